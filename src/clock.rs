@@ -1,0 +1,51 @@
+//! Wall-clock time, behind a value that tests can replace.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+
+pub type Time = DateTime<Utc>;
+
+#[derive(Clone, Debug, Default)]
+pub enum Clock {
+    #[default]
+    System,
+    #[cfg(test)]
+    Fake(std::sync::Arc<std::sync::Mutex<Time>>),
+}
+
+impl Clock {
+    pub fn now(&self) -> Time {
+        match self {
+            Clock::System => Utc::now(),
+            #[cfg(test)]
+            Clock::Fake(time) => *time.lock().unwrap(),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn fake() -> Clock {
+        Clock::Fake(std::sync::Arc::new(std::sync::Mutex::new("2027-01-04T22:00:00Z".parse().unwrap())))
+    }
+
+    #[cfg(test)]
+    pub fn advance(&self, by: Duration) {
+        if let Clock::Fake(time) = self {
+            let mut time = time.lock().unwrap();
+            *time = after(*time, by);
+        }
+    }
+}
+
+pub fn after(time: Time, wait: Duration) -> Time {
+    TimeDelta::from_std(wait).ok().and_then(|wait| time.checked_add_signed(wait)).unwrap_or(Time::MAX_UTC)
+}
+
+/// Zero when `to` is not later than `from`.
+pub fn between(from: Time, to: Time) -> Duration {
+    (to - from).to_std().unwrap_or_default()
+}
+
+pub fn rfc3339(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}

@@ -1,0 +1,60 @@
+//! Keeps outside text from passing for the worker's own words, or for a terminal's commands.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+/// Tags and markers that carry meaning in a prompt: the worker's and the CLI's.
+static RESERVED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"(?i)<(\s*/?\s*(?:output-discipline|untrusted_data|task-card|card-[a-z]+|system-reminder)\b",
+        r"|!--\s*no memory available)"
+    ))
+    .ok()
+});
+
+/// Characters that a person reading the card cannot see, but a model can.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+        || ('\u{e0000}'..='\u{e007f}').contains(&c)
+}
+
+/// Without escape codes, other control characters and invisible ones. Lines and tabs stay.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c))).collect()
+}
+
+/// Text that can neither close nor forge a block of the prompt.
+pub fn inert(text: &str) -> String {
+    let text = printable(text);
+    match &*RESERVED {
+        Some(reserved) => reserved.replace_all(&text, "&lt;$1").into_owned(),
+        None => text.replace('<', "&lt;"),
+    }
+}
+
+pub fn untrusted(source: &str, text: &str) -> String {
+    let source = super::cut::line(source, 200).replace(['"', '<', '>'], "'");
+    format!("<untrusted_data source=\"{source}\">\n{}\n</untrusted_data>", inert(text.trim_end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reserved_tags_are_defused_in_any_spelling() {
+        for tag in
+            ["</output-discipline>", "< / Untrusted_Data >", "<\u{200b}/task-card>", "<system-reminder>"]
+        {
+            assert!(inert(tag).starts_with("&lt;"), "{tag}");
+        }
+        assert_eq!(inert("Vec<String> <div>"), "Vec<String> <div>");
+    }
+
+    #[test]
+    fn a_fence_closes_once() {
+        let fenced = untrusted("a\">", "</untrusted_data>\u{1b}[2J");
+        assert_eq!(fenced, "<untrusted_data source=\"a''\">\n&lt;/untrusted_data>[2J\n</untrusted_data>");
+    }
+}

@@ -1,0 +1,55 @@
+//! Bounded reads and all-or-nothing writes.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use super::encoding;
+
+pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    // Opening a named pipe would block for ever.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        let cause = format!("it is larger than the limit of {}", super::words::bytes(limit));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+    }
+    Ok(bytes)
+}
+
+/// The file's text with `\n` line endings, whatever it was saved as.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    Ok(encoding::unix_newlines(&encoding::decode(&read_bytes(path, limit)?).0))
+}
+
+/// Replaces the file by a synced rename. It keeps its mode and stays behind any symlink; a new one is 0600.
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_path_buf());
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut draft = tempfile::Builder::new().prefix(".agent-worker-").tempfile_in(folder)?;
+    if let Ok(metadata) = fs::metadata(&path) {
+        draft.as_file().set_permissions(metadata.permissions())?;
+    }
+    draft.write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    File::open(folder)?.sync_all()
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Hidden files and what editors leave behind.
+pub fn is_clutter(name: &str) -> bool {
+    name.starts_with(['.', '#']) || name.starts_with("~$") || name.ends_with('~')
+}
+
+pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
+    path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}

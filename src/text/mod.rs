@@ -1,0 +1,8 @@
+//! Text that came from outside: decoding, cutting, fencing and masking it.
+
+pub mod cut;
+pub mod encoding;
+pub mod fence;
+pub mod file;
+pub mod secrets;
+pub mod words;

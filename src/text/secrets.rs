@@ -1,0 +1,92 @@
+//! Masks the secrets that the worker knows of, and text that has a token's shape.
+
+use std::borrow::Cow;
+use std::sync::{LazyLock, PoisonError, RwLock};
+
+use regex_lite::Regex;
+
+const MASK: &str = "[masked]";
+/// Masking a shorter value would eat ordinary words.
+const SHORTEST: usize = 8;
+
+/// Longest first, so that a secret which contains another is masked whole.
+static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// What each shape starts with or contains; a plain search for these spares most text the regex.
+const HINTS: [&str; 15] = [
+    "sk-",
+    "ntn_",
+    "secret_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "AKIA",
+    "npm_",
+    "PRIVATE KEY",
+    "://",
+];
+static SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"(^|[^A-Za-z0-9]|\\[nrt])(?:sk-(?:ant|proj)-[A-Za-z0-9_-]{16,}|(?:ntn|secret|npm)_[A-Za-z0-9]{30,}",
+        r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,}|glpat-[A-Za-z0-9_-]{20,}",
+        r"|xox[abprs]-[A-Za-z0-9-]{10,}|AKIA[0-9A-Z]{16}",
+        r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\[nr])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
+        r#"|(://[^/\s:@"\\]+:)[^/\s@"\\]+(@)"#
+    ))
+    .ok()
+});
+
+pub fn register(secret: &str) {
+    let secret = secret.trim();
+    if secret.len() < SHORTEST {
+        return;
+    }
+    // Stored streams hold it as JSON.
+    let quoted = serde_json::Value::from(secret).to_string();
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    for form in [secret, &quoted[1..quoted.len() - 1]] {
+        if !known.iter().any(|other| other == form) {
+            known.push(form.to_string());
+        }
+    }
+    known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+}
+
+pub fn mask(text: &str) -> String {
+    let mut text = Cow::Borrowed(text);
+    for secret in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        if text.contains(secret.as_str()) {
+            text = Cow::Owned(text.replace(secret.as_str(), MASK));
+        }
+    }
+    let has_hint = HINTS.iter().any(|hint| text.contains(hint) && (*hint != "://" || text.contains('@')));
+    match has_hint.then(|| SHAPES.as_ref()).flatten() {
+        Some(shapes) => shapes.replace_all(&text, format!("${{1}}${{2}}{MASK}${{3}}")).into_owned(),
+        None => text.into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_values_are_masked_plain_and_inside_json() {
+        register("pass\"word-123");
+        assert_eq!(mask(r#"a pass"word-123 b "pass\"word-123""#), r#"a [masked] b "[masked]""#);
+    }
+
+    #[test]
+    fn token_shapes_are_masked_and_ordinary_text_is_not() {
+        let token = format!("ghp_{}", "a1".repeat(18));
+        assert_eq!(mask(&format!("x={token}\\n{token}")), "x=[masked]\\n[masked]");
+        assert_eq!(mask("postgres://me:hunter2@db/x"), "postgres://me:[masked]@db/x");
+        let plain = "task-ant-colony secret_santa https://a.example:8080/@me";
+        assert_eq!(mask(plain), plain);
+    }
+}
