@@ -1,0 +1,42 @@
+# Copy this file to ~/.config/agent-worker/config.yaml. docs/configuration.md describes every key.
+# Relative paths start at this file's folder. Commented values are the defaults, unless marked "e.g.".
+# Secrets do not go here: put them in a file named `env` beside this one (NAME=value, mode 0600).
+
+constellation_root: ~/agents       # holds <org>/agent-context and <org>/<repo>
+
+orgs:
+  - name: acme
+    # notion_token_env: NOTION_TOKEN
+    # env_file: acme.env           # e.g.; variables that only this org's runs get
+    # tasks: {model: opus}         # e.g.; overrides `tasks` below for this org
+    repos:
+      site:                        # overrides it again for one repository
+        setup: [npm, ci]
+        allowed_tools: ["Bash(npm test:*)"]
+
+# state_dir: ~/.local/state/agent-worker
+# workspaces_dir: ~/.local/share/agent-worker/workspaces
+# timezone: Europe/Helsinki        # e.g.; the host's by default
+
+claude:
+  bin: claude                      # or an argv, to wrap it
+  # base_url: https://gateway.example   # e.g.
+
+notion:
+  requests_per_minute: 150         # per token, with a burst of 30
+  settle: 45s                      # how long a query may lag behind a write
+
+tasks:
+  # model: sonnet                  # e.g.; the CLI's default otherwise
+  permission_mode: acceptEdits
+  allowed_tools: []                # commands a session may run, e.g. "Bash(cargo test:*)"
+  add_dirs: []
+  mcp_servers: {}
+  max_turns: 100
+  # max_cost_usd: 5                # e.g.; per claim, at list price
+  timeout: 2h                      # per claim
+  isolation: worktree              # or `none`, to work in the checkout itself
+  # base: origin/develop           # e.g.; the remote's default branch otherwise
+  copy: []                         # untracked files to bring from the checkout, e.g. .env
+  expose_token: false              # give the session its org's Notion token
+  setup: []                        # an argv or a list of them, run once in a new workspace

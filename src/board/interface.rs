@@ -1,0 +1,152 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Time;
+use crate::config::Problem;
+pub use crate::config::schema::Stage;
+
+pub type BoardResult<T> = Result<T, BoardError>;
+
+/// Reads retry a passing fault a few times. A write is tried once: repeating it is the outbox's decision.
+#[async_trait]
+pub trait Board: Send + Sync {
+    /// Names the tracker, without any request. With the org and a card's id it keys a task.
+    fn key(&self) -> String;
+
+    /// The board's own spelling of a stage, if it has that stage.
+    async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>>;
+
+    /// May lag behind writes, so it only gives candidates. In no particular order.
+    async fn cards_in(&self, stage: Stage) -> BoardResult<Listing>;
+
+    /// The card as it is now; `None` once it is trashed, archived or deleted.
+    async fn card(&self, id: &str) -> BoardResult<Option<Card>>;
+
+    /// Follows the workplace path to the repositories, as the board spells them. Never empty.
+    async fn repos(&self, card: &Card) -> BoardResult<Vec<String>>;
+
+    async fn body(&self, id: &str) -> BoardResult<Body>;
+
+    /// Oldest first. Empty when the token may not read comments.
+    async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>>;
+
+    /// Whether the last edit was made with the worker's own token.
+    async fn is_own_edit(&self, card: &Card) -> BoardResult<bool>;
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()>;
+
+    /// A comment, or a marked section at the page's end where comments are not allowed.
+    async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()>;
+
+    async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool>;
+
+    /// The entry that carries exactly this `session:<id>` token. May lag behind writes.
+    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>>;
+
+    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink>;
+
+    /// Replaces title and body, and takes the Draft mark off unless the entry is a draft. Safe to repeat.
+    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink>;
+
+    /// How long a query may lag behind a write.
+    fn settle(&self) -> Duration;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Card {
+    pub id: String,
+    pub title: String,
+    /// A link, or a file's path.
+    pub url: String,
+    /// As the board spells it.
+    pub status: String,
+    pub stage: Option<Stage>,
+    /// Lower goes first; none goes last.
+    pub priority: Option<f64>,
+    pub created: Time,
+    /// Ids of cards.
+    pub blocked_by: Vec<String>,
+    pub route: Route,
+    pub last_editor: Option<String>,
+}
+
+/// What a card itself says about its workplace. Equal routes lead to equal repositories.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// Each filled property of the workplace path, by its position there, with its names or ids.
+    pub filled: Vec<(usize, Vec<String>)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub cards: Vec<Card>,
+    /// Task files that could not be read.
+    pub broken: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Body {
+    /// Markdown, without the worker's own notes.
+    pub text: String,
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Comment {
+    /// Stays the same while other comments come and go.
+    pub id: String,
+    pub text: String,
+    pub by_worker: bool,
+}
+
+/// Something that the worker says on a card.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    /// One word such as `run:<id>`, unique on the card, by which the note is found again.
+    pub marker: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// `session:<id>`
+    pub token: String,
+    pub title: String,
+    pub body: String,
+    pub task_id: Option<String>,
+    pub draft: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntryLink {
+    pub id: String,
+    pub url: String,
+}
+
+/// The kind tells the caller what to do next. Each message says what happened and, where known, the fix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum BoardError {
+    /// Nothing was written, and a later try may work: an outage, a refused token, a task file mid-edit.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Nothing was written, and nothing may be tried for this long.
+    #[error("Notion asks to wait {}s", .0.as_secs())]
+    RetryAfter(Duration),
+    /// The write may have been saved.
+    #[error("{cause}")]
+    Unsure { cause: String, created: Option<EntryLink> },
+    /// The proxy in front of the board refused this text; other text may pass.
+    #[error("{0}")]
+    TextRefused(String),
+    /// The page is missing, trashed or not shared.
+    #[error("{0}")]
+    Gone(String),
+    /// The same request will never work. From `repos`: the card's workplace cannot be resolved.
+    #[error("{0}")]
+    Refused(String),
+    /// The bindings do not fit the board.
+    #[error("{0}")]
+    Schema(Problem),
+}

@@ -1,0 +1,89 @@
+//! Notion ids, out of whatever a person pasted.
+
+use url::Url;
+
+/// A link or id of Notion's, as opposed to a folder's path.
+pub fn is_notion(text: &str) -> bool {
+    let text = unwrap(text).to_lowercase();
+    let host = text.split('/').next().unwrap_or_default();
+    let is_host = |domain: &&str| host == *domain || host.ends_with(&format!(".{domain}"));
+    text.contains("://")
+        || dashed(&text).is_some()
+        || ["notion.so", "notion.com", "notion.site"].iter().any(is_host)
+}
+
+/// The database or data source that the link names. A view or an open page in it is ignored.
+pub fn collection_id(text: &str) -> Option<String> {
+    dashed(unwrap(text)).or_else(|| id_in_path(&parse(text)?))
+}
+
+/// The page that the link names, also when it is open over a database.
+pub fn page_id(text: &str) -> Option<String> {
+    let peeked = parse(text)
+        .and_then(|url| url.query_pairs().find(|(key, _)| key == "p").and_then(|(_, id)| dashed(&id)));
+    peeked.or_else(|| collection_id(text))
+}
+
+/// The form that Notion answers with: dashed, in lower case.
+pub fn dashed(id: &str) -> Option<String> {
+    matches!(id.len(), 32 | 36).then(|| uuid::Uuid::try_parse(id).ok()).flatten().map(|id| id.to_string())
+}
+
+/// Without the brackets that chat programs and Markdown put around a link.
+fn unwrap(text: &str) -> &str {
+    let text = text.trim();
+    let target =
+        text.strip_suffix(')').and_then(|text| text.rsplit_once("](")).map_or(text, |(_, target)| target);
+    target.trim_matches(['<', '>'])
+}
+
+fn parse(text: &str) -> Option<Url> {
+    let text = unwrap(text);
+    Url::parse(&if text.contains("://") { text.to_string() } else { format!("https://{text}") }).ok()
+}
+
+fn id_in_path(url: &Url) -> Option<String> {
+    let last = url.path_segments().and_then(|mut segments| segments.rfind(|segment| !segment.is_empty()));
+    let last = last.or(url.host_str())?;
+    // From the end, because a title can end in hex letters.
+    [36, 32].into_iter().find_map(|length| dashed(last.get(last.len().checked_sub(length)?..)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: &str = "38c9ce7b-60a4-81d1-85fa-deb7ce88ad6c";
+    const HEX: &str = "38c9ce7b60a481d185fadeb7ce88ad6c";
+    const OTHER: &str = "aaaaaaaabbbb4ccc8dddeeeeeeeeeeee";
+
+    #[test]
+    fn every_pasted_form_gives_the_collection() {
+        for link in [
+            ID.to_uppercase(),
+            format!(" {HEX} "),
+            format!("https://app.notion.com/p/Tasks-{HEX}?v={OTHER}&source=copy_link"),
+            format!("https://www.notion.so/team/Cafe-decade{HEX}/"),
+            format!("notion.so/{HEX}?v={OTHER}&p={OTHER}&pm=s"),
+            format!("notion://www.notion.so/{HEX}#{OTHER}"),
+            format!("<https://team.notion.site/T%C3%A2ches-{HEX}>"),
+            format!("[Tasks](https://notion.com/{ID})"),
+            format!("collection://{ID}"),
+        ] {
+            assert!(is_notion(&link), "{link}");
+            assert_eq!(collection_id(&link).as_deref(), Some(ID), "{link}");
+        }
+    }
+
+    #[test]
+    fn an_open_page_wins_when_a_page_is_wanted() {
+        assert_eq!(page_id(&format!("https://notion.so/T-{OTHER}?v={OTHER}&p={HEX}")).as_deref(), Some(ID));
+    }
+
+    #[test]
+    fn folders_and_links_without_an_id_are_told_apart() {
+        assert!(!is_notion("./tasks") && !is_notion("notion/tasks"));
+        assert!(is_notion("https://notion.so/TASK-123"));
+        assert_eq!(collection_id("https://notion.so/TASK-123"), None);
+    }
+}

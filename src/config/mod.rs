@@ -1,0 +1,19 @@
+//! What the operator writes, read into validated settings.
+
+pub mod environment;
+pub mod front_matter;
+pub mod link;
+pub mod paths;
+mod problem;
+pub mod schema;
+pub mod session_settings;
+mod settings;
+pub mod table;
+pub mod task_settings;
+pub mod yaml;
+
+pub use problem::Problem;
+pub use settings::{Config, NotionSettings, Org};
+
+/// The largest settings file of any kind.
+pub const FILE_LIMIT: u64 = 1 << 20;

@@ -1,0 +1,50 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// A mistake in a file that a person wrote: where it is, what is wrong and how to mend it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub file: PathBuf,
+    /// A key or a line; empty when the whole file is meant.
+    pub place: String,
+    pub cause: String,
+    pub fix: String,
+}
+
+impl Problem {
+    pub fn new(
+        file: &Path,
+        place: impl Into<String>,
+        cause: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Problem { file: file.to_path_buf(), place: place.into(), cause: cause.into(), fix: fix.into() }
+    }
+
+    pub fn unreadable(file: &Path, error: &std::io::Error, fix_if_missing: &str) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::NotFound => Problem::new(file, "", "there is no such file", fix_if_missing),
+            std::io::ErrorKind::FileTooLarge => Problem::new(file, "", error.to_string(), "shorten it"),
+            _ => Problem::new(
+                file,
+                "",
+                format!("cannot read it: {error}"),
+                "check the path and its permissions",
+            ),
+        }
+    }
+
+    /// Everything but the fix.
+    pub fn finding(&self) -> String {
+        let place = if self.place.is_empty() { String::new() } else { format!("{}: ", self.place) };
+        format!("{}: {place}{}", self.file.display(), self.cause)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.finding(), self.fix)
+    }
+}
+
+impl std::error::Error for Problem {}

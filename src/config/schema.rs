@@ -1,0 +1,224 @@
+//! `_schema.md`: where an org's collections are, and what its columns and stages are called.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::table::{Read, Table};
+use super::{FILE_LIMIT, Problem, front_matter, link, paths, yaml};
+use crate::text::{file, words};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Unreleased,
+    Ready,
+    InProgress,
+    Review,
+    Blocked,
+    Done,
+}
+
+impl Stage {
+    pub const ALL: [Stage; 6] =
+        [Stage::Unreleased, Stage::Ready, Stage::InProgress, Stage::Review, Stage::Blocked, Stage::Done];
+    pub const REQUIRED: [Stage; 3] = [Stage::Ready, Stage::InProgress, Stage::Review];
+
+    /// Its key under `stages`.
+    pub fn key(self) -> &'static str {
+        ["unreleased", "ready", "in_progress", "review", "blocked", "done"][self as usize]
+    }
+
+    pub fn default_name(self) -> &'static str {
+        ["Not started", "Ready", "In progress", "Review", "Blocked", "Done"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stages([String; 6]);
+
+impl Stages {
+    pub fn name(&self, stage: Stage) -> &str {
+        &self.0[stage as usize]
+    }
+
+    pub fn of(&self, status: &str) -> Option<Stage> {
+        Stage::ALL.into_iter().find(|stage| words::same(self.name(*stage), status))
+    }
+}
+
+/// The four collections, as Notion ids or as folders.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Collections<T> {
+    pub tracker: T,
+    pub activity_log: T,
+    pub anchor: Option<T>,
+    pub knowledge: Option<T>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// Dashed ids of databases or data sources.
+    Notion(Collections<String>),
+    Folder(Collections<PathBuf>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Properties {
+    pub status: String,
+    pub priority: String,
+    pub blocked_by: String,
+    pub session: String,
+    pub entry_status: String,
+    pub entry_task: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schema {
+    pub file: PathBuf,
+    pub place: Place,
+    /// The properties that lead from a task to its repositories. Never empty; the last holds them.
+    pub workplace_path: Vec<String>,
+    pub properties: Properties,
+    pub stages: Stages,
+    /// Unknown keys, which may be another tool's.
+    pub warnings: Vec<Problem>,
+}
+
+impl Schema {
+    pub fn load(file: &Path) -> Read<Schema> {
+        let fix = "clone the org's agent-context repository there, or create the file with `tracker` and `activity_log`";
+        let text =
+            file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))?;
+        Schema::parse(file, &text)
+    }
+
+    pub fn parse(file: &Path, text: &str) -> Read<Schema> {
+        let node = bindings(file, text)?;
+        let mut top = Table::new(file, "", &node)?;
+        let place = place(&mut top)?;
+        let mut workplace_path = top.list("workplace_path")?;
+        if workplace_path.is_empty() {
+            workplace_path = ["Project", "Solution", "Repos"].map(String::from).into();
+        }
+        top.choice("claim", &[("solo", ())])?;
+
+        let mut names = top.table("properties")?;
+        let mut name = |key, default: &str| Ok(names.text(key)?.unwrap_or_else(|| default.to_string()));
+        let properties = Properties {
+            status: name("status", "Status")?,
+            priority: name("priority", "Priority")?,
+            blocked_by: name("blocked_by", "Blocked by")?,
+            session: name("session", "Session")?,
+            entry_status: name("entry_status", "Status")?,
+            entry_task: name("entry_task", "Task")?,
+        };
+        let mut stage_names = top.table("stages")?;
+        let stages = stages(&mut stage_names)?;
+        let warnings = [&top, &names, &stage_names].iter().flat_map(|table| table.unknown_keys()).collect();
+        Ok(Schema { file: file.to_path_buf(), place, workplace_path, properties, stages, warnings })
+    }
+}
+
+/// The front matter, unless it is only another tool's (a title, tags) and a fenced block has the bindings.
+fn bindings(file: &Path, text: &str) -> Read<yaml::Node> {
+    let parse = |block: front_matter::Block| yaml::parse(file, &text[block.yaml], block.line);
+    let front = front_matter::front_matter(text).map(parse).transpose()?;
+    let has_tracker = |node: &yaml::Node| matches!(node, yaml::Node::Map(entries) if entries.iter().any(|(key, _)| words::same(key, "tracker")));
+    let fix = "put them between two `---` lines at the top, or in a fenced yaml block";
+    match (front, front_matter::first_yaml_fence(text)) {
+        (Some(front), fence) if fence.is_none() || has_tracker(&front) => Ok(front),
+        (_, Some(fence)) => parse(fence),
+        (_, None) => Err(Problem::new(file, "", "it has no bindings", fix)),
+    }
+}
+
+fn place(top: &mut Table) -> Read<Place> {
+    let tracker =
+        top.text("tracker")?.ok_or_else(|| top.missing("tracker", "<a Notion link, or ./tasks>"))?;
+    let file = top.file();
+    if link::is_notion(&tracker) {
+        let expected =
+            "a link to a Notion database, like the tracker's (open it as a full page, then Copy link)";
+        collections(top, expected, |text| link::collection_id(text).filter(|_| link::is_notion(text)))
+            .map(Place::Notion)
+    } else {
+        let expected = "a folder, since the tracker is one";
+        collections(top, expected, |text| (!link::is_notion(text)).then(|| paths::beside(file, text)))
+            .map(Place::Folder)
+    }
+}
+
+fn collections<T>(
+    top: &mut Table,
+    expected: &str,
+    locate: impl Fn(&str) -> Option<T>,
+) -> Read<Collections<T>> {
+    let mut required =
+        |key| top.parsed(key, expected, &locate)?.ok_or_else(|| top.missing(key, "<link or folder>"));
+    Ok(Collections {
+        tracker: required("tracker")?,
+        activity_log: required("activity_log")?,
+        anchor: top.parsed("anchor", expected, &locate)?,
+        knowledge: top.parsed("knowledge", expected, &locate)?,
+    })
+}
+
+fn stages(table: &mut Table) -> Read<Stages> {
+    let mut stages = Stages(Stage::ALL.map(|stage| stage.default_name().to_string()));
+    for stage in Stage::ALL {
+        if let Some(name) = table.text(stage.key())? {
+            stages.0[stage as usize] = name;
+        }
+    }
+    // A hand-back or a proposal into the Ready gate would run for ever.
+    for gate in [Stage::Ready, Stage::InProgress] {
+        let is_twin = |other: &Stage| *other != gate && words::same(stages.name(*other), stages.name(gate));
+        if let Some(twin) = Stage::ALL.into_iter().find(is_twin) {
+            let cause = format!("`{}` is also the name of `{}`", stages.name(gate), gate.key());
+            return Err(table.problem(twin.key(), cause, "give each of them its own status"));
+        }
+    }
+    Ok(stages)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Read<Schema> {
+        Schema::parse(Path::new("/layer/_schema.md"), text)
+    }
+
+    #[test]
+    fn bindings_come_from_front_matter_or_a_fence() {
+        let yaml = "Tracker: ./tasks\nactivity log: log\nstages: {ready: Go}\n";
+        let front = parse(&format!("---\n{yaml}---\nProse")).unwrap();
+        assert_eq!(parse(&format!("---\n---\n# Prose\n```yaml\n{yaml}```\n")).unwrap(), front);
+        assert!(
+            matches!(&front.place, Place::Folder(folders) if folders.tracker == Path::new("/layer/tasks"))
+        );
+        assert_eq!(front.stages.of(" GO "), Some(Stage::Ready));
+    }
+
+    #[test]
+    fn an_unknown_key_is_only_a_warning() {
+        let schema = parse("---\ntracker: t\nactivity_log: l\nanchr: p\n---\n").unwrap();
+        assert_eq!(
+            schema.warnings[0].to_string(),
+            "/layer/_schema.md: anchr: unknown key; did you mean `anchor`?"
+        );
+    }
+
+    #[test]
+    fn mistakes_name_their_key() {
+        for (yaml, place) in [
+            ("activity_log: l", "tracker"),
+            ("tracker: https://notion.so/TASK-1\nactivity_log: l", "tracker"),
+            ("tracker: 38c9ce7b60a481d185fadeb7ce88ad6c\nactivity_log: ./log", "activity_log"),
+            ("tracker: t\nactivity_log: l\nstages: {review: ready}", "stages.review"),
+        ] {
+            assert_eq!(parse(&format!("---\n{yaml}\n---\n")).unwrap_err().place, place);
+        }
+    }
+}

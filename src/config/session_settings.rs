@@ -1,0 +1,104 @@
+//! The keys that tasks, jobs and agents share: what a Claude session may use and spend.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::paths;
+use super::table::{Read, Table};
+use super::yaml::Node;
+
+const PERMISSION_MODES: [&str; 7] =
+    ["acceptEdits", "manual", "default", "dontAsk", "plan", "auto", "bypassPermissions"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SessionSettings {
+    pub model: Option<String>,
+    pub permission_mode: &'static str,
+    pub allowed_tools: Vec<String>,
+    pub add_dirs: Vec<PathBuf>,
+    pub mcp_servers: Vec<McpServer>,
+    pub max_turns: u32,
+    pub max_cost_usd: Option<f64>,
+    pub timeout: Duration,
+}
+
+/// One entry of the usual `mcpServers` map. `${VAR}` is expanded when a run starts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct McpServer {
+    pub name: String,
+    pub transport: Option<String>,
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub timeout_ms: Option<u64>,
+    pub always_load: Option<bool>,
+    /// Globs over the server's tool names. Without `allow`, only `allowed_tools` lets its tools run.
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+impl SessionSettings {
+    pub fn read(table: &mut Table, default_timeout: Duration) -> Read<Self> {
+        let file = table.file();
+        Ok(SessionSettings {
+            model: table.text("model")?,
+            permission_mode: table
+                .choice("permission_mode", &PERMISSION_MODES.map(|mode| (mode, mode)))?
+                .unwrap_or("acceptEdits"),
+            allowed_tools: table.list("allowed_tools")?,
+            add_dirs: table.list("add_dirs")?.iter().map(|dir| paths::beside(file, dir)).collect(),
+            mcp_servers: mcp_servers(&table.table("mcp_servers")?)?,
+            max_turns: table.number("max_turns", 1..=100_000)?.unwrap_or(100),
+            max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
+            timeout: table.duration("timeout")?.unwrap_or(default_timeout),
+        })
+    }
+}
+
+fn mcp_servers(servers: &Table) -> Read<Vec<McpServer>> {
+    let present = servers.entries().iter().filter(|(_, node)| *node != Node::Null);
+    present.map(|(name, node)| mcp_server(servers, name.trim(), node)).collect()
+}
+
+fn mcp_server(servers: &Table, name: &str, node: &Node) -> Read<McpServer> {
+    if name.eq_ignore_ascii_case("worker")
+        || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        return Err(servers.problem(
+            name,
+            "a server cannot have this name",
+            "use letters, digits, `-` and `_`, and not `worker`",
+        ));
+    }
+    let mut table = Table::new(servers.file(), servers.place_of(name), node)?;
+    let server = McpServer {
+        name: name.to_string(),
+        transport: table.text("type")?,
+        command: table.text("command")?.map(|command| paths::text(&paths::expand(&command))),
+        args: table.list("args")?.iter().map(|arg| paths::text(&paths::expand(arg))).collect(),
+        env: text_map(&table.table("env")?)?,
+        url: table.text("url")?,
+        headers: text_map(&table.table("headers")?)?,
+        timeout_ms: table.number("timeout", 1..=86_400_000)?,
+        always_load: table.flag("alwaysLoad")?,
+        allow: table.list("allow")?,
+        deny: table.list("deny")?,
+    };
+    table.finish()?;
+    if server.command.is_some() == server.url.is_some() {
+        return Err(servers.problem(name, "a server needs `command` or `url`", "give exactly one of them"));
+    }
+    Ok(server)
+}
+
+fn text_map(table: &Table) -> Read<BTreeMap<String, String>> {
+    let entry = |(key, node): &(String, Node)| match node {
+        Node::Null => None,
+        Node::Text(text) => Some(Ok((key.trim().to_string(), text.clone()))),
+        _ => Some(Err(table.problem(key, "expected one value", "put quotes around it"))),
+    };
+    table.entries().iter().filter_map(entry).collect()
+}

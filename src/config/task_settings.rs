@@ -1,0 +1,54 @@
+//! The `tasks` section, once its overrides are merged.
+
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use super::session_settings::SessionSettings;
+use super::table::{Read, Table};
+use super::yaml::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Isolation {
+    Worktree,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskSettings {
+    pub session: SessionSettings,
+    pub isolation: Isolation,
+    pub base: Option<String>,
+    /// Paths inside the checkout.
+    pub copy: Vec<String>,
+    pub expose_token: bool,
+    pub setup: Vec<Vec<String>>,
+}
+
+impl TaskSettings {
+    pub fn read(file: &Path, place: &str, node: &Node) -> Read<Self> {
+        let mut table = Table::new(file, place, node)?;
+        let isolations = [("worktree", Isolation::Worktree), ("none", Isolation::None)];
+        let settings = TaskSettings {
+            session: SessionSettings::read(&mut table, Duration::from_secs(2 * 3600))?,
+            isolation: table.choice("isolation", &isolations)?.unwrap_or(Isolation::Worktree),
+            base: table.parsed("base", "a branch, tag or commit", |base| {
+                (!base.starts_with('-')).then(|| base.into())
+            })?,
+            copy: table.list("copy")?,
+            expose_token: table.flag("expose_token")?.unwrap_or(false),
+            setup: table.commands("setup")?,
+        };
+        let stays_inside = |path: &str| {
+            Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
+        if let Some(path) = settings.copy.iter().find(|path| !stays_inside(path) || path.starts_with("~/")) {
+            return Err(table.problem(
+                "copy",
+                format!("`{path}` is outside the checkout"),
+                "name a path inside it, such as `.env`",
+            ));
+        }
+        table.finish()?;
+        Ok(settings)
+    }
+}

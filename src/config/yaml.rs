@@ -1,0 +1,181 @@
+//! The only file that touches `serde_yaml`, which is no longer maintained.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_yaml::Value;
+
+use super::Problem;
+use crate::text::words;
+
+/// Every scalar is the text as typed, so that `1.10` and `0755` reach their reader unchanged.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Node {
+    #[default]
+    Null,
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    /// `self` with an override laid over it: maps merge, lists replace and null clears.
+    pub fn merged(&self, over: &Node) -> Node {
+        let (Node::Map(base), Node::Map(over)) = (self, over) else { return over.clone() };
+        let mut entries = base.clone();
+        for (key, value) in over {
+            match entries.iter_mut().find(|(other, _)| words::same(other, key)) {
+                Some((_, old)) => *old = old.merged(value),
+                None => entries.push((key.clone(), value.clone())),
+            }
+        }
+        Node::Map(entries)
+    }
+}
+
+/// `first_line` is the line of `file` on which `text` starts.
+pub fn parse(file: &Path, text: &str, first_line: usize) -> Result<Node, Problem> {
+    let text = "\n".repeat(first_line.saturating_sub(1)) + text;
+    let mended = mend_spaces(&text);
+    // Inside a value these spaces may be meant, so they are only mended where they broke the structure.
+    let result = match read(&text) {
+        Ok(node) if mended == text || !has_odd_key(&node) => Ok(node),
+        Ok(node) => Ok(read(&mended).unwrap_or(node)),
+        Err(error) => read(&mended).map_err(|_| error),
+    };
+    result.map_err(|error| {
+        let place = error.location().map(|at| format!("line {}", at.line())).unwrap_or_default();
+        let fix =
+            "check the indentation and brackets there, and put quotes around a value that holds `: ` or `#`";
+        Problem::new(file, place, format!("not valid YAML: {error}"), fix)
+    })
+}
+
+/// A scalar that any YAML reader takes for exactly this text.
+pub fn quote(text: &str) -> String {
+    match serde_yaml::to_string(text) {
+        Ok(plain) if plain.lines().count() == 1 && !text.contains([',', '[', ']', '{', '}', '\n']) => {
+            plain.trim_end().to_string()
+        }
+        _ => serde_json::Value::from(crate::text::fence::printable(text)).to_string(),
+    }
+}
+
+fn read(text: &str) -> Result<Node, serde_yaml::Error> {
+    // The first pass finds the shape; knowing it, the second can ask for each scalar's source text.
+    let shape: Value = serde_yaml::from_str(text)?;
+    if shape.is_null() {
+        return Ok(Node::Null);
+    }
+    Shaped(&shape).deserialize(serde_yaml::Deserializer::from_str(text))
+}
+
+/// Tabs as indentation, and the no-break spaces that come with text copied from a web page.
+fn mend_spaces(text: &str) -> String {
+    let lines = text.split('\n').map(|line| {
+        let line = line.replace('\u{a0}', " ");
+        let rest = line.trim_start_matches([' ', '\t']);
+        line[..line.len() - rest.len()].replace('\t', "  ") + rest
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn has_odd_key(node: &Node) -> bool {
+    match node {
+        Node::Map(entries) => entries.iter().any(|(key, value)| key.contains('\u{a0}') || has_odd_key(value)),
+        Node::List(items) => items.iter().any(has_odd_key),
+        Node::Text(text) => text.contains(":\u{a0}"),
+        Node::Null => false,
+    }
+}
+
+struct Shaped<'a>(&'a Value);
+
+impl<'de> DeserializeSeed<'de> for Shaped<'_> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Node, D::Error> {
+        match self.0 {
+            Value::Null => source.deserialize_ignored_any(IgnoredAny).map(|_| Node::Null),
+            Value::Sequence(_) => source.deserialize_seq(self),
+            Value::Mapping(_) => source.deserialize_map(self),
+            Value::Tagged(tagged) => {
+                Err(serde::de::Error::custom(format!("`{}` starts with `!`", tagged.tag)))
+            }
+            _ => source.deserialize_str(self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Shaped<'_> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value, a list or a map")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
+        Ok(Node::Text(text.to_string()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Node, A::Error> {
+        let mut items = Vec::new();
+        for shape in self.0.as_sequence().into_iter().flatten() {
+            items.extend(source.next_element_seed(Shaped(shape))?);
+        }
+        Ok(Node::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Node, A::Error> {
+        let (mut entries, mut inherited) = (Vec::new(), Node::Map(Vec::new()));
+        for (_, shape) in self.0.as_mapping().into_iter().flatten() {
+            let key: String = source.next_key()?.unwrap_or_default();
+            match source.next_value_seed(Shaped(shape))? {
+                shared @ Node::Map(_) if key == "<<" => inherited = shared,
+                value => entries.push((key, value)),
+            }
+        }
+        let has_inherited = inherited != Node::Map(Vec::new());
+        Ok(if has_inherited { inherited.merged(&Node::Map(entries)) } else { Node::Map(entries) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(text: &str) -> Node {
+        parse(Path::new("f"), text, 1).unwrap()
+    }
+
+    #[test]
+    fn scalars_keep_their_spelling() {
+        let texts = ["1.10", "0755", "3:17", "True"].map(|text| Node::Text(text.into()));
+        assert_eq!(node("[1.10, 0755, 3:17, True]"), Node::List(texts.into()));
+    }
+
+    #[test]
+    fn maps_merge_lists_replace_and_null_clears() {
+        let merged = node("{a: {x: 1, y: 2}, b: [1, 2], c: 3}").merged(&node("{A: {y: 5}, b: [9], c: null}"));
+        assert_eq!(merged, node("{a: {x: 1, y: 5}, b: [9], c: null}"));
+    }
+
+    #[test]
+    fn tabs_and_no_break_spaces_read_like_spaces() {
+        assert_eq!(node("a:\n\tb: 1\n"), node("a: {b: 1}"));
+        assert_eq!(node("a:\n\u{a0}\u{a0}b:\u{a0}1\n"), node("a: {b: 1}"));
+    }
+
+    #[test]
+    fn an_error_names_the_line_of_the_file() {
+        assert_eq!(parse(Path::new("f"), "a: 1\nb: c: d\n", 5).unwrap_err().place, "line 6");
+    }
+
+    #[test]
+    fn quoted_text_reads_back() {
+        for text in ["plain", "a: b", "null", "- x", "two\nlines", "#1", "it's \"so\"", "a, b]", ""] {
+            assert_eq!(node(&format!("[{}]", quote(text))), Node::List(vec![Node::Text(text.into())]));
+        }
+    }
+}

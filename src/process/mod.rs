@@ -1,0 +1,9 @@
+//! The one way to start a child, and to find its descendants again.
+
+mod capture;
+pub mod descendants;
+pub mod socket;
+mod spawn;
+
+pub use capture::{Exit, Output};
+pub use spawn::{Group, Spawn, find_program, own_binary};
