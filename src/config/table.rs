@@ -210,7 +210,11 @@ impl<'a> Table<'a> {
         match argv.first_mut().filter(|program| !program.trim().is_empty()) {
             Some(program) => *program = program.trim().to_string(),
             None => {
-                return Err(self.problem(key, "the command is empty", "name a program, as in `[make, test]`"));
+                return Err(self.problem(
+                    key,
+                    "the command is empty",
+                    "name a program, as in `[make, test]`",
+                ));
             }
         }
         let expand =

@@ -29,6 +29,12 @@ pub fn slug(text: &str, limit: usize) -> String {
     slug.trim_end_matches('-').to_string()
 }
 
+/// The first `length` hex digits of the SHA-256 hash.
+pub fn digest(text: &str, length: usize) -> String {
+    let hash = <sha2::Sha256 as sha2::Digest>::digest(text);
+    hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>().chars().take(length).collect()
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

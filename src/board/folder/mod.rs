@@ -1,0 +1,13 @@
+//! The board that is a folder of Markdown files.
+
+mod board;
+mod header;
+mod journal;
+mod notes;
+mod route;
+mod shelf;
+mod task_file;
+#[cfg(test)]
+mod tests;
+
+pub use board::FolderBoard;
