@@ -4,5 +4,6 @@ pub mod folder;
 mod interface;
 #[cfg(test)]
 mod suite;
+pub mod notion;
 
 pub use interface::*;
