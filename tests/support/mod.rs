@@ -1,0 +1,32 @@
+//! The end-to-end harness. A test makes a [`World`], scripts its model, and runs the built binary in it.
+#![allow(dead_code, unused_imports)]
+
+mod card;
+mod check;
+mod claude;
+mod files;
+mod model;
+pub mod notion;
+mod org;
+mod process;
+mod reply;
+#[path = "../../src/session/scripted_model.rs"]
+mod scripted_model;
+mod wait;
+mod world;
+
+pub use card::{Card, NewCard, task};
+pub use check::*;
+pub use claude::*;
+pub use files::*;
+pub use model::*;
+pub use nix::sys::signal::Signal;
+pub use notion::Fault;
+pub(crate) use org::on_both_boards;
+pub use org::{Board, Entry, Org};
+pub use process::{Finished, Running, processes_with};
+pub use reply::*;
+pub use scripted_model::Request;
+pub use serde_json::{Value, json};
+pub use wait::{wait_for, wait_until};
+pub use world::{LOGIN_TOKEN, Run, World};

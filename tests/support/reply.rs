@@ -1,0 +1,197 @@
+//! What the scripted model can do with one request.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::{HeaderName, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::scripted_model::{Answer, Request};
+use super::wait::wait_until;
+
+pub const JOURNAL_TOOL: &str = "mcp__worker__journal";
+
+#[derive(Clone)]
+pub struct Reply {
+    kind: Kind,
+    headers: Vec<(String, String)>,
+    delay: Duration,
+    gate: Option<Gate>,
+    pub(super) repeats: bool,
+}
+
+#[derive(Clone)]
+enum Kind {
+    Answer(Answer),
+    Error(u16, Value),
+    Hang,
+    HangMidStream,
+}
+
+/// Holds back replies until the test opens it, so that the test can act in the middle of a run.
+#[derive(Clone, Default)]
+pub struct Gate {
+    is_open: watch::Sender<bool>,
+    arrivals: Arc<AtomicUsize>,
+}
+
+impl Gate {
+    pub fn new() -> Gate {
+        Gate::default()
+    }
+
+    pub fn arrivals(&self) -> usize {
+        self.arrivals.load(Ordering::SeqCst)
+    }
+
+    /// Returns once a session waits at the gate.
+    #[track_caller]
+    pub fn wait(&self) {
+        wait_until("a session reaches the gate", || self.arrivals() > 0);
+    }
+
+    pub fn open(&self) {
+        self.is_open.send_replace(true);
+    }
+}
+
+/// Ends the turn with this text.
+pub fn say(text: &str) -> Reply {
+    Reply::of(Kind::Answer(Answer::text(text)))
+}
+
+pub fn tool(name: &str, input: Value) -> Reply {
+    Reply::of(Kind::Answer(Answer::tool(name, input)))
+}
+
+/// Most commands need `World::allow_bash`.
+pub fn bash(command: &str) -> Reply {
+    tool("Bash", json!({"command": command}))
+}
+
+/// A relative path starts at the session's working directory.
+pub fn write(path: &str, content: &str) -> Reply {
+    tool("Write", json!({"file_path": path, "content": content}))
+}
+
+pub fn journal(title: &str, body: &str) -> Reply {
+    tool(JOURNAL_TOOL, json!({"title": title, "body": body}))
+}
+
+pub fn refusal() -> Reply {
+    Reply::of(Kind::Answer(Answer { stop_reason: "refusal", ..Answer::text("I cannot help with that.") }))
+}
+
+pub fn api_error(status: u16, message: &str) -> Reply {
+    let kind = match status {
+        400 => "invalid_request_error",
+        401 => "authentication_error",
+        403 => "permission_error",
+        404 => "not_found_error",
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        _ => "api_error",
+    };
+    Reply::of(Kind::Error(status, json!({"type": "error", "error": {"type": kind, "message": message}})))
+}
+
+/// The five-hour limit of a subscription, until `resets_at` in seconds since 1970.
+pub fn usage_limit(resets_at: i64) -> Reply {
+    api_error(429, "usage limit reached").utilization("5h", 1.0, resets_at)
+}
+
+/// Never answers.
+pub fn hang() -> Reply {
+    Reply::of(Kind::Hang)
+}
+
+/// Starts an answer and never ends it.
+pub fn hang_mid_stream() -> Reply {
+    Reply::of(Kind::HangMidStream)
+}
+
+impl Reply {
+    fn of(kind: Kind) -> Reply {
+        Reply { kind, headers: Vec::new(), delay: Duration::ZERO, gate: None, repeats: false }
+    }
+
+    fn answer(&mut self) -> &mut Answer {
+        let Kind::Answer(answer) = &mut self.kind else { panic!("only text and tool calls are answers") };
+        answer
+    }
+
+    /// Both in one message.
+    pub fn and(mut self, mut next: Reply) -> Reply {
+        self.answer().blocks.append(&mut next.answer().blocks);
+        self.answer().stop_reason = next.answer().stop_reason;
+        self
+    }
+
+    /// The default is 1000 in and 100 out, which costs $0.003.
+    pub fn usage(mut self, input: u64, output: u64, cache_read: u64) -> Reply {
+        self.answer().usage =
+            json!({"input_tokens": input, "output_tokens": output, "cache_read_input_tokens": cache_read});
+        self
+    }
+
+    pub fn header(mut self, name: &str, value: impl ToString) -> Reply {
+        self.headers.push((name.to_string(), value.to_string()));
+        self
+    }
+
+    /// Reports how much of the `5h` or the `7d` window is used, from 0 to 1.
+    pub fn utilization(self, window: &str, used: f64, resets_at: i64) -> Reply {
+        let status = if used >= 1.0 { "rejected" } else { "allowed" };
+        let name = |rest: &str| format!("anthropic-ratelimit-unified-{rest}");
+        self.header(&name("status"), status)
+            .header(&name("reset"), resets_at)
+            .header(&name("representative-claim"), if window == "5h" { "five_hour" } else { "seven_day" })
+            .header(&name("overage-status"), "rejected")
+            .header(&name(&format!("{window}-utilization")), used)
+            .header(&name(&format!("{window}-reset")), resets_at)
+            .header(&name(&format!("{window}-status")), status)
+    }
+
+    pub fn after(self, delay: Duration) -> Reply {
+        Reply { delay, ..self }
+    }
+
+    pub fn held_by(self, gate: &Gate) -> Reply {
+        Reply { gate: Some(gate.clone()), ..self }
+    }
+
+    /// Is never used up, so the steps behind it are never reached.
+    pub fn repeat(self) -> Reply {
+        Reply { repeats: true, ..self }
+    }
+
+    pub(super) async fn send(self, request: Request) -> Response {
+        if let Some(gate) = &self.gate {
+            gate.arrivals.fetch_add(1, Ordering::SeqCst);
+            gate.is_open.subscribe().wait_for(|is_open| *is_open).await.unwrap();
+        }
+        tokio::time::sleep(self.delay).await;
+        let mut response = match self.kind {
+            Kind::Answer(answer) => answer.respond_to(&request),
+            Kind::Error(status, body) => (StatusCode::from_u16(status).unwrap(), Json(body)).into_response(),
+            Kind::HangMidStream if request.body["stream"] == true => {
+                let start = Ok::<_, Infallible>(Answer::text("").events(&request).remove(0));
+                let body = Body::from_stream(stream::iter([start]).chain(stream::pending()));
+                ([("content-type", "text/event-stream")], body).into_response()
+            }
+            Kind::Hang | Kind::HangMidStream => pending().await,
+        };
+        for (name, value) in self.headers {
+            response.headers_mut().insert(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
+        }
+        response
+    }
+}
