@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Sourced from the repository's root by the other scripts.
+
+CLAUDE_CODE_VERSION=2.1.358
+
+# Names every missing tool at once, each with where to get it.
+require_tools() {
+  local tool missing=0
+  for tool in "$@"; do
+    command -v "$tool" >/dev/null && continue
+    missing=1
+    case $tool in
+      cargo) echo "cargo is missing: install Rust from https://rustup.rs" ;;
+      cc) echo "cc is missing: install a C compiler (Debian and Ubuntu: apt install build-essential)" ;;
+      npm) echo "npm is missing: install Node.js (Debian and Ubuntu: apt install npm); it fetches Claude Code" ;;
+      *) echo "$tool is missing: install it with your system's package manager" ;;
+    esac >&2
+  done
+  return "$missing"
+}
+
+# Prints the folder of the native binary, which needs neither Node.js nor npm's install scripts.
+pinned_claude_folder() {
+  local binary
+  for binary in "$PWD"/.tools/claude/node_modules/@anthropic-ai/claude-code-*/claude; do
+    if [[ -x $binary ]] && grep -qF "\"$CLAUDE_CODE_VERSION\"" "${binary%/*}/package.json"; then
+      echo "${binary%/*}"
+      return
+    fi
+  done
+  return 1
+}
+
+# Checks the build tools, gets Claude Code if it is absent, and puts it first on PATH.
+prepare() {
+  local folder
+  if folder=$(pinned_claude_folder); then
+    require_tools cargo cc git || exit 1
+  else
+    require_tools cargo cc git npm || exit 1
+    echo "Getting Claude Code $CLAUDE_CODE_VERSION from npm into .tools/claude" >&2
+    mkdir -p .tools/claude
+    npm install --prefix .tools/claude --include=optional --ignore-scripts --no-audit --no-fund \
+      --save-exact --loglevel=error "@anthropic-ai/claude-code@$CLAUDE_CODE_VERSION" >&2 || exit 1
+    if ! folder=$(pinned_claude_folder); then
+      echo "npm installed no Claude Code binary for $(uname -sm); delete .tools/claude and try again" >&2
+      exit 1
+    fi
+  fi
+  export PATH="$folder:$PATH"
+}

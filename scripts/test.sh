@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Runs all tests. They need no account. Arguments go to `cargo test`.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source scripts/prerequisites.sh
+
+prepare
+exec cargo test --locked "$@"
