@@ -6,6 +6,7 @@ mod clock;
 mod config;
 mod process;
 mod text;
+mod workspace;
 
 /// Runs the command that the process's arguments name.
 #[doc(hidden)]

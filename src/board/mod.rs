@@ -2,8 +2,8 @@
 
 pub mod folder;
 mod interface;
+pub mod notion;
 #[cfg(test)]
 mod suite;
-pub mod notion;
 
 pub use interface::*;

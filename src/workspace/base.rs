@@ -1,0 +1,100 @@
+//! The commit that a new branch starts from.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::git::{self, Git, GitDirs};
+
+const NETWORK_LIMIT: Duration = Duration::from_secs(120);
+
+pub struct Base {
+    pub name: String,
+    pub commit: String,
+    /// Why it may be out of date.
+    pub fetch_failure: Option<String>,
+}
+
+pub async fn find(git: &Git, dirs: &GitDirs, wanted: Option<&str>) -> Result<Base> {
+    let listed = git.run(&["remote"]).await?;
+    let remotes: Vec<_> = listed.lines().collect();
+    let usual = remotes.iter().find(|name| **name == "origin").or(remotes.first()).copied();
+    let named = wanted.and_then(|name| name.split_once('/')).filter(|(remote, _)| remotes.contains(remote));
+    let (remote, mut branch) = named.map_or((usual, wanted), |(remote, branch)| (Some(remote), Some(branch)));
+    let (mut candidates, mut fetch_failure) = (Vec::new(), None);
+    if let Some(remote) = remote.filter(|_| wanted != Some("HEAD")) {
+        let remote = Remote { git, name: remote };
+        let default = if branch.is_none() { remote.default_branch().await } else { Ok(None) };
+        branch = branch.or(default.as_ref().ok().and_then(Option::as_deref));
+        fetch_failure = match &default {
+            Ok(_) => remote.fetch(branch).await.err(),
+            Err(why) => Some(why.clone()),
+        };
+        let last_known = git::first_line(&dirs.common.join(format!("refs/remotes/{}/HEAD", remote.name)));
+        let last_known =
+            last_known.as_deref().and_then(|line| line.strip_prefix("ref: refs/remotes/")?.split_once('/'));
+        let guesses = [last_known.map_or("HEAD", |(_, branch)| branch), "main", "master"];
+        let branches = branch.into_iter().chain(guesses.into_iter().filter(|_| wanted.is_none()));
+        candidates.extend(branches.map(|branch| format!("refs/remotes/{}/{branch}", remote.name)));
+    }
+    candidates.push(wanted.unwrap_or("HEAD").to_string());
+
+    let commits = git.commits(&candidates.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+    let found = candidates.iter().zip(commits).find_map(|(name, commit)| Some((name, commit?)));
+    let folder = git.folder.display();
+    let (name, commit) = found.ok_or_else(|| match (wanted, &fetch_failure) {
+        (None, _) => anyhow!("{folder} has no commit to start from; make a first commit there"),
+        (Some(base), None) => anyhow!("{folder} has no branch, tag or commit `{base}`; correct `tasks.base`"),
+        (Some(base), Some(why)) => anyhow!("{folder} has no `{base}`, and the fetch failed: {why}"),
+    })?;
+    let name = dirs
+        .branch()
+        .filter(|_| name == "HEAD")
+        .unwrap_or_else(|| name.trim_start_matches("refs/remotes/").into());
+    Ok(Base { name, commit, fetch_failure })
+}
+
+struct Remote<'a> {
+    git: &'a Git,
+    name: &'a str,
+}
+
+impl Remote<'_> {
+    /// Asks the remote, because the checkout's `origin/HEAD` is often missing or stale.
+    async fn default_branch(&self) -> Result<Option<String>, String> {
+        let listed = self.call(&["ls-remote", "--symref", "--", self.name, "HEAD"]).await?;
+        Ok(listed
+            .lines()
+            .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"))
+            .map(String::from))
+    }
+
+    /// Just the branch if the remote has it. A tag or a commit needs everything.
+    async fn fetch(&self, branch: Option<&str>) -> Result<(), String> {
+        let name = self.name;
+        let fetch = [
+            "fetch",
+            "--quiet",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--no-prune",
+            "--refmap=",
+        ];
+        let refspec = |branch| format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
+        if let Some(branch) = branch {
+            match self.call(&[&fetch[..], &["--no-tags", "--", name, &refspec(branch)]].concat()).await {
+                Err(why) if why.contains("couldn't find remote ref") || why.contains("invalid refspec") => {}
+                result => return result.map(drop),
+            }
+        }
+        self.call(&[&fetch[..], &["--", name, &refspec("*")]].concat()).await.map(drop)
+    }
+
+    async fn call(&self, args: &[&str]) -> Result<String, String> {
+        match self.git.spawn(args).output(self.git.limit.min(NETWORK_LIMIT), 64 * 1024).await {
+            Ok(output) if output.succeeded() => Ok(output.stdout),
+            Ok(output) => Err(git::complaint(&output)),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+mod changes;
+mod naming;
+mod prepare;
+mod scene;

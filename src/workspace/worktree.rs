@@ -1,0 +1,147 @@
+//! Makes a tree's git worktree, or finds it again.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::git::{self, Git, GitDirs};
+use super::record::{Progress, Record};
+use super::{Tree, base};
+use crate::config::paths;
+
+pub struct Worktree<'a> {
+    pub tree: &'a Tree,
+    pub branch: &'a str,
+    pub wanted_base: Option<&'a str>,
+    pub record_folder: &'a Path,
+    /// Runs in the operator's checkout.
+    pub git: Git,
+}
+
+impl Worktree<'_> {
+    pub async fn ensure(&self, notes: &mut Vec<String>) -> Result<Record> {
+        let Tree { checkout, path, .. } = self.tree;
+        let dirs = GitDirs::of(checkout).with_context(|| {
+            format!("{} is not a git checkout; clone the repository there", checkout.display())
+        })?;
+        let _turn = dirs.lock().await;
+        let earlier = Record::load(self.record_folder);
+        let was_finished = earlier.as_ref().is_none_or(|record| record.progress != Progress::Creating);
+        if was_finished && self.is_linked(&dirs).await {
+            if let Some(record) = earlier {
+                return Ok(record);
+            }
+            let record = Record { progress: Progress::Created, ..self.start_of_branch(None).await? };
+            return record.save(self.record_folder).map(|()| record);
+        }
+
+        let branch_ref = format!("refs/heads/{}", self.branch);
+        let has_branch = matches!(self.git.commits(&[&branch_ref]).await?[..], [Some(_)]);
+        let mut record = if has_branch {
+            self.start_of_branch(earlier).await?
+        } else {
+            self.fresh_base(&dirs, notes).await?
+        };
+        if has_branch && was_finished && !path.exists() {
+            notes.push(format!("{} was gone, and was made again from its branch", path.display()));
+        }
+        self.set_aside(notes)?;
+        record.save(self.record_folder)?;
+        self.forget_leftovers(&dirs, &branch_ref);
+        let target = paths::text(path);
+        let place = [target.as_str(), self.branch];
+        let new_branch = ["--no-track", "-b", self.branch, &target, &record.start];
+        let rest = if has_branch { &place[..] } else { &new_branch[..] };
+        self.git.run(&[&["worktree", "add", "--quiet"], rest].concat()).await?;
+        if path.join(".gitmodules").is_file() {
+            let inside = Git::new(path, &self.git.vars, self.git.limit);
+            if let Err(error) = inside.run(&["submodule", "update", "--quiet", "--init", "--recursive"]).await
+            {
+                notes.push(format!("the submodules of {} are incomplete: {error}", self.tree.repo));
+            }
+        }
+        record.progress = Progress::Created;
+        record.save(self.record_folder).map(|()| record)
+    }
+
+    /// Both ways, because in a checkout that was cloned again the old link may lead to another task's index.
+    async fn is_linked(&self, dirs: &GitDirs) -> bool {
+        let (path, registrations) = (&self.tree.path, self.registrations(dirs));
+        if !registrations.is_empty() && path.is_dir() && GitDirs::of(path).is_none() {
+            // The checkout was moved.
+            let _ = self.git.run(&["worktree", "repair", &paths::text(path)]).await;
+        }
+        GitDirs::of(path).is_some_and(|found| registrations.contains(&found.own))
+    }
+
+    /// The folders in which the repository keeps track of a worktree at this path.
+    fn registrations(&self, dirs: &GitDirs) -> Vec<PathBuf> {
+        let link = paths::real(&self.tree.path).join(".git");
+        let leads_here = |folder: &PathBuf| {
+            git::first_line(&folder.join("gitdir"))
+                .is_some_and(|target| paths::real(&folder.join(target)) == link)
+        };
+        let entries = fs::read_dir(dirs.common.join("worktrees")).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(leads_here).collect()
+    }
+
+    async fn fresh_base(&self, dirs: &GitDirs, notes: &mut Vec<String>) -> Result<Record> {
+        let base = base::find(&self.git, dirs, self.wanted_base).await?;
+        notes.extend(base.fetch_failure.map(|why| {
+            format!(
+                "could not fetch {} ({why}), so the work starts from the local copy of {}",
+                self.tree.repo, base.name
+            )
+        }));
+        Ok(Record { base: Some(base.name), start: base.commit, ..Record::default() })
+    }
+
+    /// For a branch that exists. With no other trace of its start, the oldest entry of its reflog has it.
+    async fn start_of_branch(&self, earlier: Option<Record>) -> Result<Record> {
+        let remembered = self.tree.base_commit.clone().map(|commit| (self.tree.base.clone(), commit));
+        let (base, start) = match earlier.map(|record| (record.base, record.start)).or(remembered) {
+            Some(known) => known,
+            None => {
+                let branch = format!("refs/heads/{}", self.branch);
+                let mut log =
+                    self.git.run(&["rev-list", "--walk-reflogs", &branch, "--"]).await.unwrap_or_default();
+                if log.is_empty() {
+                    log = self.git.run(&["rev-parse", "--verify", &branch]).await?;
+                }
+                let commit = log.lines().last().unwrap_or_default().to_string();
+                (Some(self.wanted_base.unwrap_or(&commit).to_string()), commit)
+            }
+        };
+        Ok(Record { base, start, ..Record::default() })
+    }
+
+    /// Whatever is in the way might be someone's work, so it is moved and never removed.
+    fn set_aside(&self, notes: &mut Vec<String>) -> Result<()> {
+        let path = &self.tree.path;
+        if path.symlink_metadata().is_err() || fs::remove_dir(path).is_ok() {
+            return Ok(());
+        }
+        let mut names = (1..).map(|number| path.with_file_name(format!("{}.kept-{number}", self.tree.repo)));
+        let kept = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+        fs::rename(path, &kept).with_context(|| format!("cannot move {} out of the way", path.display()))?;
+        if !kept.is_symlink() {
+            // Its link would lead to the new worktree's index.
+            let _ = fs::remove_file(kept.join(".git"));
+        }
+        notes.push(format!(
+            "{} was not a complete worktree; its files are kept in {}",
+            path.display(),
+            kept.display()
+        ));
+        Ok(())
+    }
+
+    /// Only this tree's: `git worktree prune` would also drop the operator's worktree on an unplugged disk.
+    fn forget_leftovers(&self, dirs: &GitDirs, branch_ref: &str) {
+        for folder in self.registrations(dirs) {
+            let _ = fs::remove_dir_all(folder);
+        }
+        let _ = fs::remove_file(dirs.common.join(format!("{branch_ref}.lock")));
+    }
+}
