@@ -3,7 +3,9 @@
 pub mod folder;
 mod interface;
 pub mod notion;
+mod open;
 #[cfg(test)]
 mod suite;
 
 pub use interface::*;
+pub use open::open;

@@ -1,5 +1,22 @@
-//! The board in Notion.
+//! The board in Notion. Its JSON goes no further than this module.
+
+mod board;
+mod client;
+mod collection;
+mod failure;
+mod journal;
+mod limiter;
+mod markup;
+mod notes;
+mod replies;
+mod requests;
+mod tracker;
+mod workplace;
 
 #[cfg(test)]
 #[path = "../../../tests/support/notion/mod.rs"]
 pub(crate) mod stand_in;
+#[cfg(test)]
+mod tests;
+
+pub use board::NotionBoard;

@@ -165,8 +165,17 @@ impl NotionOrg {
             .filter(|write| write.status == 200 && write.line() == format!("PATCH /pages/{id}"));
         let values =
             writes.flat_map(|write| write.body["properties"].as_object().cloned().unwrap_or_default());
-        let names = values.filter_map(|(_, value)| {
-            Some(value.get("status").or(value.get("select"))?["name"].as_str()?.into())
+        let columns = self.lock().world.source(&self.tasks.source).columns.clone();
+        let names = values.filter_map(|(column, value)| {
+            let (column, option) = (
+                columns.iter().find(|known| known.name == column)?,
+                value.get("status").or(value.get("select"))?,
+            );
+            column
+                .options
+                .iter()
+                .find(|name| option["name"] == **name || option["id"] == render::option_id(column, name))
+                .cloned()
         });
         names.collect()
     }

@@ -56,8 +56,12 @@ pub fn paged(kind: &str, all: Vec<Value>, paging: &Value) -> Answer {
 }
 
 pub fn option_id(column: &Column, name: &str) -> String {
-    let at = column.options.iter().position(|option| option == name).unwrap_or_default();
-    format!("00000000-0000-4000-9000-{at:012x}")
+    let bits = column
+        .id
+        .bytes()
+        .chain(name.bytes())
+        .fold(0u64, |bits, byte| bits.wrapping_mul(131).wrapping_add(byte.into()));
+    format!("00000000-0000-4000-9000-{:012x}", bits & 0xffff_ffff_ffff)
 }
 
 fn option(column: &Column, name: &str) -> Value {

@@ -1,0 +1,229 @@
+//! [`Board`] on Notion.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::de::IgnoredAny;
+
+use super::client::{Call, Client, RATE_LIMIT_TRIES, checked};
+use super::collection::Collection;
+use super::failure::{Failure, Outcome};
+use super::journal::{self, ActivityLog};
+use super::limiter::lock;
+use super::notes::Notes;
+use super::replies::Page;
+use super::requests;
+use super::tracker::Tracker;
+use super::workplace::Workplaces;
+use crate::board::{
+    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Stage,
+};
+use crate::config::schema::{Collections, Schema};
+use crate::config::{NotionSettings, link};
+
+/// A new column or option causes no error, so the columns are read again now and then, while there is work.
+const COLUMNS_AGE: Duration = Duration::from_secs(300);
+const STATUSES_KEPT: usize = 64;
+
+pub struct NotionBoard {
+    client: Arc<Client>,
+    schema: Arc<Schema>,
+    settle: Duration,
+    tracker: Collection<Tracker>,
+    activity_log: Collection<ActivityLog>,
+    workplaces: Workplaces,
+    notes: Notes,
+    /// Ids and statuses of the cards that were read last, newest first.
+    last_read: Mutex<VecDeque<(String, String)>>,
+}
+
+impl NotionBoard {
+    /// Makes no request.
+    pub fn new(
+        settings: &NotionSettings,
+        token: &str,
+        schema: &Schema,
+        ids: &Collections<String>,
+    ) -> NotionBoard {
+        let (client, schema) = (Arc::new(Client::new(settings, token)), Arc::new(schema.clone()));
+        NotionBoard {
+            settle: settings.settle,
+            tracker: Collection::new(&ids.tracker, &schema, &client),
+            activity_log: Collection::new(&ids.activity_log, &schema, &client),
+            workplaces: Workplaces::new(&schema.workplace_path, &client),
+            notes: Notes::new(&client),
+            last_read: Mutex::default(),
+            client,
+            schema,
+        }
+    }
+
+    async fn query(&self, tracker: Arc<Tracker>, stage: Stage) -> Outcome<Vec<Card>> {
+        let Ok(option) = tracker.option(stage, &self.schema) else { return Ok(Vec::new()) };
+        // A status filter can match a whole group, so each row's own status decides.
+        let row = |page: Page| {
+            Some(tracker.row(&page, &self.schema)).filter(|row| !page.is_gone() && row.stage() == Some(stage))
+        };
+        let mut cards = Vec::new();
+        for row in self.client.list(tracker.query(option), row).await? {
+            match row.into_card(&self.client).await {
+                Err(Failure::NotFound(_)) => {}
+                card => cards.push(card?),
+            }
+        }
+        Ok(cards)
+    }
+
+    async fn read_card(&self, id: &str) -> Outcome<Option<Card>> {
+        let mut tracker = self.tracker.get().await?;
+        let page: Page = match self.client.send(&Call::get(format!("pages/{id}"))).await {
+            // The card is only gone if the tracker itself is still shared.
+            Err(Failure::NotFound(_)) => return self.tracker.reload().await.map(|_| None),
+            page => page?,
+        };
+        if page.created_time.is_none() {
+            return Err(BoardError::Unavailable(format!("Notion sent only a part of page {id}")).into());
+        }
+        if page.is_gone() || !tracker.knows(&page) {
+            return Ok(None);
+        }
+        // A renamed column must not look like a card that a person has moved.
+        if page.cell(&tracker.status.name).is_none() {
+            tracker = self.tracker.reload().await?;
+        }
+        tracker.row(&page, &self.schema).into_card(&self.client).await.map(Some)
+    }
+
+    async fn write_stage(&self, tracker: Arc<Tracker>, id: &str, stage: Stage) -> Outcome<()> {
+        let option = tracker.option(stage, &self.schema).map_err(BoardError::Schema)?;
+        let body = requests::update(vec![(&tracker.status, requests::choice(&tracker.status, option))]);
+        let call = Call::patch(&format!("pages/{id}"), body).only(["title"]).impatient();
+        let expected =
+            lock(&self.last_read).iter().find(|(read, _)| read == id).map(|(_, status)| status.clone());
+        for _ in 1..RATE_LIMIT_TRIES {
+            match self.client.send::<IgnoredAny>(&call).await {
+                Err(Failure::Board(BoardError::RetryAfter(_))) => {}
+                outcome => return outcome.map(drop),
+            }
+            // This read waits out the pause, during which a person may have moved the card.
+            let status = self.read_card(id).await?.map(|card| card.status);
+            if status.is_some() && expected.is_some() && status != expected {
+                return Err(
+                    BoardError::Unavailable("the card was moved while Notion asked to wait".into()).into()
+                );
+            }
+        }
+        self.client.send::<IgnoredAny>(&call).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Board for NotionBoard {
+    fn key(&self) -> String {
+        format!("notion:{}", self.tracker.id())
+    }
+
+    async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>> {
+        Ok(self.tracker.get().await?.option(stage, &self.schema).ok().map(|option| option.name.clone()))
+    }
+
+    async fn cards_in(&self, stage: Stage) -> BoardResult<Listing> {
+        let mut cards = self.tracker.with(|tracker| self.query(tracker, stage)).await?;
+        if !cards.is_empty() {
+            let (used, fresh) = (self.tracker.get().await?, self.tracker.no_older_than(COLUMNS_AGE).await?);
+            if used != fresh {
+                cards = self.query(fresh, stage).await?;
+            }
+        }
+        Ok(Listing { cards, broken: Vec::new() })
+    }
+
+    async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
+        let Some(id) = link::dashed(id) else { return Ok(None) };
+        let card = self.read_card(&id).await?;
+        if let Some(card) = &card {
+            let mut last_read = lock(&self.last_read);
+            last_read.push_front((id, card.status.clone()));
+            last_read.truncate(STATUSES_KEPT);
+        }
+        Ok(card)
+    }
+
+    async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
+        self.workplaces.repos(card).await
+    }
+
+    async fn body(&self, id: &str) -> BoardResult<Body> {
+        Ok(self.notes.body(id).await?)
+    }
+
+    async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
+        Ok(self.notes.comments(id).await?)
+    }
+
+    async fn is_own_edit(&self, card: &Card) -> BoardResult<bool> {
+        let Some(editor) = &card.last_editor else { return Ok(false) };
+        Ok(editor == self.notes.own_user().await?)
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()> {
+        let id = checked(id)?;
+        let outcome = self.tracker.with(|tracker| self.write_stage(tracker, &id, stage)).await;
+        if outcome.is_ok() {
+            lock(&self.last_read).retain(|(read, _)| *read != id);
+        }
+        outcome.map_err(|failure| match failure.into() {
+            // There is no other text to try.
+            BoardError::TextRefused(message) => BoardError::Unavailable(message),
+            error => error,
+        })
+    }
+
+    async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {
+        match self.notes.add(id, note).await {
+            // As with a read, the card is only gone if the tracker is still shared.
+            Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool> {
+        match self.notes.has(id, marker).await {
+            Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+        Ok(self.activity_log.with(|log| async move { log.find(&self.client, token).await }).await?)
+    }
+
+    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+        let create = |link_task| {
+            self.activity_log.with(move |log| async move { log.create(&self.client, entry, link_task).await })
+        };
+        let page = match create(true).await {
+            // A task that was deleted meanwhile must not cost the entry.
+            Err(Failure::Invalid(_) | Failure::NotFound(_) | Failure::Board(BoardError::Gone(_)))
+                if entry.task_id.is_some() =>
+            {
+                create(false).await?
+            }
+            outcome => outcome?,
+        };
+        self.notes.learn_own_user(page.created_by.as_ref());
+        Ok(journal::link_to(&page))
+    }
+
+    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+        let page =
+            self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await?;
+        Ok(journal::link_to(&page))
+    }
+
+    fn settle(&self) -> Duration {
+        self.settle
+    }
+}

@@ -1,0 +1,4 @@
+mod columns;
+mod faults;
+mod fixture;
+mod recorded;
