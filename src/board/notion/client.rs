@@ -119,7 +119,7 @@ impl Client {
                     tracing::debug!("Notion asks to wait {}", words::duration(wait));
                     self.limiter.pause(wait);
                     limited += 1;
-                    if limited == RATE_LIMIT_TRIES {
+                    if limited == RATE_LIMIT_TRIES || call.patience.is_zero() {
                         return Err(BoardError::RetryAfter(wait).into());
                     }
                     continue;
