@@ -23,6 +23,14 @@ impl Clock {
         }
     }
 
+    pub async fn sleep(&self, span: Duration) {
+        match self {
+            Clock::System => tokio::time::sleep(span).await,
+            #[cfg(test)]
+            Clock::Fake(_) => self.advance(span),
+        }
+    }
+
     #[cfg(test)]
     pub fn fake() -> Clock {
         Clock::Fake(std::sync::Arc::new(std::sync::Mutex::new("2027-01-04T22:00:00Z".parse().unwrap())))
@@ -48,4 +56,9 @@ pub fn between(from: Time, to: Time) -> Duration {
 
 pub fn rfc3339(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// `first` after one failure, and twice as long after each further one, up to `longest`.
+pub fn backoff(first: Duration, failures: u32, longest: Duration) -> Duration {
+    first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(longest.max(first))
 }

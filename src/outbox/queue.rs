@@ -1,0 +1,83 @@
+//! The outbox's rows. A write is queued in the same transaction as the decision that caused it.
+
+use anyhow::Result;
+
+use super::{Address, Fate, Item, Write};
+use crate::board::EntryLink;
+use crate::clock::Time;
+use crate::store::{Db, rows};
+use crate::text::secrets;
+
+pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i64> {
+    let texts = match &mut write {
+        Write::Move { .. } => Vec::new(),
+        Write::Note { note, plain, .. } => vec![&mut note.text, plain],
+        Write::Entry { entry, .. } => vec![&mut entry.title, &mut entry.body],
+    };
+    texts.into_iter().for_each(|text| *text = secrets::mask(text));
+    rows::execute(
+        db,
+        "INSERT INTO outbox (org, lane, doc) VALUES (?, ?, '')",
+        (&address.org, &address.lane),
+    )?;
+    let item = Item {
+        id: db.last_insert_rowid(),
+        address: address.clone(),
+        write,
+        queued_at: now,
+        fate: None,
+        failures: 0,
+        not_before: now,
+        forbidden_until: None,
+        unsure_since: None,
+        text_refused: false,
+        error: None,
+    };
+    save(db, &item)?;
+    Ok(item.id)
+}
+
+pub(super) fn save(db: &Db, item: &Item) -> Result<()> {
+    let values = (item.fate.map(Fate::name), rows::doc(item)?, item.id);
+    rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values).map(drop)
+}
+
+pub fn item(db: &Db, id: i64) -> Result<Option<Item>> {
+    rows::one(db, "SELECT doc FROM outbox WHERE id = ?", [id])
+}
+
+pub fn pending(db: &Db, org: &str) -> Result<Vec<Item>> {
+    let mut items: Vec<Item> = rows::all(db, "SELECT doc FROM outbox WHERE fate IS NULL AND org = ?", [org])?;
+    items.sort_by_key(|item| item.id);
+    Ok(items)
+}
+
+pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
+    rows::one(
+        db,
+        "SELECT doc FROM outbox WHERE fate IS NULL AND org = ? AND lane = ? ORDER BY id LIMIT 1",
+        [org, lane],
+    )
+}
+
+pub fn set_aside(db: &Db, org: &str) -> Result<Vec<Item>> {
+    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ?", [org])
+}
+
+/// Ends every back-off, as a start does. `Retry-After` still holds.
+pub fn hurry(db: &Db, now: Time) -> Result<()> {
+    for item in rows::all::<Item>(db, "SELECT doc FROM outbox WHERE fate IS NULL", [])? {
+        save(db, &Item { not_before: now, failures: 0, ..item })?;
+    }
+    Ok(())
+}
+
+/// Where a session's entry is, once it is known to be on the board.
+pub fn entry_link(db: &Db, org: &str, token: &str) -> Result<Option<EntryLink>> {
+    rows::one(db, "SELECT doc FROM entries WHERE org = ? AND token = ?", [org, token])
+}
+
+pub fn remember_entry(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
+    rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
+        .map(drop)
+}

@@ -1,0 +1,58 @@
+//! The names in the state folder.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy)]
+pub struct StateFolder<'a>(pub &'a Path);
+
+impl StateFolder<'_> {
+    pub fn database(self) -> PathBuf {
+        self.0.join("state.db")
+    }
+
+    pub fn lock(self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    pub fn pidfile(self) -> PathBuf {
+        self.0.join("agent-worker.pid")
+    }
+
+    pub fn control_socket(self) -> PathBuf {
+        self.0.join("control.sock")
+    }
+
+    pub fn run(self, id: &str) -> RunFolder {
+        RunFolder(self.0.join("runs").join(id))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RunFolder(pub PathBuf);
+
+impl RunFolder {
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub fn events(&self) -> PathBuf {
+        self.0.join("events.jsonl")
+    }
+
+    pub fn stderr(&self) -> PathBuf {
+        self.0.join("stderr.txt")
+    }
+
+    pub fn patch(&self) -> PathBuf {
+        self.0.join("changes.patch")
+    }
+
+    /// What only the live session needs. It can hold secrets, and goes when the run ends.
+    pub fn live(&self) -> PathBuf {
+        self.0.join("live")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.live().join("worker.sock")
+    }
+}

@@ -1,0 +1,40 @@
+//! Rows whose first column is a JSON document.
+
+use anyhow::Result;
+use rusqlite::Params;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Db;
+
+pub fn all<T: DeserializeOwned>(db: &Db, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    let mut statement = db.prepare_cached(sql)?;
+    let rows =
+        statement.query_and_then(params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?;
+    rows.collect()
+}
+
+pub fn one<T: DeserializeOwned>(db: &Db, sql: &str, params: impl Params) -> Result<Option<T>> {
+    Ok(all(db, sql, params)?.into_iter().next())
+}
+
+pub fn execute(db: &Db, sql: &str, params: impl Params) -> Result<usize> {
+    Ok(db.prepare_cached(sql)?.execute(params)?)
+}
+
+pub fn doc(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+/// A single named value, such as the account's pause.
+pub fn fact<T: DeserializeOwned>(db: &Db, name: &str) -> Result<Option<T>> {
+    one(db, "SELECT doc FROM facts WHERE name = ?", [name])
+}
+
+pub fn set_fact(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
+    execute(db, "INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, doc(value)?)).map(drop)
+}
+
+pub fn clear_fact(db: &Db, name: &str) -> Result<bool> {
+    Ok(execute(db, "DELETE FROM facts WHERE name = ?", [name])? > 0)
+}
