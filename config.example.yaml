@@ -14,6 +14,7 @@ orgs:
         setup: [npm, ci]
         allowed_tools: ["Bash(npm test:*)"]
 
+poll_seconds: 30
 # state_dir: ~/.local/state/agent-worker
 # workspaces_dir: ~/.local/share/agent-worker/workspaces
 # timezone: Europe/Helsinki        # e.g.; the host's by default
@@ -35,6 +36,9 @@ tasks:
   max_turns: 100
   # max_cost_usd: 5                # e.g.; per claim, at list price
   timeout: 2h                      # per claim
+  stall_after: 10m                 # ends a run that has gone silent
+  attempts: 3                      # per claim
+  backoff: 30s                     # before the second attempt; doubles, up to 10m
   isolation: worktree              # or `none`, to work in the checkout itself
   # base: origin/develop           # e.g.; the remote's default branch otherwise
   copy: []                         # untracked files to bring from the checkout, e.g. .env

@@ -21,6 +21,7 @@ pub struct SessionSettings {
     pub max_turns: u32,
     pub max_cost_usd: Option<f64>,
     pub timeout: Duration,
+    pub stall_after: Duration,
 }
 
 /// One entry of the usual `mcpServers` map. `${VAR}` is expanded when a run starts.
@@ -54,6 +55,7 @@ impl SessionSettings {
             max_turns: table.number("max_turns", 1..=100_000)?.unwrap_or(100),
             max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
             timeout: table.duration("timeout")?.unwrap_or(default_timeout),
+            stall_after: table.duration("stall_after")?.unwrap_or(Duration::from_secs(600)),
         })
     }
 }

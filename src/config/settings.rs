@@ -20,6 +20,7 @@ pub struct Config {
     pub root: PathBuf,
     /// Never empty.
     pub orgs: Vec<Org>,
+    pub poll: Duration,
     pub state_dir: PathBuf,
     pub workspaces_dir: PathBuf,
     pub timezone: Tz,
@@ -96,6 +97,7 @@ impl Config {
             file: file.to_path_buf(),
             orgs: orgs(&mut top, &root)?,
             root,
+            poll: Duration::from_secs_f64(top.number("poll_seconds", 0.01..=86_400.0)?.unwrap_or(30.0)),
             state_dir: top.path("state_dir")?.unwrap_or_else(|| paths::xdg("XDG_STATE_HOME", ".local/state")),
             workspaces_dir: top
                 .path("workspaces_dir")?
@@ -118,6 +120,12 @@ impl Config {
 
     pub fn env_file(&self) -> PathBuf {
         self.file.with_file_name("env")
+    }
+
+    /// What belongs to the worker, and is no session's business.
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        let env_files = self.orgs.iter().filter_map(|org| org.env_file.clone());
+        env_files.chain([self.file.clone(), self.env_file(), self.state_dir.clone()]).collect()
     }
 
     pub fn org(&self, name: &str) -> Read<&Org> {

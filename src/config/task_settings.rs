@@ -16,6 +16,8 @@ pub enum Isolation {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskSettings {
     pub session: SessionSettings,
+    pub attempts: u32,
+    pub backoff: Duration,
     pub isolation: Isolation,
     pub base: Option<String>,
     /// Paths inside the checkout.
@@ -30,6 +32,8 @@ impl TaskSettings {
         let isolations = [("worktree", Isolation::Worktree), ("none", Isolation::None)];
         let settings = TaskSettings {
             session: SessionSettings::read(&mut table, Duration::from_secs(2 * 3600))?,
+            attempts: table.number("attempts", 1..=1000)?.unwrap_or(3),
+            backoff: table.delay("backoff")?.unwrap_or(Duration::from_secs(30)),
             isolation: table.choice("isolation", &isolations)?.unwrap_or(Isolation::Worktree),
             base: table.parsed("base", "a branch, tag or commit", |base| {
                 (!base.starts_with('-')).then(|| base.into())

@@ -1,0 +1,26 @@
+//! The one Claude Code runner. The CLI's flags and events do not leave this module.
+
+mod billing;
+mod child;
+mod denial;
+mod ending;
+mod event;
+mod launch;
+pub mod mcp;
+mod permissions;
+pub mod prompt;
+mod record;
+pub mod scripted_model;
+pub mod skills;
+mod stream_file;
+mod usage;
+
+pub use child::{Heard, Session};
+pub use denial::Denial;
+pub use ending::{Ending, Fault, Stop};
+pub use launch::Launch;
+pub use record::Record;
+pub use usage::{ModelUse, Totals, Window};
+
+#[cfg(test)]
+mod recorded_tests;
