@@ -1,0 +1,134 @@
+//! What a run works with: one org's settings and board, and the process's shared parts.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Control, Run};
+use crate::board::{self, Board};
+use crate::clock::{Clock, Time};
+use crate::config::environment::Vars;
+use crate::config::schema::Schema;
+use crate::config::{Config, Org, Problem};
+use crate::outbox::{Address, Outbox, Turns};
+use crate::process::descendants::RUN_VARIABLE;
+use crate::session::mcp::Tools;
+use crate::store::Store;
+use crate::store::folder::{RunFolder, StateFolder};
+
+/// The run on the other end of a connection to the worker's tools.
+#[derive(Clone)]
+pub struct Caller {
+    pub context: Context,
+    /// As it was when its session started.
+    pub run: Run,
+    pub control: Arc<Control>,
+}
+
+/// Outlives a reload of the settings.
+#[derive(Clone)]
+pub struct Shared {
+    pub store: Store,
+    pub clock: Clock,
+    pub tools: fn(Caller) -> Arc<dyn Tools>,
+    turns: Turns,
+    held: Arc<Mutex<HashSet<String>>>,
+}
+
+#[derive(Clone)]
+pub struct Context {
+    pub shared: Shared,
+    pub config: Arc<Config>,
+    org_index: usize,
+    /// An org whose schema or token is at fault can still run commands.
+    pub bindings: Result<(Arc<Schema>, Arc<dyn Board>), Problem>,
+}
+
+/// While it lives, nothing else in this process acts on the same task or agent.
+pub struct Hold(Arc<Mutex<HashSet<String>>>, String);
+
+impl Shared {
+    pub fn new(store: Store, clock: Clock, tools: fn(Caller) -> Arc<dyn Tools>) -> Shared {
+        Shared { store, clock, tools, turns: Turns::default(), held: Arc::default() }
+    }
+}
+
+impl Context {
+    /// Reads the org's schema, and makes no request.
+    pub fn open(shared: &Shared, config: &Arc<Config>, org: &Org) -> Context {
+        let bindings = Schema::load(&org.schema_file()).and_then(|schema| {
+            let board = board::open(config, org, &schema)?;
+            Ok((Arc::new(schema), board))
+        });
+        Context::with(shared, config, org, bindings)
+    }
+
+    pub fn with(
+        shared: &Shared,
+        config: &Arc<Config>,
+        org: &Org,
+        bindings: Result<(Arc<Schema>, Arc<dyn Board>), Problem>,
+    ) -> Context {
+        let org_index = config.orgs.iter().position(|other| other.name == org.name).unwrap_or_default();
+        Context { shared: shared.clone(), config: config.clone(), org_index, bindings }
+    }
+
+    pub fn org(&self) -> &Org {
+        &self.config.orgs[self.org_index]
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.shared.store
+    }
+
+    pub fn now(&self) -> Time {
+        self.shared.clock.now()
+    }
+
+    pub fn schema(&self) -> Result<&Schema, Problem> {
+        self.bindings.as_ref().map(|(schema, _)| &**schema).map_err(Problem::clone)
+    }
+
+    pub fn board(&self) -> Result<&dyn Board, Problem> {
+        self.bindings.as_ref().map(|(_, board)| &**board).map_err(Problem::clone)
+    }
+
+    pub fn outbox(&self) -> Result<Outbox<'_>, Problem> {
+        let Shared { store, clock, turns, .. } = &self.shared;
+        Ok(Outbox { store, clock, turns, org: &self.org().name, board: self.board()? })
+    }
+
+    pub fn address(&self, lane: &str) -> Result<Address, Problem> {
+        Ok(Address { org: self.org().name.clone(), board: self.board()?.key(), lane: lane.to_string() })
+    }
+
+    pub fn folder_of(&self, run: &Run) -> RunFolder {
+        StateFolder(&self.config.state_dir).run(&run.id)
+    }
+
+    /// The environment of every child of this run.
+    pub fn vars_for(&self, run: &Run) -> Result<Vars, Problem> {
+        let mut vars = self.config.child_vars(self.org())?;
+        vars.set(RUN_VARIABLE, &run.id);
+        run.session_id.iter().for_each(|id| vars.set("AGENT_WORKER_SESSION_ID", id));
+        if run.holds_token {
+            self.config
+                .notion_token(self.org())
+                .into_iter()
+                .for_each(|token| vars.set(&self.org().notion_token_env, token));
+        }
+        Ok(vars)
+    }
+
+    /// `None` while something else holds it.
+    pub fn hold(&self, subject: &str) -> Option<Hold> {
+        let key = format!("{}/{subject}", self.org().name);
+        let is_new = self.shared.held.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
+        is_new.then(|| Hold(self.shared.held.clone(), key))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+    }
+}

@@ -1,0 +1,231 @@
+//! One run's talk with its session: the prompt, the inbox, the time limits and the booking.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
+use crate::config::environment::Vars;
+use crate::config::session_settings::SessionSettings;
+use crate::session::{Ending, Fault, Heard, Launch, Record, Session, prompt};
+use crate::text::{secrets, words};
+
+const CARRY_ON: &str = "This session was cut off, and is now resumed in the same working directory. \
+    A tool call that was under way may have been left half done. Check the state of things, then finish the work.";
+/// A long tool call shows a heartbeat only every 30 s.
+const HEARTBEAT_ALLOWANCE: Duration = Duration::from_secs(90);
+/// How long the real result may take to announce itself after a hollow one.
+const AFTER_HOLLOW: Duration = Duration::from_secs(5);
+
+pub struct Brief {
+    pub cwd: PathBuf,
+    pub vars: Vars,
+    pub settings: SessionSettings,
+    pub system_prompt: String,
+    /// The middle part of the prompt. A session that has already worked hears only its inbox.
+    pub body: String,
+    pub deadline: Instant,
+}
+
+pub struct Conversation<'a> {
+    context: &'a Context,
+    control: &'a Control,
+    session: Session,
+    session_id: String,
+    deadline: Instant,
+    stall_after: Duration,
+    /// Messages that were sent and not yet confirmed, each with the inbox rows that it carries.
+    unconfirmed: Vec<(String, Vec<String>)>,
+    opening: Option<String>,
+    is_resume: bool,
+    gives_receipts: bool,
+}
+
+impl From<anyhow::Error> for Ending {
+    fn from(error: anyhow::Error) -> Ending {
+        Ending::fault(Fault::Worker, format!("{error:#}"))
+    }
+}
+
+impl<'a> Conversation<'a> {
+    pub fn start(
+        context: &'a Context,
+        control: &'a Arc<Control>,
+        run: &Run,
+        brief: Brief,
+    ) -> Result<Self, Ending> {
+        let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
+        let state = context.store().read(|db| sessions::get(db, &session_id))?;
+        let launch = Launch {
+            config: &context.config,
+            org: context.org(),
+            folder: context.folder_of(run),
+            session_id: session_id.clone(),
+            resume: state.established,
+            cwd: brief.cwd,
+            vars: brief.vars,
+            settings: brief.settings,
+            system_prompt: brief.system_prompt,
+        };
+        let tools = (context.shared.tools)(Caller {
+            context: context.clone(),
+            run: run.clone(),
+            control: control.clone(),
+        });
+        Ok(Conversation {
+            context,
+            control,
+            session: Session::start(&launch, tools)?,
+            session_id,
+            deadline: brief.deadline,
+            stall_after: launch.settings.stall_after,
+            unconfirmed: Vec::new(),
+            opening: Some(brief.body),
+            is_resume: state.worked,
+            gives_receipts: false,
+        })
+    }
+
+    /// Says what there is to say, and returns when the session has answered all of it or cannot go on.
+    pub async fn listen(&mut self, run: &mut Run) -> Ending {
+        let (control, deadline) = (self.control, self.deadline);
+        tokio::select! {
+            biased;
+            stop = control.stopped() => Ending::Stopped(stop),
+            () = sleep_until(deadline) => Ending::TimeLimit,
+            ending = self.converse(run) => ending.unwrap_or_else(|ending| ending),
+        }
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.session.record
+    }
+
+    /// Ends the CLI, books the run and logs its cost.
+    pub async fn close(self, run: &mut Run, ending: &Ending) -> Result<()> {
+        let (record, saved_totals) = self.session.close().await;
+        let booked = self
+            .context
+            .store()
+            .write(|db| ledger::book(db, run, &record, saved_totals, ending, self.context.now()));
+        ledger::log_cost(run);
+        booked
+    }
+
+    async fn converse(&mut self, run: &mut Run) -> Result<Ending, Ending> {
+        if let Some(body) = self.opening.take() {
+            self.session.preflight().await?;
+            self.open(run, body)?;
+        }
+        self.pass_on_inbox()?;
+        let (mut heard_at, mut is_hollow) = (Instant::now(), false);
+        loop {
+            let silence = if is_hollow { AFTER_HOLLOW } else { self.allowed_silence() };
+            let heard = tokio::select! {
+                heard = self.session.hear() => heard,
+                () = self.control.mail.notified() => {
+                    self.pass_on_inbox()?;
+                    continue;
+                }
+                () = sleep_until(heard_at + silence) => {
+                    let stalled = || Ending::fault(Fault::Stall, format!("Claude Code was silent for {}.", words::duration(silence)));
+                    return Ok(self.record().ending.clone().filter(|_| is_hollow).unwrap_or_else(stalled));
+                }
+            };
+            heard_at = Instant::now();
+            is_hollow = matches!(heard, Heard::Hollow) || (is_hollow && self.record().ending.is_some());
+            self.note_first_work(run)?;
+            match heard {
+                Heard::Receipt(id) => {
+                    self.gives_receipts = true;
+                    self.confirm(|sent| sent == id)?;
+                }
+                Heard::TurnEnded(Ending::Finished) => {
+                    let gives_receipts = self.gives_receipts;
+                    self.confirm(|_| !gives_receipts)?;
+                    self.pass_on_inbox()?;
+                    // A message that came during the final answer gets a turn of its own.
+                    if self.unconfirmed.is_empty() {
+                        return Ok(Ending::Finished);
+                    }
+                }
+                Heard::TurnEnded(ending) | Heard::Exited(ending) => return Ok(ending),
+                Heard::Progress | Heard::Hollow => {}
+            }
+        }
+    }
+
+    fn open(&mut self, run: &mut Run, body: String) -> Result<()> {
+        let (ids, mut texts) = self.unsent()?;
+        let text = match self.is_resume {
+            true if texts.is_empty() => CARRY_ON.to_string(),
+            true => texts.join("\n\n"),
+            false => {
+                texts.insert(0, body);
+                prompt::assemble(None, &texts.join("\n\n"))
+            }
+        };
+        std::fs::write(self.context.folder_of(run).prompt(), secrets::mask(&text))?;
+        run.prompted = true;
+        self.context.store().write(|db| {
+            sessions::update(db, &self.session_id, |session| session.established = true)?;
+            runs::save(db, run)
+        })?;
+        self.send(ids, &text);
+        Ok(())
+    }
+
+    fn pass_on_inbox(&mut self) -> Result<()> {
+        let (ids, texts) = self.unsent()?;
+        if !ids.is_empty() {
+            self.send(ids, &texts.join("\n\n"));
+        }
+        Ok(())
+    }
+
+    fn unsent(&self) -> Result<(Vec<String>, Vec<String>)> {
+        let unread = self.context.store().read(|db| inbox::unread(db, &self.session_id))?;
+        let is_sent = |id: &String| self.unconfirmed.iter().any(|(_, ids)| ids.contains(id));
+        Ok(unread
+            .into_iter()
+            .filter(|message| !is_sent(&message.id))
+            .map(|message| (message.id, message.text))
+            .unzip())
+    }
+
+    fn send(&mut self, ids: Vec<String>, text: &str) {
+        let receipt = sessions::new_id();
+        self.session.say(&receipt, text);
+        self.unconfirmed.push((receipt, ids));
+    }
+
+    fn confirm(&mut self, is_confirmed: impl Fn(&str) -> bool) -> Result<()> {
+        let read: Vec<_> = self
+            .unconfirmed
+            .extract_if(.., |(receipt, _)| is_confirmed(receipt))
+            .flat_map(|(_, ids)| ids)
+            .collect();
+        if read.is_empty() { Ok(()) } else { self.context.store().write(|db| inbox::mark_read(db, &read)) }
+    }
+
+    /// On disk at once, so that the session gets its entry even if the power goes.
+    fn note_first_work(&self, run: &mut Run) -> Result<()> {
+        if run.worked || !self.record().worked {
+            return Ok(());
+        }
+        run.worked = true;
+        self.context.store().write(|db| {
+            sessions::update(db, &self.session_id, |session| session.worked = true)?;
+            runs::save(db, run)
+        })
+    }
+
+    fn allowed_silence(&self) -> Duration {
+        let record = self.record();
+        let in_tool = if record.is_in_tool_call() { HEARTBEAT_ALLOWANCE } else { Duration::ZERO };
+        self.stall_after + in_tool + record.retry_wait.unwrap_or_default().min(Duration::from_secs(86_400))
+    }
+}

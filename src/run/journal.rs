@@ -1,0 +1,138 @@
+//! One journal entry for each session: written by its tool, found on the board, or backfilled as a Draft.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+
+use super::sessions::{self, Journal};
+use super::{Context, Run, runs};
+use crate::board::Entry;
+use crate::clock::{self, Time};
+use crate::outbox::{Address, Fate, Item, Write, queue};
+use crate::store::Db;
+use crate::text::cut;
+
+const LOOK_AGAIN: Duration = Duration::from_secs(3);
+const LISTED_FILES: usize = 50;
+
+pub fn token(session_id: &str) -> String {
+    format!("session:{session_id}")
+}
+
+/// A task's entry shares its card's lane, so that it lands before the report that links to it.
+pub fn lane(run: &Run) -> String {
+    run.task_id().map_or_else(|| token(run.session_id.as_deref().unwrap_or_default()), String::from)
+}
+
+/// Queues the session's entry, or its new text. Returns the write's id.
+pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i64> {
+    let session_id = run.session_id.as_deref().context("this run has no session")?;
+    let task_id = run.task_id().map(String::from);
+    let entry =
+        Entry { token: token(session_id), title: title.into(), body: body.into(), task_id, draft: false };
+    let address = context.address(&lane(run))?;
+    context.store().write(|db| {
+        let write =
+            queue::push(db, &address, Write::Entry { entry, look_first: run.holds_token }, context.now())?;
+        sessions::update(db, session_id, |session| {
+            (session.journal, session.worked) = (Journal::Queued(write), true)
+        })?;
+        Ok(write)
+    })
+}
+
+/// Looks on the board for an entry that the session wrote without the tool. An outage counts as not found.
+pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
+    let Some(session_id) = &run.session_id else { return Ok(()) };
+    let session = context.store().read(|db| sessions::get(db, session_id))?;
+    if !session.worked || session.journal != Journal::Missing {
+        return Ok(());
+    }
+    let (board, token) = (context.board()?, token(session_id));
+    let lag = if run.holds_token { board.settle() } else { Duration::ZERO };
+    let visible_by = clock::after(run.ended_at.unwrap_or(context.now()), lag);
+    loop {
+        let wait = clock::between(context.now(), visible_by).min(lag);
+        match board.find_entry(&token).await {
+            Ok(Some(link)) => {
+                return context.store().write(|db| {
+                    queue::remember_entry(db, &run.org, &token, &link)?;
+                    sessions::update(db, session_id, |session| session.journal = Journal::Found)
+                });
+            }
+            Ok(None) if !wait.is_zero() => context.shared.clock.sleep(wait.min(LOOK_AGAIN)).await,
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// What is wrong with the session's entry, if anything is.
+pub fn shortfall(db: &Db, session_id: &str) -> Result<Option<String>> {
+    Ok(match sessions::get(db, session_id)?.journal {
+        Journal::Missing | Journal::Draft => {
+            Some("The session wrote no journal entry, so there is only a Draft made from its record.".into())
+        }
+        Journal::Found => None,
+        Journal::Queued(write) => match queue::item(db, write)? {
+            Some(Item { fate: Some(Fate::SetAside), error, .. }) => {
+                Some(format!("The journal entry could not be saved: {}", error.unwrap_or_default()))
+            }
+            _ => None,
+        },
+    })
+}
+
+/// Queues a Draft if the session did any work and has no entry.
+pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Result<()> {
+    let session = sessions::get(db, session_id)?;
+    if !session.worked || session.journal != Journal::Missing {
+        return Ok(());
+    }
+    let runs = runs::of_session(db, session_id)?;
+    let last = runs.last().context("a session that worked has no run")?;
+    let task_id = last.task_id().map(String::from);
+    let entry = Entry {
+        token: token(session_id),
+        title: cut::line(&last.title, 200),
+        body: draft(&runs),
+        task_id,
+        draft: true,
+    };
+    queue::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
+    sessions::update(db, session_id, |session| session.journal = Journal::Draft)
+}
+
+fn draft(runs: &[Run]) -> String {
+    let mut parts =
+        vec!["The session wrote no journal entry. The worker made this Draft from its record.".to_string()];
+    let mut section = |heading: &str, lines: Vec<String>| {
+        if !lines.is_empty() {
+            parts.push(format!("## {heading}\n\n{}", lines.join("\n")));
+        }
+    };
+    let last_words = runs.iter().rev().map(|run| &run.summary).find(|summary| !summary.is_empty());
+    section("Its last words", last_words.map(|words| cut::head_and_tail(words, 4000)).into_iter().collect());
+    let changes = runs.iter().rev().find_map(|run| run.changes.as_ref()).into_iter().flatten();
+    section("Files changed", changes.take(LISTED_FILES).map(|change| format!("- {change}")).collect());
+    let actions =
+        runs.iter().rev().map(|run| &run.actions).find(|actions| !actions.is_empty()).into_iter().flatten();
+    section("Its last tool calls", actions.map(|action| format!("- {action}")).collect());
+    let ending =
+        |run: &Run| run.ending.as_ref().map(|ending| ending.reason()).filter(|reason| !reason.is_empty());
+    let line = |run: &Run| {
+        format!(
+            "- {}, run {}: {}",
+            clock::rfc3339(run.started_at),
+            run.id,
+            ending(run).unwrap_or("finished".into())
+        )
+    };
+    section("Runs", runs.iter().rev().take(10).rev().map(line).collect());
+    parts.join("\n\n")
+}
+
+/// The link to the entry of the run's session, once that is on the board.
+pub fn url(db: &Db, run: &Run) -> Result<Option<String>> {
+    let link = run.session_id.as_ref().map(|id| queue::entry_link(db, &run.org, &token(id))).transpose()?;
+    Ok(link.flatten().map(|link| link.url))
+}

@@ -1,0 +1,56 @@
+//! Books what a run did and cost.
+
+use anyhow::Result;
+
+use super::{Run, pause, runs, sessions};
+use crate::clock::Time;
+use crate::session::{Ending, Record};
+use crate::store::Db;
+
+/// The log prints events of this target on standard output, bare.
+pub const COST_TARGET: &str = "cost";
+
+/// `saved_totals` is false when the CLI was killed: a resume then counts on from the run before.
+pub fn book(
+    db: &Db,
+    run: &mut Run,
+    record: &Record,
+    saved_totals: bool,
+    ending: &Ending,
+    now: Time,
+) -> Result<()> {
+    if let Some(id) = run.session_id.clone() {
+        sessions::update(db, &id, |session| {
+            run.spent = record.totals.as_ref().map(|totals| totals.growth_since(&session.totals));
+            if let Some(totals) = record.totals.as_ref().filter(|_| saved_totals) {
+                session.totals = totals.clone();
+            }
+            session.worked |= record.worked;
+        })?;
+    }
+    run.worked |= record.worked;
+    (run.model, run.turns) = (record.model.clone(), record.turns);
+    (run.summary, run.actions, run.denials) =
+        (record.summary.clone(), record.actions.clone(), record.denials.clone());
+    run.notes.extend(
+        record.unconnected_servers.iter().map(|name| format!("The MCP server `{name}` did not connect.")),
+    );
+    pause::follow(db, ending, now)?;
+    runs::save(db, run)
+}
+
+pub fn cost_line(run: &Run) -> Option<String> {
+    let spent = run.spent.as_ref()?;
+    let (input, output) = (spent.tokens(|used| used.input), spent.tokens(|used| used.output));
+    let cache_read = spent.tokens(|used| used.cache_read);
+    Some(format!(
+        "cost: ${:.4} turns={} in={input} out={output} cache_read={cache_read}",
+        spent.cost_usd, run.turns
+    ))
+}
+
+pub fn log_cost(run: &Run) {
+    if let Some(line) = cost_line(run) {
+        tracing::info!(target: COST_TARGET, "{line}");
+    }
+}

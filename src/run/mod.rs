@@ -1,0 +1,20 @@
+//! What every run shares, whether it is a task's, a job's or an agent's.
+
+pub mod admission;
+mod context;
+mod control;
+pub mod conversation;
+pub mod inbox;
+pub mod journal;
+pub mod ledger;
+pub mod pause;
+mod record;
+pub mod recovery;
+pub mod requests;
+pub mod runs;
+pub mod sessions;
+pub mod view;
+
+pub use context::{Caller, Context, Shared};
+pub use control::Control;
+pub use record::{Kind, Outcome, Run, new_id};

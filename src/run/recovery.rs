@@ -1,0 +1,44 @@
+//! Settles a run whose driver is gone: the worker died, or lost hold of it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Run, Shared, ledger, runs};
+use crate::clock::Time;
+use crate::process::descendants;
+use crate::session::{Ending, Fault, Record};
+use crate::store::folder::{RunFolder, StateFolder};
+
+/// Leaves nothing of a run but its record.
+pub async fn clean_up(run: &Run, folder: &RunFolder) {
+    let ended = descendants::end(&run.id).await;
+    if ended > 0 {
+        tracing::info!("{}: ended {ended} of its processes that were still running", run.label());
+    }
+    let _ = std::fs::remove_dir_all(folder.live());
+}
+
+/// Ends the run's processes, since the CLI works on without its parent, and gives the run an ending.
+pub async fn end_orphan(shared: &Shared, state_dir: &Path, run: &mut Run) -> Result<()> {
+    if run.ending.is_some() {
+        return Ok(());
+    }
+    let folder = StateFolder(state_dir).run(&run.id);
+    clean_up(run, &folder).await;
+    let now = shared.clock.now();
+    let last_sign_of_life =
+        folder.events().metadata().and_then(|file| file.modified()).map_or(run.started_at, Time::from);
+    let ending = Ending::fault(Fault::Crash, "The worker stopped while this was running.");
+    run.end(ending.clone(), last_sign_of_life.max(run.started_at).min(now));
+    if run.spent.is_some() {
+        return shared.store.write(|db| runs::save(db, run));
+    }
+    let mut record = Record::replay(&folder.events());
+    record.worked |= run.worked;
+    shared
+        .store
+        .write(|db| ledger::book(db, run, &record, true, record.ending.as_ref().unwrap_or(&ending), now))?;
+    ledger::log_cost(run);
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! A run as JSON output shows it. These names are a promise to users' scripts; the stored record's are not.
+
+use serde_json::{Value, json};
+
+use super::{Outcome, Run};
+use crate::clock::Time;
+
+fn time(time: Time) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+}
+
+pub fn brief(run: &Run) -> Value {
+    json!({
+        "id": run.id,
+        "kind": run.kind.name(),
+        "org": run.org,
+        "task_id": run.task_id(),
+        "claim_id": run.claim_id,
+        "title": run.title,
+        "url": run.url,
+        "session_id": run.session_id,
+        "outcome": run.outcome.map(Outcome::name),
+        "reason": run.reason,
+        "cost_usd": run.cost_usd(),
+        "turns": run.turns,
+        "model": run.model,
+        "repo": run.repo,
+        "branch": run.branch,
+        "workspace": run.workspace.as_ref().map(|path| path.to_string_lossy()),
+        "started_at": time(run.started_at),
+        "ended_at": run.ended_at.filter(|_| run.outcome.is_some()).map(time),
+    })
+}
+
+pub fn full(run: &Run, journal_url: Option<&str>) -> Value {
+    let tokens = run.spent.as_ref().map(|spent| {
+        json!({"input": spent.tokens(|used| used.input), "output": spent.tokens(|used| used.output), "cache_read": spent.tokens(|used| used.cache_read)})
+    });
+    let mut view = brief(run);
+    for (key, value) in [
+        ("tokens", json!(tokens)),
+        ("summary", json!(run.summary)),
+        ("changes", json!(run.changes)),
+        ("denials", json!(run.denials)),
+        ("notes", json!(run.notes)),
+        ("report", json!(run.report)),
+        ("journal_url", json!(journal_url)),
+    ] {
+        view[key] = value;
+    }
+    view
+}

@@ -1,0 +1,57 @@
+//! From a run's ending to its outcome: looks at the journal and the card, and takes the lifecycle's step.
+
+use anyhow::{Context as _, Result};
+
+use super::lifecycle::{CardState, End, Event, Used};
+use super::{Task, tasks, transition};
+use crate::board::{BoardResult, Stage};
+use crate::outbox::Address;
+use crate::run::{Context, Run, journal};
+use crate::session::Ending;
+
+pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Result<Task> {
+    let ending = run.ending.clone().context("the run has no ending")?;
+    let task = context.store().read(|db| tasks::get(db, address))?;
+    context.outbox()?.flush_lane(&task.id, None).await?;
+    journal::look_for_own_entry(context, run).await?;
+    let card = card_state(context, &task, run.holds_token).await.unwrap_or(CardState::Ours);
+
+    let settings = task.settings(context.org());
+    let used = Used {
+        time: run.duration(context.now()),
+        cost_usd: run.cost_usd().unwrap_or(0.0),
+        prompted: run.prompted,
+        worked: run.worked,
+        ..Used::default()
+    };
+    let task = context.store().write(|db| {
+        let mut flags = run.flags.clone();
+        if ending == Ending::Finished {
+            let changed_nothing = run.changes.as_ref().is_some_and(Vec::is_empty);
+            flags.extend(
+                (changed_nothing && !run.denials.is_empty())
+                    .then(|| "Tools were denied, and nothing changed.".into()),
+            );
+            flags.extend(journal::shortfall(db, &task.session_id)?);
+        }
+        let at = run.ended_at.unwrap_or(context.now());
+        let end =
+            End { ending, at, used, flags, card, attempts: settings.attempts, backoff: settings.backoff };
+        transition::apply(db, address, Event::Ended(end), Some(run), context.now())
+    })?;
+    run.log_outcome();
+    Ok(task)
+}
+
+/// Only a session that holds the token can have made a move under the integration's name.
+pub async fn card_state(context: &Context, task: &Task, holds_token: bool) -> BoardResult<CardState> {
+    let board = context.board().map_err(crate::board::BoardError::Schema)?;
+    if board.key() != task.board {
+        return Ok(CardState::MovedByPerson);
+    }
+    Ok(match board.card(&task.id).await? {
+        Some(card) if card.stage == Some(Stage::InProgress) => CardState::Ours,
+        Some(card) if holds_token && board.is_own_edit(&card).await? => CardState::MovedBySession(card.stage),
+        _ => CardState::MovedByPerson,
+    })
+}

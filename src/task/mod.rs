@@ -1,0 +1,14 @@
+//! A card's way from Ready to its hand-back: a pure lifecycle, and the driver that performs it.
+
+pub mod brief;
+mod conclusion;
+pub mod driver;
+pub mod lifecycle;
+pub mod queue;
+mod report;
+pub mod settle;
+pub mod tasks;
+mod transition;
+pub mod work;
+
+pub use tasks::Task;

@@ -1,0 +1,141 @@
+//! The part of a tick that needs no slot: finish what was left over, then find the next card.
+
+use anyhow::{Context as _, Result};
+
+use super::lifecycle::{Event, Phase};
+use super::queue::{self, Blockers, Pick, Wait};
+use super::{Task, conclusion, driver, tasks, transition};
+use crate::board::{Card, Note, Stage};
+use crate::clock::Time;
+use crate::outbox::{self, Write};
+use crate::run::{Context, Run, new_id, recovery, runs};
+use crate::text::cut;
+
+#[derive(Default)]
+pub struct Unfinished {
+    /// Claims whose session may resume now.
+    pub due: Vec<Task>,
+    /// When a back-off ends, of a claim or of a write.
+    pub wake_at: Option<Time>,
+    /// Runs that a crash had left without an outcome.
+    pub concluded: Vec<Run>,
+    pub unsent: Vec<outbox::Item>,
+}
+
+pub async fn unfinished(context: &Context) -> Result<Unfinished> {
+    let (org, outbox) = (&context.org().name, context.outbox()?);
+    let mut found = Unfinished::default();
+    let mut has_flushed = false;
+    for task in context.store().read(|db| tasks::claimed(db, org))? {
+        let Some(_hold) = context.hold(&task.id) else { continue };
+        if !std::mem::replace(&mut has_flushed, true) {
+            outbox.flush().await?;
+        }
+        let task = settle(context, &task, &mut found.concluded).await?;
+        match task.claim.as_ref().map(|claim| &claim.phase) {
+            Some(Phase::Due { at }) if *at <= context.now() => found.due.push(task),
+            Some(Phase::Due { at }) => {
+                found.wake_at = Some(found.wake_at.map_or(*at, |other| other.min(*at)))
+            }
+            _ => {}
+        }
+    }
+    outbox.flush().await?;
+    found.unsent = context.store().read(|db| outbox::queue::pending(db, org))?;
+    let retries = found.unsent.iter().map(outbox::Item::due).filter(|due| *due > context.now());
+    found.wake_at = retries.chain(found.wake_at).min();
+    Ok(found)
+}
+
+/// Acts on a claim that no driver holds.
+async fn settle(context: &Context, task: &Task, concluded: &mut Vec<Run>) -> Result<Task> {
+    let (store, address) = (context.store(), task.address());
+    let task = store.read(|db| tasks::get(db, &address))?;
+    let apply = |event| store.write(|db| transition::apply(db, &address, event, None, context.now()));
+    match task.claim.as_ref().map(|claim| &claim.phase) {
+        Some(Phase::Claiming { write }) => {
+            if driver::is_granted(context, &address, *write)? == Some(true) {
+                tracing::info!(
+                    "{}: giving back \"{}\", which was claimed but never started",
+                    task.org,
+                    cut::line(&task.title, 80)
+                );
+                return apply(Event::GiveBack);
+            }
+        }
+        Some(Phase::Running { run }) => {
+            let mut run =
+                store.read(|db| runs::get(db, run))?.context("a claim names a run that is not stored")?;
+            recovery::end_orphan(&context.shared, &context.config.state_dir, &mut run).await?;
+            conclusion::conclude(context, &address, &mut run).await?;
+            concluded.push(run);
+        }
+        _ => {}
+    }
+    store.read(|db| tasks::get(db, &address))
+}
+
+/// Takes cards off the front of `cards` until one can be claimed.
+pub async fn next_pick(
+    context: &Context,
+    cards: &mut Vec<Card>,
+    waits: &mut Vec<(Card, Wait)>,
+) -> Result<Option<Pick>> {
+    let mut blockers = Blockers::among(cards);
+    let mut remaining = std::mem::take(cards).into_iter();
+    while let Some(card) = remaining.next() {
+        let mut verdict = queue::examine(context, &card, &mut blockers).await?;
+        if matches!(verdict, Err(Wait::Claimed)) && end_superseded_claim(context, &card).await? {
+            verdict = queue::examine(context, &card, &mut blockers).await?;
+        }
+        match verdict {
+            Ok(pick) => {
+                *cards = remaining.collect();
+                return Ok(Some(pick));
+            }
+            Err(wait) => {
+                if let Wait::NoWorkplace(cause) = &wait {
+                    tell_once(context, &card, cause).await?;
+                }
+                waits.push((card, wait));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// A card that a person set to Ready between two runs starts a new claim.
+async fn end_superseded_claim(context: &Context, card: &Card) -> Result<bool> {
+    let Some(_hold) = context.hold(&card.id) else { return Ok(false) };
+    let address = context.address(&card.id)?;
+    let claim = context.store().read(|db| tasks::get(db, &address))?.claim;
+    if !claim.is_some_and(|claim| claim.phase.is_between_runs()) || !is_ready(context, card).await? {
+        return Ok(false);
+    }
+    context.store().write(|db| transition::apply(db, &address, Event::Moved, None, context.now()))?;
+    context.outbox()?.flush_lane(&card.id, None).await?;
+    Ok(true)
+}
+
+async fn is_ready(context: &Context, card: &Card) -> Result<bool> {
+    let now = context.board()?.card(&card.id).await?;
+    Ok(now.is_some_and(|now| now.stage == Some(Stage::Ready) && now.route == card.route))
+}
+
+async fn tell_once(context: &Context, card: &Card, cause: &str) -> Result<()> {
+    let address = context.address(&card.id)?;
+    if context.store().read(|db| tasks::get(db, &address))?.told.as_deref() == Some(cause)
+        || !is_ready(context, card).await?
+    {
+        return Ok(());
+    }
+    tracing::warn!("{}: \"{}\" stays Ready: {cause}", address.org, cut::line(&card.title, 80));
+    let text = format!("Not started: {cause}\nThe card stays Ready, and is taken once that is mended.");
+    let note = Note { marker: format!("notice:{}", new_id()), text };
+    let plain = "Not started, because its repository cannot be found. The log of the worker says why.".into();
+    context.store().write(|db| {
+        tasks::update(db, &address, |task| task.told = Some(cause.to_string()))?;
+        outbox::queue::push(db, &address, Write::Note { note, plain, journal: None }, context.now())
+    })?;
+    context.outbox()?.flush_lane(&card.id, None).await.map(drop)
+}

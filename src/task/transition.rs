@@ -1,0 +1,47 @@
+//! Writes a step of the lifecycle down, whole: the claim, the run's outcome and the board writes that follow.
+
+use anyhow::{Context as _, Result};
+
+use super::lifecycle::{self, Event};
+use super::{Task, report, tasks};
+use crate::clock::Time;
+use crate::outbox::{Address, Write, queue};
+use crate::run::{Run, inbox, journal, runs, sessions};
+use crate::store::Db;
+
+pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
+    let mut task = tasks::get(db, address)?;
+    let step = lifecycle::step(task.claim.clone().context("the task has no claim")?, event, now);
+    if let Some(run) = run.as_deref_mut() {
+        step.verdict.iter().for_each(|(outcome, reason)| run.decide(*outcome, reason, now));
+        if step.report {
+            run.report = Some(report::text(run, &runs::of_session(db, &task.session_id)?));
+        }
+        runs::save(db, run)?;
+    }
+    if step.claim.is_none() || step.replace_session {
+        journal::backfill(db, address, &task.session_id, now)?;
+    }
+    if let Some(run) = run.filter(|_| step.report) {
+        queue::push(db, address, report::write(run, &task), now)?;
+    }
+    if let Some((expect, to)) = step.move_card {
+        queue::push(db, address, Write::Move { expect, to }, now)?;
+    }
+    if step.replace_session {
+        replace_session(db, &mut task)?;
+    }
+    task.claim = step.claim;
+    tasks::save(db, &task)?;
+    Ok(task)
+}
+
+/// One that never worked keeps its id, since there is nothing to tell apart from it.
+fn replace_session(db: &Db, task: &mut Task) -> Result<()> {
+    if !sessions::get(db, &task.session_id)?.worked {
+        return sessions::update(db, &task.session_id, |session| *session = Default::default());
+    }
+    let lost = std::mem::replace(&mut task.session_id, sessions::new_id());
+    task.replaces_session = true;
+    inbox::forward(db, &lost, &task.session_id)
+}

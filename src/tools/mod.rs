@@ -1,0 +1,7 @@
+//! The worker's own tools, which a session reaches as the MCP server `worker`.
+
+mod arguments;
+mod journal;
+mod toolbox;
+
+pub use toolbox::for_caller;
