@@ -1,15 +1,19 @@
 //! The `agent-worker` program. Its interface is the command line; the crate has no library API.
-#![allow(dead_code, unused_imports)]
 
 mod board;
+mod cli;
 mod clock;
 mod config;
+mod daemon;
+mod outbox;
 mod process;
+mod run;
+mod session;
+mod store;
+mod task;
 mod text;
+mod tools;
 mod workspace;
 
-/// Runs the command that the process's arguments name.
 #[doc(hidden)]
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
-}
+pub use cli::main;

@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use super::{once, runs};
+
+/// Runs headless Claude Code on the Ready tasks of a Notion or folder board.
+#[derive(Parser)]
+#[command(name = "agent-worker", version, after_help = EXIT_CODES)]
+pub struct Arguments {
+    /// The configuration file [default: $AGENT_WORKER_CONFIG, else ~/.config/agent-worker/config.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 fine, 1 something failed or could not proceed, 2 bad usage or configuration, 3 a run was flagged.";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Do one tick, and wait for the runs that it starts
+    Once(once::Options),
+    /// List runs, newest first
+    Runs(runs::List),
+    /// Show one run and its report
+    Show(runs::Show),
+    /// Print a run's changes as a patch for `git apply`
+    Diff(runs::Which),
+    /// Connects a session to the worker's tools
+    #[command(hide = true)]
+    Relay { socket: PathBuf },
+}

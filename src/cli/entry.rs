@@ -1,0 +1,42 @@
+//! Runs the chosen command. Errors are printed here and nowhere else.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use super::arguments::{Arguments, Command};
+use super::{once, print, relay, runs};
+use crate::config::{Config, paths};
+use crate::daemon::{Code, log};
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    log::to_terminal();
+    let code = execute(arguments).unwrap_or_else(|error| {
+        print::complaint(&format!("error: {error:#}"));
+        Code::of_error(&error).number()
+    });
+    ExitCode::from(code)
+}
+
+fn execute(arguments: Arguments) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let code = runtime.block_on(dispatch(arguments));
+    // A read of standard input that never returns must not keep the process alive.
+    runtime.shutdown_background();
+    code
+}
+
+async fn dispatch(arguments: Arguments) -> Result<u8> {
+    let file = paths::config_file(arguments.config.as_deref());
+    let config = || Config::load(&file);
+    let code = match arguments.command {
+        Command::Once(options) => once::run(config()?, options).await?,
+        Command::Runs(options) => runs::list(&config()?, &options)?,
+        Command::Show(options) => runs::show(&config()?, &options)?,
+        Command::Diff(which) => runs::diff(&config()?, &which)?,
+        Command::Relay { socket } => relay::run(&socket).await?,
+    };
+    Ok(code.number())
+}

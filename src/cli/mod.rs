@@ -1,0 +1,11 @@
+//! The command line: parse, call, print.
+
+mod arguments;
+mod dry_run;
+mod entry;
+mod once;
+mod print;
+mod relay;
+mod runs;
+
+pub use entry::main;

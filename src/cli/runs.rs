@@ -1,0 +1,126 @@
+//! `runs`, `show` and `diff`.
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::print;
+use crate::config::Config;
+use crate::daemon::Code;
+use crate::run::{Outcome, Run, journal, ledger, runs, view};
+use crate::store::Store;
+use crate::store::folder::StateFolder;
+use crate::text::{cut, words};
+
+const ROWS_ON_A_SCREEN: u32 = 30;
+
+#[derive(Args)]
+pub struct List {
+    /// At most this many [default: 30, or all with --json]
+    #[arg(long)]
+    limit: Option<u32>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// A run's id or the start of it, a task's id or link, or `last`
+    #[arg(value_name = "RUN")]
+    pub run: String,
+}
+
+#[derive(Args)]
+pub struct Show {
+    #[command(flatten)]
+    which: Which,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn list(config: &Config, options: &List) -> Result<Code> {
+    let limit = options.limit.or((!options.json).then_some(ROWS_ON_A_SCREEN));
+    let runs = Store::open_if_present(&config.state_dir)?.read(|db| runs::newest(db, limit))?;
+    if options.json {
+        print::json(&runs.iter().map(view::brief).collect::<Vec<_>>())?;
+    } else if runs.is_empty() {
+        print::line("No runs yet.");
+    } else {
+        let row = |run: &Run| {
+            let cost = run.cost_usd().map_or("-".into(), |usd| format!("${usd:.4}"));
+            let started = print::time(run.started_at, config.timezone);
+            [
+                run.id.clone(),
+                started,
+                run.org.clone(),
+                run.kind.name().into(),
+                outcome(run).into(),
+                cost,
+                cut::line(&run.title, 60),
+            ]
+        };
+        print::table(["RUN", "STARTED", "ORG", "KIND", "OUTCOME", "COST", "TITLE"], runs.iter().map(row));
+    }
+    Ok(Code::Fine)
+}
+
+fn outcome(run: &Run) -> &'static str {
+    run.outcome.map_or("live", Outcome::name)
+}
+
+pub fn show(config: &Config, options: &Show) -> Result<Code> {
+    let store = Store::open_if_present(&config.state_dir)?;
+    let run = store.read(|db| runs::find(db, &options.which.run))?;
+    let journal_url = store.read(|db| journal::url(db, &run))?;
+    if options.json {
+        print::json(&view::full(&run, journal_url.as_deref()))?;
+        return Ok(Code::Fine);
+    }
+    let started = format!(
+        "{}, {}",
+        print::time(run.started_at, config.timezone),
+        words::duration(run.duration(chrono::Utc::now()))
+    );
+    let facts = [
+        ("Run", Some(format!("{} ({} of {})", run.id, run.kind.name(), run.org))),
+        ("Title", Some(run.title.clone())),
+        ("Card", run.url.clone()),
+        ("Outcome", Some(outcome(&run).into())),
+        ("Reason", run.reason.clone()),
+        ("Started", Some(started)),
+        ("Session", run.session_id.clone()),
+        ("Model", run.model.clone()),
+        ("Cost", ledger::cost_line(&run).map(|line| line.replace("cost: ", ""))),
+        ("Workspace", run.workspace.as_ref().map(|path| path.display().to_string())),
+        ("Journal", journal_url),
+        ("Files", Some(StateFolder(&config.state_dir).run(&run.id).0.display().to_string())),
+    ];
+    for (name, value) in facts {
+        value.iter().for_each(|value| print::line(&format!("{name:<10} {}", cut::line(value, 1000))));
+    }
+    let unreported = || [std::slice::from_ref(&run.summary), &run.notes].concat().join("\n");
+    print::line(format!("\n{}", run.report.clone().unwrap_or_else(unreported)).trim_end());
+    Ok(Code::Fine)
+}
+
+pub fn diff(config: &Config, which: &Which) -> Result<Code> {
+    let run = Store::open_if_present(&config.state_dir)?.read(|db| runs::find(db, &which.run))?;
+    let why = if run.outcome.is_none() {
+        "it is still live"
+    } else {
+        "it had no session in a workspace, or its files have expired"
+    };
+    let path = StateFolder(&config.state_dir).run(&run.id).patch();
+    let mut patch =
+        std::fs::File::open(path).ok().with_context(|| format!("run {} has no patch: {why}", run.id))?;
+    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        let lines = std::io::BufRead::split(std::io::BufReader::new(patch), b'\n');
+        lines.map_while(Result::ok).for_each(|line| print::line(&String::from_utf8_lossy(&line)));
+        return Ok(Code::Fine);
+    }
+    match std::io::copy(&mut patch, &mut std::io::stdout().lock()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Code::Fine),
+    }
+}

@@ -1,0 +1,83 @@
+//! The control socket: one request in, one reply out, each a line of JSON.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use super::Code;
+use crate::process::socket::{self, Line, Lines};
+use crate::store::folder::StateFolder;
+
+const MESSAGE_LIMIT: usize = 16 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// One tick, answered when the runs that it started have ended.
+    Tick { org: Option<String> },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub code: Code,
+    pub run_ids: Vec<String>,
+    /// What went wrong or was held back. The holder has logged these.
+    pub complaints: Vec<String>,
+    /// Ready cards that were passed over.
+    pub waiting: usize,
+}
+
+pub type Call = (Request, oneshot::Sender<Reply>);
+
+/// Passes each request to the loop. Ends, once its last replies are written, when the loop has gone.
+pub async fn serve(listener: UnixListener, calls: mpsc::UnboundedSender<Call>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(connections.spawn(answer(stream, calls.clone()))),
+                // Out of file descriptors; they come back when a run ends.
+                Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+            },
+            Some(_) = connections.join_next() => {}
+            () = calls.closed() => break,
+        }
+    }
+    let _ = tokio::time::timeout(Duration::from_secs(1), connections.join_all()).await;
+}
+
+async fn answer(mut stream: UnixStream, calls: mpsc::UnboundedSender<Call>) -> Result<()> {
+    let request = tokio::time::timeout(REQUEST_TIMEOUT, read(&mut stream)).await??;
+    let (sender, reply) = oneshot::channel();
+    calls.send((request, sender)).ok().context("the loop has ended")?;
+    write(&mut stream, &reply.await?).await
+}
+
+/// `None` when nobody listens.
+pub async fn ask(state_dir: &Path, request: &Request) -> Option<Result<Reply>> {
+    let mut stream = socket::connect(&StateFolder(state_dir).control_socket()).await.ok()?;
+    let exchange = async {
+        write(&mut stream, request).await?;
+        read(&mut stream).await
+    };
+    Some(exchange.await.context("the worker that holds the state folder ended before it answered"))
+}
+
+async fn read<T: DeserializeOwned>(stream: impl AsyncRead + Unpin) -> Result<T> {
+    match Lines::new(BufReader::new(stream), MESSAGE_LIMIT).next().await {
+        Some(Line::Whole(line)) => Ok(serde_json::from_slice(&line)?),
+        _ => bail!("no message came"),
+    }
+}
+
+async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> {
+    Ok(stream.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes()).await?)
+}

@@ -1,0 +1,60 @@
+//! Whose turn it is. In a round everything that has work gets one turn, so nothing can starve the rest.
+
+use std::collections::HashSet;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Turn {
+    /// A claim whose session goes on.
+    Resume { org: String, task: String },
+    /// An org's next Ready card.
+    Org(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readiness {
+    Ready,
+    /// It will know in a moment whether it has work, and keeps its place until then.
+    Looking,
+}
+
+#[derive(Default)]
+pub struct Round {
+    served: HashSet<Turn>,
+}
+
+impl Round {
+    /// `wanting` is in order of precedence.
+    pub fn next(&mut self, wanting: &[(Turn, Readiness)]) -> Option<Turn> {
+        if wanting.iter().all(|(turn, _)| self.served.contains(turn)) {
+            self.served.clear();
+        }
+        let (turn, readiness) = wanting.iter().find(|(turn, _)| !self.served.contains(turn))?;
+        (*readiness == Readiness::Ready).then(|| self.served.insert(turn.clone()))?;
+        Some(turn.clone())
+    }
+
+    /// For a turn that came to nothing.
+    pub fn give_back(&mut self, turn: &Turn) {
+        self.served.remove(turn);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn those_that_always_have_work_take_turns() {
+        let wanting = ["a", "b"].map(|org| (Turn::Org(org.into()), Readiness::Ready));
+        let mut round = Round::default();
+        let order: Vec<_> = (0..4).filter_map(|_| round.next(&wanting)).collect();
+        assert_eq!(order, ["a", "b", "a", "b"].map(|org| Turn::Org(org.into())));
+    }
+
+    #[test]
+    fn an_org_that_is_still_looking_keeps_its_place() {
+        let wanting =
+            [(Turn::Org("a".into()), Readiness::Looking), (Turn::Org("b".into()), Readiness::Ready)];
+        assert_eq!(Round::default().next(&wanting), None);
+    }
+}

@@ -1,0 +1,62 @@
+//! A command that waits for the turns it asked for.
+
+use std::collections::HashSet;
+
+use tokio::sync::oneshot;
+use tokio::task::Id;
+
+use super::Code;
+use super::control::Reply;
+use super::round::Turn;
+
+pub struct Ticket {
+    /// Turns that have not started yet.
+    pub left: HashSet<Turn>,
+    /// Every turn that it ever had, so that a retry is left to the next tick.
+    had: HashSet<Turn>,
+    pub running: HashSet<Id>,
+    pub reply: Reply,
+    sender: oneshot::Sender<Reply>,
+}
+
+impl Ticket {
+    pub fn new(sender: oneshot::Sender<Reply>) -> Ticket {
+        Ticket {
+            left: HashSet::new(),
+            had: HashSet::new(),
+            running: HashSet::new(),
+            reply: Reply::default(),
+            sender,
+        }
+    }
+
+    pub fn add(&mut self, turn: Turn) {
+        if self.had.insert(turn.clone()) {
+            self.left.insert(turn);
+        }
+    }
+
+    pub fn exclude(&mut self, turn: Turn) {
+        self.had.insert(turn);
+    }
+
+    pub fn has_had(&self, turn: &Turn) -> bool {
+        self.had.contains(turn)
+    }
+
+    pub fn complain(&mut self, code: Code, complaint: &str) {
+        self.reply.code = self.reply.code.max(code);
+        if !self.reply.complaints.iter().any(|other| other == complaint) {
+            self.reply.complaints.push(complaint.to_string());
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.left.is_empty() && self.running.is_empty()
+    }
+
+    pub fn answer(self) {
+        // The command may have been interrupted.
+        let _ = self.sender.send(self.reply);
+    }
+}
