@@ -32,6 +32,7 @@ impl Clock {
     }
 
     #[cfg(test)]
+    #[expect(dead_code)]
     pub fn fake() -> Clock {
         Clock::Fake(std::sync::Arc::new(std::sync::Mutex::new("2027-01-04T22:00:00Z".parse().unwrap())))
     }

@@ -21,6 +21,12 @@ const EXIT_CODES: &str = "Exit codes: 0 fine, 1 something failed or could not pr
 pub enum Command {
     /// Do one tick, and wait for the runs that it starts
     Once(once::Options),
+    /// Try the whole cycle on a scratch org, with a scripted model and no account
+    Demo {
+        /// Use your Claude login instead of the scripted model
+        #[arg(long)]
+        live: bool,
+    },
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

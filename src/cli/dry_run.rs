@@ -9,7 +9,7 @@ use super::{once, print};
 use crate::config::Config;
 use crate::daemon::{Code, Settings};
 use crate::outbox::queue as outbox;
-use crate::run::admission::{self, Conditions};
+use crate::run::admission::{self, Conditions, Held};
 use crate::run::{Context, sessions};
 use crate::session::prompt;
 use crate::store::Store;
@@ -71,7 +71,12 @@ pub async fn run(config: Config, options: &once::Options) -> Result<Code> {
 
 impl Plan {
     async fn fill(&mut self, context: &Context, show_prompt: bool) -> Result<()> {
-        let held = admission::admit(&Conditions::gather(context, 1)?, context.now()).err();
+        let mut conditions = Conditions::gather(context, 1)?;
+        // The plan is worth seeing on a machine that has no CLI yet.
+        if let Some(program) = conditions.missing_cli.take() {
+            print::complaint(&format!("warning: {}", Held::NoCli(program)));
+        }
+        let held = admission::admit(&conditions, context.now()).err();
         self.unsent_writes = context.store().read(|db| outbox::pending(db, &self.org))?.len();
         for task in context.store().read(|db| tasks::claimed(db, &self.org))? {
             let reason = match (task.claim.map(|claim| claim.phase), &held) {

@@ -1,6 +1,8 @@
 //! The command line: parse, call, print.
 
 mod arguments;
+mod demo;
+mod demo_org;
 mod dry_run;
 mod entry;
 mod once;

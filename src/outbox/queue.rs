@@ -60,6 +60,7 @@ pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
     )
 }
 
+#[expect(dead_code)]
 pub fn set_aside(db: &Db, org: &str) -> Result<Vec<Item>> {
     rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ?", [org])
 }

@@ -21,6 +21,7 @@ pub struct Caller {
     pub context: Context,
     /// As it was when its session started.
     pub run: Run,
+    #[expect(dead_code)]
     pub control: Arc<Control>,
 }
 

@@ -20,7 +20,7 @@ pub use denial::Denial;
 pub use ending::{Ending, Fault, Stop};
 pub use launch::Launch;
 pub use record::Record;
-pub use usage::{ModelUse, Totals, Window};
+pub use usage::Totals;
 
 #[cfg(test)]
 mod recorded_tests;

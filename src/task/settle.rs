@@ -53,15 +53,13 @@ async fn settle(context: &Context, task: &Task, concluded: &mut Vec<Run>) -> Res
     let task = store.read(|db| tasks::get(db, &address))?;
     let apply = |event| store.write(|db| transition::apply(db, &address, event, None, context.now()));
     match task.claim.as_ref().map(|claim| &claim.phase) {
-        Some(Phase::Claiming { write }) => {
-            if driver::is_granted(context, &address, *write)? == Some(true) {
-                tracing::info!(
-                    "{}: giving back \"{}\", which was claimed but never started",
-                    task.org,
-                    cut::line(&task.title, 80)
-                );
-                return apply(Event::GiveBack);
-            }
+        Some(Phase::Claiming { write }) if driver::is_granted(context, &address, *write)? == Some(true) => {
+            tracing::info!(
+                "{}: giving back \"{}\", which was claimed but never started",
+                task.org,
+                cut::line(&task.title, 80)
+            );
+            return apply(Event::GiveBack);
         }
         Some(Phase::Running { run }) => {
             let mut run =

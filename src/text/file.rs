@@ -50,6 +50,7 @@ pub fn is_clutter(name: &str) -> bool {
     name.starts_with(['.', '#']) || name.starts_with("~$") || name.ends_with('~')
 }
 
+#[expect(dead_code)]
 pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }

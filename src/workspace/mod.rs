@@ -13,7 +13,9 @@ mod tests;
 mod workplace;
 mod worktree;
 
-pub use changes::{Change, ChangeKind};
+pub use changes::Change;
 pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;
-pub use workplace::{Workplace, repo_name, resolve};
+#[cfg(test)]
+pub use workplace::repo_name;
+pub use workplace::{Workplace, resolve};

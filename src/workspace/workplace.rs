@@ -35,6 +35,7 @@ pub fn resolve(org: &Org, values: &[String]) -> Result<Vec<Workplace>, String> {
 }
 
 /// The folder that `git clone` would make for `name`, `org/name` or a URL.
+#[cfg(test)]
 pub fn repo_name(value: &str) -> Option<String> {
     split(value).map(|(_, name)| name.to_string())
 }

@@ -4,4 +4,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_input;
+mod credentials;
+mod cycle;
+mod demo;
+mod dry_run;
+mod endings;
+mod journal;
+mod notion_faults;
+mod prompt;
 mod scripted_model;
+mod workspaces;

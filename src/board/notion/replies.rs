@@ -10,7 +10,6 @@ use crate::text::words;
 
 #[derive(Deserialize)]
 pub struct ErrorBody {
-    pub code: String,
     #[serde(default)]
     pub message: String,
     #[serde(default)]

@@ -60,6 +60,6 @@ fn every_recorded_response_decodes() {
     assert_eq!(decode::<Database>("database-retrieve--two-sources").data_sources[1].name, "People");
     assert_eq!(decode::<List<Cell>>("page-property--relation-30").results.len(), 30);
     assert_eq!(decode::<Comment>("comment-create--on-page").text(), "My first comment");
-    assert_eq!(decode::<ErrorBody>("error--404-page").code, "object_not_found");
+    assert!(decode::<ErrorBody>("error--404-page").message.contains("Could not find"));
     assert!(decode::<Page>("page-update--in-trash").is_gone());
 }
