@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{once, runs};
+use super::{doctor, once, runs};
 
 /// Runs headless Claude Code on the Ready tasks of a Notion or folder board.
 #[derive(Parser)]
@@ -27,6 +27,8 @@ pub enum Command {
         #[arg(long)]
         live: bool,
     },
+    /// Check the set-up, and say how to mend what is wrong
+    Doctor(doctor::Options),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

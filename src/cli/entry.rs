@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::arguments::{Arguments, Command};
-use super::{demo, once, print, relay, runs};
+use super::{demo, doctor, once, print, relay, runs};
 use crate::config::{Config, paths};
 use crate::daemon::{Code, log};
 
@@ -34,6 +34,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
     let code = match arguments.command {
         Command::Once(options) => once::run(config()?, options).await?,
         Command::Demo { live } => return demo::run(live).await,
+        Command::Doctor(options) => doctor::run(&file, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,

@@ -3,6 +3,7 @@
 mod arguments;
 mod demo;
 mod demo_org;
+mod doctor;
 mod dry_run;
 mod entry;
 mod once;

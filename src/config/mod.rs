@@ -1,6 +1,7 @@
 //! What the operator writes, read into validated settings.
 
 pub mod environment;
+pub mod finding;
 pub mod front_matter;
 pub mod link;
 pub mod paths;

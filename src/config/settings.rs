@@ -24,6 +24,8 @@ pub struct Config {
     pub state_dir: PathBuf,
     pub workspaces_dir: PathBuf,
     pub timezone: Tz,
+    /// An outside program for recall and mirror.
+    pub agent_ctx_bin: Option<Vec<String>>,
     pub claude_bin: Vec<String>,
     pub claude_base_url: Option<String>,
     pub notion: NotionSettings,
@@ -103,6 +105,7 @@ impl Config {
                 .path("workspaces_dir")?
                 .unwrap_or_else(|| paths::xdg("XDG_DATA_HOME", ".local/share").join("workspaces")),
             timezone: timezone(&mut top)?.unwrap_or_else(host_timezone),
+            agent_ctx_bin: program(&mut top, "agent_ctx_bin")?,
             claude_bin: program(&mut claude, "bin")?.unwrap_or_else(|| vec!["claude".into()]),
             claude_base_url: base_url(&mut claude)?,
             notion: NotionSettings {

@@ -54,3 +54,14 @@ pub fn is_clutter(name: &str) -> bool {
 pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
+
+/// Whether files could be made in `folder`, once it is created if need be. Nothing is written.
+pub fn can_write_in(folder: &Path) -> Result<(), String> {
+    use rustix::fs::{Access, access};
+    let nearest = folder.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(folder);
+    if !nearest.is_dir() {
+        return Err(format!("{} is not a folder", nearest.display()));
+    }
+    access(nearest, Access::WRITE_OK | Access::EXEC_OK)
+        .map_err(|error| format!("cannot write in {}: {error}", nearest.display()))
+}

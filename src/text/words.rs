@@ -35,6 +35,12 @@ pub fn digest(text: &str, length: usize) -> String {
     hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>().chars().take(length).collect()
 }
 
+/// The numbers of the first word that looks like `2.31.0`.
+pub fn version(text: &str) -> Option<Vec<u32>> {
+    let numbers = |word: &str| word.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<_>>();
+    text.split_whitespace().map(numbers).find(|numbers| numbers.len() >= 2)
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

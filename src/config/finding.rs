@@ -1,0 +1,56 @@
+use serde::Serialize;
+
+use super::Problem;
+
+/// The result of one of `doctor`'s checks.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub status: Status,
+    /// What was looked at, such as `tracker` or `job backup`.
+    pub check: String,
+    pub org: Option<String>,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    /// The worker runs, but with a risk or without a feature.
+    Warn,
+    Fail,
+}
+
+impl Finding {
+    pub fn ok(check: &str, detail: impl Into<String>) -> Finding {
+        Finding { status: Status::Ok, check: check.into(), org: None, detail: detail.into(), fix: None }
+    }
+
+    pub fn warn(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { status: Status::Warn, fix: Some(fix.into()), ..Finding::ok(check, detail) }
+    }
+
+    pub fn fail(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { status: Status::Fail, ..Finding::warn(check, detail, fix) }
+    }
+
+    pub fn of_problem(check: &str, problem: &Problem) -> Finding {
+        Finding::fail(check, problem.finding(), &problem.fix)
+    }
+
+    /// A failure from a message of the usual form, `cause; fix`.
+    pub fn of_message(check: &str, message: &str, fix_if_none: &str) -> Finding {
+        let (cause, fix) = message.rsplit_once("; ").unwrap_or((message, fix_if_none));
+        Finding::fail(check, cause, fix)
+    }
+
+    pub fn as_warning(&self) -> Finding {
+        let status = if self.status == Status::Fail { Status::Warn } else { self.status };
+        Finding { status, ..self.clone() }
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.status == Status::Fail
+    }
+}
