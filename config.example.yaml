@@ -15,6 +15,7 @@ orgs:
         allowed_tools: ["Bash(npm test:*)"]
 
 poll_seconds: 30
+# jobs_dir: jobs                   # e.g.; one YAML file for each job
 # state_dir: ~/.local/state/agent-worker
 # workspaces_dir: ~/.local/share/agent-worker/workspaces
 # timezone: Europe/Helsinki        # e.g.; the host's by default

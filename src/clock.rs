@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, TimeZone, Utc};
+use chrono_tz::{GapInfo, Tz};
 
 pub type Time = DateTime<Utc>;
 
@@ -62,4 +63,24 @@ pub fn rfc3339(time: Time) -> String {
 /// `first` after one failure, and twice as long after each further one, up to `longest`.
 pub fn backoff(first: Duration, failures: u32, longest: Duration) -> Duration {
     first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(longest.max(first))
+}
+
+pub fn before(time: Time, span: Duration) -> Time {
+    TimeDelta::from_std(span).ok().and_then(|span| time.checked_sub_signed(span)).unwrap_or(Time::UNIX_EPOCH)
+}
+
+/// A wall-clock time that repeats is its first time round, and one that is skipped is the first moment after it.
+pub fn moment(local: NaiveDateTime, zone: Tz) -> Option<Time> {
+    let found = zone.from_local_datetime(&local).earliest().or_else(|| GapInfo::new(&local, &zone)?.end);
+    found.map(|time| time.to_utc())
+}
+
+/// The start of the day that `time` is in.
+pub fn midnight(time: Time, zone: Tz) -> Time {
+    moment(time.with_timezone(&zone).date_naive().and_time(NaiveTime::MIN), zone).unwrap_or(time)
+}
+
+pub fn parse_time_of_day(text: &str) -> Option<NaiveTime> {
+    let text: String = text.split_whitespace().collect();
+    ["%H:%M", "%H:%M:%S", "%I:%M%p"].iter().find_map(|form| NaiveTime::parse_from_str(&text, form).ok())
 }

@@ -5,6 +5,7 @@ mod cli;
 mod clock;
 mod config;
 mod daemon;
+mod job;
 mod outbox;
 mod process;
 mod run;

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{doctor, once, runs};
+use super::{doctor, jobs, once, runs};
 
 /// Runs headless Claude Code on the Ready tasks of a Notion or folder board.
 #[derive(Parser)]
@@ -19,6 +19,8 @@ const EXIT_CODES: &str = "Exit codes: 0 fine, 1 something failed or could not pr
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Poll the boards and run the jobs, until stopped
+    Run,
     /// Do one tick, and wait for the runs that it starts
     Once(once::Options),
     /// Try the whole cycle on a scratch org, with a scripted model and no account
@@ -29,6 +31,8 @@ pub enum Command {
     },
     /// Check the set-up, and say how to mend what is wrong
     Doctor(doctor::Options),
+    /// List, add, run and remove scheduled jobs
+    Jobs(jobs::Options),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

@@ -8,6 +8,8 @@ use serde::Serialize;
 use super::{once, print};
 use crate::config::Config;
 use crate::daemon::{Code, Settings};
+use crate::job::Action;
+use crate::job::listing::{self, Listed};
 use crate::outbox::queue as outbox;
 use crate::run::admission::{self, Conditions, Held};
 use crate::run::{Context, sessions};
@@ -52,6 +54,7 @@ pub async fn run(config: Config, options: &once::Options) -> Result<Code> {
     let settings = Settings::new(config, store);
     settings.warnings().for_each(|warning| print::complaint(&format!("warning: {warning}")));
     let (mut code, mut plans) = (Code::Fine, Vec::new());
+    let jobs = due_jobs(&settings, options)?;
     for context in settings.chosen(options.org.as_deref())? {
         let mut plan = Plan { org: context.org().name.clone(), ..Plan::default() };
         if let Err(error) = plan.fill(context, options.show_prompt).await {
@@ -64,9 +67,26 @@ pub async fn run(config: Config, options: &once::Options) -> Result<Code> {
         plans.push(plan);
     }
     if options.json {
-        print::json(&serde_json::json!({"orgs": plans}))?;
+        print::json(&serde_json::json!({"jobs": jobs, "orgs": plans}))?;
     }
     Ok(code)
+}
+
+fn due_jobs(settings: &Settings, options: &once::Options) -> Result<Vec<Listed>> {
+    let (chosen, shared) = (settings.chosen(options.org.as_deref())?, &settings.shared);
+    let is_chosen = |org: &String| chosen.iter().any(|context| context.org().name == *org);
+    let mut jobs = listing::all(&settings.config, &settings.jobs, &shared.store, shared.clock.now())?;
+    jobs.retain(|job| job.due && job.orgs.iter().all(is_chosen));
+    settings.jobs.problems.iter().for_each(|problem| print::complaint(&format!("skipped {problem}")));
+    for job in jobs.iter().filter(|_| !options.json) {
+        print::line(&format!("{}: would run the job {} ({})", job.orgs.join(", "), job.name, job.schedule));
+        if let Action::Claude { prompt, .. } = &settings.jobs.find(&job.name)?.action
+            && options.show_prompt
+        {
+            print::line(&format!("\n{}\n", prompt::assemble(None, prompt)));
+        }
+    }
+    Ok(jobs)
 }
 
 impl Plan {

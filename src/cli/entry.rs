@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::arguments::{Arguments, Command};
-use super::{demo, doctor, once, print, relay, runs};
+use super::{demo, doctor, jobs, once, print, relay, runs};
 use crate::config::{Config, paths};
-use crate::daemon::{Code, log};
+use crate::daemon::{self, Code, log};
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -32,6 +32,8 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
     let file = paths::config_file(arguments.config.as_deref());
     let config = || Config::load(&file);
     let code = match arguments.command {
+        Command::Run => daemon::run(config()?).await.map(|()| Code::Fine)?,
+        Command::Jobs(options) => jobs::run(config()?, options).await?,
         Command::Once(options) => once::run(config()?, options).await?,
         Command::Demo { live } => return demo::run(live).await,
         Command::Doctor(options) => doctor::run(&file, &options).await?,

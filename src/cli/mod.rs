@@ -6,6 +6,7 @@ mod demo_org;
 mod doctor;
 mod dry_run;
 mod entry;
+mod jobs;
 mod once;
 mod print;
 mod relay;

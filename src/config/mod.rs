@@ -8,12 +8,12 @@ pub mod paths;
 mod problem;
 pub mod schema;
 pub mod session_settings;
-mod settings;
+pub mod settings;
 pub mod table;
 pub mod task_settings;
 pub mod yaml;
 
-pub use problem::Problem;
+pub use problem::{Problem, Usage};
 pub use settings::{Config, NotionSettings, Org};
 
 /// The largest settings file of any kind.

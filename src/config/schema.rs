@@ -63,6 +63,30 @@ pub enum Place {
     Folder(Collections<PathBuf>),
 }
 
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Place::Notion(ids) => f.write_str(&ids.lines(|id| format!("Notion database {id}"))),
+            Place::Folder(folders) => {
+                f.write_str(&folders.lines(|folder| format!("folder {}", folder.display())))
+            }
+        }
+    }
+}
+
+impl<T> Collections<T> {
+    fn lines(&self, describe: impl Fn(&T) -> String) -> String {
+        let all = [
+            ("tracker", Some(&self.tracker)),
+            ("activity_log", Some(&self.activity_log)),
+            ("anchor", self.anchor.as_ref()),
+            ("knowledge", self.knowledge.as_ref()),
+        ];
+        let lines = all.into_iter().filter_map(|(key, place)| Some(format!("{key}: {}", describe(place?))));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Properties {
     pub status: String,

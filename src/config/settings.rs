@@ -12,6 +12,7 @@ use super::yaml::{self, Node};
 use super::{FILE_LIMIT, Problem, paths};
 use crate::text::{file, secrets, words};
 
+const SCHEMA: &str = "_schema.md";
 const LAYER: &str = "agent-context";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +22,7 @@ pub struct Config {
     /// Never empty.
     pub orgs: Vec<Org>,
     pub poll: Duration,
+    pub jobs_dir: Option<PathBuf>,
     pub state_dir: PathBuf,
     pub workspaces_dir: PathBuf,
     pub timezone: Tz,
@@ -56,7 +58,12 @@ pub struct Org {
 
 impl Org {
     pub fn schema_file(&self) -> PathBuf {
-        self.layer.join("_schema.md")
+        self.layer.join(SCHEMA)
+    }
+
+    /// Where the schema is, or would be once the layer is cloned.
+    pub fn possible_schema_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.folders.iter().map(|folder| folder.join(LAYER).join(SCHEMA))
     }
 
     pub fn tasks_in(&self, repo: &str) -> &TaskSettings {
@@ -100,6 +107,7 @@ impl Config {
             orgs: orgs(&mut top, &root)?,
             root,
             poll: Duration::from_secs_f64(top.number("poll_seconds", 0.01..=86_400.0)?.unwrap_or(30.0)),
+            jobs_dir: top.path("jobs_dir")?,
             state_dir: top.path("state_dir")?.unwrap_or_else(|| paths::xdg("XDG_STATE_HOME", ".local/state")),
             workspaces_dir: top
                 .path("workspaces_dir")?

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::board::BoardError;
-use crate::config::Problem;
+use crate::config::{Problem, Usage};
 use crate::run::Outcome;
 
 /// In rising order of weight: of several results, the greatest is the command's.
@@ -27,7 +27,9 @@ impl Code {
     }
 
     pub fn of_error(error: &anyhow::Error) -> Code {
-        let is_problem = error.is::<Problem>() || matches!(error.downcast_ref(), Some(BoardError::Schema(_)));
+        let is_problem = error.is::<Problem>()
+            || error.is::<Usage>()
+            || matches!(error.downcast_ref(), Some(BoardError::Schema(_)));
         if is_problem { Code::BadInput } else { Code::Failed }
     }
 

@@ -23,6 +23,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Request {
     /// One tick, answered when the runs that it started have ended.
     Tick { org: Option<String> },
+    /// Runs a job now, due or not.
+    Job { name: String, org: Option<String> },
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub struct Reply {
     pub complaints: Vec<String>,
     /// Ready cards that were passed over.
     pub waiting: usize,
+    /// Jobs that their `only_if` skipped.
+    pub skipped: usize,
 }
 
 pub type Call = (Request, oneshot::Sender<Reply>);

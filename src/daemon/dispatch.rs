@@ -8,11 +8,12 @@ use tokio::task::Id;
 use tokio::time::Instant;
 
 use super::Code;
+use super::agenda::Appointment;
 use super::round::{Readiness, Turn};
 use super::worker::Worker;
 use crate::clock;
 use crate::run::admission::{self, Conditions, Held};
-use crate::run::{Control, Run};
+use crate::run::{Context, Control, Run};
 use crate::task::driver;
 use crate::task::work::InWorkspace;
 
@@ -21,44 +22,53 @@ const LOOK_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Live {
     pub turn: Turn,
-    pub org: String,
     pub control: Arc<Control>,
+    /// A job's.
+    pub appointment: Option<Appointment>,
 }
 
 impl Worker {
     pub(super) fn free_slots(&self) -> usize {
-        1_usize.saturating_sub(self.live.len())
+        let takes_slot = |live: &&Live| live.appointment.as_ref().is_none_or(|live| live.job.takes_slot());
+        1_usize.saturating_sub(self.live.values().filter(takes_slot).count())
     }
 
     pub(super) fn start_runs(&mut self) {
         self.retry_at = None;
-        while self.free_slots() > 0 {
-            let wanting = self.wanting();
+        loop {
+            let mut wanting: Vec<_> =
+                self.start_commands().into_iter().map(|turn| (turn, Readiness::Ready)).collect();
+            if self.free_slots() == 0 {
+                return;
+            }
+            if !self.is_in_jobs_head_start() {
+                wanting.extend(self.wanting_tasks());
+            }
             let Some(turn) = self.round.next(&wanting) else { return };
-            self.start(turn);
+            self.start(&turn);
         }
     }
 
     /// What has work and is admitted, in order of precedence.
-    fn wanting(&mut self) -> Vec<(Turn, Readiness)> {
+    fn wanting_tasks(&mut self) -> Vec<(Turn, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
         for org in self.settings.config.orgs.iter().map(|org| &org.name) {
             let Some(lookout) = self.lookouts.get(org) else { continue };
             let resume = |task: &crate::task::Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
-            resumes.extend(lookout.resumes.iter().map(|task| (resume(task), org.clone(), Readiness::Ready)));
+            resumes.extend(lookout.resumes.iter().map(|task| (resume(task), Readiness::Ready)));
             let grace_end =
                 lookout.looking_since.map(|since| since + LOOK_GRACE).filter(|end| *end > Instant::now());
             if lookout.next.is_some() && !lookout.must_query {
-                claims.push((Turn::Org(org.clone()), org.clone(), Readiness::Ready));
+                claims.push((Turn::Org(org.clone()), Readiness::Ready));
             } else if let Some(end) = grace_end {
-                claims.push((Turn::Org(org.clone()), org.clone(), Readiness::Looking));
+                claims.push((Turn::Org(org.clone()), Readiness::Looking));
                 grace_ends.push(end);
             }
         }
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
         let mut wanting = Vec::new();
-        for (turn, org, readiness) in resumes.into_iter().chain(claims) {
-            if self.wants(&turn) && (readiness == Readiness::Looking || self.is_admitted(&turn, &org)) {
+        for (turn, readiness) in resumes.into_iter().chain(claims) {
+            if self.wants(&turn) && (readiness == Readiness::Looking || self.is_admitted(&turn)) {
                 wanting.push((turn, readiness));
             }
         }
@@ -69,7 +79,8 @@ impl Worker {
         self.retry_at = Some(self.retry_at.map_or(at, |other| other.min(at)));
     }
 
-    fn is_admitted(&mut self, turn: &Turn, org: &str) -> bool {
+    pub(super) fn is_admitted(&mut self, turn: &Turn) -> bool {
+        let org = turn.org();
         let now = self.settings.shared.clock.now();
         let conditions = self
             .settings
@@ -87,55 +98,66 @@ impl Worker {
             }
             Err(error) => format!("{org}: nothing starts: {error:#}"),
         };
-        for ticket in &mut self.tickets {
-            if ticket.left.remove(turn) {
-                tracing::warn!("{complaint}");
-                ticket.complain(Code::Failed, &complaint);
-            }
+        if self.give_up_turn(turn, Code::Failed, &complaint) {
+            tracing::warn!("{complaint}");
         }
         false
     }
 
-    fn start(&mut self, turn: Turn) {
-        let (Turn::Org(org) | Turn::Resume { org, .. }) = &turn;
-        let (Ok(context), Some(lookout)) = (self.settings.context(org).cloned(), self.lookouts.get_mut(org))
-        else {
-            return;
-        };
-        let control = Arc::new(Control::default());
-        let (org, theirs) = (org.clone(), control.clone());
-        let (task_id, handle) = match &turn {
-            Turn::Resume { task, .. } => {
+    fn start(&mut self, turn: &Turn) {
+        let lookout = self.lookouts.get_mut(turn.org());
+        let task_id = match (turn, lookout) {
+            (Turn::Job { .. }, _) => return self.start_job(turn),
+            (_, None) => return,
+            (Turn::Resume { task, .. }, Some(lookout)) => {
                 let Some(due) = lookout.resumes.extract_if(.., |due| due.id == *task).next() else { return };
-                (
-                    task.clone(),
-                    self.runs.spawn(async move {
-                        driver::resume(&context, &theirs, &due.address(), &InWorkspace).await
-                    }),
-                )
+                self.launch(turn, None, |context, control| async move {
+                    driver::resume(&context, &control, &due.address(), &InWorkspace).await
+                });
+                task.clone()
             }
-            Turn::Org(_) => {
+            (Turn::Org(_), Some(lookout)) => {
                 let Some(pick) = lookout.next.take() else { return };
-                (
-                    pick.card.id.clone(),
-                    self.runs
-                        .spawn(async move { driver::claim(&context, &theirs, pick, &InWorkspace).await }),
-                )
+                let id = pick.card.id.clone();
+                self.launch(turn, None, |context, control| async move {
+                    driver::claim(&context, &control, pick, &InWorkspace).await
+                });
+                id
             }
         };
+        for ticket in self.tickets.iter_mut().filter(|ticket| ticket.has_had(turn)) {
+            ticket.exclude(Turn::Resume { org: turn.org().to_string(), task: task_id.clone() });
+        }
+    }
+
+    pub(super) fn launch<F>(
+        &mut self,
+        turn: &Turn,
+        appointment: Option<Appointment>,
+        work: impl FnOnce(Context, Arc<Control>) -> F,
+    ) where
+        F: Future<Output = Result<Option<Run>>> + Send + 'static,
+    {
+        let Ok(context) = self.settings.context(turn.org()).cloned() else { return };
+        let control = Arc::new(Control::default());
+        let id = self.runs.spawn(work(context, control.clone())).id();
         for ticket in &mut self.tickets {
-            if ticket.left.remove(&turn) {
-                ticket.running.insert(handle.id());
-                ticket.exclude(Turn::Resume { org: org.clone(), task: task_id.clone() });
+            if ticket.left.remove(turn) {
+                ticket.running.insert(id);
             }
         }
-        self.live.insert(handle.id(), Live { turn, org, control });
+        self.live.insert(id, Live { turn: turn.clone(), control, appointment });
     }
 
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
-        let Some(Live { turn, org, .. }) = self.live.remove(&id) else { return };
+        let Some(Live { turn, appointment, .. }) = self.live.remove(&id) else { return };
+        let (org, is_job) = (turn.org().to_string(), appointment.is_some());
+        if let Some(appointment) = appointment {
+            self.job_ended(appointment, result.as_ref().ok().and_then(Option::as_ref));
+        }
         let failure = result.as_ref().err().map(|error| (Code::of_error(error), format!("{org}: {error:#}")));
         match (&result, self.lookouts.get_mut(&org)) {
+            _ if is_job => {}
             (Ok(Some(_)), Some(lookout)) => lookout.run_ended(),
             (Ok(None), _) => self.round.give_back(&turn),
             // The next poll tries again; the cards behind this one would meet the same trouble.
@@ -152,6 +174,7 @@ impl Worker {
                     ticket.reply.code = ticket.reply.code.max(Code::of_outcome(run.outcome));
                     ticket.reply.run_ids.push(run.id.clone());
                 }
+                Ok(None) if is_job => ticket.reply.skipped += 1,
                 Ok(None) => drop(ticket.left.insert(turn.clone())),
                 Err(_) => {}
             }

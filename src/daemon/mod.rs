@@ -1,8 +1,13 @@
 //! The process that holds the state folder: its event loop, and how commands reach it.
 
+mod agenda;
+mod calls;
 mod code;
+mod complaints;
 pub mod control;
 mod dispatch;
+mod holder;
+mod jobs;
 pub mod lock;
 pub mod log;
 mod lookout;
@@ -13,5 +18,5 @@ mod ticket;
 mod worker;
 
 pub use code::Code;
+pub use holder::{run, submit};
 pub use settings::Settings;
-pub use worker::submit;

@@ -4,10 +4,24 @@ use std::collections::HashSet;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Turn {
+    Job {
+        org: String,
+        name: String,
+    },
     /// A claim whose session goes on.
-    Resume { org: String, task: String },
+    Resume {
+        org: String,
+        task: String,
+    },
     /// An org's next Ready card.
     Org(String),
+}
+
+impl Turn {
+    pub fn org(&self) -> &str {
+        let (Turn::Job { org, .. } | Turn::Resume { org, .. } | Turn::Org(org)) = self;
+        org
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,9 +1,12 @@
-//! Everything that the operator's files say, ready for the loop.
+//! Everything that the operator's files say, ready for the loop. A bad edit keeps the last good settings.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use crate::clock::Clock;
 use crate::config::{Config, Problem};
+use crate::job::{self, JobSet};
 use crate::run::{Context, Shared};
 use crate::store::Store;
 
@@ -12,14 +15,66 @@ pub struct Settings {
     pub shared: Shared,
     /// One for each org, in the file's order.
     pub contexts: Vec<Context>,
+    pub jobs: JobSet,
+    /// Edits to the configuration or a schema that are not in effect.
+    pub refused: Vec<Problem>,
+    /// Of the files as they were just before they were read.
+    stamps: Option<u64>,
 }
 
 impl Settings {
     pub fn new(config: Config, store: Store) -> Settings {
         let (config, shared) =
             (Arc::new(config), Shared::new(store, Clock::System, crate::tools::for_caller));
+        let stamps = Some(stamps(&config));
         let contexts = config.orgs.iter().map(|org| Context::open(&shared, &config, org)).collect();
-        Settings { config, shared, contexts }
+        Settings { jobs: job::load(&config), config, shared, contexts, refused: Vec::new(), stamps }
+    }
+
+    pub fn forget_stamps(&mut self) {
+        self.stamps = None;
+    }
+
+    /// Reads the files again if any has changed, and says whether it did.
+    pub fn reload(&mut self) -> bool {
+        let now = Some(stamps(&self.config));
+        if std::mem::replace(&mut self.stamps, now) == now {
+            return false;
+        }
+        self.refused.clear();
+        let old = self.config.clone();
+        match Config::load(&old.file) {
+            Ok(config) if config.state_dir != old.state_dir => self.refused.push(Problem::new(
+                &old.file,
+                "state_dir",
+                "it cannot change while the worker runs",
+                "restart the worker, or change it back",
+            )),
+            Ok(config) => self.config = Arc::new(config),
+            Err(problem) => self.refused.push(problem),
+        }
+        let earlier = std::mem::take(&mut self.contexts);
+        for org in &self.config.orgs {
+            let mut context = Context::open(&self.shared, &self.config, org);
+            let known = earlier.iter().find(|known| known.org().name == org.name && known.bindings.is_ok());
+            if let Some(known) = known {
+                let has_same_access = old.notion == self.config.notion
+                    && old.notion_token(known.org()).ok() == self.config.notion_token(org).ok();
+                match &context.bindings {
+                    Err(problem) => self.refused.push(problem.clone()),
+                    Ok(_) if has_same_access && context.schema() == known.schema() => {}
+                    Ok(_) => {
+                        self.contexts.push(context);
+                        continue;
+                    }
+                }
+                // The open board has caches that are worth keeping.
+                context.bindings = known.bindings.clone();
+            }
+            self.contexts.push(context);
+        }
+        self.jobs = self.jobs.reloaded(&self.config);
+        true
     }
 
     pub fn context(&self, org: &str) -> Result<&Context, Problem> {
@@ -39,4 +94,20 @@ impl Settings {
         let schemas = self.contexts.iter().filter_map(|context| context.schema().ok());
         self.config.warnings.iter().chain(schemas.flat_map(|schema| &schema.warnings))
     }
+}
+
+fn stamps(config: &Config) -> u64 {
+    let mut files = vec![config.file.clone(), config.env_file()];
+    for org in &config.orgs {
+        files.extend(org.possible_schema_files().chain(org.env_file.clone()));
+    }
+    files.extend(config.jobs_dir.clone());
+    files.extend(job::files::list(config).unwrap_or_default());
+    let mut hasher = DefaultHasher::new();
+    for file in files {
+        let stamp =
+            file.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        (file, stamp).hash(&mut hasher);
+    }
+    hasher.finish()
 }

@@ -3,37 +3,41 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
-use tokio::sync::{mpsc, oneshot};
+use anyhow::{Context as _, Result};
+use tokio::sync::mpsc;
 use tokio::task::{Id, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
-use super::control::{self, Call, Reply, Request};
+use super::agenda::Agenda;
+use super::control::{self, Call};
 use super::dispatch::Live;
-use super::lock::{self, Lock};
+use super::lock::Lock;
 use super::lookout::{self, Found, Lookout};
 use super::round::{Round, Turn};
 use super::signals::{Asked, Signals};
 use super::ticket::Ticket;
-use super::{Code, Settings, log};
+use super::{Code, Settings, complaints, log};
+use crate::clock::{self, Time};
 use crate::config::Config;
+use crate::job;
 use crate::outbox::queue;
 use crate::process::socket;
-use crate::run::{Run, recovery, requests, runs};
+use crate::run::{Kind, Run, recovery, runs};
 use crate::session::Stop;
 use crate::store::Store;
 use crate::store::folder::StateFolder;
+use crate::text::words;
 
 /// Timers stand still during a suspend and ignore a change of the clock, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-/// How long a holder may take between taking the lock and listening.
-const HOLDER_PATIENCE: Duration = Duration::from_secs(10);
+const CLOCK_JUMP: Duration = Duration::from_secs(5);
 
 pub(super) struct Worker {
     pub settings: Settings,
     /// False when it only does what its tickets ask, and then ends.
     pub polls: bool,
     pub lookouts: HashMap<String, Lookout>,
+    pub agenda: Agenda,
     pub round: Round,
     pub live: HashMap<Id, Live>,
     pub runs: JoinSet<Result<Option<Run>>>,
@@ -41,35 +45,18 @@ pub(super) struct Worker {
     lookers: HashMap<Id, String>,
     pub tickets: Vec<Ticket>,
     /// The standing complaints of each scope, as keys and messages.
-    complaints: HashMap<String, Vec<(String, String)>>,
+    pub complaints: HashMap<String, Vec<(String, String)>>,
     /// When something that is held back may start.
     pub retry_at: Option<Instant>,
-    stop_signals: u32,
-}
-
-/// Has the holder of the state folder carry out the request, or becomes the holder for as long as it takes.
-/// The flag says that it was done in this process, whose log is the caller's terminal.
-pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
-    let give_up = Instant::now() + HOLDER_PATIENCE;
-    loop {
-        if let Some(lock) = Lock::try_take(&config.state_dir)? {
-            let (sender, reply) = oneshot::channel();
-            serve(config, lock, Some((request, sender))).await?;
-            return Ok((reply.await?, true));
-        }
-        if let Some(reply) = control::ask(&config.state_dir, &request).await {
-            return Ok((reply?, false));
-        }
-        if Instant::now() > give_up {
-            let pid = lock::recorded_pid(&config.state_dir).map_or(String::new(), |pid| format!(" {pid}"));
-            bail!("process{pid} holds {} and does not answer", config.state_dir.display());
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
+    warnings: Vec<String>,
+    pub stop_signals: u32,
+    reload_at: Instant,
+    /// Both clocks at the last tick. They drift apart in a suspend, or when the time is set.
+    last_tick: (Instant, Time),
 }
 
 /// Without a first call it polls until it is told to stop.
-async fn serve(config: Config, _lock: Lock, first_call: Option<Call>) -> Result<()> {
+pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>) -> Result<()> {
     let mut signals = Signals::listen()?;
     log::also_to_file(&config.state_dir);
     let store = Store::open(&config.state_dir)?;
@@ -80,6 +67,12 @@ async fn serve(config: Config, _lock: Lock, first_call: Option<Call>) -> Result<
 
     let mut worker = Worker::new(Settings::new(config, store), first_call.is_none());
     worker.recover().await?;
+    worker.take_in_settings();
+    if worker.polls {
+        let Settings { config, jobs, .. } = &worker.settings;
+        let (orgs, jobs) = (words::count(config.orgs.len(), "org"), words::count(jobs.jobs.len(), "job"));
+        tracing::info!("started as pid {}, with {orgs} and {jobs}", std::process::id());
+    }
     first_call.into_iter().for_each(|call| worker.take_call(call));
     loop {
         worker.tick();
@@ -103,17 +96,22 @@ async fn serve(config: Config, _lock: Lock, first_call: Option<Call>) -> Result<
         }
     }
     worker.looks.shutdown().await;
+    if worker.polls {
+        tracing::info!("stopped");
+    }
     drop(calls);
     Ok(server.await?)
 }
 
 impl Worker {
     fn new(settings: Settings, polls: bool) -> Worker {
-        settings.warnings().for_each(|warning| tracing::warn!("{warning}"));
         Worker {
+            reload_at: Instant::now() + settings.config.poll,
+            last_tick: (Instant::now(), settings.shared.clock.now()),
             settings,
             polls,
             lookouts: HashMap::new(),
+            agenda: Agenda::default(),
             round: Round::default(),
             live: HashMap::new(),
             runs: JoinSet::new(),
@@ -122,6 +120,7 @@ impl Worker {
             tickets: Vec::new(),
             complaints: HashMap::new(),
             retry_at: None,
+            warnings: Vec::new(),
             stop_signals: 0,
         }
     }
@@ -131,7 +130,14 @@ impl Worker {
         let Settings { shared, config, .. } = &self.settings;
         let end = |mut run: Run| async move {
             tracing::warn!("{} was left unfinished", run.label());
-            recovery::end_orphan(shared, &config.state_dir, &mut run).await
+            recovery::end_orphan(shared, &config.state_dir, &mut run).await?;
+            match run.kind {
+                Kind::Job => {
+                    shared.store.write(|db| job::perform::conclude(db, &mut run, shared.clock.now()))
+                }
+                // Its outcome depends on its card, so the org's next look decides it.
+                Kind::Task => Ok(()),
+            }
         };
         futures_util::future::try_join_all(shared.store.read(runs::live)?.into_iter().map(end)).await?;
         shared.store.write(|db| queue::hurry(db, shared.clock.now()))
@@ -139,12 +145,53 @@ impl Worker {
 
     fn tick(&mut self) {
         if self.stop_signals == 0 {
+            if self.polls {
+                self.notice_changes();
+                self.queue_due_jobs();
+            }
             self.start_looks();
             self.start_runs();
             // With slots left, the cards behind the one just taken are next.
             self.start_looks();
         }
         self.answer_tickets();
+    }
+
+    fn notice_changes(&mut self) {
+        let now = (Instant::now(), self.settings.shared.clock.now());
+        let (instant, time) = std::mem::replace(&mut self.last_tick, now);
+        let expected = clock::after(time, now.0 - instant);
+        if clock::between(expected, now.1).max(clock::between(now.1, expected)) > CLOCK_JUMP {
+            self.settings.forget_stamps();
+            self.lookouts.values_mut().for_each(|lookout| lookout.must_query = true);
+            self.reload();
+        } else if now.0 >= self.reload_at {
+            self.reload();
+        }
+    }
+
+    pub(super) fn reload(&mut self) {
+        if self.settings.reload() {
+            tracing::info!("read the settings again");
+            self.lookouts.retain(|org, _| self.settings.context(org).is_ok());
+            self.lookouts.values_mut().for_each(|lookout| lookout.must_query = true);
+            self.take_in_settings();
+        }
+        self.reload_at = Instant::now() + self.settings.config.poll;
+    }
+
+    fn take_in_settings(&mut self) {
+        let warnings: Vec<_> = self.settings.warnings().map(ToString::to_string).collect();
+        warnings.iter().filter(|new| !self.warnings.contains(new)).for_each(|new| tracing::warn!("{new}"));
+        self.warnings = warnings;
+        let mut refused = complaints::of_problems(&self.settings.refused);
+        refused
+            .iter_mut()
+            .for_each(|(_, message)| message.push_str(" (the last good settings stay in effect)"));
+        self.complain("settings", None, refused);
+        self.complain("jobs:files", None, complaints::of_problems(&self.settings.jobs.problems));
+        let renewed = self.agenda.renew(&self.settings);
+        self.complain_of("jobs:attempts", renewed);
     }
 
     fn is_finished(&self) -> bool {
@@ -160,7 +207,11 @@ impl Worker {
             .filter(|_| is_polling)
             .filter_map(|lookout| lookout.deadline(poll, has_slot));
         let retry = self.retry_at.filter(|_| self.stop_signals == 0);
-        looks.chain(retry).fold(Instant::now() + LONGEST_SLEEP, Instant::min)
+        let now = self.settings.shared.clock.now();
+        let job =
+            self.agenda.deadline().map(|at| Instant::now() + clock::between(now, at).min(LONGEST_SLEEP));
+        let own = job.into_iter().chain([self.reload_at]).filter(|_| is_polling);
+        looks.chain(own).chain(retry).fold(Instant::now() + LONGEST_SLEEP, Instant::min)
     }
 
     pub fn wants(&self, turn: &Turn) -> bool {
@@ -217,93 +268,20 @@ impl Worker {
             );
         }
         if let Some(broken) = found.broken {
-            let complaints = broken.iter().map(|problem| (problem.finding(), problem.to_string())).collect();
-            self.complain(&format!("files:{org}"), Some(&org), complaints);
+            self.complain(&format!("files:{org}"), Some(&org), complaints::of_problems(&broken));
         }
-    }
-
-    /// Replaces a scope's standing complaints. Each is logged when it first appears, and not on every poll.
-    pub fn complain(&mut self, scope: &str, org: Option<&str>, standing: Vec<(String, String)>) {
-        let known = self.complaints.get(scope);
-        let has = |list: &[(String, String)], key: &String| list.iter().any(|(other, _)| other == key);
-        if known.is_some_and(|known| {
-            known.len() == standing.len() && standing.iter().all(|(key, _)| has(known, key))
-        }) {
-            return;
-        }
-        let known = known.map_or(&[][..], Vec::as_slice);
-        standing
-            .iter()
-            .filter(|(key, _)| !has(known, key))
-            .for_each(|(_, message)| tracing::error!("{message}"));
-        known
-            .iter()
-            .filter(|(key, _)| !has(&standing, key))
-            .for_each(|(_, message)| tracing::info!("no longer so: {message}"));
-        let shared = &self.settings.shared;
-        if let Err(error) =
-            shared.store.write(|db| requests::keep_alerts(db, scope, org, &standing, shared.clock.now()))
-        {
-            tracing::error!("{error:#}");
-        }
-        self.complaints.insert(scope.to_string(), standing);
-    }
-
-    fn take_call(&mut self, (request, sender): Call) {
-        let mut ticket = Ticket::new(sender);
-        match request {
-            Request::Tick { org } => match self.settings.chosen(org.as_deref()) {
-                Ok(contexts) => contexts.into_iter().map(|context| &context.org().name).for_each(|org| {
-                    ticket.add(Turn::Org(org.clone()));
-                    self.lookouts.entry(org.clone()).or_insert_with(Lookout::new).must_query = true;
-                }),
-                Err(problem) => ticket.complain(Code::BadInput, &problem.to_string()),
-            },
-        }
-        self.tickets.push(ticket);
     }
 
     fn take_signal(&mut self, asked: Asked) {
-        let Asked::Stop = asked else { return };
+        if let Asked::Reload = asked {
+            self.settings.forget_stamps();
+            return self.reload();
+        }
         self.stop_signals += 1;
         if self.stop_signals > 1 {
             self.live.values().for_each(|live| live.control.stop(Stop::Shutdown));
         } else if !self.live.is_empty() {
             tracing::info!("stopping after the current run; a second signal interrupts it");
-        }
-    }
-
-    fn answer_tickets(&mut self) {
-        let (lookouts, is_stopping) = (&self.lookouts, self.stop_signals > 0);
-        let is_open = |turn: &Turn| match turn {
-            Turn::Org(org) => lookouts.get(org).is_some_and(|lookout| !lookout.is_exhausted()),
-            Turn::Resume { org, task } => {
-                lookouts.get(org).is_some_and(|lookout| lookout.resumes.iter().any(|due| due.id == *task))
-            }
-        };
-        self.tickets.iter_mut().for_each(|ticket| ticket.left.retain(|turn| !is_stopping && is_open(turn)));
-        let done: Vec<_> = self.tickets.extract_if(.., |ticket| ticket.is_done()).collect();
-        for mut ticket in done {
-            self.mention_unsent(&mut ticket);
-            ticket.answer();
-        }
-    }
-
-    /// A tick whose result is not on the board has not done its job.
-    fn mention_unsent(&self, ticket: &mut Ticket) {
-        for org in self.settings.config.orgs.iter().map(|org| &org.name) {
-            if !ticket.has_had(&Turn::Org(org.clone())) {
-                continue;
-            }
-            let unsent = self.settings.shared.store.read(|db| queue::pending(db, org)).unwrap_or_default();
-            if let Some(error) = unsent.iter().find_map(|item| item.error.as_ref()) {
-                let complaint = format!(
-                    "{org}: {} still to send: {error}",
-                    crate::text::words::count(unsent.len(), "write")
-                );
-                tracing::warn!("{complaint}");
-                ticket.complain(Code::Failed, &complaint);
-            }
         }
     }
 }

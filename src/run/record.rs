@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Time};
-use crate::session::{Denial, Ending, Totals};
+use crate::session::{Denial, Ending, Stop, Totals};
 use crate::workspace::Change;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,7 @@ use crate::workspace::Change;
 pub enum Kind {
     #[default]
     Task,
+    Job,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,11 +80,23 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Kind::Task => "task",
+            Kind::Job => "job",
         }
     }
 }
 
 impl Outcome {
+    /// For a run that is not retried.
+    pub fn of(ending: &Ending) -> Outcome {
+        match ending {
+            Ending::Finished => Outcome::Done,
+            Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_) => Outcome::Failed,
+            Ending::UsageLimit { .. } | Ending::LoginRefused(_) => Outcome::Paused,
+            Ending::Fault(..) | Ending::SessionLost | Ending::Stopped(Stop::Shutdown) => Outcome::Interrupted,
+            Ending::Stopped(_) => Outcome::Cancelled,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Outcome::Done => "done",

@@ -33,6 +33,10 @@ pub fn save(db: &Db, run: &Run) -> Result<()> {
     rows::execute(db, sql, values).map(drop)
 }
 
+pub fn forget(db: &Db, id: &str) -> Result<()> {
+    rows::execute(db, "DELETE FROM runs WHERE id = ?", [id]).map(drop)
+}
+
 pub fn get(db: &Db, id: &str) -> Result<Option<Run>> {
     rows::one(db, "SELECT doc FROM runs WHERE id = ?", [id])
 }

@@ -15,6 +15,7 @@ pub fn brief(run: &Run) -> Value {
         "kind": run.kind.name(),
         "org": run.org,
         "task_id": run.task_id(),
+        "job": (run.kind == super::Kind::Job).then_some(&run.subject),
         "claim_id": run.claim_id,
         "title": run.title,
         "url": run.url,

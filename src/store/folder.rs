@@ -22,6 +22,14 @@ impl StateFolder<'_> {
         self.0.join("control.sock")
     }
 
+    pub fn jobs_json(self) -> PathBuf {
+        self.0.join("jobs.json")
+    }
+
+    pub fn removed_jobs(self) -> PathBuf {
+        self.0.join("removed-jobs")
+    }
+
     pub fn run(self, id: &str) -> RunFolder {
         RunFolder(self.0.join("runs").join(id))
     }
@@ -41,6 +49,11 @@ impl RunFolder {
 
     pub fn stderr(&self) -> PathBuf {
         self.0.join("stderr.txt")
+    }
+
+    /// A command job's.
+    pub fn output(&self) -> PathBuf {
+        self.0.join("output.txt")
     }
 
     pub fn patch(&self) -> PathBuf {

@@ -27,6 +27,8 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_claimed ON tasks (org) WHERE claimed;
 
+CREATE TABLE jobs (name TEXT PRIMARY KEY, doc TEXT NOT NULL);
+
 CREATE TABLE sessions (id TEXT PRIMARY KEY, doc TEXT NOT NULL);
 
 CREATE TABLE outbox (

@@ -50,7 +50,6 @@ pub fn is_clutter(name: &str) -> bool {
     name.starts_with(['.', '#']) || name.starts_with("~$") || name.ends_with('~')
 }
 
-#[expect(dead_code)]
 pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
@@ -64,4 +63,15 @@ pub fn can_write_in(folder: &Path) -> Result<(), String> {
     }
     access(nearest, Access::WRITE_OK | Access::EXEC_OK)
         .map_err(|error| format!("cannot write in {}: {error}", nearest.display()))
+}
+
+/// A folder's files of these kinds, less the clutter, sorted by name.
+pub fn list(folder: &Path, extensions: &[&str]) -> io::Result<Vec<std::path::PathBuf>> {
+    let entries =
+        fs::read_dir(folder)?.flatten().filter(|entry| !is_clutter(&entry.file_name().to_string_lossy()));
+    let entries = entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let mut files: Vec<_> =
+        entries.map(|entry| entry.path()).filter(|path| has_extension(path, extensions)).collect();
+    files.sort();
+    Ok(files)
 }

@@ -5,6 +5,7 @@ mod card;
 mod check;
 mod claude;
 mod files;
+mod jobs;
 mod model;
 pub mod notion;
 mod org;

@@ -1,0 +1,117 @@
+//! Turns a command's request into a ticket, and answers it when its turns are over.
+
+use anyhow::{Result, bail};
+use tokio::time::Instant;
+
+use super::Code;
+use super::control::{Call, Request};
+use super::lookout::Lookout;
+use super::round::Turn;
+use super::ticket::Ticket;
+use super::worker::Worker;
+use crate::config::Usage;
+use crate::outbox::queue;
+
+impl Worker {
+    pub(super) fn take_call(&mut self, (request, sender): Call) {
+        self.reload();
+        let mut ticket = Ticket::new(sender);
+        let taken = match request {
+            _ if self.stop_signals > 0 => {
+                Err(anyhow::anyhow!("the worker is stopping, and starts nothing new"))
+            }
+            Request::Tick { org } => self.take_tick(&mut ticket, org.as_deref()),
+            Request::Job { name, org } => self.take_job(&mut ticket, &name, org.as_deref()),
+        };
+        if let Err(error) = taken {
+            tracing::error!("{error:#}");
+            ticket.complain(Code::of_error(&error), &format!("{error:#}"));
+        }
+        self.tickets.push(ticket);
+    }
+
+    fn take_tick(&mut self, ticket: &mut Ticket, org: Option<&str>) -> Result<()> {
+        let orgs: Vec<_> =
+            self.settings.chosen(org)?.iter().map(|context| context.org().name.clone()).collect();
+        for org in &orgs {
+            ticket.add(Turn::Org(org.clone()));
+            self.lookouts.entry(org.clone()).or_insert_with(Lookout::new).must_query = true;
+        }
+        self.queue_due_jobs();
+        // An attempt counts for all of a job's orgs, so a tick for one org leaves a job of several alone.
+        let is_chosen =
+            |waiting: &super::agenda::Appointment| waiting.job.orgs.iter().all(|org| orgs.contains(org));
+        if !self.polls && self.tickets.is_empty() {
+            self.agenda.waiting.retain(is_chosen);
+        }
+        self.agenda
+            .waiting
+            .iter()
+            .filter(|waiting| is_chosen(waiting))
+            .for_each(|waiting| ticket.add(waiting.turn()));
+        self.settings
+            .jobs
+            .problems
+            .iter()
+            .for_each(|problem| ticket.complain(Code::Fine, &problem.to_string()));
+        Ok(())
+    }
+
+    fn take_job(&mut self, ticket: &mut Ticket, name: &str, org: Option<&str>) -> Result<()> {
+        let job = self.settings.jobs.find(name)?;
+        let orgs = match org.map(|org| self.settings.config.org(org)).transpose()? {
+            Some(org) if job.orgs.contains(&org.name) => vec![org.name.clone()],
+            Some(org) => bail!(Usage(format!("the job `{}` does not run for `{}`", job.name, org.name))),
+            None => job.orgs.clone(),
+        };
+        if self.live.values().flat_map(|live| &live.appointment).any(|live| live.job.name == job.name) {
+            bail!("the job `{}` is running already", job.name);
+        }
+        self.agenda.queue(job, &orgs, Instant::now(), false);
+        orgs.into_iter().for_each(|org| ticket.add(Turn::Job { org, name: job.name.clone() }));
+        Ok(())
+    }
+
+    /// Tells the commands that wait for this turn that it will not come. Says whether there were any.
+    pub(super) fn give_up_turn(&mut self, turn: &Turn, code: Code, complaint: &str) -> bool {
+        let waiting = self.tickets.iter_mut().filter_map(|ticket| ticket.left.remove(turn).then_some(ticket));
+        waiting.map(|ticket| ticket.complain(code, complaint)).count() > 0
+    }
+
+    pub(super) fn answer_tickets(&mut self) {
+        let (lookouts, is_stopping) = (&self.lookouts, self.stop_signals > 0);
+        let is_open = |turn: &Turn| match turn {
+            Turn::Job { org, name } => {
+                self.agenda.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
+            }
+            Turn::Org(org) => lookouts.get(org).is_some_and(|lookout| !lookout.is_exhausted()),
+            Turn::Resume { org, task } => {
+                lookouts.get(org).is_some_and(|lookout| lookout.resumes.iter().any(|due| due.id == *task))
+            }
+        };
+        self.tickets.iter_mut().for_each(|ticket| ticket.left.retain(|turn| !is_stopping && is_open(turn)));
+        let done: Vec<_> = self.tickets.extract_if(.., |ticket| ticket.is_done()).collect();
+        for mut ticket in done {
+            self.mention_unsent(&mut ticket);
+            ticket.answer();
+        }
+    }
+
+    /// A tick whose result is not on the board has not done its job.
+    fn mention_unsent(&self, ticket: &mut Ticket) {
+        for org in self.settings.config.orgs.iter().map(|org| &org.name) {
+            if !ticket.has_had(&Turn::Org(org.clone())) {
+                continue;
+            }
+            let unsent = self.settings.shared.store.read(|db| queue::pending(db, org)).unwrap_or_default();
+            if let Some(error) = unsent.iter().find_map(|item| item.error.as_ref()) {
+                let complaint = format!(
+                    "{org}: {} still to send: {error}",
+                    crate::text::words::count(unsent.len(), "write")
+                );
+                tracing::warn!("{complaint}");
+                ticket.complain(Code::Failed, &complaint);
+            }
+        }
+    }
+}

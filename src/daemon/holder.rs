@@ -1,0 +1,51 @@
+//! Becomes the holder of the state folder, or reaches the one that is.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::control::{self, Reply, Request};
+use super::lock::{self, Lock};
+use super::worker::serve;
+use crate::config::Config;
+
+/// How long a holder may take between taking the lock and listening.
+const HOLDER_PATIENCE: Duration = Duration::from_secs(10);
+/// Other commands take the lock for a moment, to see whether it is free.
+const LOCK_TRIES: u32 = 10;
+const BETWEEN_TRIES: Duration = Duration::from_millis(50);
+
+/// Polls until it is told to stop.
+pub async fn run(config: Config) -> Result<()> {
+    for _ in 0..LOCK_TRIES {
+        if let Some(lock) = Lock::try_take(&config.state_dir)? {
+            return serve(config, lock, None).await;
+        }
+        tokio::time::sleep(BETWEEN_TRIES).await;
+    }
+    let pid = lock::recorded_pid(&config.state_dir).map_or(String::new(), |pid| format!(" (pid {pid})"));
+    bail!("another worker{pid} is already running on {}; stop it first", config.state_dir.display())
+}
+
+/// Has the holder of the state folder carry out the request, or becomes the holder for as long as it takes.
+/// The flag says that it was done in this process, whose log is the caller's terminal.
+pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
+    let give_up = Instant::now() + HOLDER_PATIENCE;
+    loop {
+        if let Some(lock) = Lock::try_take(&config.state_dir)? {
+            let (sender, reply) = oneshot::channel();
+            serve(config, lock, Some((request, sender))).await?;
+            return Ok((reply.await?, true));
+        }
+        if let Some(reply) = control::ask(&config.state_dir, &request).await {
+            return Ok((reply?, false));
+        }
+        if Instant::now() > give_up {
+            let pid = lock::recorded_pid(&config.state_dir).map_or(String::new(), |pid| format!(" {pid}"));
+            bail!("process{pid} holds {} and does not answer", config.state_dir.display());
+        }
+        tokio::time::sleep(BETWEEN_TRIES).await;
+    }
+}

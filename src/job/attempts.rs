@@ -1,0 +1,76 @@
+//! `jobs.json`: each job's last attempt. `state.db` keeps a copy, from which a damaged file is rebuilt.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::results;
+use crate::clock::Time;
+use crate::store::Store;
+use crate::store::folder::StateFolder;
+use crate::text::file;
+
+const SIZE_LIMIT: u64 = 16 << 20;
+
+#[derive(Default)]
+pub struct Attempts {
+    times: BTreeMap<String, Time>,
+    /// Why the file could not be used, if it could not.
+    damage: Option<String>,
+}
+
+impl Attempts {
+    /// Writes nothing.
+    pub fn read(state_dir: &Path, store: &Store) -> Result<Attempts> {
+        let damage = match file::read_text(&StateFolder(state_dir).jobs_json(), SIZE_LIMIT) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Attempts::default()),
+            Err(error) => error.to_string(),
+            Ok(text) => match serde_json::from_str(&text) {
+                Ok(times) => return Ok(Attempts { times, damage: None }),
+                Err(error) => error.to_string(),
+            },
+        };
+        let copies = store.read(results::all)?.into_iter().filter_map(|job| Some((job.name, job.attempt?)));
+        Ok(Attempts { times: copies.collect(), damage: Some(damage) })
+    }
+
+    /// For the holder of the state folder: also sets a damaged file aside.
+    pub fn read_and_mend(state_dir: &Path, store: &Store, now: Time) -> Result<Attempts> {
+        let mut attempts = Attempts::read(state_dir, store)?;
+        if let Some(damage) = attempts.damage.take() {
+            let path = StateFolder(state_dir).jobs_json();
+            let aside = path.with_extension(format!("json.corrupt-{}", now.format("%Y%m%dT%H%M%S")));
+            std::fs::copy(&path, &aside)
+                .with_context(|| format!("{} is damaged, and cannot be set aside", path.display()))?;
+            attempts.save(state_dir)?;
+            tracing::error!(
+                "{} is corrupt ({damage}); it is set aside as {}, and rebuilt from state.db",
+                path.display(),
+                aside.display()
+            );
+        }
+        Ok(attempts)
+    }
+
+    pub fn last(&self, name: &str) -> Option<Time> {
+        self.times.get(name).copied()
+    }
+
+    /// On disk when this returns. `None` forgets the job.
+    pub fn record(&mut self, state_dir: &Path, store: &Store, name: &str, time: Option<Time>) -> Result<()> {
+        store.write(|db| results::update(db, name, |job| job.attempt = time))?;
+        match time {
+            Some(time) => self.times.insert(name.to_string(), time),
+            None => self.times.remove(name),
+        };
+        self.save(state_dir)
+    }
+
+    fn save(&self, state_dir: &Path) -> Result<()> {
+        let path = StateFolder(state_dir).jobs_json();
+        file::write_atomic(&path, &serde_json::to_vec_pretty(&self.times)?)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}

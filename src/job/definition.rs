@@ -1,0 +1,180 @@
+//! One job file.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::schedule::{self, Rule, Schedule};
+use crate::clock;
+use crate::config::session_settings::SessionSettings;
+use crate::config::table::{Read, Table};
+use crate::config::{Config, Problem, paths, settings, yaml};
+use crate::text::words;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+const SCHEDULE_KEYS: &str = "at, every_minutes, cron, once_at";
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub name: String,
+    pub file: PathBuf,
+    pub schedule: Schedule,
+    pub action: Action,
+    pub cwd: PathBuf,
+    /// It runs once for each. Never empty.
+    pub orgs: Vec<String>,
+    pub timeout: Duration,
+    pub needs: Vec<String>,
+    pub only_if: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Command { argv: Vec<String> },
+    Claude { prompt: String, settings: Box<SessionSettings> },
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Claude,
+    Command,
+}
+
+impl Job {
+    pub fn parse(config: &Config, file: &Path, text: &str) -> Read<Job> {
+        let node = yaml::parse(file, text, 1)?;
+        let mut table = Table::new(file, "", &node)?;
+        let name = table.parsed("name", "one line of at most 100 characters", |name| {
+            (name.chars().count() <= 100 && !name.contains(char::is_control)).then(|| name.to_string())
+        })?;
+        let (rules, zone) = rules(&mut table, config)?;
+        let grace = table.delay("grace")?;
+        let kind = table.choice("kind", &[("claude", Kind::Claude), ("command", Kind::Command)])?;
+        let (prompt, argv) = (table.verbatim("prompt")?, table.argv("argv")?);
+        let settings = SessionSettings::read(&mut table, DEFAULT_TIMEOUT)?;
+        let cwd = table.text("cwd")?.map_or(config.root.clone(), |cwd| config.root.join(paths::expand(&cwd)));
+        let (orgs, needs, only_if) =
+            (orgs(&mut table, config)?, table.list("needs")?, table.argv("only_if")?);
+        // A misspelt key explains a missing one, so it is reported first.
+        table.unknown_keys().into_iter().next().map_or(Ok(()), Err)?;
+
+        let name = name.ok_or_else(|| table.missing("name", "nightly-report"))?;
+        let timeout = settings.timeout;
+        let unused = |key, kind| {
+            table.problem(key, format!("a {kind} job has no use for it"), "remove it, or change `kind`")
+        };
+        let action = match (kind, prompt, argv) {
+            (Some(Kind::Command), Some(_), Some(_)) => return Err(unused("prompt", "command")),
+            (Some(Kind::Claude), Some(_), Some(_)) => return Err(unused("argv", "claude")),
+            (Some(Kind::Claude) | None, Some(prompt), None) => {
+                Action::Claude { prompt: prompt.to_string(), settings: Box::new(settings) }
+            }
+            (Some(Kind::Command) | None, None, Some(argv)) => {
+                Action::Command { argv: located(argv, &cwd, file) }
+            }
+            (Some(Kind::Claude), None, _) => return Err(table.missing("prompt", "Summarise the week.")),
+            (Some(Kind::Command), _, None) => return Err(table.missing("argv", "[make, backup]")),
+            (None, ..) => return Err(table.missing("kind", "command")),
+        };
+        let schedule = Schedule { rule: one_rule(&table, rules)?, zone, grace };
+        let only_if = only_if.map(|argv| located(argv, &cwd, file));
+        let job =
+            Job { name, file: file.to_path_buf(), schedule, action, cwd, orgs, timeout, needs, only_if };
+        job.check_cwd(config)?;
+        Ok(job)
+    }
+
+    /// Asked again before each run, since a symlink can change.
+    pub fn check_cwd(&self, config: &Config) -> Read<()> {
+        let cwd = paths::real(&self.cwd);
+        let problem = |cause, fix| Err(Problem::new(&self.file, "cwd", cause, fix));
+        if !cwd.starts_with(paths::real(&config.root)) {
+            let fix = format!("name a folder under {}", config.root.display());
+            return problem(format!("{} is outside `constellation_root`", cwd.display()), fix);
+        }
+        let mut orgs = config.orgs.iter().map(|org| &org.name);
+        match orgs.find(|org| cwd.starts_with(paths::real(&config.root.join(org)))) {
+            Some(owner) if self.orgs.iter().any(|org| org != owner) => {
+                problem(format!("it belongs to the org `{owner}`"), format!("write `org: {owner}`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self.action {
+            Action::Command { .. } => "command",
+            Action::Claude { .. } => "claude",
+        }
+    }
+
+    pub fn takes_slot(&self) -> bool {
+        !matches!(self.action, Action::Command { .. })
+    }
+
+    pub fn is_one_shot(&self) -> bool {
+        matches!(self.schedule.rule, Rule::Once(_))
+    }
+
+    pub fn has_need(&self, name: &str) -> bool {
+        self.needs.iter().any(|need| need == name)
+    }
+}
+
+type Rules = [(&'static str, Option<Rule>); 4];
+
+fn rules(table: &mut Table, config: &Config) -> Read<(Rules, chrono_tz::Tz)> {
+    let zone = settings::timezone(table)?.unwrap_or(config.timezone);
+    let at = table.parsed("at", "a time of day from 00:00 to 23:59", clock::parse_time_of_day)?;
+    let minutes = table.number("every_minutes", 1..=527_040_u64)?;
+    let cron =
+        table.parsed("cron", "five fields that match some time, such as `\"30 4 * * MON-FRI\"`", |text| {
+            let cron: croner::Cron = text.split_whitespace().collect::<Vec<_>>().join(" ").parse().ok()?;
+            cron.find_next_occurrence(&clock::Time::UNIX_EPOCH, true).is_ok().then_some(cron)
+        })?;
+    let once = table.parsed("once_at", schedule::TIME_FORMS, |text| schedule::parse_time(text, zone))?;
+    let rules = [
+        ("at", at.map(Rule::At)),
+        ("every_minutes", minutes.map(|minutes| Rule::Every(Duration::from_secs(minutes * 60)))),
+        ("cron", cron.map(|cron| Rule::Cron(Box::new(cron)))),
+        ("once_at", once.map(Rule::Once)),
+    ];
+    Ok((rules, zone))
+}
+
+fn one_rule(table: &Table, rules: Rules) -> Read<Rule> {
+    let mut given = rules.into_iter().filter_map(|(key, rule)| Some((key, rule?)));
+    match (given.next(), given.next()) {
+        (Some((_, rule)), None) => Ok(rule),
+        (Some((first, _)), Some((second, _))) => Err(table.problem(
+            second,
+            format!("there is `{first}` too"),
+            format!("keep one of {SCHEDULE_KEYS}"),
+        )),
+        (None, _) => {
+            Err(table.problem("at", "the job has no schedule", format!("add one of {SCHEDULE_KEYS}")))
+        }
+    }
+}
+
+fn orgs(table: &mut Table, config: &Config) -> Read<Vec<String>> {
+    let names = config.orgs.iter().map(|org| org.name.clone());
+    match table.text("org")? {
+        None => Ok(names.take(1).collect()),
+        Some(name) if words::same(&name, "all") => Ok(names.collect()),
+        Some(name) => match config.org(&name) {
+            Ok(org) => Ok(vec![org.name.clone()]),
+            Err(problem) => Err(table.problem("org", problem.cause, problem.fix + ", or `all`")),
+        },
+    }
+}
+
+/// A program given as a relative path is looked for in `cwd`, and then beside the job's file.
+fn located(mut argv: Vec<String>, cwd: &Path, file: &Path) -> Vec<String> {
+    if let Some(program) = argv.first_mut().filter(|program| program.contains('/')) {
+        let beside = paths::beside(file, program);
+        if !cwd.join(&program).exists() && beside.exists() {
+            *program = paths::text(&beside);
+        }
+    }
+    argv
+}

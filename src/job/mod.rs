@@ -1,0 +1,13 @@
+//! Job files, when they are due, and their runs.
+
+pub mod attempts;
+mod catalogue;
+mod definition;
+pub mod files;
+pub mod listing;
+pub mod perform;
+pub mod results;
+pub mod schedule;
+
+pub use catalogue::{JobSet, load};
+pub use definition::{Action, Job};
