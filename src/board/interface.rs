@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Time;
 use crate::config::Problem;
+use crate::config::finding::Finding;
 pub use crate::config::schema::Stage;
 
 pub type BoardResult<T> = Result<T, BoardError>;
@@ -49,6 +50,9 @@ pub trait Board: Send + Sync {
 
     /// Replaces title and body, and takes the Draft mark off unless the entry is a draft. Safe to repeat.
     async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink>;
+
+    /// What `doctor` says of the token, the collections and their columns. Writes nothing.
+    async fn inspect(&self) -> Vec<Finding>;
 
     /// How long a query may lag behind a write.
     fn settle(&self) -> Duration;
@@ -149,4 +153,17 @@ pub enum BoardError {
     /// The bindings do not fit the board.
     #[error("{0}")]
     Schema(Problem),
+}
+
+impl BoardError {
+    pub fn finding(&self, check: &str) -> Finding {
+        match self {
+            BoardError::Schema(problem) => Finding::of_problem(check, problem),
+            other => Finding::of_message(
+                check,
+                &other.to_string(),
+                "see that the board can be reached, and try again",
+            ),
+        }
+    }
 }

@@ -14,6 +14,7 @@ use super::print;
 use crate::config::environment::{self, LOGIN_TOKEN, Vars};
 use crate::config::paths;
 use crate::process::{Exit, Spawn, find_program};
+use crate::session::inspect;
 use crate::session::scripted_model::ScriptedModel;
 use crate::text::file;
 
@@ -50,8 +51,13 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
     let start_model =
         || ScriptedModel::start(|request| async move { scripted_answer(&request).respond_to(&request) });
     let model = (!live).then(start_model).transpose().context("cannot start the scripted model")?;
-    let org =
-        DemoOrg::create(scratch.path().into(), model.as_ref().map(ScriptedModel::url), &offline).await?;
+    let org = DemoOrg::create(
+        scratch.path().into(),
+        &["claude".into()],
+        model.as_ref().map(ScriptedModel::url),
+        &offline,
+    )
+    .await?;
     let demo = Demo { org, vars: if live { operator_vars()? } else { offline } };
     let folder = scratch.keep();
 
@@ -73,7 +79,7 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
 }
 
 /// Nothing of the operator's but PATH, so that no login or setting of theirs is read.
-fn offline_vars(scratch: &Path) -> anyhow::Result<Vars> {
+pub fn offline_vars(scratch: &Path) -> anyhow::Result<Vars> {
     let mut vars = Vars::of_process();
     vars.0.retain(|name, _| ["PATH", "TERM", "NO_COLOR"].contains(&name.as_str()));
     for (name, folder) in [("HOME", "home"), ("CLAUDE_CODE_TMPDIR", "tmp")] {
@@ -81,9 +87,7 @@ fn offline_vars(scratch: &Path) -> anyhow::Result<Vars> {
         vars.set(name, paths::text(&scratch.join(folder)));
     }
     vars.set(LOGIN_TOKEN, "made-up-token-for-the-demo");
-    vars.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    vars.set("DISABLE_AUTOUPDATER", "1");
-    vars.set("CLAUDE_CODE_MAX_RETRIES", "0");
+    inspect::keep_offline(&mut vars);
     Ok(vars)
 }
 
@@ -100,13 +104,13 @@ fn operator_vars() -> anyhow::Result<Vars> {
     Ok(vars)
 }
 
-struct Demo {
-    org: DemoOrg,
-    vars: Vars,
+pub struct Demo {
+    pub org: DemoOrg,
+    pub vars: Vars,
 }
 
 impl Demo {
-    fn worker(&self, args: &[&str]) -> Spawn {
+    pub fn worker(&self, args: &[&str]) -> Spawn {
         let config = paths::text(&self.org.config_file());
         Spawn::new(&[&["agent-worker", "--config", &config], args].concat(), &self.org.folder, &self.vars)
     }
@@ -131,7 +135,7 @@ impl Demo {
         }
     }
 
-    async fn ask(&self, args: &[&str]) -> anyhow::Result<String> {
+    pub async fn ask(&self, args: &[&str]) -> anyhow::Result<String> {
         let output = self.worker(args).output(Duration::from_secs(60), SHOWN_LIMIT).await?;
         ensure!(output.succeeded(), "`agent-worker {}` {}", args.join(" "), output.failure());
         Ok(output.stdout)

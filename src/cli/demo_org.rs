@@ -17,7 +17,7 @@ pub struct Task {
     /// The scripted session replaces `old` with `new` in `file`.
     file: &'static str,
     old: &'static str,
-    new: &'static str,
+    pub new: &'static str,
     entry: &'static str,
     summary: &'static str,
 }
@@ -69,10 +69,15 @@ pub struct DemoOrg {
 
 impl DemoOrg {
     /// `vars` are git's. Without `model_url` its sessions talk to Claude.
-    pub async fn create(folder: PathBuf, model_url: Option<&str>, vars: &Vars) -> anyhow::Result<DemoOrg> {
+    pub async fn create(
+        folder: PathBuf,
+        claude_bin: &[String],
+        model_url: Option<&str>,
+        vars: &Vars,
+    ) -> anyhow::Result<DemoOrg> {
         let org = DemoOrg { folder };
-        let gateway = model_url.map(|url| format!("claude:\n  base_url: {url}\n")).unwrap_or_default();
-        write(&org.config_file(), &format!("{CONFIG}{gateway}"))?;
+        let gateway = model_url.map(|url| format!("  base_url: {url}\n")).unwrap_or_default();
+        write(&org.config_file(), &format!("{CONFIG}claude:\n  bin: {}\n{gateway}", json!(claude_bin)))?;
         write(&org.layer().join("_schema.md"), SCHEMA)?;
         std::fs::create_dir_all(org.journal())?;
         for (task, priority) in TASKS.iter().zip(1..) {

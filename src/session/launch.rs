@@ -137,7 +137,7 @@ impl Launch<'_> {
     }
 }
 
-fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
+pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
     let map = |entries: &BTreeMap<String, String>| {
         entries
             .iter()

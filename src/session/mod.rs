@@ -5,6 +5,7 @@ mod child;
 mod denial;
 mod ending;
 mod event;
+pub mod inspect;
 mod launch;
 pub mod mcp;
 mod permissions;

@@ -4,6 +4,7 @@ mod base;
 mod changes;
 mod copy;
 mod git;
+mod inspect;
 mod plan;
 mod prepare;
 mod record;
@@ -14,8 +15,9 @@ mod workplace;
 mod worktree;
 
 pub use changes::Change;
+pub use inspect::inspect;
 pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;
 #[cfg(test)]
 pub use workplace::repo_name;
-pub use workplace::{Workplace, resolve};
+pub use workplace::{Workplace, checkout_names, resolve};

@@ -9,6 +9,7 @@ mod credentials;
 mod cycle;
 mod daemon;
 mod demo;
+mod doctor;
 mod dry_run;
 mod endings;
 mod jobs;

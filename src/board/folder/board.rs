@@ -8,11 +8,12 @@ use super::header::Header;
 use super::journal::Journal;
 use super::notes::{self, Page};
 use super::shelf::{self, Shelf};
-use super::{route, task_file};
+use super::{inspect, route, task_file};
 use crate::board::{
     Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Stage,
 };
 use crate::clock::Clock;
+use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
 use crate::config::table::Read;
 use crate::config::{Problem, paths};
@@ -241,6 +242,10 @@ impl Board for FolderBoard {
 
     async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         self.journal.update(id, entry)
+    }
+
+    async fn inspect(&self) -> Vec<Finding> {
+        inspect::folders(&self.schema)
     }
 
     fn settle(&self) -> Duration {

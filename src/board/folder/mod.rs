@@ -2,6 +2,7 @@
 
 mod board;
 mod header;
+mod inspect;
 mod journal;
 mod notes;
 mod route;

@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use super::client::{Call, Client, RATE_LIMIT_TRIES, checked};
 use super::collection::Collection;
 use super::failure::{Failure, Outcome};
+use super::inspect::Inspection;
 use super::journal::{self, ActivityLog};
 use super::limiter::lock;
 use super::notes::Notes;
@@ -20,6 +21,7 @@ use super::workplace::Workplaces;
 use crate::board::{
     Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Stage,
 };
+use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
 use crate::config::{NotionSettings, link};
 
@@ -221,6 +223,10 @@ impl Board for NotionBoard {
         let page =
             self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await?;
         Ok(journal::link_to(&page))
+    }
+
+    async fn inspect(&self) -> Vec<Finding> {
+        Inspection { client: &self.client, schema: &self.schema }.findings().await
     }
 
     fn settle(&self) -> Duration {

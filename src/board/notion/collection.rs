@@ -83,6 +83,13 @@ impl<T: Binding> Collection<T> {
     }
 
     async fn load(&self, known_source: Option<String>) -> Outcome<Loaded<T>> {
+        let source = self.source(known_source).await?;
+        let binding = T::bind(&source, &self.schema).map_err(BoardError::Schema)?;
+        Ok(Loaded { source: source.id, binding: Arc::new(binding), at: Instant::now() })
+    }
+
+    /// All of its columns, freshly read.
+    pub async fn source(&self, known_source: Option<String>) -> Outcome<DataSource> {
         let id = match known_source {
             Some(id) => id,
             None => self.source_id().await?,
@@ -102,8 +109,7 @@ impl<T: Binding> Collection<T> {
         if source.in_trash {
             return Err(self.trashed());
         }
-        let binding = T::bind(&source, &self.schema).map_err(BoardError::Schema)?;
-        Ok(Loaded { source: source.id, binding: Arc::new(binding), at: Instant::now() })
+        Ok(source)
     }
 
     async fn source_id(&self) -> Outcome<String> {

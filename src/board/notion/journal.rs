@@ -10,7 +10,7 @@ use super::replies::{Column, DataSource, Named, Page};
 use super::{markup, requests};
 use crate::board::{Entry, EntryLink};
 use crate::config::Problem;
-use crate::config::schema::{Place, Schema};
+use crate::config::schema::{Place, Properties, Schema};
 use crate::text::cut;
 
 const TITLE_LIMIT: usize = 300;
@@ -51,6 +51,32 @@ pub fn link_to(page: &Page) -> EntryLink {
 }
 
 impl ActivityLog {
+    /// What an entry goes without, for each column that is missing, and the column to add.
+    pub fn gaps(&self, names: &Properties) -> Vec<(&'static str, String)> {
+        let Properties { session, entry_status, entry_task, .. } = names;
+        let gaps = [
+            (
+                self.session.is_none(),
+                "the session token goes into the title",
+                format!("a text property `{session}`"),
+            ),
+            (
+                self.draft.is_none(),
+                "a draft is marked in its title",
+                format!("a select `{entry_status}` with the option `Draft`"),
+            ),
+            (
+                self.task.is_none(),
+                "an entry does not link to its task",
+                format!("a relation `{entry_task}` to the tracker"),
+            ),
+        ];
+        gaps.into_iter()
+            .filter(|(is_missing, ..)| *is_missing)
+            .map(|(_, loss, column)| (loss, column))
+            .collect()
+    }
+
     /// The oldest, if there are twins. A session that writes its own entry may put the token in either place.
     pub async fn find(&self, client: &Client, token: &str) -> Outcome<Option<EntryLink>> {
         let columns: Vec<_> = self.session.iter().chain([&self.title]).collect();

@@ -4,6 +4,7 @@ mod board;
 mod client;
 mod collection;
 mod failure;
+mod inspect;
 mod journal;
 mod limiter;
 mod markup;

@@ -108,6 +108,10 @@ impl Column {
         exact.or_else(|| self.options().iter().find(|option| words::same(&option.name, name)))
     }
 
+    pub fn related_source(&self) -> Option<&str> {
+        self.relation["data_source_id"].as_str()
+    }
+
     /// `id` is a database's or a data source's.
     pub fn relates_to(&self, id: &str) -> bool {
         self.relation["data_source_id"] == id || self.relation["database_id"] == id

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::machine;
 use super::report::Report;
+use super::{claude, commands, machine, org, rehearsal};
 use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::daemon::Code;
@@ -13,6 +13,9 @@ use crate::text::words;
 
 #[derive(clap::Args, Default)]
 pub struct Options {
+    /// Also run a task with the installed Claude Code, against a scripted model
+    #[arg(long)]
+    pub rehearse: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -21,15 +24,30 @@ pub struct Options {
 pub async fn run(config_file: &Path, options: &Options) -> Result<Code> {
     let mut report = Report::new(options.json);
     match Config::load(config_file) {
-        Ok(config) => examine(&config, &mut report).await,
+        Ok(config) => examine(&config, options, &mut report).await,
         Err(problem) => report.add([Finding::of_problem("config", &problem)]),
     }
     report.finish()
 }
 
-async fn examine(config: &Config, report: &mut Report) {
+async fn examine(config: &Config, options: &Options, report: &mut Report) {
     let summary = format!("{}, with {}", config.file.display(), words::count(config.orgs.len(), "org"));
     report.add([Finding::ok("config", summary)]);
     report.add(config.warnings.iter().map(|problem| Finding::of_problem("config", problem).as_warning()));
     report.add(machine::check(config).await);
+    report.add(claude::check(config).await);
+    report.add(agent_ctx(config));
+    for org in &config.orgs {
+        report.add(org::check(config, org).await);
+    }
+    if options.rehearse {
+        report.add([rehearsal::check(config).await]);
+    }
+}
+
+fn agent_ctx(config: &Config) -> Vec<Finding> {
+    const KEY: &str = "agent_ctx_bin";
+    let Some(argv) = &config.agent_ctx_bin else { return Vec::new() };
+    let faults = commands::program(KEY, KEY, argv, &config.root, &config.vars);
+    if faults.is_empty() { vec![Finding::ok(KEY, argv.join(" "))] } else { faults }
 }

@@ -10,8 +10,8 @@ use crate::process::Spawn;
 use crate::store::Store;
 use crate::text::{file, words};
 
-/// The first with `GIT_CONFIG_COUNT`, by which the worker configures git for its children.
-const OLDEST_GIT: [u32; 2] = [2, 31];
+/// The first with `fetch --no-write-fetch-head`.
+const OLDEST_GIT: [u32; 2] = [2, 29];
 const TOO_LITTLE_SPACE: u64 = 100 << 20;
 const LITTLE_SPACE: u64 = 2 << 30;
 

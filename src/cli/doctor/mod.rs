@@ -1,7 +1,12 @@
 //! `doctor`. Each group of checks is a function that returns findings; `checkup.rs` lists the groups.
 
 mod checkup;
+mod claude;
+mod commands;
 mod machine;
+mod org;
+mod rehearsal;
 mod report;
+mod repositories;
 
 pub use checkup::{Options, run};

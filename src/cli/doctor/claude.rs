@@ -1,0 +1,49 @@
+//! Claude Code, its login, and whatever would divert billing.
+
+use crate::cli::print;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::config::environment::{Vars, diverts_claude};
+use crate::config::finding::Finding;
+use crate::run::pause::{self, Cause};
+use crate::session::inspect;
+use crate::store::Store;
+
+pub async fn check(config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    // An org whose `env_file` is at fault has a finding of its own.
+    if let Some(org) = config.orgs.iter().find(|org| config.org_vars(org).is_ok()) {
+        let could_not_try = |error| vec![Finding::of_message("claude", &format!("{error:#}"), "try again")];
+        findings.extend(inspect::cli(config, org).await.unwrap_or_else(could_not_try));
+    }
+    findings.extend(diverting_variables(&config.vars));
+    findings.extend(config.claude_base_url.iter().map(|url| {
+        let host = url::Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let fix = "remove `claude.base_url`, unless you trust that gateway and know whom it bills";
+        Finding::warn("billing", format!("requests and the login token go to {host}"), fix)
+    }));
+    findings.push(inspect::login(config));
+    findings.extend(paused(config));
+    findings
+}
+
+pub fn diverting_variables(vars: &Vars) -> Vec<Finding> {
+    let names = vars.0.keys().filter(|name| diverts_claude(name) && vars.get(name).is_some());
+    let warn = |name| {
+        let detail = format!("{name} is set; the worker withholds it, so it has no effect on runs");
+        Finding::warn("billing", detail, "remove it from the worker's environment and `env` files")
+    };
+    names.map(warn).collect()
+}
+
+/// The last run's word on the login, which is the only proof that there is.
+fn paused(config: &Config) -> Option<Finding> {
+    let pause = Store::open_untouched(&config.state_dir).ok()?.read(pause::current).ok()??;
+    let detail = format!("paused until {}: {}", print::time(pause.until, config.timezone), pause.reason);
+    (Clock::default().now() < pause.until).then(|| match pause.cause {
+        Cause::Login => {
+            Finding::fail("login", detail, "renew the login; the worker tries it again at that time")
+        }
+        _ => Finding::warn("pause", detail, "wait; the worker goes on by itself"),
+    })
+}
