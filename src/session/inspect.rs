@@ -41,6 +41,7 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
     let mut vars = config.child_vars(org)?;
     keep_offline(&mut vars);
     vars.set(CONFIG_DIR, paths::text(&claude_dir));
+    vars.set("XDG_CACHE_HOME", paths::text(&scratch.path().join("cache")));
     vars.set("AGENT_WORKER_WORKSPACE", paths::text(&cwd));
     let version = version(&config.claude_bin, &cwd, &vars).await;
     if version.is_failure() {

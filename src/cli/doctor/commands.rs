@@ -86,7 +86,7 @@ fn packages<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
             "--no" | "--no-install" | "--offline" => return Vec::new(),
             "-p" | "--package" => named.extend(arguments.next()),
             "--registry" | "--cache" | "--prefix" | "--loglevel" | "-w" | "--workspace" => {
-                drop(arguments.next())
+                arguments.next();
             }
             flag if flag.starts_with('-') => named.extend(flag.strip_prefix("--package=")),
             command if named.is_empty() => return vec![command],
