@@ -39,6 +39,20 @@ pub enum Command {
     Show(runs::Show),
     /// Print a run's changes as a patch for `git apply`
     Diff(runs::Which),
+    /// Have systemd supervise the worker
+    #[command(subcommand)]
+    Service(super::service::Action),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page; read it with `agent-worker man | man -l -`
+    Man,
+    /// Tells the start and stop scripts who holds the state folder
+    #[command(hide = true)]
+    Holder,
     /// Connects a session to the worker's tools
     #[command(hide = true)]
     Relay { socket: PathBuf },

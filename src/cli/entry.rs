@@ -40,6 +40,10 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,
+        Command::Service(action) => super::service::run(&config()?, action)?,
+        Command::Completions { shell } => super::manual::completions(shell)?,
+        Command::Man => super::manual::man()?,
+        Command::Holder => super::holder::run(&file).await?,
         Command::Relay { socket } => relay::run(&socket).await?,
     };
     Ok(code.number())

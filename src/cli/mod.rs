@@ -6,10 +6,14 @@ mod demo_org;
 mod doctor;
 mod dry_run;
 mod entry;
+mod holder;
 mod jobs;
+mod manual;
 mod once;
 mod print;
 mod relay;
 mod runs;
+mod service;
+mod unit;
 
 pub use entry::main;

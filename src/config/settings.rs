@@ -94,6 +94,14 @@ impl Config {
         Ok(config)
     }
 
+    /// Reads no other key, so that a worker can be found and stopped after a bad edit.
+    pub fn state_dir_in(file: &Path) -> Read<PathBuf> {
+        let fix = "run `agent-worker init`, or name your file with --config";
+        let text =
+            file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))?;
+        state_dir(&mut Table::new(file, "", &yaml::parse(file, &text, 1)?)?)
+    }
+
     /// The settings alone, with no variables.
     pub fn parse(file: &Path, text: &str) -> Read<Config> {
         let node = yaml::parse(file, text, 1)?;
@@ -108,7 +116,7 @@ impl Config {
             root,
             poll: Duration::from_secs_f64(top.number("poll_seconds", 0.01..=86_400.0)?.unwrap_or(30.0)),
             jobs_dir: top.path("jobs_dir")?,
-            state_dir: top.path("state_dir")?.unwrap_or_else(|| paths::xdg("XDG_STATE_HOME", ".local/state")),
+            state_dir: state_dir(&mut top)?,
             workspaces_dir: top
                 .path("workspaces_dir")?
                 .unwrap_or_else(|| paths::xdg("XDG_DATA_HOME", ".local/share").join("workspaces")),
@@ -190,6 +198,10 @@ impl Config {
     pub fn secret_names(&self) -> Vec<&str> {
         self.orgs.iter().map(|org| org.notion_token_env.as_str()).collect()
     }
+}
+
+fn state_dir(top: &mut Table) -> Read<PathBuf> {
+    Ok(top.path("state_dir")?.unwrap_or_else(|| paths::xdg("XDG_STATE_HOME", ".local/state")))
 }
 
 fn orgs(top: &mut Table, root: &Path) -> Read<Vec<Org>> {

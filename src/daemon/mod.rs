@@ -14,6 +14,7 @@ mod lookout;
 mod round;
 mod settings;
 mod signals;
+mod systemd;
 mod ticket;
 mod worker;
 

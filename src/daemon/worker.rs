@@ -15,6 +15,7 @@ use super::lock::Lock;
 use super::lookout::{self, Found, Lookout};
 use super::round::{Round, Turn};
 use super::signals::{Asked, Signals};
+use super::systemd::Systemd;
 use super::ticket::Ticket;
 use super::{Code, Settings, complaints, log};
 use crate::clock::{self, Time};
@@ -74,12 +75,14 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
         tracing::info!("started as pid {}, with {orgs} and {jobs}", std::process::id());
     }
     first_call.into_iter().for_each(|call| worker.take_call(call));
+    let mut systemd = Systemd::new(worker.polls);
     loop {
+        let next_beat = systemd.beat(worker.stop_signals > 0);
         worker.tick();
         if worker.is_finished() {
             break;
         }
-        let wake = worker.next_deadline();
+        let wake = worker.next_deadline().min(next_beat);
         tokio::select! {
             biased;
             asked = signals.next() => worker.take_signal(asked),

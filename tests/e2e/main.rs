@@ -17,4 +17,5 @@ mod journal;
 mod notion_faults;
 mod prompt;
 mod scripted_model;
+mod service;
 mod workspaces;
