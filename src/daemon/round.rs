@@ -39,7 +39,7 @@ pub struct Round {
 impl Round {
     /// `wanting` is in order of precedence.
     pub fn next(&mut self, wanting: &[(Turn, Readiness)]) -> Option<Turn> {
-        if wanting.iter().all(|(turn, _)| self.served.contains(turn)) {
+        if !wanting.is_empty() && wanting.iter().all(|(turn, _)| self.served.contains(turn)) {
             self.served.clear();
         }
         let (turn, readiness) = wanting.iter().find(|(turn, _)| !self.served.contains(turn))?;

@@ -143,7 +143,13 @@ fn a_claude_job_runs_for_each_org_with_that_orgs_token() {
         "report",
         "at: 0:00\norg: all\nkind: claude\nprompt: /clear the week\nallowed_tools: [Bash]",
     );
-    world.model.script([bash("env > ~/$AGENT_WORKER_ORG.env"), say("Nothing to note.")]);
+    world.model.respond_with(|request| {
+        Some(if request.turn() == 0 {
+            bash("env > ~/$AGENT_WORKER_ORG.env")
+        } else {
+            say("Nothing to note.")
+        })
+    });
 
     let once = world.once().exits(0).says(&["has no journal entry"]);
 
