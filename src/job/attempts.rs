@@ -54,6 +54,10 @@ impl Attempts {
         Ok(attempts)
     }
 
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.as_deref()
+    }
+
     pub fn last(&self, name: &str) -> Option<Time> {
         self.times.get(name).copied()
     }

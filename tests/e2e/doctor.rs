@@ -324,3 +324,36 @@ fn a_rehearsal_passes_with_the_real_cli_and_fails_when_the_cli_has_changed() {
         "fix: go back",
     ]);
 }
+
+#[test]
+fn faults_of_jobs() {
+    setting("jobs_dir: gone", FAIL, &["jobs_dir", "create that folder"]);
+    case(Board::Folder, WARN, &["jobs.json is corrupt", "rebuilds it"], |world| {
+        write_file(&world.state_dir().join("jobs.json"), "{");
+        set_mode(&world.state_dir(), 0o700);
+    });
+
+    let mut world = healthy(Board::Folder);
+    world.configure("jobs_dir: ~/jobs").add_program("npx", "exit 1");
+    let save = |name: &str, keys: &str| {
+        write_file(
+            &world.home.join(format!("jobs/{name}.yaml")),
+            format!("name: {name}\nat: 3:17\n{keys}\n"),
+        );
+    };
+    save("pinned", "kind: command\nargv: [npx, -y, '@acme/tool@1.2.3']");
+    world.run(&["doctor"]).exits(0).says(&["ok    job pinned: a command job"]);
+    for (keys, expected) in [
+        ("argv: [sh]\nevery_minutes: 5", &["fail jobs", "nightly.yaml: every_minutes", "keep one"][..]),
+        ("argv: [no-such-tool]", &["fail job nightly: `no-such-tool` is not installed", "`argv`"]),
+        ("argv: [sh]\nonly_if: [no-such-gate]", &["fail job nightly: `no-such-gate`", "`only_if`"]),
+        ("argv: [sh]\ncwd: gone", &["fail job nightly: there is no folder", "`cwd`"]),
+        ("argv: [npx, tool]", &["warn job nightly: npx runs `tool`", "`tool@<exact version>`"]),
+        ("argv: [npx, -y, '@acme/tool@latest']", &["warn", "`@acme/tool@<exact version>`"]),
+        ("prompt: Tidy.\nmcp_servers: {db: {command: npx, args: [db]}}", &["warn", "`mcp_servers.db`"]),
+        ("prompt: Tidy.\nallowed_tools: [Bash]", &["warn job nightly", "unrestricted Bash"]),
+    ] {
+        save("nightly", keys);
+        assert_has(&only(complaints(&world)), expected);
+    }
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::report::Report;
-use super::{claude, commands, machine, org, rehearsal};
+use super::{claude, commands, jobs, machine, org, rehearsal};
 use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::daemon::Code;
@@ -40,6 +40,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     for org in &config.orgs {
         report.add(org::check(config, org).await);
     }
+    report.add(jobs::check(config));
     if options.rehearse {
         report.add([rehearsal::check(config).await]);
     }

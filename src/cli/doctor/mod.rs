@@ -3,6 +3,7 @@
 mod checkup;
 mod claude;
 mod commands;
+mod jobs;
 mod machine;
 mod org;
 mod rehearsal;
