@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{doctor, jobs, once, runs};
+use super::{doctor, init, jobs, once, runs};
 
 /// Runs headless Claude Code on the Ready tasks of a Notion or folder board.
 #[derive(Parser)]
@@ -23,6 +23,8 @@ pub enum Command {
     Run,
     /// Do one tick, and wait for the runs that it starts
     Once(once::Options),
+    /// Set up a board and a configuration, or add an org to one
+    Init(Box<init::Options>),
     /// Try the whole cycle on a scratch org, with a scripted model and no account
     Demo {
         /// Use your Claude login instead of the scripted model

@@ -27,9 +27,7 @@ fixed and come from this process. No account is used, and nothing is spent.
 const LIVE: &str =
     "This demo gives two small tasks to Claude, with your login. They count toward your plan's limits.";
 const NEXT_STEP: &str = "\
-To work on a board of your own, copy config.example.yaml to ~/.config/agent-worker/config.yaml, and name
-your Notion databases or your folders in the org's _schema.md, as the README shows. Then
-`agent-worker once --dry-run` says what would be claimed.";
+To work on a board of your own, in Notion or in a folder, run `agent-worker init`.";
 
 #[derive(Deserialize)]
 struct Run {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::arguments::{Arguments, Command};
-use super::{demo, doctor, jobs, once, print, relay, runs};
+use super::{demo, doctor, init, jobs, once, print, relay, runs};
 use crate::config::{Config, paths};
 use crate::daemon::{self, Code, log};
 
@@ -35,6 +35,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Run => daemon::run(config()?).await.map(|()| Code::Fine)?,
         Command::Jobs(options) => jobs::run(config()?, options).await?,
         Command::Once(options) => once::run(config()?, options).await?,
+        Command::Init(options) => init::run(&file, &options).await?,
         Command::Demo { live } => return demo::run(live).await,
         Command::Doctor(options) => doctor::run(&file, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,

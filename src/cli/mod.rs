@@ -7,6 +7,7 @@ mod doctor;
 mod dry_run;
 mod entry;
 mod holder;
+mod init;
 mod jobs;
 mod manual;
 mod once;

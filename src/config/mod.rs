@@ -14,7 +14,7 @@ pub mod task_settings;
 pub mod yaml;
 
 pub use problem::{Problem, Usage};
-pub use settings::{Config, NotionSettings, Org};
+pub use settings::{Config, NotionSettings, Org, is_org_name};
 
 /// The largest settings file of any kind.
 pub const FILE_LIMIT: u64 = 1 << 20;

@@ -74,10 +74,15 @@ impl Org {
 
 impl Config {
     pub fn load(file: &Path) -> Read<Config> {
-        let fix = "copy config.example.yaml there, or name your file with --config";
+        let fix = "run `agent-worker init`, or name your file with --config";
         let text =
             file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))?;
-        let mut config = Config::parse(file, &text)?;
+        Config::parse(file, &text)?.with_variables()
+    }
+
+    /// Adds those of the `env` file and of the process.
+    pub fn with_variables(self) -> Read<Config> {
+        let mut config = self;
         if config.env_file().is_file() {
             let (vars, warning) = environment::read_file(&config.env_file())?;
             vars.register_secrets();

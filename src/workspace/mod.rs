@@ -2,6 +2,7 @@
 
 mod base;
 mod changes;
+mod checkouts;
 mod copy;
 mod git;
 mod inspect;
@@ -15,9 +16,8 @@ mod workplace;
 mod worktree;
 
 pub use changes::Change;
+pub use checkouts::{checkouts, clone};
 pub use inspect::inspect;
 pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;
-#[cfg(test)]
-pub use workplace::repo_name;
-pub use workplace::{Workplace, checkout_names, resolve};
+pub use workplace::{Workplace, checkout_names, repo_name, resolve};

@@ -35,7 +35,6 @@ pub fn resolve(org: &Org, values: &[String]) -> Result<Vec<Workplace>, String> {
 }
 
 /// The folder that `git clone` would make for `name`, `org/name` or a URL.
-#[cfg(test)]
 pub fn repo_name(value: &str) -> Option<String> {
     split(value).map(|(_, name)| name.to_string())
 }
@@ -129,7 +128,7 @@ pub fn checkout_names(org: &Org) -> Vec<String> {
     checkouts.map(|(name, _)| name).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
-fn names_in(org: &Org) -> Vec<(String, PathBuf)> {
+pub fn names_in(org: &Org) -> Vec<(String, PathBuf)> {
     let entries =
         org.folders.iter().flat_map(|folder| Path::read_dir(folder).into_iter().flatten().flatten());
     let named = entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));

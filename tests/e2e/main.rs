@@ -12,6 +12,7 @@ mod demo;
 mod doctor;
 mod dry_run;
 mod endings;
+mod init;
 mod jobs;
 mod journal;
 mod notion_faults;

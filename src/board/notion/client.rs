@@ -45,6 +45,10 @@ impl Call {
         Call { method: Method::POST, body: Some(body), ..Call::get(format!("data_sources/{source}/query")) }
     }
 
+    pub fn search(body: Value) -> Call {
+        Call { method: Method::POST, body: Some(body), ..Call::get("search".into()) }
+    }
+
     pub fn post(path: &str, body: Value) -> Call {
         Call { method: Method::POST, body: Some(body), writing: true, ..Call::get(path.into()) }
     }

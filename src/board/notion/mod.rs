@@ -3,6 +3,7 @@
 mod board;
 mod client;
 mod collection;
+mod create;
 mod failure;
 mod inspect;
 mod journal;
@@ -11,6 +12,7 @@ mod markup;
 mod notes;
 mod replies;
 mod requests;
+mod survey;
 mod tracker;
 mod workplace;
 
@@ -21,3 +23,4 @@ pub(crate) mod stand_in;
 mod tests;
 
 pub use board::NotionBoard;
+pub use survey::{Field, Kind, Outline, Survey};

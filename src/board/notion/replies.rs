@@ -208,7 +208,7 @@ fn values(typed: &Value) -> Vec<String> {
     found
 }
 
-fn plain_text(rich_text: &Value) -> String {
+pub fn plain_text(rich_text: &Value) -> String {
     let pieces = rich_text.as_array().map_or(std::slice::from_ref(rich_text), Vec::as_slice);
     pieces.iter().filter_map(|piece| piece["plain_text"].as_str()).collect()
 }

@@ -21,6 +21,13 @@ impl Notion {
         Collection { database: world.source(&source).database.clone(), source }
     }
 
+    /// For one that a request created.
+    pub fn newest_database(&self, name: &str) -> Collection {
+        let world = &self.lock().world;
+        let source = world.sources.iter().rfind(|source| source.name == name).expect("no such database");
+        Collection { database: source.database.clone(), source: source.id.clone() }
+    }
+
     /// Adds or redefines a column. `{"name": …}` renames it, and `null` removes it.
     pub fn set_column(&self, collection: &Collection, name: &str, definition: Value) {
         let world = &mut self.lock().world;

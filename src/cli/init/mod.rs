@@ -1,0 +1,21 @@
+//! `init`: a few questions, then a configuration that works. `steps.rs` lists them in order.
+
+mod ask;
+mod bindings;
+mod board;
+mod config_file;
+mod folder_board;
+mod infer;
+mod new_databases;
+mod options;
+mod org;
+mod recipes;
+mod repos;
+mod route;
+mod setup;
+mod steps;
+mod token;
+mod tracker;
+
+pub use options::Options;
+pub use steps::run;

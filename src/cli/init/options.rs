@@ -1,0 +1,80 @@
+//! A flag for every question.
+
+use clap::{Args, ValueEnum};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum BoardKind {
+    /// A Notion database that you already have
+    Notion,
+    /// New Notion databases under a page
+    NewNotion,
+    /// Markdown files; needs no account
+    Folder,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Ask nothing: take the default wherever no flag gives the answer
+    #[arg(long, short)]
+    pub yes: bool,
+    /// The org's name, which is also its folder's
+    #[arg(long, value_name = "NAME")]
+    pub org: Option<String>,
+    /// The folder that holds each org's checkouts [default: ~/agents]
+    #[arg(long, value_name = "DIR")]
+    pub root: Option<String>,
+    /// Where the tasks live [default: what --tracker or --parent implies, else folder]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub board: Option<BoardKind>,
+
+    /// The variable that holds the token, never the token itself [default: NOTION_TOKEN; for a further org, <ORG>_NOTION_TOKEN]
+    #[arg(long, value_name = "NAME", help_heading = "Notion")]
+    pub token_env: Option<String>,
+    /// The database of tasks
+    #[arg(long, value_name = "LINK", help_heading = "Notion")]
+    pub tracker: Option<String>,
+    /// The database for journal entries, or `create` [default: found among the shared ones]
+    #[arg(long, value_name = "LINK", help_heading = "Notion")]
+    pub activity_log: Option<String>,
+    /// The page to create databases under
+    #[arg(long, value_name = "LINK", help_heading = "Notion")]
+    pub parent: Option<String>,
+    /// The tracker's status property [default: inferred]
+    #[arg(long, value_name = "NAME", help_heading = "Notion")]
+    pub status_property: Option<String>,
+    /// The status that releases a task to the worker [default: inferred]
+    #[arg(long, value_name = "STATUS", help_heading = "Notion")]
+    pub ready: Option<String>,
+    /// The status of a task that is being worked on [default: inferred]
+    #[arg(long, value_name = "STATUS", help_heading = "Notion")]
+    pub in_progress: Option<String>,
+    /// The status of a task that is handed back [default: inferred]
+    #[arg(long, value_name = "STATUS", help_heading = "Notion")]
+    pub review: Option<String>,
+    /// The properties from a task to its repositories, such as Project,Repos [default: inferred]
+    #[arg(long, value_name = "NAMES", help_heading = "Notion")]
+    pub workplace_path: Option<String>,
+
+    /// A repository to clone, by URL or path; may be repeated
+    #[arg(long, value_name = "URL", help_heading = "Repositories")]
+    pub repo: Vec<String>,
+    /// Clone the repositories that the tracker names [default: yes]
+    #[arg(long, value_name = "yes|no", help_heading = "Repositories")]
+    pub clone: Option<String>,
+    /// What goes before a bare name to make its URL, such as git@github.com:acme
+    #[arg(long, value_name = "PREFIX", help_heading = "Repositories")]
+    pub clone_from: Option<String>,
+    /// Accept the commands that are proposed for each repository [default: yes]
+    #[arg(long, value_name = "yes|no", help_heading = "Repositories")]
+    pub commands: Option<String>,
+
+    /// Written as `claude.bin`
+    #[arg(long, value_name = "PROGRAM", help_heading = "Never asked")]
+    pub claude_bin: Option<String>,
+    /// Written as `claude.base_url`
+    #[arg(long, value_name = "URL", help_heading = "Never asked")]
+    pub claude_base_url: Option<String>,
+    /// Written as `notion.base_url`
+    #[arg(long, value_name = "URL", help_heading = "Never asked")]
+    pub notion_base_url: Option<String>,
+}
