@@ -164,6 +164,23 @@ impl Config {
         })
     }
 
+    /// The org named as `ORG` or `ORG/agent-context`, else by `AGENT_WORKER_ORG`, else the only one.
+    pub fn chosen_org(&self, named: Option<&str>) -> Read<&Org> {
+        match (named.or(self.vars.get("AGENT_WORKER_ORG")), &self.orgs[..]) {
+            (Some(name), _) => {
+                let name = name.trim().trim_end_matches('/');
+                let with_layer = name.split_once('/').filter(|(_, rest)| rest.eq_ignore_ascii_case(LAYER));
+                self.org(with_layer.map_or(name, |(org, _)| org))
+            }
+            (None, [only]) => Ok(only),
+            (None, several) => {
+                let names: Vec<_> = several.iter().map(|org| org.name.as_str()).collect();
+                let fix = format!("name one of {} after the command", names.join(", "));
+                Err(Problem::new(&self.file, "orgs", "there are several orgs", fix))
+            }
+        }
+    }
+
     /// The variables of the org's `env_file`.
     pub fn org_vars(&self, org: &Org) -> Read<Vars> {
         let vars = org.env_file.as_deref().map(environment::read_file).transpose()?.unwrap_or_default().0;
