@@ -6,6 +6,7 @@ mod clock;
 mod config;
 mod daemon;
 mod job;
+mod memory;
 mod outbox;
 mod process;
 mod run;
