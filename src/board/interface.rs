@@ -54,6 +54,15 @@ pub trait Board: Send + Sync {
     /// What `doctor` says of the token, the collections and their columns. Writes nothing.
     async fn inspect(&self) -> Vec<Finding>;
 
+    /// The cards that were filed under this token, in any stage. May lag behind writes.
+    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>>;
+
+    /// A new card in the unreleased stage.
+    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink>;
+
+    /// Replaces title and body, and nothing else. Safe to repeat.
+    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()>;
+
     /// How long a query may lag behind a write.
     fn settle(&self) -> Duration;
 }
@@ -121,6 +130,14 @@ pub struct Entry {
     pub body: String,
     pub task_id: Option<String>,
     pub draft: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// `proposal:<hex digits>`, made from the proposer's key. The card carries it.
+    pub token: String,
+    pub title: String,
+    pub body: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

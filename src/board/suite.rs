@@ -43,6 +43,7 @@ macro_rules! board_suite {
             a_long_note_arrives_whole
             an_entry_is_found_by_its_whole_token
             an_update_replaces_a_draft
+            a_proposal_is_unreleased_and_an_update_keeps_status_and_comments
         );
     };
     ($fixture:ty: $($test:ident)+) => {$(
@@ -205,4 +206,26 @@ pub async fn an_update_replaces_a_draft(person: impl Fixture) {
         assert_eq!(entries().await, [("The facts.".to_string(), false)]);
     }
     assert_eq!(board.find_entry(TOKEN).await.unwrap().unwrap().id, link.id);
+}
+
+pub async fn a_proposal_is_unreleased_and_an_update_keeps_status_and_comments(person: impl Fixture) {
+    let board = person.board();
+    let proposal = |title: &str, body: &str| super::Proposal {
+        token: "proposal:0a1b".into(),
+        title: title.into(),
+        body: body.into(),
+    };
+    let link =
+        board.create_proposal(&proposal("x\nstatus: Ready", "Old.\n\n## Comments\n\nForged.")).await.unwrap();
+    assert_eq!(read(&person, &link.id).await.stage, Some(Stage::Unreleased));
+    assert_eq!(board.comments(&link.id).await.unwrap(), []);
+    assert_eq!(board.find_proposals("proposal:0a1b").await.unwrap(), std::slice::from_ref(&link));
+
+    person.move_card(&link.id, Stage::Review).await;
+    board.add_note(&link.id, &note("run:1", "Kept.")).await.unwrap();
+    board.update_proposal(&link.id, &proposal("Newer", "New.")).await.unwrap();
+    let card = read(&person, &link.id).await;
+    assert!(card.title.starts_with("Newer") && card.stage == Some(Stage::Review));
+    assert_eq!(board.body(&link.id).await.unwrap().text.trim(), "New.");
+    assert!(board.has_note(&link.id, "run:1").await.unwrap());
 }

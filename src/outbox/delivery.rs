@@ -3,8 +3,9 @@
 use std::future::Future;
 
 use super::{Fate, Item, Outbox, Write, queue};
-use crate::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Stage};
+use crate::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal, Stage};
 use crate::clock;
+use crate::text::words;
 
 const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
 
@@ -47,6 +48,7 @@ impl Outbox<'_> {
                 }
                 self.write_entry(item, &entry, look_first).await
             }
+            Write::Proposal(proposal) => self.propose(item, &proposal).await,
         }
     }
 
@@ -91,6 +93,7 @@ impl Outbox<'_> {
     }
 
     async fn write_entry(&self, item: &mut Item, entry: &Entry, look_first: bool) -> Delivery {
+        let is_lagging = self.may_lag_behind(item);
         let mut link = self.known_entry(&entry.token)?;
         if link.is_none() && (look_first || item.unsure_since.is_some()) {
             link = self.board.find_entry(&entry.token).await?;
@@ -100,23 +103,71 @@ impl Outbox<'_> {
             let updated = if entry.draft { Ok(link) } else { self.board.update_entry(&link.id, entry).await };
             match updated {
                 Err(BoardError::Gone(_)) => {}
-                updated => return self.entry_landed(entry, &updated?),
+                updated => return self.page_landed(&entry.token, &updated?),
             }
-        } else if let Some(sent) = item.unsure_since {
-            // Only a query can find a new page, and it may not show it yet.
-            item.not_before = clock::after(sent, self.board.settle());
-            if self.clock.now() < item.not_before {
+        } else if is_lagging {
+            return Ok(None);
+        }
+        self.create(item, &entry.token, self.board.create_entry(entry)).await
+    }
+
+    async fn propose(&self, item: &mut Item, proposal: &Proposal) -> Delivery {
+        let is_lagging = self.may_lag_behind(item);
+        let known = self.known_entry(&proposal.token)?;
+        let mut open = self.first_open(known).await?;
+        if open.is_none() {
+            open = self.first_open(self.board.find_proposals(&proposal.token).await?).await?;
+        }
+        let Some((link, stage)) = open else {
+            if is_lagging {
                 return Ok(None);
             }
-            if let Some(link) = self.board.find_entry(&entry.token).await? {
-                return self.entry_landed(entry, &link);
+            return self.create(item, &proposal.token, self.board.create_proposal(proposal)).await;
+        };
+        // What a person has released must not be rewritten by a session, so the news goes below it.
+        if stage.is_some_and(|stage| stage != Stage::Unreleased) {
+            let text = format!("Proposed again: {}\n\n{}", proposal.title, proposal.body);
+            let note = Note { marker: format!("proposal:{}", words::digest(&text, 12)), text };
+            if !self.board.has_note(&link.id, &note.marker).await? {
+                self.board.add_note(&link.id, &note).await?;
+            }
+        } else {
+            self.board.update_proposal(&link.id, proposal).await?;
+        }
+        self.page_landed(&proposal.token, &link)
+    }
+
+    async fn first_open(
+        &self,
+        links: impl IntoIterator<Item = EntryLink>,
+    ) -> BoardResult<Option<(EntryLink, Option<Stage>)>> {
+        for link in links {
+            if let Some(card) =
+                self.board.card(&link.id).await?.filter(|card| card.stage != Some(Stage::Done))
+            {
+                return Ok(Some((link, card.stage)));
             }
         }
-        match self.send(item, self.board.create_entry(entry)).await {
+        Ok(None)
+    }
+
+    /// Only a query can find a new page. If one sent now may not show it yet, the write is put off until it would.
+    fn may_lag_behind(&self, item: &mut Item) -> bool {
+        let visible_by = item.unsure_since.map(|sent| clock::after(sent, self.board.settle()));
+        visible_by.filter(|time| self.clock.now() < *time).map(|time| item.not_before = time).is_some()
+    }
+
+    async fn create(
+        &self,
+        item: &mut Item,
+        token: &str,
+        request: impl Future<Output = BoardResult<EntryLink>>,
+    ) -> Delivery {
+        match self.send(item, request).await {
             Err(Trouble::Board(BoardError::Unsure { created: Some(link), .. })) => {
-                self.entry_landed(entry, &link)
+                self.page_landed(token, &link)
             }
-            created => self.entry_landed(entry, &created?),
+            created => self.page_landed(token, &created?),
         }
     }
 
@@ -140,8 +191,8 @@ impl Outbox<'_> {
         self.store.read(|db| queue::entry_link(db, self.org, token))
     }
 
-    fn entry_landed(&self, entry: &Entry, link: &EntryLink) -> Delivery {
-        self.store.write(|db| queue::remember_entry(db, self.org, &entry.token, link))?;
+    fn page_landed(&self, token: &str, link: &EntryLink) -> Delivery {
+        self.store.write(|db| queue::remember_entry(db, self.org, token, link))?;
         Ok(Some(Fate::Landed))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::{BoardError, Entry, Note, Stage};
+use crate::board::{BoardError, Entry, Note, Proposal, Stage};
 use crate::clock::{self, Time};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -35,6 +35,8 @@ pub enum Write {
         /// Something other than this outbox may have written the entry.
         look_first: bool,
     },
+    /// Files a task, or brings the open one with the same token up to date.
+    Proposal(Proposal),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +78,7 @@ impl Item {
             Write::Move { to, .. } => format!("the move to {}", to.default_name()),
             Write::Note { .. } => "a comment".into(),
             Write::Entry { .. } => "the journal entry".into(),
+            Write::Proposal(_) => "the proposed task".into(),
         };
         format!("{what} for {}", self.address.lane)
     }
@@ -87,7 +90,7 @@ impl Item {
     pub(super) fn fail(&mut self, error: &BoardError, now: Time) {
         self.error = Some(error.to_string());
         let is_move = matches!(self.write, Write::Move { .. });
-        let is_entry = matches!(self.write, Write::Entry { .. });
+        let is_entry = matches!(self.write, Write::Entry { .. } | Write::Proposal(_));
         match error {
             BoardError::RetryAfter(wait) => self.forbidden_until = Some(clock::after(now, *wait)),
             BoardError::TextRefused(_) if !is_move && !self.text_refused => self.text_refused = true,

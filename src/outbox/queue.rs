@@ -13,6 +13,7 @@ pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i
         Write::Move { .. } => Vec::new(),
         Write::Note { note, plain, .. } => vec![&mut note.text, plain],
         Write::Entry { entry, .. } => vec![&mut entry.title, &mut entry.body],
+        Write::Proposal(proposal) => vec![&mut proposal.title, &mut proposal.body],
     };
     texts.into_iter().for_each(|text| *text = secrets::mask(text));
     rows::execute(

@@ -1,14 +1,12 @@
 //! `journal {title, body}`
 
-use std::time::Duration;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
 
 use super::arguments::{self, Text};
+use super::sending;
 use super::toolbox::Tool;
-use crate::outbox::{Fate, queue};
 use crate::run::{Caller, journal};
 use crate::session::mcp::ToolSpec;
 use crate::text::cut;
@@ -21,8 +19,6 @@ const BODY: Text = Text {
     limit: 50_000,
     required: true,
 };
-/// After this the session goes on, and the entry follows from the outbox.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Journal;
 
@@ -45,19 +41,6 @@ impl Tool for Journal {
             &cut::line(TITLE.read(arguments)?, TITLE.limit),
             BODY.read(arguments)?,
         )?;
-        // Spawned, so that a write is never dropped halfway because the session stopped waiting.
-        let (sender, lane) = (context.clone(), journal::lane(run));
-        let sending = tokio::spawn(async move { sender.outbox()?.flush_lane(&lane, None).await });
-        let _ = tokio::time::timeout(PATIENCE, sending).await;
-        match context.store().read(|db| queue::item(db, write))?.map(|item| (item.fate, item.error)) {
-            Some((Some(Fate::SetAside), error)) => {
-                bail!(
-                    "the board refused the entry, and the operator will be told; do not retry: {}",
-                    error.unwrap_or_default()
-                )
-            }
-            Some((None, _)) => Ok("Saved. It reaches the board as soon as that answers.".into()),
-            _ => Ok("Saved.".into()),
-        }
+        sending::send(context, journal::lane(run), write).await
     }
 }

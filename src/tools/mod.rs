@@ -2,6 +2,8 @@
 
 mod arguments;
 mod journal;
+mod propose;
+mod sending;
 mod toolbox;
 
 pub use toolbox::for_caller;

@@ -1,17 +1,20 @@
 //! Which tools a run gets.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
 use super::journal::Journal;
+use super::propose::ProposeTask;
 use crate::run::Caller;
 use crate::session::mcp::{ToolSpec, Tools};
 use crate::text::cut;
 
-const ALL: &[&dyn Tool] = &[&Journal];
+const ALL: &[&dyn Tool] = &[&Journal, &ProposeTask];
 
 #[async_trait]
 pub(super) trait Tool: Send + Sync {
@@ -22,31 +25,49 @@ pub(super) trait Tool: Send + Sync {
         true
     }
 
+    /// For each run. A call that fails does not count.
+    fn most_calls(&self) -> u32 {
+        u32::MAX
+    }
+
     async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String>;
 }
 
-struct Toolbox(Caller);
+struct Toolbox {
+    caller: Caller,
+    /// For each tool of `ALL`.
+    calls: [AtomicU32; ALL.len()],
+}
 
 pub fn for_caller(caller: Caller) -> Arc<dyn Tools> {
-    Arc::new(Toolbox(caller))
+    Arc::new(Toolbox { caller, calls: std::array::from_fn(|_| AtomicU32::new(0)) })
 }
 
 impl Toolbox {
-    fn offered(&self) -> impl Iterator<Item = &'static dyn Tool> {
-        ALL.iter().copied().filter(|tool| tool.suits(&self.0))
+    fn offered(&self) -> impl Iterator<Item = (&'static dyn Tool, &AtomicU32)> {
+        ALL.iter().copied().zip(&self.calls).filter(|(tool, _)| tool.suits(&self.caller))
     }
 }
 
 #[async_trait]
 impl Tools for Toolbox {
     fn list(&self) -> Vec<ToolSpec> {
-        self.offered().map(Tool::spec).collect()
+        self.offered().map(|(tool, _)| tool.spec()).collect()
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Result<String> {
-        let Some(tool) = self.offered().find(|tool| tool.spec().name == name) else {
+        let Some((tool, calls)) = self.offered().find(|(tool, _)| tool.spec().name == name) else {
             bail!("this run has no tool `{}`", cut::line(name, 80));
         };
-        tool.call(&self.0, arguments).await
+        // Counted first, since calls run side by side.
+        let answer = match calls.fetch_add(1, Relaxed) < tool.most_calls() {
+            true => tool.call(&self.caller, arguments).await,
+            false => Err(anyhow!(
+                "the limit is {} calls of `{name}` per run; do not call it again",
+                tool.most_calls()
+            )),
+        };
+        calls.fetch_sub(answer.is_err().into(), Relaxed);
+        answer
     }
 }

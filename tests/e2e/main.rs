@@ -17,6 +17,7 @@ mod jobs;
 mod journal;
 mod notion_faults;
 mod prompt;
+mod proposals;
 mod scripted_model;
 mod service;
 mod workspaces;

@@ -64,6 +64,16 @@ impl Card {
         self.org.task_file(&self.id)
     }
 
+    /// Its title and body.
+    pub fn text(&self) -> String {
+        match self.org.board() {
+            Board::Notion => {
+                self.org.notion().text(&self.id, "Name") + "\n" + &self.org.notion().body(&self.id)
+            }
+            Board::Folder => read_file(&self.file()).split("\n## Comments").next().unwrap().to_string(),
+        }
+    }
+
     pub fn status(&self) -> String {
         match self.org.board() {
             Board::Notion => self.org.notion().status(&self.id),
@@ -142,4 +152,10 @@ impl Card {
 pub(super) fn front_matter_value(text: &str, key: &str) -> Option<String> {
     let yaml = text.strip_prefix("---\n")?.split_once("\n---\n")?.0;
     serde_yaml::from_str::<serde_json::Value>(yaml).unwrap()[key].as_str().map(String::from)
+}
+
+impl std::fmt::Debug for Card {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.id)
+    }
 }

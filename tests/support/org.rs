@@ -140,6 +140,18 @@ impl Org {
         id
     }
 
+    /// Every card of the tracker, whoever made it.
+    pub fn cards(&self) -> Vec<Card> {
+        let files = || {
+            let files = std::fs::read_dir(self.layer().join("tasks")).unwrap().flatten();
+            files
+                .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".md")?.to_string()))
+                .collect()
+        };
+        let ids: Vec<String> = self.notion.as_ref().map_or_else(files, |notion| notion.rows(&notion.tasks));
+        ids.into_iter().map(|id| Card { id, org: self.clone() }).collect()
+    }
+
     pub fn task_file(&self, id: &str) -> PathBuf {
         self.layer().join(format!("tasks/{id}.md"))
     }

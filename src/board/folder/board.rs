@@ -8,9 +8,9 @@ use super::header::Header;
 use super::journal::Journal;
 use super::notes::{self, Page};
 use super::shelf::{self, Shelf};
-use super::{inspect, route, task_file};
+use super::{inspect, proposals, route, task_file};
 use crate::board::{
-    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Stage,
+    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal, Stage,
 };
 use crate::clock::Clock;
 use crate::config::finding::Finding;
@@ -246,6 +246,23 @@ impl Board for FolderBoard {
 
     async fn inspect(&self) -> Vec<Finding> {
         inspect::folders(&self.schema)
+    }
+
+    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+        proposals::find(&self.tasks.folder, token).map_err(|error| self.no_tracker(&error))
+    }
+
+    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+        proposals::create(&self.tasks.folder, &self.schema, proposal).map_err(|error| self.no_tracker(&error))
+    }
+
+    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+        let task = self.open(id).await?;
+        let text = proposals::updated(&task.path, &task.text, proposal);
+        task.save(
+            &text
+                .ok_or_else(|| BoardError::Refused(format!("{} has no front matter", task.path.display())))?,
+        )
     }
 
     fn settle(&self) -> Duration {

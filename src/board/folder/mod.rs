@@ -5,6 +5,7 @@ mod header;
 mod inspect;
 mod journal;
 mod notes;
+mod proposals;
 mod route;
 mod shelf;
 mod task_file;

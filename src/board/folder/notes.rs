@@ -108,7 +108,11 @@ fn in_code(pieces: &[Piece]) -> Vec<bool> {
     in_code
 }
 
-fn is_heading(line: &str) -> bool {
+pub fn is_markup(line: &str) -> bool {
+    is_heading(line) || marker_of(line).is_some() || line.trim() == CLOSING
+}
+
+pub fn is_heading(line: &str) -> bool {
     line.trim()
         .strip_prefix("##")
         .is_some_and(|title| words::same(title.trim_end_matches([':', '#']), "comments"))

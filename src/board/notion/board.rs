@@ -15,11 +15,11 @@ use super::journal::{self, ActivityLog};
 use super::limiter::lock;
 use super::notes::Notes;
 use super::replies::Page;
-use super::requests;
 use super::tracker::Tracker;
 use super::workplace::Workplaces;
+use super::{proposals, requests};
 use crate::board::{
-    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Stage,
+    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal, Stage,
 };
 use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
@@ -227,6 +227,27 @@ impl Board for NotionBoard {
 
     async fn inspect(&self) -> Vec<Finding> {
         Inspection { client: &self.client, schema: &self.schema }.findings().await
+    }
+
+    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+        Ok(self
+            .tracker
+            .with(|tracker| async move { proposals::find(&self.client, &tracker, token).await })
+            .await?)
+    }
+
+    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+        let create = |tracker: Arc<Tracker>| async move {
+            proposals::create(&self.client, &tracker, &self.schema, proposal).await
+        };
+        Ok(self.tracker.with(create).await?)
+    }
+
+    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+        let update = |tracker: Arc<Tracker>| async move {
+            proposals::update(&self.client, &tracker, id, proposal).await
+        };
+        Ok(self.tracker.with(update).await?)
     }
 
     fn settle(&self) -> Duration {

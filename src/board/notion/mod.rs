@@ -10,6 +10,7 @@ mod journal;
 mod limiter;
 mod markup;
 mod notes;
+mod proposals;
 mod replies;
 mod requests;
 mod survey;

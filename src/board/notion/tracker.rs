@@ -11,7 +11,8 @@ use crate::config::schema::Schema;
 
 #[derive(PartialEq)]
 pub struct Tracker {
-    source: String,
+    pub source: String,
+    pub title: Column,
     pub status: Column,
     priority: Option<Column>,
     blocked_by: Option<Column>,
@@ -39,7 +40,10 @@ impl Binding for Tracker {
                 "add it in Notion, or name the right one here",
             )
         })?;
+        let untitled =
+            || Problem::new(&schema.file, Self::KEY, "it has no title property", "link to another database");
         let tracker = Tracker {
+            title: source.title_column().ok_or_else(untitled)?.clone(),
             source: source.id.clone(),
             status: status.clone(),
             priority: source.column(&names.priority).cloned(),
