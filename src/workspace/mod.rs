@@ -20,4 +20,4 @@ pub use checkouts::{checkouts, clone};
 pub use inspect::inspect;
 pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;
-pub use workplace::{Workplace, checkout_names, repo_name, resolve};
+pub use workplace::{Workplace, repo_name, resolve};

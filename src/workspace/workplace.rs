@@ -122,12 +122,6 @@ fn locate(org: &Org, name: &str) -> Option<PathBuf> {
     })
 }
 
-/// The org's git checkouts, sorted.
-pub fn checkout_names(org: &Org) -> Vec<String> {
-    let checkouts = names_in(org).into_iter().filter(|(_, path)| path.join(".git").exists());
-    checkouts.map(|(name, _)| name).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
-}
-
 pub fn names_in(org: &Org) -> Vec<(String, PathBuf)> {
     let entries =
         org.folders.iter().flat_map(|folder| Path::read_dir(folder).into_iter().flatten().flatten());

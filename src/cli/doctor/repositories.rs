@@ -18,9 +18,9 @@ const AT_ONCE: usize = 8;
 pub async fn check(config: &Config, org: &Org, mut wanted: Vec<String>) -> Vec<Finding> {
     wanted.extend(org.repos.iter().map(|(name, _)| name.clone()));
     let (mut findings, mut workplaces) = (Vec::new(), Vec::<(Workplace, bool)>::new());
-    let others = workspace::checkout_names(org);
+    let others = workspace::checkouts(org);
     for (name, is_wanted) in
-        wanted.iter().map(|name| (name, true)).chain(others.iter().map(|name| (name, false)))
+        wanted.iter().map(|name| (name, true)).chain(others.iter().map(|other| (&other.name, false)))
     {
         match workspace::resolve(org, std::slice::from_ref(name)) {
             Ok(found) if workplaces.iter().any(|(known, _)| found.contains(known)) => {}
