@@ -47,7 +47,7 @@ pub fn parse(file: &Path, text: &str, first_line: usize) -> Result<Node, Problem
     result.map_err(|error| {
         let place = error.location().map(|at| format!("line {}", at.line())).unwrap_or_default();
         let fix =
-            "check the indentation and brackets there, and put quotes around a value that holds `: ` or `#`";
+            "check the indentation and brackets there, and put quotes around a value that holds `: ` or `#`, or starts with `*` or `@`";
         Problem::new(file, place, format!("not valid YAML: {error}"), fix)
     })
 }

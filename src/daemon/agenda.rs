@@ -11,6 +11,7 @@ use super::round::Turn;
 use crate::clock::{self, Time};
 use crate::job::attempts::Attempts;
 use crate::job::{Job, results};
+use crate::store::Store;
 
 #[derive(Clone)]
 pub struct Appointment {
@@ -47,7 +48,7 @@ impl Agenda {
             let is_same = |job: &&Arc<Job>| job.name == waiting.job.name && job.orgs.contains(&waiting.org);
             settings.jobs.jobs.iter().find(is_same).map(|job| waiting.job = job.clone()).is_some()
         });
-        self.attempts = Attempts::read_and_mend(&settings.config.state_dir, store, now)?;
+        self.attempts = Attempts::read(&settings.config.state_dir, store)?;
         let known: HashSet<_> = store
             .read(results::all)?
             .into_iter()
@@ -60,7 +61,7 @@ impl Agenda {
                 new.try_for_each(|job| results::update(db, &job.name, |job| job.known_since = Some(now)))
             })?;
         }
-        Ok(())
+        self.attempts.mend(&settings.config.state_dir, now)
     }
 
     /// Queues what is due, unless it is queued or `is_running` already.
@@ -87,10 +88,22 @@ impl Agenda {
                 tracing::warn!("job \"{}\" missed its slot at {}", job.name, clock::rfc3339(slot));
                 store.write(|db| results::update(db, &job.name, |job| job.missed = Some(slot)))?;
             }
+            let last = self.attempts.last(&job.name);
+            let owed = state.still_owed(job, last, now);
             if standing.is_due(now) {
                 self.queue(job, &job.orgs, queued, standing.missed.is_some());
-            } else if let Some(next) = standing.next {
-                self.next.insert(job.name.clone(), next);
+            } else if !owed.is_empty() {
+                self.queue(job, &owed, queued, state.missed.is_some());
+            } else {
+                self.next.extend(standing.next.map(|next| (job.name.clone(), next)));
+                if !state.owed.is_empty() {
+                    tracing::warn!("job \"{}\" missed its run for {}", job.name, state.owed.join(", "));
+                    store.write(|db| {
+                        results::update(db, &job.name, |job| {
+                            (job.owed, job.missed) = (Vec::new(), job.missed.or(last))
+                        })
+                    })?;
+                }
             }
         }
         Ok(())
@@ -109,6 +122,16 @@ impl Agenda {
                 });
             }
         }
+    }
+
+    /// Writes down for which orgs the job still waits.
+    pub fn note_owed(&self, store: &Store, name: &str) -> Result<()> {
+        let waiting = self.waiting.iter().filter(|waiting| waiting.job.name == name);
+        let owed: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
+        if store.read(|db| results::get(db, name))?.owed == owed {
+            return Ok(());
+        }
+        store.write(|db| results::update(db, name, |job| job.owed = owed))
     }
 
     pub fn has(&self, name: &str) -> bool {

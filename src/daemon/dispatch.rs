@@ -87,7 +87,16 @@ impl Worker {
             .context(org)
             .map_err(Into::into)
             .and_then(|context| Conditions::gather(context, self.free_slots()));
-        let complaint = match conditions.map(|conditions| admission::admit(&conditions, now)) {
+        let verdict = conditions.map(|conditions| admission::admit(&conditions, now));
+        // These last until a person acts, and a worker that only polls has no command to tell them to.
+        let fault = match &verdict {
+            Ok(Err(held @ Held::NoCli(_))) => Some(held.to_string()),
+            Ok(_) => None,
+            Err(error) => Some(format!("{error:#}")),
+        };
+        let standing = fault.iter().map(|why| ("held".into(), format!("{org}: nothing starts: {why}")));
+        self.complain(&format!("admission:{org}"), Some(org), standing.collect());
+        let complaint = match verdict {
             Ok(Ok(())) => return true,
             Ok(Err(Held::NoSlot)) => return false,
             Ok(Err(held)) => {
@@ -98,7 +107,7 @@ impl Worker {
             }
             Err(error) => format!("{org}: nothing starts: {error:#}"),
         };
-        if self.give_up_turn(turn, Code::Failed, &complaint) {
+        if self.give_up_turn(turn, Code::Failed, &complaint) && fault.is_none() {
             tracing::warn!("{complaint}");
         }
         false

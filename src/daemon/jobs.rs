@@ -128,6 +128,7 @@ impl Worker {
         let appointment = self.agenda.waiting.remove(index);
         let (name, shared) = (&appointment.job.name, &self.settings.shared);
         let mut record = || -> Result<()> {
+            self.agenda.note_owed(&shared.store, name)?;
             self.agenda.attempts.record(
                 &self.settings.config.state_dir,
                 &shared.store,
@@ -156,7 +157,7 @@ impl Worker {
         self.agenda.reconsider(&job.name);
         let mut tidied = Ok(());
         if run.is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
-            // A pause uses no attempt. Once another org has had its run, only this process remembers the rest.
+            // A pause uses no attempt. Once another org has had its run, the rest are owed theirs.
             if job.orgs.first() == Some(&appointment.org) {
                 tidied = self.agenda.attempts.record(
                     &config.state_dir,
@@ -166,7 +167,13 @@ impl Worker {
                 );
             }
             self.agenda.waiting.insert(0, appointment);
-        } else if job.is_one_shot() && !self.agenda.has(&job.name) && job.file.exists() {
+            if job.orgs.len() > 1 {
+                tidied = tidied.and(self.agenda.note_owed(store, &job.name));
+            }
+        } else if job.is_one_shot()
+            && !self.agenda.has(&job.name)
+            && self.agenda.attempts.last(&job.name).is_some_and(|last| files::is_spent(config, &job, last))
+        {
             tidied = store
                 .write(|db| {
                     results::update(db, &job.name, |state| state.spent = Some(job.schedule.to_string()))

@@ -36,22 +36,21 @@ impl Attempts {
         Ok(Attempts { times: copies.collect(), damage: Some(damage) })
     }
 
-    /// For the holder of the state folder: also sets a damaged file aside.
-    pub fn read_and_mend(state_dir: &Path, store: &Store, now: Time) -> Result<Attempts> {
-        let mut attempts = Attempts::read(state_dir, store)?;
-        if let Some(damage) = attempts.damage.take() {
+    /// For the holder of the state folder: sets a damaged file aside. The times hold even if that fails.
+    pub fn mend(&mut self, state_dir: &Path, now: Time) -> Result<()> {
+        if let Some(damage) = self.damage.take() {
             let path = StateFolder(state_dir).jobs_json();
             let aside = path.with_extension(format!("json.corrupt-{}", now.format("%Y%m%dT%H%M%S")));
             std::fs::copy(&path, &aside)
                 .with_context(|| format!("{} is damaged, and cannot be set aside", path.display()))?;
-            attempts.save(state_dir)?;
+            self.save(state_dir)?;
             tracing::error!(
                 "{} is corrupt ({damage}); it is set aside as {}, and rebuilt from state.db",
                 path.display(),
                 aside.display()
             );
         }
-        Ok(attempts)
+        Ok(())
     }
 
     pub fn damage(&self) -> Option<&str> {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::{Job, load};
-use crate::config::{Config, Problem, Usage, yaml};
+use crate::clock::Time;
+use crate::config::{Config, FILE_LIMIT, Problem, Usage, yaml};
 use crate::store::folder::StateFolder;
 use crate::text::{file, words};
 
@@ -72,6 +73,13 @@ pub fn add(config: &Config, name: &str, keys: &[(&str, Value)]) -> Result<Job> {
         written => written.with_context(|| format!("cannot write {}", path.display()))?,
     };
     Ok(job)
+}
+
+/// Whether the job's file holds nothing more to run. It is read afresh, since a reminder may be put off meanwhile.
+pub fn is_spent(config: &Config, job: &Job, attempt: Time) -> bool {
+    let text = file::read_text(&job.file, FILE_LIMIT).ok();
+    let current = text.and_then(|text| Job::parse(config, &job.file, &text).ok());
+    current.is_some_and(|current| current.name == job.name && current.schedule.after(attempt).is_none())
 }
 
 /// Moves the file into the state folder, since a person may have written it. Returns where it is now.

@@ -75,7 +75,7 @@ fn row(job: &Job, state: &JobState, last_attempt: Option<Time>, now: Time) -> Li
         kind: Some(job.kind()),
         schedule: job.schedule.to_string(),
         file: Some(job.file.clone()),
-        due: standing.is_due(now),
+        due: standing.is_due(now) || !state.still_owed(job, last_attempt, now).is_empty(),
         next: standing.next,
         last_attempt,
         missed: standing.missed.or(state.missed),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::Job;
 use crate::clock::Time;
 use crate::run::{Outcome, Run, requests};
 use crate::store::{Db, rows};
@@ -17,6 +18,8 @@ pub struct JobState {
     pub attempt: Option<Time>,
     /// Stays until the job next runs without having missed a slot.
     pub missed: Option<Time>,
+    /// The orgs that the last attempt has yet to reach, so that a stop in between loses none.
+    pub owed: Vec<String>,
     /// The latest for each org.
     pub results: BTreeMap<String, JobResult>,
     /// A one-shot's schedule, kept for the list once its file is gone.
@@ -67,6 +70,12 @@ impl JobResult {
 }
 
 impl JobState {
+    /// The orgs for which the last attempt may still be completed.
+    pub fn still_owed(&self, job: &Job, last_attempt: Option<Time>, now: Time) -> Vec<String> {
+        let is_recent = last_attempt.is_some_and(|last| last >= job.schedule.oldest_slot_to_run(now));
+        job.orgs.iter().filter(|org| is_recent && self.owed.contains(org)).cloned().collect()
+    }
+
     /// The result that stands for all of `orgs`: the first that is no success, else the latest.
     pub fn result(&self, orgs: &[String]) -> Option<&JobResult> {
         let results = || self.results.iter().filter(|(org, _)| orgs.contains(org)).map(|(_, result)| result);

@@ -82,7 +82,7 @@ impl Schedule {
             < if matches!(self.rule, Rule::Every(_)) { TimeDelta::minutes(1) } else { CLOCK_SETBACK }
     }
 
-    fn oldest_slot_to_run(&self, now: Time) -> Time {
+    pub(super) fn oldest_slot_to_run(&self, now: Time) -> Time {
         let ago = |span: Duration| clock::before(now, span.max(LEAST_GRACE));
         match (self.grace, &self.rule) {
             (Some(grace), _) => ago(grace),

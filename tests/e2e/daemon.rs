@@ -113,3 +113,16 @@ fn notion_being_down_stops_neither_the_daemon_nor_its_jobs() {
     world.notion().set_down(false);
     card.wait_for_status("Review");
 }
+
+#[test]
+fn a_missing_cli_is_reported_once() {
+    let mut world = World::new(Board::Folder);
+    world.configure("claude: {bin: no-such-claude}");
+    let card = world.add(task("Waits"));
+    let daemon = world.daemon();
+    daemon.wait_for_output("`no-such-claude` is not on PATH");
+
+    world.once().exits(1).says(&["no-such-claude"]);
+
+    assert_eq!((world.log().matches("is not on PATH").count(), card.status().as_str()), (1, "Ready"));
+}

@@ -84,6 +84,13 @@ fn a_corrupt_record_is_set_aside_and_fires_nothing_twice() {
 
     assert_eq!(traced(&world), ["a"]);
     assert_eq!(files_holding(&world.state_dir(), "{\"a\": \"20").len(), 1);
+
+    // One that cannot even be copied.
+    let record = world.state_dir().join("jobs.json");
+    std::fs::remove_file(&record).unwrap();
+    std::os::unix::fs::symlink(&record, &record).unwrap();
+    world.once().says(&["cannot be set aside"]);
+    assert_eq!(traced(&world), ["a"]);
 }
 
 #[test]
@@ -212,4 +219,41 @@ fn a_reminder_is_added_runs_once_and_stays_visible() {
     assert!(spent["last_result"] == "done" && spent["file"].is_null(), "{spent}");
     world.run(&["jobs", "remove", "weekly"]).exits(0);
     world.run(&["jobs", "next", "weekly"]).exits(2).says(&["no job `weekly`"]);
+}
+
+#[test]
+fn a_reminder_that_is_tried_early_or_put_off_is_kept() {
+    let mut world = World::new(Board::Folder);
+    world.add_job("early", &format!("once_at: 2999-01-01\n{}", trace("early")));
+    let file = world.job_file("put-off.yaml");
+    world.add_job("put-off", &format!("once_at: 2020-01-01\nargv: [sed, -i, s/2020/2999/, {file:?}]"));
+
+    world.run(&["jobs", "run", "early"]).exits(0);
+    world.once().exits(0);
+
+    assert_eq!(traced(&world), ["early"]);
+    for job in [world.job("early"), world.job("put-off")] {
+        assert!(job["last_result"] == "done" && job["next"].as_str().unwrap() > "2998", "{job}");
+    }
+}
+
+#[test]
+fn a_stop_between_two_orgs_loses_neither_run() {
+    let mut world = World::new(Board::Folder);
+    world.add_org("other", Board::Folder);
+    let script = "echo $AGENT_WORKER_ORG >> ~/trace; until [ -e ~/go ]; do sleep 0.05; done";
+    world.add_job("each", &format!("every_minutes: 60\norg: all\nargv: [sh, -c, '{script}']"));
+    let mut daemon = world.daemon();
+    daemon.wait_for_output("acme: job \"each\"");
+    daemon.signal(nix::sys::signal::Signal::SIGTERM);
+    daemon.wait_for_output("stopping after the current run");
+    write_file(&world.home.join("go"), "");
+    daemon.wait().exits(0);
+    assert_eq!(traced(&world), ["acme"]);
+    assert_eq!(world.job("each")["due"], true);
+
+    world.once().exits(0);
+    world.once().exits(0);
+
+    assert_eq!(traced(&world), ["acme", "other"]);
 }
