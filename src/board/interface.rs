@@ -3,6 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::{Archive, Content, Record, Records};
 use crate::clock::Time;
 use crate::config::Problem;
 use crate::config::finding::Finding;
@@ -50,6 +51,16 @@ pub trait Board: Send + Sync {
 
     /// Replaces title and body, and takes the Draft mark off unless the entry is a draft. Safe to repeat.
     async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink>;
+
+    /// Every row of a collection, without its page. Empty if the bindings name none. May lag behind writes.
+    async fn records(&self, _archive: Archive) -> BoardResult<Records> {
+        Ok(Records::default())
+    }
+
+    /// The row with its page, and a task with its comments. `Gone` and `Refused` concern this row alone.
+    async fn content(&self, record: &Record) -> BoardResult<Content> {
+        Ok(record.known.clone())
+    }
 
     /// What `doctor` says of the token, the collections and their columns. Writes nothing.
     async fn inspect(&self) -> Vec<Finding>;

@@ -4,8 +4,10 @@ pub mod folder;
 mod interface;
 pub mod notion;
 mod open;
+mod records;
 #[cfg(test)]
 mod suite;
 
 pub use interface::*;
 pub use open::open;
+pub use records::{Archive, Content, Record, Records, session_token};

@@ -4,6 +4,7 @@ mod base;
 mod changes;
 mod checkouts;
 mod copy;
+mod fast_forward;
 mod git;
 mod inspect;
 mod plan;
@@ -17,6 +18,7 @@ mod worktree;
 
 pub use changes::Change;
 pub use checkouts::{checkouts, clone};
+pub use fast_forward::fast_forward;
 pub use inspect::inspect;
 pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;

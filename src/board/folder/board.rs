@@ -10,7 +10,8 @@ use super::notes::{self, Page};
 use super::shelf::{self, Shelf};
 use super::{inspect, proposals, route, task_file};
 use crate::board::{
-    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal, Stage,
+    Archive, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink, Listing, Note,
+    Proposal, Record, Records, Stage,
 };
 use crate::clock::Clock;
 use crate::config::finding::Finding;
@@ -242,6 +243,14 @@ impl Board for FolderBoard {
 
     async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         self.journal.update(id, entry)
+    }
+
+    async fn records(&self, archive: Archive) -> BoardResult<Records> {
+        super::documents::collection(archive, &self.schema)
+    }
+
+    async fn content(&self, record: &Record) -> BoardResult<Content> {
+        super::documents::content(record, &self.schema)
     }
 
     async fn inspect(&self) -> Vec<Finding> {

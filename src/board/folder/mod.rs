@@ -1,6 +1,7 @@
 //! The board that is a folder of Markdown files.
 
 mod board;
+pub mod documents;
 mod header;
 mod inspect;
 mod journal;

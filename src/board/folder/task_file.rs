@@ -89,7 +89,7 @@ fn priority(text: &str) -> Option<f64> {
     })
 }
 
-fn time(text: &str) -> Option<Time> {
+pub fn time(text: &str) -> Option<Time> {
     let formats = ["%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"];
     let with_hours = || formats.iter().find_map(|format| NaiveDateTime::parse_from_str(text, format).ok());
     let day = || text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0);

@@ -19,7 +19,8 @@ use super::tracker::Tracker;
 use super::workplace::Workplaces;
 use super::{proposals, requests};
 use crate::board::{
-    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal, Stage,
+    Archive, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink, Listing, Note,
+    Proposal, Record, Records, Stage,
 };
 use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
@@ -223,6 +224,18 @@ impl Board for NotionBoard {
         let page =
             self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await?;
         Ok(journal::link_to(&page))
+    }
+
+    async fn records(&self, archive: Archive) -> BoardResult<Records> {
+        Ok(super::records::list(archive, &self.schema, &self.client).await?)
+    }
+
+    async fn content(&self, record: &Record) -> BoardResult<Content> {
+        let mut parts = vec![record.known.text.clone(), self.notes.whole_text(&record.id).await?];
+        if record.task.is_some() {
+            parts.extend(self.notes.comments(&record.id).await?.into_iter().map(|comment| comment.text));
+        }
+        Ok(Content { text: parts.join("\n\n").trim().into(), ..record.known.clone() })
     }
 
     async fn inspect(&self) -> Vec<Finding> {

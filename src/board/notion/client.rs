@@ -1,6 +1,7 @@
 //! Carries every request: the pinned version, the rate limit, retries of reads, and bounded replies.
 
 use std::error::Error;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use super::failure::{Failure, Outcome};
 use super::limiter::Limiter;
 use super::replies::List;
 use crate::board::BoardError;
+use crate::clock::Time;
 use crate::config::{NotionSettings, link};
 use crate::text::words;
 
@@ -73,7 +75,7 @@ impl Call {
         Call { patience: Duration::ZERO, ..self }
     }
 
-    fn starting_at(mut self, cursor: &str) -> Call {
+    pub fn starting_at(mut self, cursor: &str) -> Call {
         match self.body.as_mut().and_then(Value::as_object_mut) {
             Some(body) => drop(body.insert("start_cursor".into(), cursor.into())),
             None => {
@@ -96,6 +98,8 @@ pub struct Client {
     base_url: String,
     token: String,
     limiter: Arc<Limiter>,
+    /// The `Date` of the last reply that had one, in seconds since 1970.
+    last_date: AtomicI64,
 }
 
 enum Try<T> {
@@ -108,7 +112,18 @@ enum Try<T> {
 impl Client {
     pub fn new(settings: &NotionSettings, token: &str) -> Client {
         let limiter = Limiter::of(token, settings.requests_per_minute);
-        Client { base_url: settings.base_url.clone(), token: token.into(), limiter }
+        Client {
+            base_url: settings.base_url.clone(),
+            token: token.into(),
+            limiter,
+            last_date: AtomicI64::new(0),
+        }
+    }
+
+    /// When Notion last answered, by its own clock if it told.
+    pub fn server_time(&self) -> Time {
+        let seconds = Some(self.last_date.load(Ordering::Relaxed)).filter(|seconds| *seconds > 0);
+        seconds.and_then(|seconds| Time::from_timestamp(seconds, 0)).unwrap_or_else(chrono::Utc::now)
     }
 
     pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Outcome<T> {
@@ -188,6 +203,10 @@ impl Client {
             }
         };
         let status = response.status();
+        let date = response.headers().get("date").and_then(|value| value.to_str().ok());
+        if let Some(date) = date.and_then(|text| chrono::DateTime::parse_from_rfc2822(text).ok()) {
+            self.last_date.store(date.timestamp(), Ordering::Relaxed);
+        }
         if matches!(status.as_u16(), 429 | 529) {
             return Try::RateLimited(retry_after(&response));
         }

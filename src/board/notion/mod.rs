@@ -11,6 +11,7 @@ mod limiter;
 mod markup;
 mod notes;
 mod proposals;
+mod records;
 mod replies;
 mod requests;
 mod survey;

@@ -68,6 +68,11 @@ impl Notes {
         Ok(Body { text: markup::without_sections(&page.markdown), incomplete })
     }
 
+    /// With the worker's own sections.
+    pub async fn whole_text(&self, id: &str) -> Outcome<String> {
+        Ok(self.markdown(id).await?.markdown)
+    }
+
     pub async fn comments(&self, id: &str) -> Outcome<Vec<Comment>> {
         let listed = if self.reading.holds() { Vec::new() } else { self.list(id).await? };
         if listed.is_empty() {

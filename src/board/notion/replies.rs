@@ -124,6 +124,7 @@ pub struct Page {
     pub id: String,
     pub url: Option<String>,
     pub created_time: Option<Time>,
+    pub last_edited_time: Option<Time>,
     pub created_by: Option<User>,
     pub last_edited_by: Option<User>,
     #[serde(default)]
