@@ -35,6 +35,8 @@ pub enum Command {
     Doctor(doctor::Options),
     /// List, add, run and remove scheduled jobs
     Jobs(jobs::Options),
+    /// Build or refresh an org's memory index
+    Mirror(super::mirror::Options),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

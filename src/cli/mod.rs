@@ -10,6 +10,7 @@ mod holder;
 mod init;
 mod jobs;
 mod manual;
+mod mirror;
 mod once;
 mod print;
 mod relay;

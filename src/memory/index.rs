@@ -15,6 +15,7 @@ use crate::text::{cut, file, secrets};
 pub(super) const FORMAT: u32 = 1;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 const REFRESHED_AT: &str = "refreshed_at";
+const FAILURE: &str = "failure";
 const TABLES: &str = "
     CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE documents (key INTEGER PRIMARY KEY, source TEXT NOT NULL, id TEXT NOT NULL, title TEXT NOT NULL,
@@ -149,6 +150,11 @@ impl Index {
         Ok(self.db.query_row("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0)).optional()?)
     }
 
+    /// Why the last mirror failed, if it did.
+    pub fn failure(&self) -> Result<Option<String>> {
+        Ok(self.meta(FAILURE)?.filter(|cause| !cause.is_empty()))
+    }
+
     /// When a mirror last ran to its end.
     pub fn refreshed_at(&self) -> Result<Option<Time>> {
         Ok(self.meta(REFRESHED_AT)?.and_then(|time| time.parse().ok()))
@@ -206,6 +212,11 @@ impl Batch<'_> {
     pub fn set_meta(&self, key: &str, value: &str) -> Result<()> {
         self.0.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])?;
         Ok(())
+    }
+
+    /// Empty after a mirror that went well.
+    pub fn set_failure(&self, cause: &str) -> Result<()> {
+        self.set_meta(FAILURE, cause)
     }
 
     pub fn set_refreshed_at(&self, time: Time) -> Result<()> {

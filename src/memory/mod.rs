@@ -2,5 +2,6 @@
 
 #[expect(dead_code)]
 pub mod index;
+pub mod mirror;
 mod passages;
 mod terms;

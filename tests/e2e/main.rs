@@ -15,6 +15,7 @@ mod endings;
 mod init;
 mod jobs;
 mod journal;
+mod mirror;
 mod notion_faults;
 mod prompt;
 mod proposals;

@@ -4,6 +4,7 @@ mod ask;
 mod bindings;
 mod board;
 mod config_file;
+mod first_mirror;
 mod folder_board;
 mod infer;
 mod new_databases;

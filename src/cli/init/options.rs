@@ -68,6 +68,10 @@ pub struct Options {
     #[arg(long, value_name = "yes|no", help_heading = "Repositories")]
     pub commands: Option<String>,
 
+    /// Build the first mirror [default: yes]
+    #[arg(long, value_name = "yes|no", help_heading = "Memory")]
+    pub mirror: Option<String>,
+
     /// Written as `claude.bin`
     #[arg(long, value_name = "PROGRAM", help_heading = "Never asked")]
     pub claude_bin: Option<String>,

@@ -1,0 +1,37 @@
+//! The project's benchmark, a file for each section. `scripts/benchmark.sh` runs it.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../../tests/support/mod.rs"]
+#[allow(unused_macros)]
+mod support;
+
+mod measure;
+mod memory;
+
+use std::process::ExitCode;
+
+const SECTIONS: &[(&str, fn())] = &[("memory", memory::run)];
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    if arguments.first().is_some_and(|first| first == measure::AS_STOPWATCH) {
+        return measure::stopwatch(&arguments[1..]);
+    }
+    let wanted: Vec<_> = arguments.iter().map(String::as_str).filter(|word| *word != "--bench").collect();
+    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|word| !names.contains(word)) {
+        eprintln!("there is no section `{unknown}`; use any of: {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    if std::env::var_os("AGENT_WORKER_BIN").is_none() {
+        eprintln!("Nothing was measured: run scripts/benchmark.sh, which builds the binary to measure.");
+        return ExitCode::SUCCESS;
+    }
+    println!("{}", measure::machine());
+    for (name, run) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)) {
+        println!("\n## {name}\n");
+        run();
+        println!("\nLoad average at the end: {}", measure::load());
+    }
+    ExitCode::SUCCESS
+}
