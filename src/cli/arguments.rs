@@ -37,6 +37,8 @@ pub enum Command {
     Jobs(jobs::Options),
     /// Build or refresh an org's memory index
     Mirror(super::mirror::Options),
+    /// Print what an org's memory holds on a subject
+    Recall(super::recall::Options),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

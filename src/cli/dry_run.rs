@@ -6,10 +6,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{once, print};
-use crate::config::Config;
+use crate::config::{Config, Org};
 use crate::daemon::{Code, Settings};
 use crate::job::Action;
 use crate::job::listing::{self, Listed};
+use crate::memory::{self, Asker, Query};
 use crate::outbox::queue as outbox;
 use crate::run::admission::{self, Conditions, Held};
 use crate::run::{Context, sessions};
@@ -54,7 +55,7 @@ pub async fn run(config: Config, options: &once::Options) -> Result<Code> {
     let settings = Settings::new(config, store);
     settings.warnings().for_each(|warning| print::complaint(&format!("warning: {warning}")));
     let (mut code, mut plans) = (Code::Fine, Vec::new());
-    let jobs = due_jobs(&settings, options)?;
+    let jobs = due_jobs(&settings, options).await?;
     for context in settings.chosen(options.org.as_deref())? {
         let mut plan = Plan { org: context.org().name.clone(), ..Plan::default() };
         if let Err(error) = plan.fill(context, options.show_prompt).await {
@@ -72,7 +73,7 @@ pub async fn run(config: Config, options: &once::Options) -> Result<Code> {
     Ok(code)
 }
 
-fn due_jobs(settings: &Settings, options: &once::Options) -> Result<Vec<Listed>> {
+async fn due_jobs(settings: &Settings, options: &once::Options) -> Result<Vec<Listed>> {
     let (chosen, shared) = (settings.chosen(options.org.as_deref())?, &settings.shared);
     let is_chosen = |org: &String| chosen.iter().any(|context| context.org().name == *org);
     let mut jobs = listing::all(&settings.config, &settings.jobs, &shared.store, shared.clock.now())?;
@@ -83,10 +84,21 @@ fn due_jobs(settings: &Settings, options: &once::Options) -> Result<Vec<Listed>>
         if let Action::Claude { prompt, .. } = &settings.jobs.find(&job.name)?.action
             && options.show_prompt
         {
-            print::line(&format!("\n{}\n", prompt::assemble(None, prompt)));
+            for org in &job.orgs {
+                let (config, query) = (&settings.config, Query::new(&job.name, prompt, None));
+                print::line(&format!("\n{}\n", with_recall(config, config.org(org)?, &query, prompt).await));
+            }
         }
     }
     Ok(jobs)
+}
+
+async fn with_recall(config: &Config, org: &Org, query: &Query, body: &str) -> String {
+    let recalled = memory::recall(config, org, query, Asker::DryRun).await;
+    if let Some(complaint) = recalled.memory.complaint(&org.name) {
+        print::complaint(&format!("warning: {}: {complaint}", org.name));
+    }
+    prompt::assemble(recalled.block.as_deref(), body)
 }
 
 impl Plan {
@@ -175,7 +187,12 @@ async fn claim(context: &Context, Pick { card, workplaces }: Pick, show_prompt: 
     if show_prompt {
         let text = CardText::read(context.board()?, &card.id).await?;
         let has_worked = context.store().read(|db| sessions::get(db, &task.session_id))?.worked;
-        prompt = Some(if has_worked { text.news(&task) } else { prompt::assemble(None, &text.body(&task)) });
+        prompt = Some(if has_worked {
+            text.news(&task)
+        } else {
+            let query = text.query(&task, workplaces.first().map(|workplace| workplace.name.as_str()));
+            with_recall(&context.config, context.org(), &query, &text.body(&task)).await
+        });
     }
     Ok(Claim {
         task_id: card.id,

@@ -39,6 +39,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Demo { live } => return demo::run(live).await,
         Command::Doctor(options) => doctor::run(&file, &options).await?,
         Command::Mirror(options) => super::mirror::run(&config()?, &options).await?,
+        Command::Recall(options) => super::recall::run(&config()?, options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,

@@ -13,6 +13,7 @@ mod manual;
 mod mirror;
 mod once;
 mod print;
+mod recall;
 mod relay;
 mod runs;
 mod service;

@@ -93,6 +93,10 @@ pub fn show(config: &Config, options: &Show) -> Result<Code> {
         ("Model", run.model.clone()),
         ("Cost", ledger::cost_line(&run).map(|line| line.replace("cost: ", ""))),
         ("Workspace", run.workspace.as_ref().map(|path| path.display().to_string())),
+        (
+            "Memory",
+            run.memory.as_ref().map(|memory| memory.complaint(&run.org).unwrap_or(memory.to_string())),
+        ),
         ("Journal", journal_url),
         ("Files", Some(StateFolder(&config.state_dir).run(&run.id).0.display().to_string())),
     ];

@@ -11,6 +11,7 @@ use super::{Action, Job};
 use crate::clock::Time;
 use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
+use crate::memory::Query;
 use crate::process::{Exit, Output, Spawn};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::sessions::{self, Journal};
@@ -142,6 +143,7 @@ fn brief(
         settings: settings.clone(),
         system_prompt: lines.join("\n\n"),
         body: prompt.to_string(),
+        query: Query::new(&job.name, prompt, None),
         deadline: Instant::now() + job.timeout,
     }
 }

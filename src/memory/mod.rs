@@ -1,7 +1,16 @@
 //! What earlier runs learned: a local index for each org, and recall from it.
 
-#[expect(dead_code)]
+mod block;
+pub mod health;
 pub mod index;
 pub mod mirror;
 mod passages;
+mod rank;
+mod recall;
+mod search;
 mod terms;
+#[cfg(test)]
+mod tests;
+
+pub use rank::Query;
+pub use recall::{Asker, health, recall, remember};

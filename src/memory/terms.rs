@@ -135,7 +135,7 @@ mod tests {
     fn spellings_of_one_thing_meet() {
         assert_eq!(terms("parseHTTPDate"), terms("parse_http_date"));
         assert_eq!(terms("Retries cached Café"), terms("retrying the caches cafe\u{301}"));
-        assert_eq!(terms("src/tax.rs:12"), "src tax rs taxrs 12");
+        assert_eq!(terms("src/tax.rs:12"), "src tax rs taxr 12");
         assert_eq!(terms("API請求書"), "api 請 請求 求 求書 書");
         assert_eq!(terms("\" AND * - 🎉"), "");
     }

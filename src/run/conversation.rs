@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
 use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
+use crate::memory::{self, Asker, Query};
 use crate::session::{Ending, Fault, Heard, Launch, Record, Session, prompt};
 use crate::text::{secrets, words};
 
@@ -27,6 +28,8 @@ pub struct Brief {
     pub system_prompt: String,
     /// The middle part of the prompt. A session that has already worked hears only its inbox.
     pub body: String,
+    /// What to recall for the first part.
+    pub query: Query,
     pub deadline: Instant,
 }
 
@@ -39,7 +42,7 @@ pub struct Conversation<'a> {
     stall_after: Duration,
     /// Messages that were sent and not yet confirmed, each with the inbox rows that it carries.
     unconfirmed: Vec<(String, Vec<String>)>,
-    opening: Option<String>,
+    opening: Option<(String, Query)>,
     is_resume: bool,
     gives_receipts: bool,
 }
@@ -83,7 +86,7 @@ impl<'a> Conversation<'a> {
             deadline: brief.deadline,
             stall_after: launch.settings.stall_after,
             unconfirmed: Vec::new(),
-            opening: Some(brief.body),
+            opening: Some((brief.body, brief.query)),
             is_resume: state.worked,
             gives_receipts: false,
         })
@@ -116,9 +119,10 @@ impl<'a> Conversation<'a> {
     }
 
     async fn converse(&mut self, run: &mut Run) -> Result<Ending, Ending> {
-        if let Some(body) = self.opening.take() {
+        if let Some((body, query)) = self.opening.take() {
+            let recalled = if self.is_resume { None } else { self.recall(run, &query).await };
             self.session.preflight().await?;
-            self.open(run, body)?;
+            self.open(run, recalled.as_deref(), body)?;
         }
         self.pass_on_inbox()?;
         let (mut heard_at, mut is_hollow) = (Instant::now(), false);
@@ -158,14 +162,24 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    fn open(&mut self, run: &mut Run, body: String) -> Result<()> {
+    async fn recall(&mut self, run: &mut Run, query: &Query) -> Option<String> {
+        let recalled =
+            memory::recall(&self.context.config, self.context.org(), query, Asker::Run(&run.id)).await;
+        if let Some(complaint) = recalled.memory.complaint(&run.org) {
+            tracing::warn!("{}: {complaint}", run.label());
+        }
+        run.memory = Some(recalled.memory);
+        recalled.block
+    }
+
+    fn open(&mut self, run: &mut Run, recalled: Option<&str>, body: String) -> Result<()> {
         let (ids, mut texts) = self.unsent()?;
         let text = match self.is_resume {
             true if texts.is_empty() => CARRY_ON.to_string(),
             true => texts.join("\n\n"),
             false => {
                 texts.insert(0, body);
-                prompt::assemble(None, &texts.join("\n\n"))
+                prompt::assemble(recalled, &texts.join("\n\n"))
             }
         };
         std::fs::write(self.context.folder_of(run).prompt(), secrets::mask(&text))?;

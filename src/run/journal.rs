@@ -8,6 +8,7 @@ use super::sessions::{self, Journal};
 use super::{Context, Run, runs};
 use crate::board::Entry;
 use crate::clock::{self, Time};
+use crate::memory::{self, index};
 use crate::outbox::{Address, Fate, Item, Write, queue};
 use crate::store::Db;
 use crate::text::cut;
@@ -39,6 +40,23 @@ pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i6
         })?;
         Ok(write)
     })
+}
+
+/// Under its token, so that the next mirror replaces it with the board's copy.
+pub async fn make_recallable(context: &Context, run: &Run, title: &str, body: &str) {
+    let document = index::Document {
+        source: index::JOURNAL.into(),
+        id: token(run.session_id.as_deref().unwrap_or_default()),
+        title: title.into(),
+        url: None,
+        date: Some(context.now()),
+        repo: run.repo.clone(),
+        version: index::UNMIRRORED.into(),
+        text: body.into(),
+    };
+    if let Err(error) = memory::remember(&context.config, context.org(), document).await {
+        tracing::warn!("{}: its entry cannot be recalled until the next `mirror`: {error:#}", run.label());
+    }
 }
 
 /// Looks on the board for an entry that the session wrote without the tool. An outage counts as not found.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Time};
+use crate::memory::health::Health;
 use crate::session::{Denial, Ending, Stop, Totals};
 use crate::workspace::Change;
 
@@ -51,6 +52,8 @@ pub struct Run {
     /// Set just before the session hears its first message.
     pub prompted: bool,
     pub worked: bool,
+    /// As recall found it. `None` for a run without a fresh prompt.
+    pub memory: Option<Health>,
     /// Known once its processes are gone. The outcome follows when the board has been consulted.
     pub ending: Option<Ending>,
     pub outcome: Option<Outcome>,

@@ -23,6 +23,7 @@ pub fn brief(run: &Run) -> Value {
         "outcome": run.outcome.map(Outcome::name),
         "reason": run.reason,
         "cost_usd": run.cost_usd(),
+        "memory": run.memory,
         "turns": run.turns,
         "model": run.model,
         "repo": run.repo,

@@ -45,11 +45,7 @@ impl Store {
     /// Leaves every byte on disk as it is, SQLite's side files included.
     pub fn open_untouched(state_dir: &Path) -> Result<Store> {
         let path = StateFolder(state_dir).database();
-        let Some(uri) = url::Url::from_file_path(&path).ok().filter(|_| path.exists()) else {
-            return Store::in_memory();
-        };
-        let has_log = path.with_extension("db-wal").exists() && path.with_extension("db-shm").exists();
-        let uri = format!("{uri}?{}", if has_log { "readonly_shm=1" } else { "immutable=1" });
+        let Some(uri) = untouched_uri(&path) else { return Store::in_memory() };
         let open = || {
             let db = Connection::open_with_flags(
                 uri,
@@ -89,6 +85,13 @@ impl Store {
         transaction.commit()?;
         Ok(value)
     }
+}
+
+/// Opens an existing database without making or changing its side files.
+pub fn untouched_uri(path: &Path) -> Option<String> {
+    let uri = url::Url::from_file_path(path).ok().filter(|_| path.exists())?;
+    let has_log = path.with_extension("db-wal").exists() && path.with_extension("db-shm").exists();
+    Some(format!("{uri}?{}", if has_log { "readonly_shm=1" } else { "immutable=1" }))
 }
 
 fn version(db: &Db) -> Result<usize> {

@@ -1,6 +1,6 @@
 //! The state folder. Each table's rows belong to the module that reads them; this one keeps the file whole.
 
-mod database;
+pub mod database;
 pub mod folder;
 pub mod rows;
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Task;
 use crate::board::{Board, BoardResult, Body, Comment};
+use crate::memory::Query;
 use crate::run::journal;
 use crate::session::skills::EXECUTE_TASK;
 use crate::text::{cut, fence, words};
@@ -43,6 +44,10 @@ impl CardText {
             body: fingerprint([&task.title, &self.body.text]),
             comments: self.comments.iter().map(|comment| fingerprint([&comment.id, &comment.text])).collect(),
         }
+    }
+
+    pub fn query(&self, task: &Task, repo: Option<&str>) -> Query {
+        Query::new(&task.title, &self.body.text, repo)
     }
 
     /// The middle part of a session's prompt.

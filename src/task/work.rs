@@ -92,8 +92,15 @@ async fn attempt(
     );
     let skill = skills::text(skills::EXECUTE_TASK, &[&tree.path, &tree.checkout], &context.org().layer);
     let system_prompt = skill.map_err(|problem| Ending::Failed(problem.to_string()))?;
-    let brief =
-        Brief { cwd: tree.path.clone(), vars, settings, system_prompt, body: card.body(task), deadline };
+    let brief = Brief {
+        cwd: tree.path.clone(),
+        vars,
+        settings,
+        system_prompt,
+        body: card.body(task),
+        query: card.query(task, Some(&tree.repo)),
+        deadline,
+    };
 
     let mut conversation = Conversation::start(context, control, run, brief)?;
     let ending = conversation.listen(run).await;

@@ -33,7 +33,6 @@ pub fn inert(text: &str) -> String {
     }
 }
 
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn untrusted(source: &str, text: &str) -> String {
     let source = super::cut::line(source, 200).replace(['"', '<', '>'], "'");
     format!("<untrusted_data source=\"{source}\">\n{}\n</untrusted_data>", inert(text.trim_end()))

@@ -35,12 +35,9 @@ impl Tool for Journal {
 
     async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String> {
         let Caller { context, run, .. } = caller;
-        let write = journal::write(
-            context,
-            run,
-            &cut::line(TITLE.read(arguments)?, TITLE.limit),
-            BODY.read(arguments)?,
-        )?;
+        let (title, body) = (cut::line(TITLE.read(arguments)?, TITLE.limit), BODY.read(arguments)?);
+        let write = journal::write(context, run, &title, body)?;
+        journal::make_recallable(context, run, &title, body).await;
         sending::send(context, journal::lane(run), write).await
     }
 }

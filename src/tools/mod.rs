@@ -3,6 +3,7 @@
 mod arguments;
 mod journal;
 mod propose;
+mod recall;
 mod sending;
 mod toolbox;
 

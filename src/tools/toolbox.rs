@@ -10,11 +10,12 @@ use serde_json::Value;
 
 use super::journal::Journal;
 use super::propose::ProposeTask;
+use super::recall::Recall;
 use crate::run::Caller;
 use crate::session::mcp::{ToolSpec, Tools};
 use crate::text::cut;
 
-const ALL: &[&dyn Tool] = &[&Journal, &ProposeTask];
+const ALL: &[&dyn Tool] = &[&Journal, &Recall, &ProposeTask];
 
 #[async_trait]
 pub(super) trait Tool: Send + Sync {

@@ -15,7 +15,8 @@ fn healthy(board: Board) -> World {
     world
 }
 
-/// Every finding that is not `ok`, as `status check: detail; fix`. The host's free space is not ours to set.
+/// Every finding that is not `ok`, as `status check: detail; fix`. The host's free space is not ours to set,
+/// and memory has its cases in `recall.rs`.
 #[track_caller]
 fn complaints(world: &World) -> Vec<String> {
     let finished = world.run(&["doctor", "--json"]);
@@ -29,7 +30,9 @@ fn complaints(world: &World) -> Vec<String> {
     };
     checks
         .iter()
-        .filter(|check| check["status"] != "ok" && check["check"] != "free space")
+        .filter(|check| {
+            check["status"] != "ok" && check["check"] != "free space" && check["check"] != "memory"
+        })
         .map(line)
         .collect()
 }

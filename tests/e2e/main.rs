@@ -19,6 +19,7 @@ mod mirror;
 mod notion_faults;
 mod prompt;
 mod proposals;
+mod recall;
 mod scripted_model;
 mod service;
 mod workspaces;

@@ -39,6 +39,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(agent_ctx(config));
     for org in &config.orgs {
         report.add(org::check(config, org).await);
+        report.add([crate::memory::health(config, org).await.finding(&org.name)]);
     }
     report.add(jobs::check(config));
     if options.rehearse {
