@@ -48,6 +48,16 @@ impl Health {
         Health { state, age_seconds: Some(age.as_secs()), ..Health::default() }
     }
 
+    /// A refresh that failed shows at once, and not only when the mirror has grown old.
+    pub(super) fn after_failure(self, failure: Option<String>) -> Health {
+        let Some(failure) = failure else { return self };
+        let state = if self.state == State::Ok { State::Stale } else { self.state };
+        Health {
+            age_seconds: self.age_seconds,
+            ..Health::fault(state, format!("its last refresh failed: {failure}"))
+        }
+    }
+
     /// `None` when all is well.
     pub fn fix(&self, org: &str) -> Option<String> {
         Some(match self.state {

@@ -94,7 +94,7 @@ pub(super) async fn read(
             return Ok(Health::fault(State::Missing, format!("there is no {}", file.display())).into());
         }
         let index = Index::open_for_reading(&file, untouched)?;
-        let memory = Health::of_refresh(index.refreshed_at()?, Utc::now());
+        let memory = Health::of_refresh(index.refreshed_at()?, Utc::now()).after_failure(index.failure()?);
         let _ = opened.send((memory.age_seconds, index.db.get_interrupt_handle()));
         let passages = find(index)?;
         Ok(Recalled { block: block::of_hits(&passages), passages, memory })
