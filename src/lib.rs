@@ -5,6 +5,7 @@ mod cli;
 mod clock;
 mod config;
 mod daemon;
+mod hindsight;
 mod job;
 mod memory;
 mod outbox;

@@ -39,6 +39,10 @@ pub enum Command {
     Mirror(super::mirror::Options),
     /// Print what an org's memory holds on a subject
     Recall(super::recall::Options),
+    /// Write a Draft for each local session that the activity log lacks
+    Sweep(super::hindsight::Sweep),
+    /// Find tool calls that local sessions repeated for nothing
+    Waste(super::hindsight::Waste),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

@@ -40,6 +40,8 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Doctor(options) => doctor::run(&file, &options).await?,
         Command::Mirror(options) => super::mirror::run(&config()?, &options).await?,
         Command::Recall(options) => super::recall::run(&config()?, options).await?,
+        Command::Sweep(options) => super::hindsight::sweep(&file, &options).await?,
+        Command::Waste(options) => super::hindsight::waste(&file, &options)?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,

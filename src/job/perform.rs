@@ -1,5 +1,6 @@
 //! One job, once, for one org.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +10,15 @@ use tokio::time::Instant;
 use super::results::{self, JobResult, Verdict};
 use super::{Action, Job};
 use crate::clock::Time;
+use crate::config::Problem;
 use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
 use crate::memory::Query;
-use crate::process::{Exit, Output, Spawn};
+use crate::process::{self, Exit, Output, Spawn};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::sessions::{self, Journal};
 use crate::run::{Context, Control, Kind, Outcome, Run, journal, recovery, runs};
-use crate::session::{Ending, Fault, Stop};
+use crate::session::{Ending, Fault, Stop, skills};
 use crate::store::Db;
 use crate::text::{cut, file, secrets};
 
@@ -67,7 +69,7 @@ async fn attempt(
     job: &Job,
     run: &mut Run,
 ) -> Result<Option<Ending>, Ending> {
-    let failed = |problem: crate::config::Problem| Ending::Failed(problem.to_string());
+    let failed = |problem: Problem| Ending::Failed(problem.to_string());
     job.check_cwd(&context.config).map_err(failed)?;
     let vars = context.vars_for(run).map_err(failed)?;
     if let Some(argv) = &job.only_if {
@@ -93,7 +95,9 @@ async fn attempt(
             Ok(Some(if output.succeeded() { Ending::Finished } else { failure() }))
         }
         Action::Claude { prompt, settings } => {
-            let brief = brief(context, job, run, prompt, settings, vars);
+            let vars = with_own_binary(vars, &folder.live().join("bin"))
+                .map_err(|error| Ending::fault(Fault::Worker, error))?;
+            let brief = brief(context, job, run, prompt, settings, vars).map_err(failed)?;
             let mut conversation = Conversation::start(context, control, run, brief)?;
             let ending = conversation.listen(run).await;
             conversation.close(run, &ending).await?;
@@ -114,6 +118,14 @@ async fn command(
     output.map_err(|error| Ending::Failed(error.to_string()))
 }
 
+/// In a session's shell too, `agent-worker` means the running binary, wherever that is installed.
+fn with_own_binary(mut vars: Vars, folder: &Path) -> std::io::Result<Vars> {
+    file::create_private_dir(folder)?;
+    std::os::unix::fs::symlink(process::own_binary(), folder.join("agent-worker"))?;
+    vars.set("PATH", format!("{}:{}", folder.display(), vars.get("PATH").unwrap_or(process::USUAL_PATH)));
+    Ok(vars)
+}
+
 fn brief(
     context: &Context,
     job: &Job,
@@ -121,7 +133,7 @@ fn brief(
     prompt: &str,
     settings: &SessionSettings,
     vars: Vars,
-) -> Brief {
+) -> Result<Brief, Problem> {
     let org = context.org();
     let mut lines = vec![format!(
         "This is the scheduled job `{}` of the org `{}`. Nobody is watching.",
@@ -137,7 +149,10 @@ fn brief(
         "Unless the job says otherwise, finish by writing one entry with the `journal` tool. Your journal token is {}",
         journal::token(run.session_id.as_deref().unwrap_or_default())
     ));
-    Brief {
+    for name in skills::named_in(prompt, &org.layer) {
+        lines.push(skills::text(name, &[], &org.layer)?);
+    }
+    Ok(Brief {
         cwd: job.cwd.clone(),
         vars,
         settings: settings.clone(),
@@ -145,7 +160,7 @@ fn brief(
         body: prompt.to_string(),
         query: Query::new(&job.name, prompt, None),
         deadline: Instant::now() + job.timeout,
-    }
+    })
 }
 
 /// One look, without waiting out a query's lag: nothing is written either way.

@@ -5,6 +5,7 @@ use std::future::Future;
 use super::{Fate, Item, Outbox, Write, queue};
 use crate::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal, Stage};
 use crate::clock;
+use crate::text::secrets;
 use crate::text::words;
 
 const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
@@ -43,6 +44,8 @@ impl Outbox<'_> {
                 self.add_note(item, Note { text, ..note }, journal).await
             }
             Write::Entry { mut entry, look_first } => {
+                // A `sweep` inside a session queued it without knowing all of the worker's secrets.
+                (entry.title, entry.body) = (secrets::mask(&entry.title), secrets::mask(&entry.body));
                 if item.text_refused {
                     (entry.title, entry.body) = ("Journal entry".into(), REFUSED_BODY.into());
                 }

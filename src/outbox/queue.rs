@@ -79,6 +79,10 @@ pub fn entry_link(db: &Db, org: &str, token: &str) -> Result<Option<EntryLink>> 
     rows::one(db, "SELECT doc FROM entries WHERE org = ? AND token = ?", [org, token])
 }
 
+pub fn forget_entry(db: &Db, org: &str, token: &str) -> Result<()> {
+    rows::execute(db, "DELETE FROM entries WHERE org = ? AND token = ?", [org, token]).map(drop)
+}
+
 pub fn remember_entry(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
     rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
         .map(drop)

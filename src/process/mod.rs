@@ -6,4 +6,4 @@ pub mod socket;
 mod spawn;
 
 pub use capture::{Exit, Output};
-pub use spawn::{Group, Spawn, find_program, own_binary};
+pub use spawn::{Group, Spawn, USUAL_PATH, find_program, own_binary};

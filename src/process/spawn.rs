@@ -10,6 +10,8 @@ use tokio::process::{Child, Command};
 use super::descendants;
 use crate::config::environment::Vars;
 
+pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
 /// A command that never passes through a shell and inherits nothing but `vars`.
 #[derive(Clone, Debug)]
 pub struct Spawn {
@@ -100,7 +102,7 @@ pub fn find_program(name: &str, cwd: &Path, vars: &Vars) -> Option<PathBuf> {
     } else if name.contains('/') {
         Some(cwd.join(name)).filter(is_executable)
     } else {
-        let path = vars.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
+        let path = vars.get("PATH").unwrap_or(USUAL_PATH);
         std::env::split_paths(path).map(|folder| cwd.join(folder).join(name)).find(is_executable)
     }
 }

@@ -78,7 +78,7 @@ pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// Content is a string, or a list of blocks.
-fn content_text(content: &Value) -> String {
+pub(super) fn content_text(content: &Value) -> String {
     let blocks = items(content).filter_map(|block| block["text"].as_str());
     content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
 }
@@ -93,7 +93,7 @@ impl Event {
         }
     }
 
-    fn of(event: &Value) -> Event {
+    pub(super) fn of(event: &Value) -> Event {
         let content = &event["message"]["content"];
         let blocks = |kind: &'static str| items(content).filter(move |block| block["type"] == kind);
         match (event["type"].as_str().unwrap_or_default(), event["subtype"].as_str()) {

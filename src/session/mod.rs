@@ -12,8 +12,10 @@ mod permissions;
 pub mod prompt;
 mod record;
 pub mod scripted_model;
+pub mod signature;
 pub mod skills;
 mod stream_file;
+pub mod transcript;
 mod usage;
 
 pub use child::{Heard, Session};

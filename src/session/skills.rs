@@ -7,8 +7,12 @@ use crate::config::{FILE_LIMIT, Problem, front_matter};
 use crate::text::file;
 
 pub const EXECUTE_TASK: &str = "execute-task";
-const BUNDLED: [(&str, &str); 1] =
-    [(EXECUTE_TASK, include_str!("../../assets/skills/execute-task/SKILL.md"))];
+const BUNDLED: [(&str, &str); 3] = [
+    (EXECUTE_TASK, include_str!("../../assets/skills/execute-task/SKILL.md")),
+    ("sweep-activity-log", include_str!("../../assets/skills/sweep-activity-log/SKILL.md")),
+    ("mine-session-waste", include_str!("../../assets/skills/mine-session-waste/SKILL.md")),
+];
+const MOST_NAMED: usize = 5;
 
 /// The skill's instructions, from the first of the repositories, the layer and the binary that has it.
 pub fn text(name: &str, repositories: &[&Path], layer: &Path) -> Result<String, Problem> {
@@ -24,6 +28,27 @@ pub fn text(name: &str, repositories: &[&Path], layer: &Path) -> Result<String, 
     };
     let instructions = front_matter::front_matter(&text).map_or(&text[..], |block| &text[block.rest]);
     Ok(format!("# Skill: {name}\n\n{}\n", instructions.trim()))
+}
+
+/// The layer's and the binary's skills that a prompt names. A plain word counts only beside the word "skill".
+pub fn named_in<'a>(prompt: &'a str, layer: &Path) -> Vec<&'a str> {
+    let words: Vec<_> = prompt
+        .split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut names = Vec::new();
+    for (at, &word) in words.iter().enumerate() {
+        let mut around = words.iter().skip(at.saturating_sub(1)).take(if at == 0 { 2 } else { 3 });
+        let is_name = word.contains(['-', '_']) || around.any(|other| other.eq_ignore_ascii_case("skill"));
+        let exists = || {
+            BUNDLED.iter().any(|(name, _)| *name == word)
+                || skill_file(&layer.join("skills").join(word)).is_some()
+        };
+        if is_name && names.len() < MOST_NAMED && !names.contains(&word) && exists() {
+            names.push(word);
+        }
+    }
+    names
 }
 
 fn skill_file(folder: &Path) -> Option<PathBuf> {
@@ -53,6 +78,19 @@ pub(super) fn offer(layer: &Path, into: &Path) -> io::Result<Option<PathBuf>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_prompt_names_a_skill_but_an_ordinary_word_does_not() {
+        let layer = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(layer.path().join("skills/review")).unwrap();
+        std::fs::write(layer.path().join("skills/review/SKILL.md"), "").unwrap();
+        let named = |prompt| named_in(prompt, layer.path());
+        assert_eq!(
+            named("Use the `review` skill, then /mine-session-waste."),
+            ["review", "mine-session-waste"]
+        );
+        assert_eq!(named("Please review the no-such skill."), [""; 0]);
+    }
 
     #[test]
     fn the_repository_beats_the_layer_which_beats_the_binary() {

@@ -61,9 +61,20 @@ fn an_installed_binary_goes_from_init_to_review(board: Board) {
     } else {
         card = None;
         let (url, remote) = (world.model.url(), text(&world.site.remote));
-        set_up = start(&["init", "-y", "--org", "acme", "--claude-base-url", url, "--repo", remote])
-            .wait()
-            .exits(0);
+        set_up = start(&[
+            "init",
+            "-y",
+            "--jobs",
+            "no",
+            "--org",
+            "acme",
+            "--claude-base-url",
+            url,
+            "--repo",
+            remote,
+        ])
+        .wait()
+        .exits(0);
         let sample = world.task_file("first-task");
         assert_has(&read_file(&sample), &["status: Not started"]);
         write_file(&sample, read_file(&sample).replace("Not started", "Ready"));
@@ -119,6 +130,7 @@ fn a_tracker_with_its_own_names_is_inferred_and_its_repository_cloned() {
     assert_has(&read_file(&world.schema_file()), &bound);
     assert_has(&read_file(&world.config_file()), &["setup: [npm, ci]", "Bash(npm test:*)"]);
     world.run(&["once", "--dry-run"]).exits(0).says(&["Mend the cart", "would claim", "/shop"]);
+    assert_eq!(world.job("nightly-sweep")["kind"], "claude");
 }
 
 #[test]
@@ -126,7 +138,8 @@ fn created_databases_take_a_card_to_review_and_are_not_created_twice() {
     let mut world = newcomer(Board::Notion);
     let notion = world.notion().clone();
     let (page, remote) = (notion.add_page("Home"), world.site.remote.clone());
-    let flags = format!("-y --org acme --parent {} --repo {}", notion.page_url(&page), text(&remote));
+    let flags =
+        format!("-y --jobs no --org acme --parent {} --repo {}", notion.page_url(&page), text(&remote));
 
     init(&world, &flags, &[]).exits(2).says(&["NOTION_TOKEN", "set this variable"]);
     world.set_env("NOTION_TOKEN", "ntn_made_up_and_wrong");

@@ -16,6 +16,7 @@ mod init;
 mod jobs;
 mod journal;
 mod mirror;
+mod nightly;
 mod notion_faults;
 mod prompt;
 mod proposals;

@@ -8,6 +8,7 @@ mod first_mirror;
 mod folder_board;
 mod infer;
 mod new_databases;
+mod nightly_jobs;
 mod options;
 mod org;
 mod recipes;

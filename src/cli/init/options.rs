@@ -26,6 +26,9 @@ pub struct Options {
     /// Where the tasks live [default: what --tracker or --parent implies, else folder]
     #[arg(long, value_enum, ignore_case = true)]
     pub board: Option<BoardKind>,
+    /// Install the three nightly jobs [default: yes, for a new configuration]
+    #[arg(long, value_name = "yes|no")]
+    pub jobs: Option<String>,
 
     /// The variable that holds the token, never the token itself [default: NOTION_TOKEN; for a further org, <ORG>_NOTION_TOKEN]
     #[arg(long, value_name = "NAME", help_heading = "Notion")]

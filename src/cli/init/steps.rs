@@ -21,6 +21,7 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     }
     token::save(&mut setup)?;
     super::first_mirror::offer(file, &setup, options).await?;
+    super::nightly_jobs::offer(&setup, options).await?;
 
     print::line("\nChecking it with `agent-worker doctor`:");
     let code = doctor::run(file, &doctor::Options::default()).await?;
