@@ -145,6 +145,7 @@ fn a_failure_is_remembered_and_the_next_mirror_goes_on_from_it() {
     notion.set_shared(&notion.knowledge, false);
     world.run(&["mirror"]).exits(2).says(&["_schema.md", "knowledge"]);
     assert_has(&indexed(&world), &["One", "Two", "Three"]);
+    world.run(&["recall", "acme", "text"]).says(&["stale", "its last refresh failed: knowledge"]);
 }
 
 #[test]
