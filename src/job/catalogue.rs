@@ -25,7 +25,11 @@ impl JobSet {
     pub fn reloaded(&self, config: &Config) -> JobSet {
         let mut set = JobSet::default();
         let mut names: HashMap<String, Arc<Job>> = HashMap::new();
-        for path in files::list(config).unwrap_or_else(|problem| (set.problems.push(problem), Vec::new()).1) {
+        let paths = files::list(config).unwrap_or_else(|problem| {
+            set.problems.push(problem);
+            self.jobs.iter().map(|job| job.file.clone()).filter(|file| file.exists()).collect()
+        });
+        for path in paths {
             let text = file::read_text(&path, FILE_LIMIT);
             let text =
                 text.map_err(|error| Problem::unreadable(&path, &error, "mend the link, or remove it"));

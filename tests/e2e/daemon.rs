@@ -81,6 +81,18 @@ fn edits_apply_and_a_bad_one_keeps_the_last_good_settings() {
 }
 
 #[test]
+fn a_mistyped_jobs_folder_keeps_the_jobs() {
+    let mut world = World::new(Board::Folder);
+    let daemon = world.add_job("tick", "cron: '* * * * * *'\nargv: ['true']").daemon();
+
+    world.configure("jobs_dir: nowhere");
+
+    wait_until("the job runs after the report", || {
+        daemon.stderr().split_once("nowhere").is_some_and(|(_, later)| later.contains("starts"))
+    });
+}
+
+#[test]
 fn a_command_job_starts_while_the_slot_is_busy() {
     let mut world = World::new(Board::Folder);
     world.add(task("Long"));
