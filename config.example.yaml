@@ -22,6 +22,7 @@ poll_seconds: 30
 
 claude:
   bin: claude                      # or an argv, to wrap it
+  allow_overage: false             # go on when work is billed as extra usage
   # base_url: https://gateway.example   # e.g.
 
 notion:

@@ -63,6 +63,14 @@ pub enum Command {
     /// Tells the start and stop scripts who holds the state folder
     #[command(hide = true)]
     Holder,
+    /// Start no Claude work until `resume`
+    Pause(super::steer::Pause),
+    /// Lift every pause: yours, a usage limit's, a refused login's or an outage's
+    Resume,
+    /// Stop a run; a task's card goes to Blocked, and its work stays
+    Cancel(super::steer::Target),
+    /// End this worker's claim on a task, and set its card to Ready
+    Release(super::steer::Target),
     /// Connects a session to the worker's tools
     #[command(hide = true)]
     Relay { socket: PathBuf },

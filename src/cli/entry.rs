@@ -9,6 +9,7 @@ use super::arguments::{Arguments, Command};
 use super::{demo, doctor, init, jobs, once, print, relay, runs};
 use crate::config::{Config, paths};
 use crate::daemon::{self, Code, log};
+use crate::session::Stop;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -49,6 +50,10 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Completions { shell } => super::manual::completions(shell)?,
         Command::Man => super::manual::man()?,
         Command::Holder => super::holder::run(&file).await?,
+        Command::Pause(options) => super::steer::pause(&config()?, options).await?,
+        Command::Resume => super::steer::resume(&config()?).await?,
+        Command::Cancel(target) => super::steer::stop(config()?, target, Stop::Cancelled).await?,
+        Command::Release(target) => super::steer::stop(config()?, target, Stop::Released).await?,
         Command::Relay { socket } => relay::run(&socket).await?,
     };
     Ok(code.number())

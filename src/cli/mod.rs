@@ -18,6 +18,7 @@ mod recall;
 mod relay;
 mod runs;
 mod service;
+mod steer;
 mod unit;
 
 pub use entry::main;

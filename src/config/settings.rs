@@ -30,6 +30,7 @@ pub struct Config {
     pub agent_ctx_bin: Option<Vec<String>>,
     pub claude_bin: Vec<String>,
     pub claude_base_url: Option<String>,
+    pub allow_overage: bool,
     pub notion: NotionSettings,
     /// The process's variables over those of the `env` file.
     pub vars: Vars,
@@ -129,6 +130,7 @@ impl Config {
             agent_ctx_bin: program(&mut top, "agent_ctx_bin")?,
             claude_bin: program(&mut claude, "bin")?.unwrap_or_else(|| vec!["claude".into()]),
             claude_base_url: base_url(&mut claude)?,
+            allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
             notion: NotionSettings {
                 base_url: base_url(&mut notion)?
                     .map_or("https://api.notion.com".into(), |url| url.trim_end_matches("/v1").into()),

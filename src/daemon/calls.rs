@@ -1,22 +1,34 @@
 //! Turns a command's request into a ticket, and answers it when its turns are over.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use tokio::time::Instant;
 
 use super::Code;
 use super::control::{Call, Request};
+use super::dispatch::Live;
 use super::lookout::Lookout;
 use super::round::Turn;
 use super::ticket::Ticket;
 use super::worker::Worker;
 use crate::config::Usage;
 use crate::outbox::queue;
+use crate::run::Kind;
+use crate::session::Stop;
+use crate::task::steer;
 
 impl Worker {
     pub(super) fn take_call(&mut self, (request, sender): Call) {
         self.reload();
         let mut ticket = Ticket::new(sender);
         let taken = match request {
+            Request::Wake => {
+                self.lookouts.values_mut().for_each(Lookout::hurry);
+                self.live.values().for_each(|live| live.control.mail.notify_one());
+                Ok(())
+            }
+            Request::Stop { org, kind, subject, stop } => {
+                self.take_stop(&mut ticket, &org, kind, subject, stop)
+            }
             _ if self.stop_signals > 0 => {
                 Err(anyhow::anyhow!("the worker is stopping, and starts nothing new"))
             }
@@ -72,10 +84,35 @@ impl Worker {
         Ok(())
     }
 
-    /// Tells the commands that wait for this turn that it will not come. Says whether there were any.
-    pub(super) fn give_up_turn(&mut self, turn: &Turn, code: Code, complaint: &str) -> bool {
+    fn take_stop(
+        &mut self,
+        ticket: &mut Ticket,
+        org: &str,
+        kind: Kind,
+        subject: String,
+        stop: Stop,
+    ) -> Result<()> {
+        let org = self.settings.context(org)?.org().name.clone();
+        let is_its =
+            |live: &Live| live.turn.org() == org && live.subject.as_ref() == Some(&(kind, subject.clone()));
+        let live =
+            self.live.iter().find(|(_, live)| is_its(live)).inspect(|(_, live)| live.control.stop(stop));
+        let (live, turn) = (live.map(|(id, _)| *id), Turn::Steer(org));
+        ticket.wants_outcomes = false;
+        let awaited = match kind {
+            Kind::Task => self.launch(&turn, None, None, |context, _| async move {
+                steer::end_claim(&context, &subject, stop, live.is_some()).await
+            }),
+            _ => live,
+        };
+        ticket.running.insert(awaited.context("there is nothing to cancel: it is not running")?);
+        Ok(())
+    }
+
+    /// Tells the commands that wait for this turn that it will not come.
+    pub(super) fn give_up_turn(&mut self, turn: &Turn, code: Code, complaint: &str) {
         let waiting = self.tickets.iter_mut().filter_map(|ticket| ticket.left.remove(turn).then_some(ticket));
-        waiting.map(|ticket| ticket.complain(code, complaint)).count() > 0
+        waiting.for_each(|ticket| ticket.complain(code, complaint));
     }
 
     pub(super) fn answer_tickets(&mut self) {
@@ -84,6 +121,7 @@ impl Worker {
             Turn::Job { org, name } => {
                 self.agenda.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
             }
+            Turn::Steer(_) => false,
             Turn::Org(org) => lookouts.get(org).is_some_and(|lookout| !lookout.is_exhausted()),
             Turn::Resume { org, task } => {
                 lookouts.get(org).is_some_and(|lookout| lookout.resumes.iter().any(|due| due.id == *task))

@@ -13,6 +13,8 @@ use tokio::task::JoinSet;
 
 use super::Code;
 use crate::process::socket::{self, Line, Lines};
+use crate::run::Kind;
+use crate::session::Stop;
 use crate::store::folder::StateFolder;
 
 const MESSAGE_LIMIT: usize = 16 << 20;
@@ -23,6 +25,10 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Request {
     /// One tick, answered when the runs that it started have ended.
     Tick { org: Option<String> },
+    /// The store has changed. Answered at once.
+    Wake,
+    /// Ends the live run of a task or a job, and a task's claim.
+    Stop { org: String, kind: Kind, subject: String, stop: Stop },
     /// Runs a job now, due or not.
     Job { name: String, org: Option<String> },
 }
@@ -84,4 +90,9 @@ async fn read<T: DeserializeOwned>(stream: impl AsyncRead + Unpin) -> Result<T> 
 
 async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> {
     Ok(stream.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes()).await?)
+}
+
+/// Tells the holder, if there is one, to look at the store now rather than at its next deadline.
+pub async fn wake(state_dir: &Path) {
+    let _ = tokio::time::timeout(Duration::from_secs(2), ask(state_dir, &Request::Wake)).await;
 }

@@ -13,7 +13,7 @@ use super::round::{Readiness, Turn};
 use super::worker::Worker;
 use crate::clock;
 use crate::run::admission::{self, Conditions, Held};
-use crate::run::{Context, Control, Run};
+use crate::run::{Context, Control, Kind, Run};
 use crate::task::driver;
 use crate::task::work::InWorkspace;
 
@@ -23,13 +23,17 @@ const LOOK_GRACE: Duration = Duration::from_secs(2);
 pub struct Live {
     pub turn: Turn,
     pub control: Arc<Control>,
+    /// What is running. `None` for a person's command.
+    pub subject: Option<(Kind, String)>,
     /// A job's.
     pub appointment: Option<Appointment>,
 }
 
 impl Worker {
     pub(super) fn free_slots(&self) -> usize {
-        let takes_slot = |live: &&Live| live.appointment.as_ref().is_none_or(|live| live.job.takes_slot());
+        let takes_slot = |live: &&Live| {
+            live.subject.is_some() && live.appointment.as_ref().is_none_or(|live| live.job.takes_slot())
+        };
         1_usize.saturating_sub(self.live.values().filter(takes_slot).count())
     }
 
@@ -97,7 +101,10 @@ impl Worker {
         let standing = fault.iter().map(|why| ("held".into(), format!("{org}: nothing starts: {why}")));
         self.complain(&format!("admission:{org}"), Some(org), standing.collect());
         let complaint = match verdict {
-            Ok(Ok(())) => return true,
+            Ok(Ok(())) => {
+                self.said_held.remove(org);
+                return true;
+            }
             Ok(Err(Held::NoSlot)) => return false,
             Ok(Err(held)) => {
                 let wait =
@@ -107,7 +114,10 @@ impl Worker {
             }
             Err(error) => format!("{org}: nothing starts: {error:#}"),
         };
-        if self.give_up_turn(turn, Code::Failed, &complaint) && fault.is_none() {
+        self.give_up_turn(turn, Code::Failed, &complaint);
+        if self.said_held.insert(org.to_string(), complaint.clone()).as_ref() != Some(&complaint)
+            && fault.is_none()
+        {
             tracing::warn!("{complaint}");
         }
         false
@@ -117,10 +127,10 @@ impl Worker {
         let lookout = self.lookouts.get_mut(turn.org());
         let task_id = match (turn, lookout) {
             (Turn::Job { .. }, _) => return self.start_job(turn),
-            (_, None) => return,
+            (Turn::Steer(_), _) | (_, None) => return,
             (Turn::Resume { task, .. }, Some(lookout)) => {
                 let Some(due) = lookout.resumes.extract_if(.., |due| due.id == *task).next() else { return };
-                self.launch(turn, None, |context, control| async move {
+                self.launch(turn, Some((Kind::Task, task.clone())), None, |context, control| async move {
                     driver::resume(&context, &control, &due.address(), &InWorkspace).await
                 });
                 task.clone()
@@ -128,7 +138,7 @@ impl Worker {
             (Turn::Org(_), Some(lookout)) => {
                 let Some(pick) = lookout.next.take() else { return };
                 let id = pick.card.id.clone();
-                self.launch(turn, None, |context, control| async move {
+                self.launch(turn, Some((Kind::Task, id.clone())), None, |context, control| async move {
                     driver::claim(&context, &control, pick, &InWorkspace).await
                 });
                 id
@@ -142,12 +152,14 @@ impl Worker {
     pub(super) fn launch<F>(
         &mut self,
         turn: &Turn,
+        subject: Option<(Kind, String)>,
         appointment: Option<Appointment>,
         work: impl FnOnce(Context, Arc<Control>) -> F,
-    ) where
+    ) -> Option<Id>
+    where
         F: Future<Output = Result<Option<Run>>> + Send + 'static,
     {
-        let Ok(context) = self.settings.context(turn.org()).cloned() else { return };
+        let context = self.settings.context(turn.org()).ok()?.clone();
         let control = Arc::new(Control::default());
         let id = self.runs.spawn(work(context, control.clone())).id();
         for ticket in &mut self.tickets {
@@ -155,11 +167,13 @@ impl Worker {
                 ticket.running.insert(id);
             }
         }
-        self.live.insert(id, Live { turn: turn.clone(), control, appointment });
+        self.live.insert(id, Live { turn: turn.clone(), control, subject, appointment });
+        Some(id)
     }
 
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
         let Some(Live { turn, appointment, .. }) = self.live.remove(&id) else { return };
+        let is_steer = matches!(turn, Turn::Steer(_));
         let (org, is_job) = (turn.org().to_string(), appointment.is_some());
         if let Some(appointment) = appointment {
             self.job_ended(appointment, result.as_ref().ok().and_then(Option::as_ref));
@@ -167,6 +181,7 @@ impl Worker {
         let failure = result.as_ref().err().map(|error| (Code::of_error(error), format!("{org}: {error:#}")));
         match (&result, self.lookouts.get_mut(&org)) {
             _ if is_job => {}
+            (_, Some(lookout)) if is_steer => lookout.run_ended(),
             (Ok(Some(_)), Some(lookout)) => lookout.run_ended(),
             (Ok(None), _) => self.round.give_back(&turn),
             // The next poll tries again; the cards behind this one would meet the same trouble.
@@ -180,13 +195,18 @@ impl Worker {
             failure.iter().for_each(|(code, message)| ticket.complain(*code, message));
             match &result {
                 Ok(Some(run)) => {
-                    ticket.reply.code = ticket.reply.code.max(Code::of_outcome(run.outcome));
+                    if ticket.wants_outcomes {
+                        ticket.reply.code = ticket.reply.code.max(Code::of_outcome(run.outcome));
+                    }
                     ticket.reply.run_ids.push(run.id.clone());
                 }
                 Ok(None) if is_job => ticket.reply.skipped += 1,
                 Ok(None) => drop(ticket.left.insert(turn.clone())),
                 Err(_) => {}
             }
+        }
+        if is_steer {
+            return failure.into_iter().for_each(|(_, message)| tracing::error!("{message}"));
         }
         let standing = failure.map(|(_, message)| (message.clone(), message));
         self.complain(&format!("runs:{org}"), Some(&org), standing.into_iter().collect());

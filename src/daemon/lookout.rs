@@ -100,6 +100,10 @@ impl Lookout {
         }
     }
 
+    pub fn hurry(&mut self) {
+        self.settle_at = Instant::now();
+    }
+
     pub fn is_exhausted(&self) -> bool {
         !self.must_query && self.looking_since.is_none() && self.next.is_none() && self.rest.is_empty()
     }

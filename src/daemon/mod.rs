@@ -14,6 +14,7 @@ mod lookout;
 mod round;
 mod settings;
 mod signals;
+pub mod steering;
 mod systemd;
 mod ticket;
 mod worker;

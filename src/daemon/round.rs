@@ -15,11 +15,13 @@ pub enum Turn {
     },
     /// An org's next Ready card.
     Org(String),
+    /// A person's `cancel` or `release`. It takes no slot and waits for no round.
+    Steer(String),
 }
 
 impl Turn {
     pub fn org(&self) -> &str {
-        let (Turn::Job { org, .. } | Turn::Resume { org, .. } | Turn::Org(org)) = self;
+        let (Turn::Job { org, .. } | Turn::Resume { org, .. } | Turn::Org(org) | Turn::Steer(org)) = self;
         org
     }
 }

@@ -16,6 +16,8 @@ pub struct Ticket {
     had: HashSet<Turn>,
     pub running: HashSet<Id>,
     pub reply: Reply,
+    /// Whether its runs' outcomes decide its exit code.
+    pub wants_outcomes: bool,
     sender: oneshot::Sender<Reply>,
 }
 
@@ -26,6 +28,7 @@ impl Ticket {
             had: HashSet::new(),
             running: HashSet::new(),
             reply: Reply::default(),
+            wants_outcomes: true,
             sender,
         }
     }

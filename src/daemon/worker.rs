@@ -49,6 +49,8 @@ pub(super) struct Worker {
     pub complaints: HashMap<String, Vec<(String, String)>>,
     /// When something that is held back may start.
     pub retry_at: Option<Instant>,
+    /// Why each org's work was last logged as held back.
+    pub said_held: HashMap<String, String>,
     warnings: Vec<String>,
     pub stop_signals: u32,
     reload_at: Instant,
@@ -123,6 +125,7 @@ impl Worker {
             tickets: Vec::new(),
             complaints: HashMap::new(),
             retry_at: None,
+            said_held: HashMap::new(),
             warnings: Vec::new(),
             stop_signals: 0,
         }

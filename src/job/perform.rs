@@ -17,7 +17,7 @@ use crate::memory::Query;
 use crate::process::{self, Exit, Output, Spawn};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::sessions::{self, Journal};
-use crate::run::{Context, Control, Kind, Outcome, Run, journal, recovery, runs};
+use crate::run::{Context, Control, Kind, Outcome, Run, breaker, journal, recovery, runs};
 use crate::session::{Ending, Fault, Stop, skills};
 use crate::store::Db;
 use crate::text::{cut, file, secrets};
@@ -60,6 +60,9 @@ pub fn conclude(db: &Db, run: &mut Run, now: Time) -> Result<()> {
     run.decide(Outcome::of(&ending), &ending.reason(), now);
     runs::save(db, run)?;
     run.log_outcome();
+    if run.session_id.is_some() {
+        breaker::follow(db, run, now)?;
+    }
     results::record(db, &run.subject, &run.org, JobResult::of(run), now)
 }
 

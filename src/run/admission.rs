@@ -5,13 +5,14 @@ use std::fmt;
 use anyhow::Result;
 
 use super::Context;
-use super::pause::{self, Pause};
-use crate::clock::{self, Time};
+use super::pause::{self, Cause, Pause};
+use crate::clock::Time;
 use crate::process::find_program;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
-    pub pause: Option<Pause>,
+    /// Those that cover the org.
+    pub pauses: Vec<Pause>,
     /// The program of `claude.bin`, if it cannot be found.
     pub missing_cli: Option<String>,
     pub free_slots: usize,
@@ -28,8 +29,12 @@ impl Conditions {
     pub fn gather(context: &Context, free_slots: usize) -> Result<Conditions> {
         let config = &context.config;
         let is_missing = |name: &&String| find_program(name, &config.root, &config.vars).is_none();
+        let mut pauses = context.store().read(pause::all)?;
+        pauses.retain(|pause| {
+            pause.covers(&context.org().name) && !(pause.cause == Cause::Overage && config.allow_overage)
+        });
         Ok(Conditions {
-            pause: context.store().read(pause::current)?,
+            pauses,
             missing_cli: config.claude_bin.first().filter(is_missing).cloned(),
             free_slots,
         })
@@ -37,7 +42,8 @@ impl Conditions {
 }
 
 pub fn admit(conditions: &Conditions, now: Time) -> Result<(), Held> {
-    if let Some(pause) = conditions.pause.as_ref().filter(|pause| now < pause.until) {
+    let holding = conditions.pauses.iter().filter(|pause| pause.holds_at(now));
+    if let Some(pause) = holding.max_by_key(|pause| pause.until.unwrap_or(Time::MAX_UTC)) {
         return Err(Held::Paused(pause.clone()));
     }
     if let Some(program) = &conditions.missing_cli {
@@ -53,7 +59,7 @@ impl Held {
     /// When it ends by itself, if that is known.
     pub fn until(&self) -> Option<Time> {
         match self {
-            Held::Paused(pause) => Some(pause.until),
+            Held::Paused(pause) => pause.until,
             Held::NoCli(_) | Held::NoSlot => None,
         }
     }
@@ -62,9 +68,7 @@ impl Held {
 impl fmt::Display for Held {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Held::Paused(pause) => {
-                write!(f, "paused until {}: {}", clock::rfc3339(pause.until), pause.reason)
-            }
+            Held::Paused(pause) => pause.fmt(f),
             Held::NoCli(program) => {
                 write!(f, "`{program}` is not on PATH; install Claude Code, or set `claude.bin`")
             }

@@ -35,7 +35,7 @@ pub fn book(
     run.notes.extend(
         record.unconnected_servers.iter().map(|name| format!("The MCP server `{name}` did not connect.")),
     );
-    pause::follow(db, ending, now)?;
+    pause::follow(db, record, ending, now)?;
     runs::save(db, run)
 }
 

@@ -50,6 +50,14 @@ pub fn newest(db: &Db, limit: Option<u32>) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs ORDER BY seq DESC LIMIT ?", [limit.map_or(-1, i64::from)])
 }
 
+pub fn latest(db: &Db, org: &str, subject: &str) -> Result<Option<Run>> {
+    rows::one(
+        db,
+        "SELECT doc FROM runs WHERE subject = ? AND org = ? ORDER BY seq DESC LIMIT 1",
+        [subject, org],
+    )
+}
+
 /// Oldest first.
 pub fn of_session(db: &Db, session_id: &str) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs WHERE session_id = ? ORDER BY seq", [session_id])

@@ -52,6 +52,10 @@ pub enum Fault {
 pub enum Stop {
     Shutdown,
     CardMoved,
+    /// By `cancel`.
+    Cancelled,
+    /// By `release`.
+    Released,
 }
 
 impl Ending {
@@ -119,6 +123,8 @@ impl Ending {
             ),
             Ending::SessionLost => "Claude Code no longer has this session's conversation.".into(),
             Ending::Stopped(Stop::Shutdown) => "The worker was told to stop.".into(),
+            Ending::Stopped(Stop::Cancelled) => "A person cancelled it.".into(),
+            Ending::Stopped(Stop::Released) => "A person released the card again.".into(),
             Ending::Stopped(Stop::CardMoved) => "A person moved or trashed the card.".into(),
         }
     }

@@ -6,7 +6,7 @@ use super::lifecycle::{CardState, End, Event, Used};
 use super::{Task, tasks, transition};
 use crate::board::{BoardResult, Stage};
 use crate::outbox::Address;
-use crate::run::{Context, Run, journal};
+use crate::run::{Context, Run, breaker, journal};
 use crate::session::Ending;
 
 pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Result<Task> {
@@ -34,9 +34,18 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
             );
             flags.extend(journal::shortfall(db, &task.session_id)?);
         }
+        let in_outage = breaker::follow(db, run, context.now())?;
         let at = run.ended_at.unwrap_or(context.now());
-        let end =
-            End { ending, at, used, flags, card, attempts: settings.attempts, backoff: settings.backoff };
+        let end = End {
+            ending,
+            at,
+            used,
+            flags,
+            card,
+            attempts: settings.attempts,
+            backoff: settings.backoff,
+            in_outage,
+        };
         transition::apply(db, address, Event::Ended(end), Some(run), context.now())
     })?;
     run.log_outcome();

@@ -65,6 +65,8 @@ pub enum Event {
     Ended(End),
     /// Between runs, a person moved or trashed the card.
     Moved,
+    /// Between runs, a person ran `cancel`.
+    Cancelled,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +79,8 @@ pub struct End {
     pub card: CardState,
     pub attempts: u32,
     pub backoff: Duration,
+    /// The fault is one that other tasks meet too.
+    pub in_outage: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,6 +106,12 @@ pub fn step(mut claim: Claim, event: Event, now: Time) -> Step {
     match event {
         Event::Denied | Event::Moved => Step::default(),
         Event::GiveBack => Step { move_card: Some((Stage::InProgress, Stage::Ready)), ..Step::default() },
+        Event::Cancelled => Step {
+            verdict: Some((Outcome::Cancelled, Ending::Stopped(Stop::Cancelled).reason())),
+            report: true,
+            move_card: Some((Stage::InProgress, Stage::Blocked)),
+            ..Step::default()
+        },
         Event::Started { run } => {
             Step { claim: Some(Claim { phase: Phase::Running { run }, ..claim }), ..Step::default() }
         }
@@ -149,6 +159,9 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         (Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_), _) => {
             fail(reason.clone())
         }
+        (Ending::Stopped(Stop::Cancelled), _) => {
+            hand_back(Outcome::Cancelled, reason.clone(), Stage::Blocked)
+        }
         (_, CardState::MovedBySession(_)) => {
             fail(format!("The session moved the card and then did not finish. {reason}"))
         }
@@ -156,12 +169,20 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             give_back(claim, Outcome::Paused)
         }
         (Ending::UsageLimit { .. } | Ending::LoginRefused(_), _) => resume(claim, Outcome::Paused, now),
+        (Ending::Stopped(Stop::Released), _) => give_back(claim, Outcome::Cancelled),
         (Ending::SessionLost, _) => {
             Step { replace_session: true, ..resume(claim, Outcome::Interrupted, now) }
         }
         // A card that was moved away and back again is still ours.
         (Ending::Stopped(Stop::Shutdown | Stop::CardMoved), _) => resume(claim, Outcome::Interrupted, now),
         (Ending::Fault(Fault::Crash, _), _) if !claim.used.prompted => give_back(claim, Outcome::Interrupted),
+        (Ending::Fault(..), _) if end.in_outage && !claim.used.worked => {
+            give_back(claim, Outcome::Interrupted)
+        }
+        // A run that got answers from the model was paid for, so it uses an attempt even in an outage.
+        (Ending::Fault(..), _) if end.in_outage && !end.used.worked => {
+            resume(claim, Outcome::Interrupted, now)
+        }
         (Ending::Fault(..), _) => {
             claim.used.attempts += 1;
             if claim.used.attempts >= end.attempts {
@@ -194,6 +215,7 @@ mod tests {
             card,
             attempts: 3,
             backoff: Duration::from_secs(30),
+            in_outage: false,
         };
         step(claim, Event::Ended(end), NOW)
     }

@@ -7,6 +7,7 @@ pub mod lifecycle;
 pub mod queue;
 mod report;
 pub mod settle;
+pub mod steer;
 pub mod tasks;
 mod transition;
 pub mod work;

@@ -4,6 +4,7 @@ use super::Task;
 use crate::board::Note;
 use crate::outbox::Write;
 use crate::run::{Outcome, Run, journal};
+use crate::session::{Ending, Stop};
 use crate::text::{cut, secrets, words};
 
 const SUMMARY_LIMIT: usize = 3000;
@@ -48,6 +49,9 @@ fn headline(run: &Run) -> String {
     match run.outcome {
         Some(Outcome::Done) => "Done, and ready for review.".into(),
         Some(Outcome::Flagged) => format!("Flagged: {reason}"),
+        Some(Outcome::Cancelled) if reason == Ending::Stopped(Stop::Cancelled).reason() => {
+            format!("Cancelled: {reason}\nSet the card to Ready to go on from here.")
+        }
         Some(Outcome::Cancelled) => format!("Cancelled: {reason}"),
         _ => format!("Failed: {reason}\nSet the card to Ready to go on from here."),
     }

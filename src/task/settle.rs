@@ -48,7 +48,7 @@ pub async fn unfinished(context: &Context) -> Result<Unfinished> {
 }
 
 /// Acts on a claim that no driver holds.
-async fn settle(context: &Context, task: &Task, concluded: &mut Vec<Run>) -> Result<Task> {
+pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<Run>) -> Result<Task> {
     let (store, address) = (context.store(), task.address());
     let task = store.read(|db| tasks::get(db, &address))?;
     let apply = |event| store.write(|db| transition::apply(db, &address, event, None, context.now()));

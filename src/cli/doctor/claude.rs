@@ -1,6 +1,5 @@
 //! Claude Code, its login, and whatever would divert billing.
 
-use crate::cli::print;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::config::environment::{Vars, diverts_claude};
@@ -38,12 +37,12 @@ pub fn diverting_variables(vars: &Vars) -> Vec<Finding> {
 
 /// The last run's word on the login, which is the only proof that there is.
 fn paused(config: &Config) -> Option<Finding> {
-    let pause = Store::open_untouched(&config.state_dir).ok()?.read(pause::current).ok()??;
-    let detail = format!("paused until {}: {}", print::time(pause.until, config.timezone), pause.reason);
-    (Clock::default().now() < pause.until).then(|| match pause.cause {
+    let pauses = Store::open_untouched(&config.state_dir).ok()?.read(pause::all).ok()?;
+    let holding = pauses.into_iter().filter(|pause| pause.holds_at(Clock::default().now()));
+    holding.max_by_key(|pause| pause.cause == Cause::Login).map(|pause| match pause.cause {
         Cause::Login => {
-            Finding::fail("login", detail, "renew the login; the worker tries it again at that time")
+            Finding::fail("login", pause.to_string(), "renew the login, and run `agent-worker resume`")
         }
-        _ => Finding::warn("pause", detail, "wait; the worker goes on by itself"),
+        _ => Finding::warn("pause", pause.to_string(), "wait, or run `agent-worker resume`"),
     })
 }

@@ -1,0 +1,69 @@
+//! `cancel` and `release`, once the task's live run, if it has one, has been told to stop.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::lifecycle::Event;
+use super::{settle, tasks, transition};
+use crate::board::Stage;
+use crate::outbox::{Address, Write, queue};
+use crate::run::{Context, Outcome, Run, runs};
+use crate::session::{Ending, Stop};
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// Covers the slowest stop of a run, and its hand-back to a board that is down.
+const LOOKS: u32 = 6000;
+
+/// Returns the run that it ended, if it ended one. `was_live` says that a run of the task was told to stop.
+pub async fn end_claim(context: &Context, id: &str, stop: Stop, was_live: bool) -> Result<Option<Run>> {
+    let mut looks = 0..LOOKS;
+    let _hold = loop {
+        match (context.hold(id), looks.next()) {
+            (Some(hold), _) => break hold,
+            (None, Some(_)) => context.shared.clock.sleep(BETWEEN_LOOKS).await,
+            (None, None) => bail!("the task's run has not ended yet; try again"),
+        }
+    };
+    let (store, address) = (context.store(), context.address(id)?);
+    context.outbox()?.flush_lane(id, None).await?;
+    let task = settle::settle(context, &store.read(|db| tasks::get(db, &address))?, &mut Vec::new()).await?;
+    let mut last = store.read(|db| runs::latest(db, &task.org, id))?;
+    let has_stopped = was_live && last.as_ref().is_some_and(|run| run.ending == Some(Ending::Stopped(stop)));
+    match task.claim {
+        Some(claim) if !claim.phase.is_between_runs() => {
+            bail!("its claim has not reached the board yet; try again when that is back")
+        }
+        Some(_) => {
+            let event = if stop == Stop::Released { Event::GiveBack } else { Event::Cancelled };
+            store.write(|db| transition::apply(db, &address, event, last.as_mut(), context.now()))?;
+        }
+        None if has_stopped => {}
+        None if stop == Stop::Released => release_unclaimed(context, &address, last.take().is_some()).await?,
+        None => bail!(
+            "there is nothing to cancel: this worker has no claim on the task, and its last run is {}",
+            last.and_then(|run| run.outcome).map_or("unknown", Outcome::name)
+        ),
+    }
+    if let Some(error) = context.outbox()?.drain_lane(id, None).await?.and_then(|item| item.error) {
+        bail!("it is done here, and the card follows when the board answers: {error}");
+    }
+    Ok(last)
+}
+
+/// For a card that came back, or that a worker which is gone for good has left In progress.
+async fn release_unclaimed(context: &Context, address: &Address, has_run_here: bool) -> Result<()> {
+    let Some(card) = context.board()?.card(&address.lane).await? else {
+        bail!("the board has no task `{}`", crate::text::cut::line(&address.lane, 100));
+    };
+    let expect = match card.stage {
+        Some(Stage::Ready) => return Ok(()),
+        Some(stage @ (Stage::Blocked | Stage::Review)) if has_run_here => stage,
+        Some(Stage::InProgress) => Stage::InProgress,
+        _ => bail!("the card is `{}`, and no worker put it there; set it to Ready on the board", card.status),
+    };
+    context
+        .store()
+        .write(|db| queue::push(db, address, Write::Move { expect, to: Stage::Ready }, context.now()))
+        .map(drop)
+}
