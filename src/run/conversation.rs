@@ -11,7 +11,7 @@ use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
 use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
 use crate::memory::{self, Asker, Query};
-use crate::session::{Ending, Fault, Heard, Launch, Record, Session, prompt};
+use crate::session::{Ending, Fault, Heard, Launch, Record, Session, prompt, transcript};
 use crate::text::{secrets, words};
 
 const CARRY_ON: &str = "This session was cut off, and is now resumed in the same working directory. \
@@ -38,6 +38,7 @@ pub struct Conversation<'a> {
     control: &'a Control,
     session: Session,
     session_id: String,
+    transcripts: PathBuf,
     deadline: Instant,
     stall_after: Duration,
     /// Messages that were sent and not yet confirmed, each with the inbox rows that it carries.
@@ -62,6 +63,7 @@ impl<'a> Conversation<'a> {
     ) -> Result<Self, Ending> {
         let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
         let state = context.store().read(|db| sessions::get(db, &session_id))?;
+        let transcripts = transcript::folder(&brief.vars);
         let launch = Launch {
             config: &context.config,
             org: context.org(),
@@ -83,6 +85,7 @@ impl<'a> Conversation<'a> {
             control,
             session: Session::start(&launch, tools)?,
             session_id,
+            transcripts,
             deadline: brief.deadline,
             stall_after: launch.settings.stall_after,
             unconfirmed: Vec::new(),
@@ -109,7 +112,11 @@ impl<'a> Conversation<'a> {
 
     /// Ends the CLI, books the run and logs its cost.
     pub async fn close(self, run: &mut Run, ending: &Ending) -> Result<()> {
-        let (record, saved_totals) = self.session.close().await;
+        let (mut record, mut saved_totals) = self.session.close().await;
+        if !saved_totals || record.ending.is_none() {
+            let saved = ledger::consult_transcript(self.context.store(), run, &mut record).await;
+            saved_totals = saved.unwrap_or(saved_totals);
+        }
         let booked = self
             .context
             .store()
@@ -185,7 +192,9 @@ impl<'a> Conversation<'a> {
         std::fs::write(self.context.folder_of(run).prompt(), secrets::mask(&text))?;
         run.prompted = true;
         self.context.store().write(|db| {
-            sessions::update(db, &self.session_id, |session| session.established = true)?;
+            sessions::update(db, &self.session_id, |session| {
+                (session.established, session.transcripts) = (true, Some(self.transcripts.clone()));
+            })?;
             runs::save(db, run)
         })?;
         self.send(ids, &text);

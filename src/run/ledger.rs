@@ -4,11 +4,14 @@ use anyhow::Result;
 
 use super::{Run, pause, runs, sessions};
 use crate::clock::Time;
-use crate::session::{Ending, Record};
-use crate::store::Db;
+use crate::session::{Ending, Record, SavedCost};
+use crate::store::{Db, Store};
 
 /// The log prints events of this target on standard output, bare.
 pub const COST_TARGET: &str = "cost";
+
+/// Prices that differ by less are the same price.
+const NOISE: f64 = 1e-9;
 
 /// `saved_totals` is false when the CLI was killed: a resume then counts on from the run before.
 pub fn book(
@@ -37,6 +40,26 @@ pub fn book(
     );
     pause::follow(db, record, ending, now)?;
     runs::save(db, run)
+}
+
+/// For a CLI that did not end in good order: completes the record from its transcript.
+/// Returns whether it saved its totals, or `None` if that cannot be told.
+pub async fn consult_transcript(store: &Store, run: &Run, record: &mut Record) -> Option<bool> {
+    let id = run.session_id.clone()?;
+    let session = store.read(|db| sessions::get(db, &id)).ok()?;
+    let folder = session.transcripts?;
+    let streamed = record.totals.as_ref().map_or(0.0, |totals| totals.cost_usd);
+    match tokio::task::spawn_blocking(move || SavedCost::read(&folder, &id)).await.ok()? {
+        SavedCost::Unknown => None,
+        // Anything less was saved by an earlier run.
+        SavedCost::Totals(saved)
+            if saved.cost_usd > session.totals.cost_usd + NOISE && saved.cost_usd > streamed - NOISE =>
+        {
+            (record.totals, record.worked) = (Some(saved), true);
+            Some(true)
+        }
+        SavedCost::Totals(_) | SavedCost::Nothing => Some(false),
+    }
 }
 
 pub fn cost_line(run: &Run) -> Option<String> {

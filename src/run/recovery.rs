@@ -36,9 +36,10 @@ pub async fn end_orphan(shared: &Shared, state_dir: &Path, run: &mut Run) -> Res
     }
     let mut record = Record::replay(&folder.events());
     record.worked |= run.worked;
-    shared
-        .store
-        .write(|db| ledger::book(db, run, &record, true, record.ending.as_ref().unwrap_or(&ending), now))?;
+    let saved_totals = ledger::consult_transcript(&shared.store, run, &mut record).await.unwrap_or(true);
+    shared.store.write(|db| {
+        ledger::book(db, run, &record, saved_totals, record.ending.as_ref().unwrap_or(&ending), now)
+    })?;
     ledger::log_cost(run);
     Ok(())
 }

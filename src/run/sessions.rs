@@ -1,5 +1,7 @@
 //! What the worker remembers of a session between its runs.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,8 @@ pub struct SessionState {
     /// What the CLI will count on from.
     pub totals: Totals,
     pub journal: Journal,
+    /// Where the CLI keeps its transcripts.
+    pub transcripts: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

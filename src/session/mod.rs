@@ -11,6 +11,7 @@ pub mod mcp;
 mod permissions;
 pub mod prompt;
 mod record;
+mod saved_cost;
 pub mod scripted_model;
 pub mod signature;
 pub mod skills;
@@ -23,6 +24,7 @@ pub use denial::Denial;
 pub use ending::{Ending, Fault, Stop};
 pub use launch::Launch;
 pub use record::Record;
+pub use saved_cost::SavedCost;
 pub use usage::Totals;
 
 #[cfg(test)]
