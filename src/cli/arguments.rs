@@ -49,6 +49,8 @@ pub enum Command {
     Show(runs::Show),
     /// Print a run's changes as a patch for `git apply`
     Diff(runs::Which),
+    /// List the writes that are not on a board yet; retry or drop those set aside
+    Outbox(super::outbox::Options),
     /// Have systemd supervise the worker
     #[command(subcommand)]
     Service(super::service::Action),

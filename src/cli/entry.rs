@@ -46,6 +46,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,
+        Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,
         Command::Service(action) => super::service::run(&config()?, action)?,
         Command::Completions { shell } => super::manual::completions(shell)?,
         Command::Man => super::manual::man()?,

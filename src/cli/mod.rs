@@ -13,6 +13,7 @@ mod jobs;
 mod manual;
 mod mirror;
 mod once;
+mod outbox;
 mod print;
 mod recall;
 mod relay;

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::worker::Worker;
 use crate::config::Problem;
+use crate::outbox::{Item, queue};
 use crate::run::requests;
 
 impl Worker {
@@ -32,6 +33,22 @@ impl Worker {
             tracing::error!("{error:#}");
         }
         self.complaints.insert(scope.to_string(), standing);
+    }
+
+    pub fn complain_of_set_aside_writes(&mut self, org: &str) {
+        let complaint = |item: &Item| {
+            let message = format!(
+                "{org}: {} is not on the board ({}); see `agent-worker outbox`",
+                item.describe(),
+                item.error.as_deref().unwrap_or_default()
+            );
+            (item.id.to_string(), message)
+        };
+        let standing = match self.settings.shared.store.read(queue::set_aside) {
+            Ok(items) => items.iter().filter(|item| item.address.org == org).map(complaint).collect(),
+            Err(error) => vec![("unreadable".into(), format!("{org}: {error:#}"))],
+        };
+        self.complain(&format!("outbox:{org}"), Some(org), standing);
     }
 
     pub fn complain_of(&mut self, scope: &str, result: Result<()>) {

@@ -175,6 +175,7 @@ impl Worker {
         let Some(Live { turn, appointment, .. }) = self.live.remove(&id) else { return };
         let is_steer = matches!(turn, Turn::Steer(_));
         let (org, is_job) = (turn.org().to_string(), appointment.is_some());
+        self.complain_of_set_aside_writes(&org);
         if let Some(appointment) = appointment {
             self.job_ended(appointment, result.as_ref().ok().and_then(Option::as_ref));
         }

@@ -246,6 +246,7 @@ impl Worker {
 
     fn look_ended(&mut self, id: Id, mut found: Found, result: Result<()>) {
         let Some(org) = self.lookers.remove(&id) else { return };
+        self.complain_of_set_aside_writes(&org);
         let Some(lookout) = self.lookouts.get_mut(&org) else { return };
         lookout.looking_since = None;
         lookout.take_in(&mut found, self.settings.shared.clock.now());

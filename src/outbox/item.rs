@@ -66,6 +66,26 @@ pub struct Item {
     pub error: Option<String>,
 }
 
+impl Write {
+    pub(super) fn replaces(&self, earlier: &Write) -> bool {
+        match (self, earlier) {
+            (Write::Move { .. }, Write::Move { .. }) => true,
+            (Write::Entry { entry, .. }, Write::Entry { entry: earlier, .. }) => entry.token == earlier.token,
+            (Write::Proposal(proposal), Write::Proposal(earlier)) => proposal.token == earlier.token,
+            _ => false,
+        }
+    }
+
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Write::Move { .. } => None,
+            Write::Note { note, .. } => Some(note.text.clone()),
+            Write::Entry { entry, .. } => Some(format!("{}\n\n{}", entry.title, entry.body)),
+            Write::Proposal(proposal) => Some(format!("{}\n\n{}", proposal.title, proposal.body)),
+        }
+    }
+}
+
 impl Fate {
     pub fn name(self) -> &'static str {
         ["landed", "dropped", "set_aside"][self as usize]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Address, Fate, Item, Write};
-use crate::board::EntryLink;
+use crate::board::{EntryLink, Stage};
 use crate::clock::Time;
 use crate::store::{Db, rows};
 use crate::text::secrets;
@@ -61,9 +61,39 @@ pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
     )
 }
 
-#[expect(dead_code)]
-pub fn set_aside(db: &Db, org: &str) -> Result<Vec<Item>> {
-    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ?", [org])
+/// Those that wait for a person, oldest first. A refused claim does not: the worker claims anew by itself.
+pub fn set_aside(db: &Db) -> Result<Vec<Item>> {
+    let mut items: Vec<Item> = rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside'", [])?;
+    items.retain(|item| !matches!(item.write, Write::Move { to: Stage::InProgress, .. }));
+    items.sort_by_key(|item| item.id);
+    Ok(items)
+}
+
+/// Of every org, oldest first.
+pub fn pending_or_set_aside(db: &Db) -> Result<Vec<Item>> {
+    let mut items = set_aside(db)?;
+    items.extend(rows::all::<Item>(db, "SELECT doc FROM outbox WHERE fate IS NULL", [])?);
+    items.sort_by_key(|item| item.id);
+    Ok(items)
+}
+
+/// Makes a write that was set aside pending again, with its full text.
+pub fn retry(db: &Db, item: Item, now: Time) -> Result<()> {
+    save(db, &Item { fate: None, failures: 0, not_before: now, text_refused: false, error: None, ..item })
+}
+
+pub fn give_up(db: &Db, item: Item) -> Result<()> {
+    save(db, &Item { fate: Some(Fate::Dropped), ..item })
+}
+
+/// Gives up what a retry could only put in the place of something newer.
+pub(super) fn give_up_outdated(db: &Db, landed: &Item) -> Result<()> {
+    let sql = "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ? AND lane = ? AND id < ?";
+    let earlier: Vec<Item> = rows::all(db, sql, (&landed.address.org, &landed.address.lane, landed.id))?;
+    earlier
+        .into_iter()
+        .filter(|item| landed.write.replaces(&item.write))
+        .try_for_each(|item| give_up(db, item))
 }
 
 /// Ends every back-off, as a start does. `Retry-After` still holds.

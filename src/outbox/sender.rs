@@ -73,7 +73,12 @@ impl Outbox<'_> {
                 Err(Trouble::Board(error)) => item.fail(&error, self.clock.now()),
                 Err(Trouble::Store(error)) => return Err(error),
             }
-            self.store.write(|db| queue::save(db, &item))?;
+            self.store.write(|db| {
+                if item.fate == Some(Fate::Landed) {
+                    queue::give_up_outdated(db, &item)?;
+                }
+                queue::save(db, &item)
+            })?;
             self.log(&item, earlier_error.is_none());
         }
         Ok(None)
