@@ -5,6 +5,7 @@
 mod support;
 
 mod bad_input;
+mod chaos;
 mod credentials;
 mod cycle;
 mod daemon;
@@ -12,16 +13,19 @@ mod demo;
 mod doctor;
 mod dry_run;
 mod endings;
+mod hangs;
 mod init;
 mod jobs;
 mod journal;
 mod mirror;
 mod nightly;
 mod notion_faults;
+mod outages;
 mod pauses;
 mod prompt;
 mod proposals;
 mod recall;
+mod recovery;
 mod scripted_model;
 mod service;
 mod steering;
