@@ -1,10 +1,13 @@
 //! The `agent-worker` program. Its interface is the command line; the crate has no library API.
+#![cfg_attr(fuzzing, allow(unused))]
 
 mod board;
 mod cli;
 mod clock;
 mod config;
 mod daemon;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod hindsight;
 mod job;
 mod memory;
@@ -18,5 +21,7 @@ mod text;
 mod tools;
 mod workspace;
 
+// Without it, a fuzz build generates code for the targets alone.
+#[cfg(not(fuzzing))]
 #[doc(hidden)]
 pub use cli::main;

@@ -3,6 +3,8 @@
 pub mod environment;
 pub mod finding;
 pub mod front_matter;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod link;
 pub mod paths;
 mod problem;
@@ -12,6 +14,7 @@ pub mod settings;
 pub mod table;
 pub mod task_settings;
 pub mod yaml;
+mod yaml_size;
 
 pub use problem::{Problem, Usage};
 pub use settings::{Config, NotionSettings, Org, is_org_name};

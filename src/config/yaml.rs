@@ -7,7 +7,11 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_yaml::Value;
 
 use super::Problem;
+use super::yaml_size::Size;
 use crate::text::words;
+
+const MOST_BRACKETS: usize = 10_000;
+const BRACKETS_PER_STEP: usize = 500;
 
 /// Every scalar is the text as typed, so that `1.10` and `0755` reach their reader unchanged.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +42,10 @@ impl Node {
 pub fn parse(file: &Path, text: &str, first_line: usize) -> Result<Node, Problem> {
     let text = "\n".repeat(first_line.saturating_sub(1)) + text;
     let mended = mend_spaces(&text);
+    if let Some(limit) = excess(&text).or_else(|| (mended != text).then(|| excess(&mended)).flatten()) {
+        let cause = format!("its YAML is past the limit of {limit}");
+        return Err(Problem::new(file, "", cause, "make it smaller or flatter, and use fewer `*` aliases"));
+    }
     // Inside a value these spaces may be meant, so they are only mended where they broke the structure.
     let result = match read(&text) {
         Ok(node) if mended == text || !has_odd_key(&node) => Ok(node),
@@ -60,6 +68,21 @@ pub fn quote(text: &str) -> String {
         }
         _ => serde_json::Value::from(crate::text::fence::printable(text)).to_string(),
     }
+}
+
+/// The limit that the text passes, found before anything is built from it.
+fn excess(text: &str) -> Option<String> {
+    let brackets = || text.match_indices(['[', '{']).map(|(at, _)| at);
+    if brackets().nth(MOST_BRACKETS).is_some() {
+        return Some(format!("{MOST_BRACKETS} opening brackets"));
+    }
+    // The parser reads all before it reports, in time that grows with the square of the depth.
+    // Ever longer beginnings keep it from going far past the limit.
+    brackets().step_by(BRACKETS_PER_STEP).skip(1).chain([text.len()]).find_map(|end| {
+        let mut size = Size::new(text);
+        let _ = (&mut size).deserialize(serde_yaml::Deserializer::from_str(&text[..end]));
+        size.excess
+    })
 }
 
 fn read(text: &str) -> Result<Node, serde_yaml::Error> {
@@ -170,6 +193,30 @@ mod tests {
     #[test]
     fn an_error_names_the_line_of_the_file() {
         assert_eq!(parse(Path::new("f"), "a: 1\nb: c: d\n", 5).unwrap_err().place, "line 6");
+    }
+
+    #[test]
+    fn bombs_are_refused_by_the_limit_that_they_pass() {
+        let repeated = |value: String| format!("a: &a {value}\nb: [{}]", "*a,".repeat(5000));
+        let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(9));
+        for (text, limit) in [
+            (
+                format!("a0: &a0 [{}]\n{}", "x,".repeat(99), (0..12).map(level).collect::<String>()),
+                "50000 values",
+            ),
+            (repeated("z".repeat(20_000)), "4 MiB"),
+            (repeated(format!("0.{}", "1".repeat(20_000))), "4 MiB"),
+            (repeated(format!("!{} z", "z".repeat(20_000))), "4 MiB"),
+            ("[".repeat(500_000), "10000 opening brackets"),
+            ("[']',".repeat(9000), "32 levels"),
+            ("- ".repeat(5000), "32 levels"),
+            ("&a [*a]".into(), "32 levels"),
+            ((0..1001).map(|n| format!("k{n}: v\n")).collect(), "1000 keys"),
+        ] {
+            let problem = parse(Path::new("f"), &text, 1).unwrap_err().to_string();
+            assert!(problem.contains(limit), "{limit}: {problem}");
+        }
+        node(&(0..1000).map(|n| format!("k{n}: [v]\n")).collect::<String>());
     }
 
     #[test]

@@ -5,6 +5,8 @@ mod child;
 mod denial;
 mod ending;
 mod event;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod inspect;
 mod launch;
 pub mod mcp;

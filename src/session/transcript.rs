@@ -98,8 +98,8 @@ pub fn list(folder: &Path, since: Time) -> (Vec<Transcript>, Vec<(PathBuf, io::E
 }
 
 /// Holds one line at a time.
-pub struct Reader {
-    source: BufReader<File>,
+pub struct Reader<R = File> {
+    source: BufReader<R>,
     line: Vec<u8>,
     /// Where the session started, once a line has said so.
     pub cwd: Option<PathBuf>,
@@ -109,7 +109,13 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(file: &Path) -> io::Result<Reader> {
-        Ok(Reader { source: BufReader::new(File::open(file)?), line: Vec::new(), cwd: None, skipped: 0 })
+        File::open(file).map(Reader::new)
+    }
+}
+
+impl<R: Read> Reader<R> {
+    pub fn new(source: R) -> Self {
+        Reader { source: BufReader::new(source), line: Vec::new(), cwd: None, skipped: 0 }
     }
 
     /// `None` at the end of the file.

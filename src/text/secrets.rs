@@ -13,7 +13,12 @@ const SHORTEST: usize = 8;
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
 /// What each shape starts with or contains; a plain search for these spares most text the regex.
-const HINTS: [&str; 15] = [
+const HINTS: [&str; 20] = [
+    "k_live_",
+    "ASIA",
+    "AIza",
+    ".eyJ",
+    "hooks.slack.com",
     "sk-",
     "ntn_",
     "secret_",
@@ -32,9 +37,11 @@ const HINTS: [&str; 15] = [
 ];
 static SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(concat!(
-        r"(^|[^A-Za-z0-9]|\\[nrt])(?:sk-(?:ant|proj)-[A-Za-z0-9_-]{16,}|(?:ntn|secret|npm)_[A-Za-z0-9]{30,}",
+        r"(^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*m)(?:sk-(?:ant|proj)-[A-Za-z0-9_-]{16,}|(?:ntn|secret|npm)_[A-Za-z0-9]{30,}",
         r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,}|glpat-[A-Za-z0-9_-]{20,}",
-        r"|xox[abprs]-[A-Za-z0-9-]{10,}|AKIA[0-9A-Z]{16}",
+        r"|xox[abprs]-[A-Za-z0-9-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[A-Za-z0-9_-]{35}",
+        r"|[sr]k_live_[A-Za-z0-9]{20,}|eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}",
+        r"|hooks\.slack\.com/services/[A-Za-z0-9/]{20,}",
         r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\[nr])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
         r#"|(://[^/\s:@"\\]+:)[^/\s@"\\]+(@)"#
     ))
@@ -86,6 +93,10 @@ mod tests {
         let token = format!("ghp_{}", "a1".repeat(18));
         assert_eq!(mask(&format!("x={token}\\n{token}")), "x=[masked]\\n[masked]");
         assert_eq!(mask("postgres://me:hunter2@db/x"), "postgres://me:[masked]@db/x");
+        let tail = "A1".repeat(18);
+        for start in ["sk_live_", "eyJhbGciOiJI.eyJzdWIiOiIx.", "hooks.slack.com/services/T0/"] {
+            assert_eq!(mask(&format!("\u{1b}[1m{start}{tail}.")), "\u{1b}[1m[masked].");
+        }
         let plain = "task-ant-colony secret_santa https://a.example:8080/@me";
         assert_eq!(mask(plain), plain);
     }

@@ -25,6 +25,7 @@ pub struct Field<'a> {
     /// From the colon to the next key.
     pub value: Range<usize>,
     line: usize,
+    opens_block: bool,
 }
 
 impl<'a> Header<'a> {
@@ -40,9 +41,7 @@ impl<'a> Header<'a> {
             let is_key = indent <= margin.saturating_add(1) && !line.trim_start().starts_with(['#', '-']);
             match (line.split_once(':').filter(|_| is_key), fields.last_mut()) {
                 (Some((key, value)), last) => {
-                    if let Some(last) =
-                        last.filter(|last| indent > margin && opens_block(&text[last.value.clone()]))
-                    {
+                    if let Some(last) = last.filter(|last| indent > margin && last.opens_block) {
                         (last.lines.end, last.value.end) = (end, end);
                         continue;
                     }
@@ -53,6 +52,7 @@ impl<'a> Header<'a> {
                         lines: start..end,
                         value: end - value.len()..end,
                         line: block.line + index,
+                        opens_block: matches!(value.trim_start().chars().next(), None | Some('|' | '>')),
                     });
                 }
                 (None, Some(last)) => (last.lines.end, last.value.end) = (end, end),
@@ -137,12 +137,6 @@ impl<'a> Header<'a> {
             _ => Ok(Node::Null),
         }
     }
-}
-
-fn opens_block(value: &str) -> bool {
-    front_matter::lines(value)
-        .next()
-        .is_none_or(|(_, first)| matches!(first.trim().chars().next(), None | Some('|' | '>')))
 }
 
 /// Nested lists are flattened, because a `[[wiki link]]` is one to YAML. False if there is a map.

@@ -2,6 +2,8 @@
 
 mod board;
 pub mod documents;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod header;
 mod inspect;
 mod journal;

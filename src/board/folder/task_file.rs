@@ -14,11 +14,17 @@ use crate::config::{Problem, front_matter, paths, yaml};
 use crate::text::{cut, words};
 
 const TITLE_LIMIT: usize = 2000;
+const FRONT_MATTER_LIMIT: usize = 256 << 10;
 
 /// `None` for Markdown that is no attempt at a task. `age` counts unless the file says when it was created.
 pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> Read<Option<Card>> {
     let names = &schema.properties;
     let key = words::fold(&names.status);
+    if front_matter::front_matter(text).is_some_and(|block| block.yaml.len() > FRONT_MATTER_LIMIT) {
+        let cause =
+            format!("its front matter is past the limit of {}", words::bytes(FRONT_MATTER_LIMIT as u64));
+        return Err(Problem::new(file, "", cause, "move long text below the front matter"));
+    }
     let Some(header) = Header::of(file, text) else {
         let fix =
             format!("start the file with a `---` line, then `title:` and `{key}:`, then another `---` line");
