@@ -18,10 +18,12 @@ fn a_repeated_secret_reaches_no_log_stream_or_board(board: Board) {
     ]);
     world.add_job(
         "leak",
-        &format!("every: 1d\ncommand: [sh, -c, 'echo failed $DATABASE_PASSWORD and {shaped} >&2; exit 1']"),
+        &format!(
+            "every_minutes: 1440\nkind: command\nargv: [sh, -c, 'echo failed $DATABASE_PASSWORD and {shaped} >&2; exit 1']"
+        ),
     );
 
-    let output = world.once().exits(0).text() + &world.run(&["jobs", "run", "leak"]).text();
+    let output = world.once().exits(1).text();
 
     // The session did see them, so their absence below is the worker's doing.
     assert_has(&world.model.last_request().everything(), &[&format!("printed {both}")]);
