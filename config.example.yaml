@@ -18,6 +18,7 @@ poll_seconds: 30
 # jobs_dir: jobs                   # e.g.; one YAML file for each job
 # state_dir: ~/.local/state/agent-worker
 # workspaces_dir: ~/.local/share/agent-worker/workspaces
+# disk: {min_free: 1GiB, keep_runs: 30d}
 # timezone: Europe/Helsinki        # e.g.; the host's by default
 
 claude:

@@ -8,6 +8,7 @@ mod config;
 mod daemon;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+mod gc;
 mod hindsight;
 mod job;
 mod memory;

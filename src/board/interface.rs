@@ -23,6 +23,16 @@ pub trait Board: Send + Sync {
     /// May lag behind writes, so it only gives candidates. In no particular order.
     async fn cards_in(&self, stage: Stage) -> BoardResult<Listing>;
 
+    /// The ids of Done cards; those last edited before `since` may be left out. May lag behind writes.
+    async fn done_since(&self, _since: Time) -> BoardResult<Vec<String>> {
+        Ok(self.cards_in(Stage::Done).await?.cards.into_iter().map(|card| card.id).collect())
+    }
+
+    /// Asking it costs no request.
+    fn is_local(&self) -> bool {
+        false
+    }
+
     /// The card as it is now; `None` once it is trashed, archived or deleted.
     async fn card(&self, id: &str) -> BoardResult<Option<Card>>;
 

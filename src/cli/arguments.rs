@@ -51,6 +51,8 @@ pub enum Command {
     Diff(runs::Which),
     /// List the writes that are not on a board yet; retry or drop those set aside
     Outbox(super::outbox::Options),
+    /// Free the disk space that holds no work, and list what --discard would free
+    Gc(super::gc::Options),
     /// Have systemd supervise the worker
     #[command(subcommand)]
     Service(super::service::Action),

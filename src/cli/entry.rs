@@ -47,6 +47,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,
         Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,
+        Command::Gc(options) => super::gc::run(config()?, &options).await?,
         Command::Service(action) => super::service::run(&config()?, action)?,
         Command::Completions { shell } => super::manual::completions(shell)?,
         Command::Man => super::manual::man()?,

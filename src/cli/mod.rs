@@ -6,6 +6,7 @@ mod demo_org;
 mod doctor;
 mod dry_run;
 mod entry;
+mod gc;
 mod hindsight;
 mod holder;
 mod init;

@@ -30,6 +30,12 @@ pub async fn run(config: Config, options: Options) -> Result<Code> {
     if options.dry_run {
         return dry_run::run(config, &options).await;
     }
+    // First, since the space may be what lets a run start. If it fails, the tick still has to happen.
+    match super::gc::collect(config.clone(), options.org.as_deref(), crate::gc::Depth::Routine).await {
+        Ok(report) => report.failures.iter().for_each(|failure| tracing::warn!("{failure}")),
+        Err(error) if error.is::<crate::store::Damaged>() => return Err(error),
+        Err(error) => tracing::warn!("no space was freed: {error:#}"),
+    }
     let reply = ask(config, Request::Tick { org: options.org }).await?;
     if reply.run_ids.is_empty() && reply.waiting > 0 {
         print::line(&format!(

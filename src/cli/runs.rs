@@ -113,9 +113,11 @@ pub fn diff(config: &Config, which: &Which) -> Result<Code> {
     let why = if run.outcome.is_none() {
         "it is still live"
     } else {
-        "it had no session in a workspace, or its files have expired"
+        "it had no session in a workspace, changed nothing, or `gc --discard` removed it"
     };
-    let path = StateFolder(&config.state_dir).run(&run.id).patch();
+    let folder = StateFolder(&config.state_dir).run(&run.id);
+    let has_final = folder.final_patch().metadata().is_ok_and(|patch| patch.len() > 0);
+    let path = if has_final { folder.final_patch() } else { folder.patch() };
     let mut patch =
         std::fs::File::open(path).ok().with_context(|| format!("run {} has no patch: {why}", run.id))?;
     if std::io::IsTerminal::is_terminal(&std::io::stdout()) {

@@ -1,5 +1,6 @@
 //! What the operator writes, read into validated settings.
 
+mod disk;
 pub mod environment;
 pub mod finding;
 pub mod front_matter;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 
+use super::disk::DiskSettings;
 use super::environment::{self, Vars};
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
@@ -25,6 +26,7 @@ pub struct Config {
     pub jobs_dir: Option<PathBuf>,
     pub state_dir: PathBuf,
     pub workspaces_dir: PathBuf,
+    pub disk: DiskSettings,
     pub timezone: Tz,
     /// An outside program for recall and mirror.
     pub agent_ctx_bin: Option<Vec<String>>,
@@ -126,6 +128,7 @@ impl Config {
             workspaces_dir: top
                 .path("workspaces_dir")?
                 .unwrap_or_else(|| paths::xdg("XDG_DATA_HOME", ".local/share").join("workspaces")),
+            disk: DiskSettings::read(top.table("disk")?)?,
             timezone: timezone(&mut top)?.unwrap_or_else(host_timezone),
             agent_ctx_bin: program(&mut top, "agent_ctx_bin")?,
             claude_bin: program(&mut claude, "bin")?.unwrap_or_else(|| vec!["claude".into()]),

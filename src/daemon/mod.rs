@@ -17,6 +17,7 @@ mod signals;
 pub mod steering;
 mod systemd;
 mod ticket;
+mod upkeep;
 mod worker;
 
 pub use code::Code;

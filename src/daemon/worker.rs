@@ -40,6 +40,7 @@ pub(super) struct Worker {
     pub lookouts: HashMap<String, Lookout>,
     pub agenda: Agenda,
     pub round: Round,
+    pub upkeep: super::upkeep::Upkeep,
     pub live: HashMap<Id, Live>,
     pub runs: JoinSet<Result<Option<Run>>>,
     looks: JoinSet<(Found, Result<()>)>,
@@ -63,6 +64,8 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
     let mut signals = Signals::listen()?;
     log::also_to_file(&config.state_dir);
     let store = Store::open(&config.state_dir)?;
+    store.examine()?;
+    crate::store::space::keep_reserve(&config.state_dir);
     let listener = socket::listen(&StateFolder(&config.state_dir).control_socket())
         .context("cannot open the control socket")?;
     let (sender, mut calls) = mpsc::unbounded_channel();
@@ -105,7 +108,8 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
         tracing::info!("stopped");
     }
     drop(calls);
-    Ok(server.await?)
+    server.await?;
+    worker.settings.shared.store.damage().map_or(Ok(()), |damaged| Err(damaged.into()))
 }
 
 impl Worker {
@@ -118,6 +122,7 @@ impl Worker {
             lookouts: HashMap::new(),
             agenda: Agenda::default(),
             round: Round::default(),
+            upkeep: Default::default(),
             live: HashMap::new(),
             runs: JoinSet::new(),
             looks: JoinSet::new(),
@@ -150,10 +155,12 @@ impl Worker {
     }
 
     fn tick(&mut self) {
+        self.stop_if_damaged();
         if self.stop_signals == 0 {
             if self.polls {
                 self.notice_changes();
                 self.queue_due_jobs();
+                self.keep_up();
             }
             self.start_looks();
             self.start_runs();

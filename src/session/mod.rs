@@ -1,6 +1,7 @@
 //! The one Claude Code runner. The CLI's flags and events do not leave this module.
 
 mod billing;
+pub mod cache;
 mod child;
 mod denial;
 mod ending;

@@ -1,13 +1,16 @@
 //! Opens `state.db`, checks its version, and runs transactions.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::damage::{self, Damaged, Flaw};
 use super::folder::StateFolder;
+use super::space;
 use crate::text::file;
 
 pub type Db = Connection;
@@ -17,24 +20,36 @@ const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Store(Arc<Mutex<Connection>>);
+pub struct Store(Arc<Inner>);
+
+struct Inner {
+    db: Mutex<Connection>,
+    /// The path and its inode; `None` in memory.
+    file: Option<(PathBuf, u64)>,
+    /// Once it is set, the file is neither read nor written.
+    damage: OnceLock<Damaged>,
+}
 
 impl Store {
     /// Creates the folder and the file if they are missing.
     pub fn open(state_dir: &Path) -> Result<Store> {
         file::create_private_dir(state_dir)
             .with_context(|| format!("cannot create {}", state_dir.display()))?;
+        space::make_room(state_dir);
         let path = StateFolder(state_dir).database();
         let open = || {
-            let db = Connection::open(&path)?;
-            db.busy_timeout(BUSY_TIMEOUT)?;
-            version(&db)?;
-            db.execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512",
-            )?;
-            Store::migrated(db)
+            if damage::identify(&path)?.is_none() {
+                create(state_dir, &path)?;
+            }
+            let store = Store::connect(&path, Connection::open(&path)?)?;
+            store.read(|db| {
+                Ok(db.execute_batch(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512",
+                )?)
+            })?;
+            store.migrate()
         };
-        open().with_context(|| format!("cannot use {}", path.display()))
+        open().map_err(|error| explain(&path, error))
     }
 
     /// For commands that only read: before the first run there is no file, and none is made.
@@ -46,44 +61,124 @@ impl Store {
     pub fn open_untouched(state_dir: &Path) -> Result<Store> {
         let path = StateFolder(state_dir).database();
         let Some(uri) = untouched_uri(&path) else { return Store::in_memory() };
-        let open = || {
-            let db = Connection::open_with_flags(
-                uri,
-                OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-            )?;
-            db.busy_timeout(BUSY_TIMEOUT)?;
-            if version(&db)? == 0 { Store::in_memory() } else { Ok(Store(Arc::new(Mutex::new(db)))) }
-        };
-        open().with_context(|| format!("cannot use {}", path.display()))
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let open = || Store::connect(&path, Connection::open_with_flags(uri, flags)?);
+        open().map_err(|error| explain(&path, error))
     }
 
     pub fn in_memory() -> Result<Store> {
-        Store::migrated(Connection::open_in_memory()?)
+        Store::of(Connection::open_in_memory()?, None).migrate()
     }
 
-    fn migrated(db: Connection) -> Result<Store> {
+    fn of(db: Connection, file: Option<(PathBuf, u64)>) -> Store {
         db.set_prepared_statement_cache_capacity(64);
-        let store = Store(Arc::new(Mutex::new(db)));
-        if store.read(version)? < MIGRATIONS.len() {
-            store.write(|db| {
+        Store(Arc::new(Inner { db: Mutex::new(db), file, damage: OnceLock::new() }))
+    }
+
+    fn connect(path: &Path, db: Connection) -> Result<Store> {
+        let inode = damage::identify(path)?.context("it was removed")?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        let store = Store::of(db, Some((path.to_path_buf(), inode)));
+        store.read(|db| {
+            if version(db)? == 0 { bail!(Flaw("it has no format version".into())) } else { Ok(()) }
+        })?;
+        Ok(store)
+    }
+
+    fn migrate(self) -> Result<Store> {
+        if self.read(version)? < MIGRATIONS.len() {
+            self.write(|db| {
                 MIGRATIONS.iter().skip(version(db)?).try_for_each(|step| db.execute_batch(step))?;
                 Ok(db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?)
             })?;
         }
-        Ok(store)
+        Ok(self)
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        query(&self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        self.guarded(|db| query(db))
     }
 
     /// All of `change` is on disk when this returns, or none of it.
     pub fn write<T>(&self, change: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        let mut db = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let value = change(&transaction)?;
-        transaction.commit()?;
-        Ok(value)
+        self.is_in_place()?;
+        self.folder().into_iter().for_each(space::make_room);
+        self.guarded(|db| {
+            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = change(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        })
+    }
+
+    /// Reads the whole file, past the cache.
+    pub fn examine(&self) -> Result<()> {
+        self.is_in_place()?;
+        self.read(|db| db.release_memory().map_err(Into::into).and_then(|()| damage::examine(db)))
+    }
+
+    /// Damage that was met so far, or that shows without reading the file.
+    pub fn damage(&self) -> Option<Damaged> {
+        let _ = self.is_in_place();
+        self.0.damage.get().cloned()
+    }
+
+    /// SQLite's cache would hide that the file was emptied or taken away.
+    fn is_in_place(&self) -> Result<()> {
+        let Some((path, inode)) = &self.0.file else { return Ok(()) };
+        self.guarded(|_| match damage::identify(path)? {
+            Some(found) if found == *inode => Ok(()),
+            _ => bail!(Flaw("it was removed or replaced while in use".into())),
+        })
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.0.file.as_ref()?.0.parent()
+    }
+
+    fn guarded<T>(&self, work: impl FnOnce(&mut Db) -> Result<T>) -> Result<T> {
+        let mut db = self.0.db.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(damaged) = self.0.damage.get() {
+            bail!(damaged.clone());
+        }
+        work(&mut db).map_err(|error| {
+            let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+            // A quota does not show in the free space.
+            self.folder()
+                .filter(|_| code == Some(ErrorCode::DiskFull))
+                .into_iter()
+                .for_each(space::give_up_reserve);
+            let Some(damaged) = self.0.file.as_ref().and_then(|(path, _)| Damaged::of(path, &error)) else {
+                return error;
+            };
+            // Closing would copy the log into the damaged file.
+            let _ = db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+            self.0.damage.get_or_init(|| damaged).clone().into()
+        })
+    }
+}
+
+/// The file appears whole or not at all, so an empty one is always a damaged one.
+fn create(state_dir: &Path, path: &Path) -> Result<()> {
+    let draft = tempfile::Builder::new().prefix(".agent-worker-").tempfile_in(state_dir)?;
+    let db = Connection::open(draft.path())?;
+    db.execute_batch("PRAGMA synchronous = OFF")?;
+    Store::of(db, None).migrate()?.read(|db| Ok(db.execute_batch("PRAGMA journal_mode = WAL")?))?;
+    let draft = draft.into_temp_path();
+    std::fs::File::open(&draft)?.sync_all()?;
+    match draft.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != std::io::ErrorKind::AlreadyExists => {
+            Err(failure.error.into())
+        }
+        _ => Ok(std::fs::File::open(state_dir)?.sync_all()?),
+    }
+}
+
+fn explain(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    match Damaged::of(path, &error) {
+        Some(damaged) => damaged.into(),
+        None if error.is::<Damaged>() => error,
+        None => error.context(format!("cannot use {}", path.display())),
     }
 }
 

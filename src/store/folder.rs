@@ -14,6 +14,15 @@ impl StateFolder<'_> {
         self.0.join("lock")
     }
 
+    pub fn reserve(self) -> PathBuf {
+        self.0.join("reserve")
+    }
+
+    /// Held by the process that frees space.
+    pub fn gc_lock(self) -> PathBuf {
+        self.0.join("gc.lock")
+    }
+
     pub fn pidfile(self) -> PathBuf {
         self.0.join("agent-worker.pid")
     }
@@ -58,6 +67,16 @@ impl RunFolder {
 
     pub fn patch(&self) -> PathBuf {
         self.0.join("changes.patch")
+    }
+
+    /// The workspace as it was when it was removed. Only a task's last run has it.
+    pub fn saved(&self) -> PathBuf {
+        self.0.join("saved")
+    }
+
+    /// Like `patch`, with what people changed after the run.
+    pub fn final_patch(&self) -> PathBuf {
+        self.saved().join("final.patch")
     }
 
     /// What only the live session needs. It can hold secrets, and goes when the run ends.

@@ -26,6 +26,7 @@ CREATE TABLE tasks (
     PRIMARY KEY (org, board, id)
 );
 CREATE INDEX tasks_claimed ON tasks (org) WHERE claimed;
+CREATE INDEX tasks_on_disk ON tasks (org) WHERE doc ->> '$.workspace.removed' = 0;
 
 CREATE TABLE jobs (name TEXT PRIMARY KEY, doc TEXT NOT NULL);
 

@@ -6,12 +6,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Db;
+use super::damage::Flaw;
 
 pub fn all<T: DeserializeOwned>(db: &Db, sql: &str, params: impl Params) -> Result<Vec<T>> {
     let mut statement = db.prepare_cached(sql)?;
-    let rows =
-        statement.query_and_then(params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?;
+    let rows = statement.query_and_then(params, |row| parse(row.get_ref(0)?.as_bytes()?))?;
     rows.collect()
+}
+
+fn parse<T: DeserializeOwned>(doc: &[u8]) -> Result<T> {
+    serde_json::from_slice(doc).map_err(|error| {
+        if error.is_data() { error.into() } else { Flaw(format!("a row cannot be read: {error}")).into() }
+    })
 }
 
 pub fn one<T: DeserializeOwned>(db: &Db, sql: &str, params: impl Params) -> Result<Option<T>> {

@@ -15,7 +15,7 @@ use super::snapshot::Snapshot;
 use crate::config::environment::Vars;
 use crate::text::{cut, file};
 
-const GIT_LIMIT: Duration = Duration::from_secs(300);
+pub(super) const GIT_LIMIT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,11 +49,11 @@ impl fmt::Display for Change {
 }
 
 /// One repository's share of the patch: a tree, or a submodule in it.
-struct Part {
-    git: Git,
-    start: String,
-    prefix: String,
-    hidden: Vec<String>,
+pub(super) struct Part {
+    pub git: Git,
+    pub start: String,
+    pub prefix: String,
+    pub hidden: Vec<String>,
 }
 
 impl Workspace {
@@ -97,7 +97,7 @@ impl Workspace {
 
 impl Part {
     /// `diff-index` is plumbing, which the user's diff settings do not reach.
-    async fn write(&self, folder: &Path, patch: &File) -> Result<Vec<Change>> {
+    pub async fn write(&self, folder: &Path, patch: &File) -> Result<Vec<Change>> {
         let snapshot = Snapshot::take(self.git.clone(), folder).await?;
         let hidden: Vec<_> = self.hidden.iter().map(|path| format!(":(exclude,literal){path}")).collect();
         let scope: Vec<_> =

@@ -10,6 +10,8 @@ mod inspect;
 mod plan;
 mod prepare;
 mod record;
+mod removal;
+mod saved;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -22,4 +24,5 @@ pub use fast_forward::fast_forward;
 pub use inspect::inspect;
 pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;
+pub use removal::empty_bin;
 pub use workplace::{Workplace, repo_name, resolve};

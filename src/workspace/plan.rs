@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Workplace;
+use super::saved::Saved;
 use crate::config::environment::Vars;
 use crate::config::task_settings::Isolation;
 use crate::config::{Org, paths};
@@ -16,6 +17,12 @@ pub struct Workspace {
     pub folder: PathBuf,
     /// Never empty. The first is the working directory.
     pub trees: Vec<Tree>,
+    /// Its card was Done, and its folder is gone.
+    #[serde(default)]
+    pub removed: bool,
+    /// Why it stays although its card is Done.
+    #[serde(default)]
+    pub kept: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +37,9 @@ pub struct Tree {
     pub base_commit: Option<String>,
     /// The card no longer names this repository. It stays for the sake of the work in it.
     pub retired: bool,
+    /// From its removal until it is made again.
+    #[serde(default)]
+    pub saved: Option<Saved>,
 }
 
 impl Workspace {
@@ -63,13 +73,13 @@ impl Workspace {
         };
         let mut trees: Vec<_> = workplaces.iter().map(tree).collect();
         if trees.is_empty() {
-            return Workspace { folder, trees: old.to_vec() };
+            return Workspace { folder, trees: old.to_vec(), removed: false, kept: None };
         }
         let unnamed = old.iter().filter(|tree| !workplaces.iter().any(|place| place.name == tree.repo));
         trees.extend(
             unnamed.filter(|tree| tree.branch.is_some()).map(|tree| Tree { retired: true, ..tree.clone() }),
         );
-        Workspace { folder, trees }
+        Workspace { folder, trees, removed: false, kept: None }
     }
 }
 

@@ -40,7 +40,9 @@ impl Workspace {
         vars: &Vars,
         limit: Duration,
     ) -> Result<Vec<String>, PrepareError> {
-        self.trees.retain(|tree| !tree.retired || (tree.base.is_some() && tree.path.is_dir()));
+        self.trees.retain(|tree| {
+            !tree.retired || tree.saved.is_some() || (tree.base.is_some() && tree.path.is_dir())
+        });
         let (mut notes, mut unfinished) = (Vec::new(), Vec::new());
         for tree in self.trees.iter_mut().filter(|tree| !tree.retired) {
             let (settings, folder) = (org.tasks_in(&tree.repo), record::folder(&self.folder, tree));
@@ -54,6 +56,7 @@ impl Workspace {
                 }
                 None => in_place(git, &folder).await?,
             };
+            tree.saved = None;
             if tree.branch.is_some() {
                 (tree.base, tree.base_commit) = (record.base.clone(), Some(record.start.clone()));
                 bring_copies(tree, &settings.copy, &mut record, &folder, &mut notes).await?;

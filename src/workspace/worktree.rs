@@ -37,13 +37,16 @@ impl Worktree<'_> {
         }
 
         let branch_ref = format!("refs/heads/{}", self.branch);
-        let has_branch = matches!(self.git.commits(&[&branch_ref]).await?[..], [Some(_)]);
+        let mut has_branch = matches!(self.git.commits(&[&branch_ref]).await?[..], [Some(_)]);
+        if let Some(saved) = self.tree.saved.as_ref().filter(|_| !has_branch) {
+            has_branch = self.git.run(&["branch", "--no-track", self.branch, &saved.tip]).await.is_ok();
+        }
         let mut record = if has_branch {
             self.start_of_branch(earlier).await?
         } else {
             self.fresh_base(&dirs, notes).await?
         };
-        if has_branch && was_finished && !path.exists() {
+        if has_branch && was_finished && !path.exists() && self.tree.saved.is_none() {
             notes.push(format!("{} was gone, and was made again from its branch", path.display()));
         }
         self.set_aside(notes)?;
@@ -60,6 +63,9 @@ impl Worktree<'_> {
             {
                 notes.push(format!("the submodules of {} are incomplete: {error}", self.tree.repo));
             }
+        }
+        if let Some(saved) = &self.tree.saved {
+            notes.extend(saved.restore(&Git::new(path, &self.git.vars, self.git.limit), has_branch).await);
         }
         record.progress = Progress::Created;
         record.save(self.record_folder).map(|()| record)

@@ -10,6 +10,7 @@ mod credentials;
 mod cycle;
 mod daemon;
 mod demo;
+mod disk;
 mod doctor;
 mod dry_run;
 mod endings;

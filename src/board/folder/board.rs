@@ -274,6 +274,10 @@ impl Board for FolderBoard {
         )
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
     fn settle(&self) -> Duration {
         Duration::ZERO
     }

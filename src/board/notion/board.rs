@@ -143,6 +143,14 @@ impl Board for NotionBoard {
         Ok(Listing { cards, broken: Vec::new() })
     }
 
+    async fn done_since(&self, since: crate::clock::Time) -> BoardResult<Vec<String>> {
+        let list = |tracker: Arc<Tracker>| async move {
+            let Ok(done) = tracker.option(Stage::Done, &self.schema) else { return Ok(Vec::new()) };
+            self.client.list(tracker.query_since(done, since), |page: Page| Some(page.id)).await
+        };
+        Ok(self.tracker.with(list).await?)
+    }
+
     async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
         let Some(id) = link::dashed(id) else { return Ok(None) };
         let card = self.read_card(&id).await?;

@@ -26,6 +26,13 @@ pub fn rows_with_option(column: &Column, option: &Named, priority: Option<&Colum
     query(Filter::Value { filter_type }, priority)
 }
 
+pub fn edited_since(mut query: Value, since: crate::clock::Time) -> Value {
+    let since = crate::clock::rfc3339(since);
+    let edited = json!({"timestamp": "last_edited_time", "last_edited_time": {"on_or_after": since}});
+    query["filter"] = json!({"and": [query["filter"].take(), edited]});
+    query
+}
+
 pub fn rows_containing(columns: &[&Column], text: &str) -> Value {
     let contains = |column: &&Column| FilterType::Property {
         property: column.name.clone(),

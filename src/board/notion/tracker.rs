@@ -91,6 +91,11 @@ impl Tracker {
             .only(columns.map(|column| column.id.as_str()).chain(["title"]))
     }
 
+    pub fn query_since(&self, option: &Named, since: crate::clock::Time) -> Call {
+        let rows = requests::rows_with_option(&self.status, option, None);
+        Call::query(&self.source, requests::edited_since(rows, since)).only(["title"])
+    }
+
     /// Not so once a person has moved the page elsewhere. Blockers may live in another database.
     pub fn knows(&self, page: &Page) -> bool {
         let holds_blockers =

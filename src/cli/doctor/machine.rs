@@ -7,13 +7,11 @@ use std::time::Duration;
 use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::process::Spawn;
-use crate::store::Store;
+use crate::store::{Store, space};
 use crate::text::{file, words};
 
 /// The first with `fetch --no-write-fetch-head`.
 const OLDEST_GIT: [u32; 2] = [2, 29];
-const TOO_LITTLE_SPACE: u64 = 100 << 20;
-const LITTLE_SPACE: u64 = 2 << 30;
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     let mut findings = vec![
@@ -22,7 +20,7 @@ pub async fn check(config: &Config) -> Vec<Finding> {
         state_folder(&config.state_dir),
         writable("workspaces", "workspaces_dir", &config.workspaces_dir),
     ];
-    findings.extend(free_space([&config.state_dir, &config.workspaces_dir]));
+    findings.extend(free_space([&config.state_dir, &config.workspaces_dir], config.disk.min_free));
     findings
 }
 
@@ -65,7 +63,7 @@ fn state_folder(folder: &Path) -> Finding {
     if finding.is_failure() {
         return finding;
     }
-    if let Err(error) = Store::open_untouched(folder) {
+    if let Err(error) = Store::open_untouched(folder).and_then(|store| store.examine()) {
         let fix = "stop the worker, and restore that file from a backup or move it away";
         return Finding::of_message(CHECK, &format!("{error:#}"), fix);
     }
@@ -81,22 +79,22 @@ fn state_folder(folder: &Path) -> Finding {
 }
 
 /// One finding for each file system.
-fn free_space(folders: [&Path; 2]) -> Vec<Finding> {
+fn free_space(folders: [&Path; 2], min_free: u64) -> Vec<Finding> {
     let measure = |folder: &Path| {
-        let disk = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok())?;
-        Some((disk.f_fsid, judge_space(folder, disk.f_bavail.saturating_mul(disk.f_frsize))))
+        let (disk, free) = space::free(folder)?;
+        Some((disk, judge_space(folder, free, min_free)))
     };
     let mut disks: Vec<_> = folders.into_iter().filter_map(measure).collect();
     disks.dedup_by_key(|(disk, _)| *disk);
     disks.into_iter().map(|(_, finding)| finding).collect()
 }
 
-fn judge_space(folder: &Path, free: u64) -> Finding {
+fn judge_space(folder: &Path, free: u64, min_free: u64) -> Finding {
     let detail = format!("{} for {}", words::bytes(free), folder.display());
-    let fix = "free some space, or move `state_dir` and `workspaces_dir` to a larger disk";
+    let fix = "free some space (see `agent-worker gc`), lower `disk.min_free`, or move `state_dir` and `workspaces_dir` to a larger disk";
     match free {
-        ..TOO_LITTLE_SPACE => Finding::fail("free space", format!("only {detail}"), fix),
-        TOO_LITTLE_SPACE..LITTLE_SPACE => Finding::warn("free space", format!("only {detail}"), fix),
+        _ if free < min_free => Finding::fail("free space", format!("only {detail}"), fix),
+        _ if free / 2 < min_free => Finding::warn("free space", format!("only {detail}"), fix),
         _ => Finding::ok("free space", detail),
     }
 }
@@ -108,7 +106,8 @@ mod tests {
 
     #[test]
     fn a_filling_disk_warns_and_then_fails() {
-        let findings = [5 << 30, 1 << 30, 1 << 20].map(|free| judge_space(Path::new("/state"), free));
+        let findings =
+            [5 << 30, 1 << 30, 1 << 20].map(|free| judge_space(Path::new("/state"), free, 1 << 30));
         assert_eq!(findings.each_ref().map(|found| found.status), [Status::Ok, Status::Warn, Status::Fail]);
         assert!(findings[2].detail.starts_with("only 1") && findings[2].detail.ends_with("for /state"));
     }

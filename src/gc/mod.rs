@@ -1,0 +1,9 @@
+//! Frees disk space. Any process may do it beside the worker: the store decides who has a task.
+
+mod expiry;
+mod item;
+mod pass;
+mod work;
+
+pub use item::{Item, State};
+pub use pass::{Depth, Report, collect};
