@@ -12,7 +12,15 @@ pub enum Clock {
     #[default]
     System,
     #[cfg(test)]
-    Fake(std::sync::Arc<std::sync::Mutex<Time>>),
+    Fake(std::sync::Arc<std::sync::Mutex<FakeTime>>),
+}
+
+/// It stands still until a test advances it, and that test polls the sleepers.
+#[cfg(test)]
+#[derive(Debug)]
+pub struct FakeTime {
+    now: Time,
+    alarm: Option<Time>,
 }
 
 impl Clock {
@@ -20,7 +28,7 @@ impl Clock {
         match self {
             Clock::System => Utc::now(),
             #[cfg(test)]
-            Clock::Fake(time) => *time.lock().unwrap(),
+            Clock::Fake(time) => time.lock().unwrap().now,
         }
     }
 
@@ -28,21 +36,39 @@ impl Clock {
         match self {
             Clock::System => tokio::time::sleep(span).await,
             #[cfg(test)]
-            Clock::Fake(_) => self.advance(span),
+            Clock::Fake(time) => {
+                let end = after(self.now(), span);
+                std::future::poll_fn(|_| {
+                    let mut time = time.lock().unwrap();
+                    if time.now >= end {
+                        return std::task::Poll::Ready(());
+                    }
+                    time.alarm = Some(time.alarm.map_or(end, |other| other.min(end)));
+                    std::task::Poll::Pending
+                })
+                .await
+            }
         }
     }
 
     #[cfg(test)]
-    #[expect(dead_code)]
     pub fn fake() -> Clock {
-        Clock::Fake(std::sync::Arc::new(std::sync::Mutex::new("2027-01-04T22:00:00Z".parse().unwrap())))
+        let time = FakeTime { now: "2027-01-04T22:00:00Z".parse().unwrap(), alarm: None };
+        Clock::Fake(std::sync::Arc::new(std::sync::Mutex::new(time)))
+    }
+
+    /// The earliest end of the sleeps that were polled since the last call.
+    #[cfg(test)]
+    pub fn take_alarm(&self) -> Option<Time> {
+        let Clock::Fake(time) = self else { return None };
+        time.lock().unwrap().alarm.take()
     }
 
     #[cfg(test)]
     pub fn advance(&self, by: Duration) {
         if let Clock::Fake(time) = self {
             let mut time = time.lock().unwrap();
-            *time = after(*time, by);
+            time.now = after(time.now, by);
         }
     }
 }

@@ -15,7 +15,11 @@ mod memory;
 mod outbox;
 mod process;
 mod run;
+#[cfg(test)]
+mod sabotage;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod task;
 mod text;

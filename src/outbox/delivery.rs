@@ -5,6 +5,8 @@ use std::future::Future;
 use super::{Fate, Item, Outbox, Write, queue};
 use crate::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal, Stage};
 use crate::clock;
+#[cfg(test)]
+use crate::sabotage::{Safeguard, has_removed};
 use crate::text::secrets;
 use crate::text::words;
 
@@ -76,6 +78,8 @@ impl Outbox<'_> {
         if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
             return Ok(Some(Fate::Landed));
         }
+        #[cfg(test)]
+        let expect = card.stage.filter(|_| has_removed(Safeguard::ExpectedStage)).unwrap_or(expect);
         if card.stage != Some(expect) {
             return Ok(Some(Fate::Dropped));
         }
@@ -181,6 +185,10 @@ impl Outbox<'_> {
         request: impl Future<Output = BoardResult<T>>,
     ) -> Result<T, Trouble> {
         let earlier_doubt = item.unsure_since.replace(self.clock.now());
+        #[cfg(test)]
+        if has_removed(Safeguard::DoubtBeforeSending) {
+            item.unsure_since = earlier_doubt;
+        }
         self.store.write(|db| queue::save(db, item))?;
         let answer = request.await;
         match &answer {

@@ -43,6 +43,11 @@ pub(super) fn save(db: &Db, item: &Item) -> Result<()> {
     rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values).map(drop)
 }
 
+/// Treats the write as one that may have been saved at `since`.
+pub fn doubt(db: &Db, id: i64, since: Time) -> Result<()> {
+    item(db, id)?.map_or(Ok(()), |item| save(db, &Item { unsure_since: Some(since), ..item }))
+}
+
 pub fn item(db: &Db, id: i64) -> Result<Option<Item>> {
     rows::one(db, "SELECT doc FROM outbox WHERE id = ?", [id])
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::recovery::{Leftovers, OnThisMachine};
 use super::{Control, Run};
 use crate::board::{self, Board};
 use crate::clock::{Clock, Time};
@@ -31,6 +32,7 @@ pub struct Shared {
     pub store: Store,
     pub clock: Clock,
     pub tools: fn(Caller) -> Arc<dyn Tools>,
+    pub leftovers: Arc<dyn Leftovers>,
     turns: Turns,
     held: Arc<Mutex<HashSet<String>>>,
 }
@@ -49,7 +51,14 @@ pub struct Hold(Arc<Mutex<HashSet<String>>>, String);
 
 impl Shared {
     pub fn new(store: Store, clock: Clock, tools: fn(Caller) -> Arc<dyn Tools>) -> Shared {
-        Shared { store, clock, tools, turns: Turns::default(), held: Arc::default() }
+        Shared {
+            store,
+            clock,
+            tools,
+            leftovers: Arc::new(OnThisMachine),
+            turns: Turns::default(),
+            held: Arc::default(),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::board::Entry;
 use crate::clock::{self, Time};
 use crate::memory::{self, index};
 use crate::outbox::{Address, Fate, Item, Write, queue};
+use crate::session::{Ending, Fault};
 use crate::store::Db;
 use crate::text::cut;
 
@@ -116,8 +117,17 @@ pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Resu
         task_id,
         draft: true,
     };
-    queue::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
+    let write = queue::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
+    if last.holds_token {
+        // The look for its own entry may have failed, or come before a query could show it.
+        queue::doubt(db, write, last_chance_to_write(last, now))?;
+    }
     sessions::update(db, session_id, |session| session.journal = Journal::Draft)
+}
+
+/// An orphan works on after its last sign of life, until the next start ends it.
+fn last_chance_to_write(run: &Run, now: Time) -> Time {
+    run.ended_at.filter(|_| !matches!(run.ending, Some(Ending::Fault(Fault::Crash, _)))).unwrap_or(now)
 }
 
 fn draft(runs: &[Run]) -> String {

@@ -3,12 +3,28 @@
 use std::path::Path;
 
 use anyhow::Result;
+use async_trait::async_trait;
 
 use super::{Run, Shared, ledger, runs};
 use crate::clock::Time;
 use crate::process::descendants;
 use crate::session::{Ending, Fault, Record};
 use crate::store::folder::{RunFolder, StateFolder};
+
+/// Where an orphan's processes and files are.
+#[async_trait]
+pub trait Leftovers: Send + Sync {
+    async fn end(&self, run: &Run, folder: &RunFolder);
+}
+
+pub struct OnThisMachine;
+
+#[async_trait]
+impl Leftovers for OnThisMachine {
+    async fn end(&self, run: &Run, folder: &RunFolder) {
+        clean_up(run, folder).await
+    }
+}
 
 /// Leaves nothing of a run but its record.
 pub async fn clean_up(run: &Run, folder: &RunFolder) {
@@ -24,8 +40,13 @@ pub async fn end_orphan(shared: &Shared, state_dir: &Path, run: &mut Run) -> Res
     if run.ending.is_some() {
         return Ok(());
     }
+    #[cfg(test)]
+    if crate::sabotage::has_removed(crate::sabotage::Safeguard::EndingOrphans) {
+        run.end(Ending::fault(Fault::Crash, ""), shared.clock.now());
+        return shared.store.write(|db| runs::save(db, run));
+    }
     let folder = StateFolder(state_dir).run(&run.id);
-    clean_up(run, &folder).await;
+    shared.leftovers.end(run, &folder).await;
     let now = shared.clock.now();
     let last_sign_of_life =
         folder.events().metadata().and_then(|file| file.modified()).map_or(run.started_at, Time::from);

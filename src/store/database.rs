@@ -101,6 +101,8 @@ impl Store {
 
     /// All of `change` is on disk when this returns, or none of it.
     pub fn write<T>(&self, change: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        #[cfg(test)]
+        crate::sabotage::before_transaction()?;
         self.is_in_place()?;
         self.folder().into_iter().for_each(space::make_room);
         self.guarded(|db| {

@@ -174,7 +174,7 @@ async fn watch_card(
     holds_token: bool,
 ) -> std::convert::Infallible {
     loop {
-        tokio::time::sleep(context.config.poll).await;
+        context.shared.clock.sleep(context.config.poll).await;
         if conclusion::card_state(context, task, holds_token).await == Ok(CardState::MovedByPerson) {
             control.stop(Stop::CardMoved);
             return std::future::pending().await;

@@ -1,0 +1,258 @@
+//! A board with every fault of Notion's. A request takes time on its way there and on its way back.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::world::{Editor, Outside, POISON, SETTLE, World, tell};
+use crate::board::{
+    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal, Stage,
+};
+use crate::clock;
+use crate::config::Problem;
+use crate::config::finding::Finding;
+
+impl Outside {
+    async fn read<T>(&self, what: &str, look: impl FnOnce(&mut World) -> BoardResult<T>) -> BoardResult<T> {
+        self.halt_if_dead().await;
+        let answer = {
+            let mut world = self.world();
+            let answer = world.gate().and_then(|()| look(&mut world));
+            if let Err(error) = &answer {
+                world.last_failed_read = world.now();
+                tell!(world, "a read of {what} fails: {error:?}");
+            }
+            answer
+        };
+        self.wait(1..300).await;
+        answer
+    }
+
+    /// `name` is what the write would make: a card's status, a note's marker or an entry's token.
+    async fn write(
+        &self,
+        name: &str,
+        text: &str,
+        save: impl FnOnce(&mut World) -> BoardResult<Option<EntryLink>>,
+    ) -> BoardResult<Option<EntryLink>> {
+        self.wait(1..300).await;
+        let answer = {
+            let mut world = self.world();
+            world.check_patience(name);
+            let answer = world.gate().and_then(|()| world.take_write(text, save));
+            let now = world.now();
+            match &answer {
+                Err(BoardError::RetryAfter(wait)) => {
+                    world.told_to_wait.push((name.into(), now, clock::after(now, *wait)))
+                }
+                Err(BoardError::Refused(_) | BoardError::Gone(_)) => world.refused.push(name.into()),
+                _ => {}
+            }
+            tell!(world, "the write of {name} is answered {answer:?}");
+            answer
+        };
+        self.wait(1..300).await;
+        answer
+    }
+
+    /// Bindings that do not fit set an entry aside, where other writes wait.
+    fn for_entry<T>(&self, token: &str, answer: BoardResult<T>) -> BoardResult<T> {
+        if let Err(BoardError::Schema(_)) = answer {
+            self.world().refused.push(token.into());
+        }
+        answer
+    }
+}
+
+impl World {
+    /// The faults that reads and writes share.
+    fn gate(&mut self) -> BoardResult<()> {
+        let now = self.now();
+        if now < self.down_until {
+            return Err(BoardError::Unavailable("outage".into()));
+        }
+        if now < self.rate_limited_until {
+            self.count("fault: Retry-After");
+            return Err(BoardError::RetryAfter(clock::between(now, self.rate_limited_until)));
+        }
+        if !self.trouble(self.odds.board_fault / 2) {
+            return Ok(());
+        }
+        self.count("fault: request failed");
+        Err(match self.rng.u32(..20) {
+            0 => BoardError::Schema(Problem::new("_schema.md".as_ref(), "tracker", "renamed", "mend it")),
+            _ => BoardError::Unavailable("502".into()),
+        })
+    }
+
+    fn take_write(
+        &mut self,
+        text: &str,
+        save: impl FnOnce(&mut World) -> BoardResult<Option<EntryLink>>,
+    ) -> BoardResult<Option<EntryLink>> {
+        if text.contains(POISON) {
+            self.count("fault: text refused");
+            return Err(BoardError::TextRefused("403".into()));
+        }
+        if !self.trouble(self.odds.board_fault) {
+            return save(self);
+        }
+        let unsure = |created| BoardError::Unsure { cause: "503".into(), created };
+        let (kind, error) = match self.rng.u32(..20) {
+            0 => ("fault: refused for good", BoardError::Refused("400".into())),
+            1..7 => ("fault: 503, not saved", unsure(None)),
+            _ => ("fault: 503, but saved", unsure(save(self)?.filter(|_| self.chance(30)))),
+        };
+        self.count(kind);
+        Err(error)
+    }
+
+    fn reachable(&self, id: &str) -> BoardResult<usize> {
+        let index = World::index(id);
+        if self.cards[index].is_trashed { Err(BoardError::Gone("trashed".into())) } else { Ok(index) }
+    }
+}
+
+fn link(index: usize) -> EntryLink {
+    EntryLink { id: index.to_string(), url: format!("entry-{index}") }
+}
+
+fn not_simulated<T>() -> BoardResult<T> {
+    panic!("no history makes this request")
+}
+
+#[async_trait]
+impl Board for Outside {
+    fn key(&self) -> String {
+        "simulated".into()
+    }
+
+    async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>> {
+        Ok((stage != Stage::Blocked || self.world().has_blocked_stage).then(|| stage.default_name().into()))
+    }
+
+    async fn cards_in(&self, stage: Stage) -> BoardResult<Listing> {
+        self.read("the Ready gate", |world| {
+            let shown = world.cards.iter().filter(|page| {
+                let has_arrived = page.card.stage == Some(stage) && !page.is_trashed;
+                world.now() < page.listed_until
+                    || has_arrived && world.since(page.edited_at) >= world.query_lag / 2
+            });
+            let cards = shown.map(|page| Card { stage: Some(stage), ..page.card.clone() }).collect();
+            Ok(Listing { cards, broken: Vec::new() })
+        })
+        .await
+    }
+
+    async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
+        self.read(id, |world| {
+            let now = world.now();
+            let page = &mut world.cards[World::index(id)];
+            if page.card.stage == Some(Stage::Ready) {
+                page.read_as_ready_at = now;
+            }
+            Ok((!page.is_trashed).then(|| page.card.clone()))
+        })
+        .await
+    }
+
+    async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
+        let named = card.route.filled.first().map(|(_, names)| names.clone());
+        self.read("the repositories", |_| named.ok_or(BoardError::Refused("it names no repository".into())))
+            .await
+    }
+
+    async fn is_own_edit(&self, card: &Card) -> BoardResult<bool> {
+        Ok(card.last_editor.as_deref() == Some("integration"))
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()> {
+        let answer = self.write(id, "", |world| {
+            let index = world.reachable(id)?;
+            world.check_move(index, stage);
+            world.set_stage(index, stage, Editor::Worker);
+            Ok(None)
+        });
+        let answer = answer.await.map(drop);
+        self.world().cards[World::index(id)].move_was_refused |=
+            matches!(answer, Err(BoardError::Refused(_)));
+        answer
+    }
+
+    async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {
+        let answer = self.write(&note.marker, &note.text, |world| {
+            let index = world.reachable(id)?;
+            world.cards[index].notes.push(note.marker.clone());
+            world.cards[index].awaits_report = false;
+            Ok(None)
+        });
+        let answer = answer.await.map(drop);
+        if let Err(BoardError::Refused(_) | BoardError::Gone(_)) = answer {
+            self.world().cards[World::index(id)].awaits_report = false;
+        }
+        answer
+    }
+
+    async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool> {
+        self.read(marker, |world| {
+            let index = world.reachable(id).inspect_err(|_| {
+                world.refused.push(marker.into());
+                world.cards[World::index(id)].awaits_report = false;
+            })?;
+            Ok(world.cards[index].notes.iter().any(|note| note == marker))
+        })
+        .await
+    }
+
+    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+        let answer = self.read(token, |world| {
+            let shown =
+                world.entries.iter().position(|(entry, from)| entry.token == token && *from <= world.now());
+            Ok(shown.map(link))
+        });
+        self.for_entry(token, answer.await)
+    }
+
+    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+        let answer =
+            self.write(&entry.token, &entry.body, |world| Ok(Some(link(world.add_entry(entry.clone())))));
+        self.for_entry(&entry.token, answer.await.map(Option::unwrap))
+    }
+
+    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+        let index: usize = id.parse().unwrap();
+        let answer = self.write(&entry.token, &entry.body, |world| {
+            world.entries[index].0 = entry.clone();
+            Ok(None)
+        });
+        self.for_entry(&entry.token, answer.await.map(|_| link(index)))
+    }
+
+    fn settle(&self) -> Duration {
+        SETTLE
+    }
+
+    async fn body(&self, _: &str) -> BoardResult<Body> {
+        not_simulated()
+    }
+
+    async fn comments(&self, _: &str) -> BoardResult<Vec<Comment>> {
+        not_simulated()
+    }
+
+    async fn inspect(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    async fn find_proposals(&self, _: &str) -> BoardResult<Vec<EntryLink>> {
+        not_simulated()
+    }
+
+    async fn create_proposal(&self, _: &Proposal) -> BoardResult<EntryLink> {
+        not_simulated()
+    }
+
+    async fn update_proposal(&self, _: &str, _: &Proposal) -> BoardResult<()> {
+        not_simulated()
+    }
+}

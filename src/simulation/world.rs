@@ -1,0 +1,238 @@
+//! All that lies outside the worker and outlives its crashes: the board, the sessions, and what really happened.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::board::{Card, Entry, Route, Stage};
+use crate::clock::{self, Clock, Time};
+use crate::sabotage;
+
+pub const POLL: Duration = Duration::from_secs(60);
+pub const SETTLE: Duration = Duration::from_secs(45);
+/// From a read of a card to the write that relies on it.
+pub const ROUND_TRIP: Duration = Duration::from_secs(1);
+pub const ATTEMPTS: usize = 3;
+/// The board's proxy refuses every text that has this in it.
+pub const POISON: &str = "../../etc/passwd";
+
+/// Adds a line to the history, if that is being kept.
+macro_rules! tell {
+    ($world:expr, $($text:tt)*) => {
+        if $world.story.is_some() {
+            let line = format!("{} {}", $world.now().format("%T%.3f"), format_args!($($text)*));
+            $world.story.iter_mut().for_each(|story| story.push(line.clone()));
+        }
+    };
+}
+pub(super) use tell;
+
+#[derive(Clone)]
+pub struct Outside {
+    pub clock: Clock,
+    world: Arc<Mutex<World>>,
+}
+
+pub struct World {
+    clock: Clock,
+    pub rng: Rng,
+    pub odds: Odds,
+    /// No more faults, crashes or edits, and every session finishes.
+    pub is_calm: bool,
+    pub has_blocked_stage: bool,
+    pub query_lag: Duration,
+    pub down_until: Time,
+    pub rate_limited_until: Time,
+    pub last_failed_read: Time,
+    /// What was told to wait, when it was told, and until when.
+    pub told_to_wait: Vec<(String, Time, Time)>,
+    /// No session may start before this.
+    pub account_closed_until: Time,
+    pub cards: Vec<Page>,
+    /// Each with the time from which a query shows it.
+    pub entries: Vec<(Entry, Time)>,
+    /// The markers and tokens of what the board refused for good.
+    pub refused: Vec<String>,
+    pub sessions: BTreeMap<String, Session>,
+    pub processes: Vec<Process>,
+    pub breaches: Vec<String>,
+    pub tally: Tally,
+    pub story: Option<Vec<String>>,
+}
+
+pub type Tally = BTreeMap<&'static str, u64>;
+
+/// In percent. They differ between histories, since a storm of one trouble hides the others.
+pub struct Odds {
+    pub board_fault: u32,
+    pub bad_ending: u32,
+    pub event: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Editor {
+    #[default]
+    Person,
+    Worker,
+    Session,
+}
+
+#[derive(Default)]
+pub struct Page {
+    pub card: Card,
+    pub is_trashed: bool,
+    pub editor: Editor,
+    pub edited_at: Time,
+    /// When a query may still show it as Ready.
+    pub listed_until: Time,
+    pub read_as_ready_at: Time,
+    pub notes: Vec<String>,
+    /// A person set it In progress while the worker had nothing to do with it.
+    pub is_persons_own: bool,
+    pub releases: usize,
+    pub claims_that_worked: Vec<String>,
+    pub was_released_by_command: bool,
+    pub was_released_by_session: bool,
+    pub awaits_report: bool,
+    pub move_was_refused: bool,
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub worked: bool,
+    pub writes_own_entry: bool,
+    /// The latest text that it gave the `journal` tool.
+    pub journalled: Option<String>,
+}
+
+pub struct Process {
+    pub run: String,
+    pub card: usize,
+    pub session: String,
+}
+
+impl Outside {
+    pub fn new(seed: u64, keeps_story: bool) -> Outside {
+        let (clock, mut rng) = (Clock::fake(), Rng::with_seed(seed));
+        let mut one_of = |values: &[u32]| values[rng.usize(..values.len())];
+        let odds = Odds {
+            board_fault: one_of(&[0, 5, 15, 40]),
+            bad_ending: one_of(&[20, 50, 90]),
+            event: one_of(&[4, 10, 25]),
+        };
+        let query_lag = Duration::from_secs(one_of(&[0, 0, 2, 10, 10, 40, 40, 40, 120]).into());
+        let mut world = World {
+            clock: clock.clone(),
+            has_blocked_stage: rng.u32(..4) > 0,
+            rng,
+            odds,
+            is_calm: false,
+            query_lag,
+            down_until: Time::default(),
+            rate_limited_until: Time::default(),
+            last_failed_read: Time::default(),
+            told_to_wait: Vec::new(),
+            account_closed_until: Time::default(),
+            cards: Vec::new(),
+            entries: Vec::new(),
+            refused: Vec::new(),
+            sessions: BTreeMap::new(),
+            processes: Vec::new(),
+            breaches: Vec::new(),
+            tally: Tally::new(),
+            story: keeps_story.then(Vec::new),
+        };
+        tell!(world, "queries lag by up to {query_lag:?}");
+        (0..world.rng.usize(1..=4)).for_each(|index| world.add_card(index));
+        Outside { clock, world: Arc::new(Mutex::new(world)) }
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+
+    /// A dead worker gets no further than this.
+    pub async fn wait(&self, millis: std::ops::Range<u64>) {
+        self.halt_if_dead().await;
+        let span = Duration::from_millis(self.world().rng.u64(millis));
+        self.clock.sleep(span).await;
+        self.halt_if_dead().await;
+    }
+
+    pub async fn halt_if_dead(&self) {
+        if sabotage::is_dead() {
+            std::future::pending().await
+        }
+    }
+}
+
+impl World {
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub fn since(&self, time: Time) -> Duration {
+        clock::between(time, self.now())
+    }
+
+    pub fn in_up_to(&mut self, longest: Duration) -> Time {
+        clock::after(self.now(), longest.mul_f64(self.rng.f64()))
+    }
+
+    pub fn chance(&mut self, percent: u32) -> bool {
+        self.rng.u32(..100) < percent
+    }
+
+    pub fn trouble(&mut self, percent: u32) -> bool {
+        !self.is_calm && self.chance(percent)
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.tally.entry(what).or_default() += 1;
+    }
+
+    pub fn breach(&mut self, what: String) {
+        tell!(self, "BREACH {what}");
+        self.breaches.push(what);
+    }
+
+    pub fn index(id: &str) -> usize {
+        id.trim_start_matches("card-").parse().unwrap()
+    }
+
+    pub fn set_stage(&mut self, index: usize, stage: Stage, editor: Editor) {
+        let (now, listed_until) = (self.now(), self.in_up_to(self.query_lag));
+        let page = &mut self.cards[index];
+        if page.card.stage == Some(Stage::Ready) {
+            page.listed_until = listed_until;
+        }
+        page.releases += usize::from(stage == Stage::Ready && editor != Editor::Worker);
+        (page.card.stage, page.editor, page.edited_at, page.is_persons_own) =
+            (Some(stage), editor, now, false);
+        page.card.last_editor = Some(if editor == Editor::Person { "person" } else { "integration" }.into());
+        tell!(self, "{editor:?} sets card-{index} to {stage:?}");
+    }
+
+    pub fn add_entry(&mut self, entry: Entry) -> usize {
+        tell!(self, "the board has a new entry for {}, draft: {}", entry.token, entry.draft);
+        let visible_at = self.in_up_to(self.query_lag);
+        self.entries.push((entry, visible_at));
+        self.entries.len() - 1
+    }
+
+    fn add_card(&mut self, index: usize) {
+        let id = format!("card-{index}");
+        let card = Card {
+            title: id.clone(),
+            id,
+            blocked_by: (index > 0 && self.chance(10)).then(|| "card-0".into()).into_iter().collect(),
+            route: Route { filled: self.chance(97).then(|| (0, vec!["app".into()])).into_iter().collect() },
+            ..Card::default()
+        };
+        self.cards.push(Page { card, ..Page::default() });
+        let stage = if index == 0 || self.chance(85) { Stage::Ready } else { Stage::Unreleased };
+        self.set_stage(index, stage, Editor::Person);
+    }
+}
