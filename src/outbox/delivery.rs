@@ -100,6 +100,8 @@ impl Outbox<'_> {
     }
 
     async fn write_entry(&self, item: &mut Item, entry: &Entry, look_first: bool) -> Delivery {
+        let inherited = self.store.read(|db| queue::inherited_doubt(db, self.org, &entry.token))?;
+        item.unsure_since = item.unsure_since.max(inherited);
         let is_lagging = self.may_lag_behind(item);
         let mut link = self.known_entry(&entry.token)?;
         if link.is_none() && (look_first || item.unsure_since.is_some()) {

@@ -39,6 +39,11 @@ pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i
 }
 
 pub(super) fn save(db: &Db, item: &Item) -> Result<()> {
+    if let (Some(Fate::SetAside), Some(since), Write::Entry { entry, .. }) =
+        (item.fate, item.unsure_since, &item.write)
+    {
+        rows::set_fact(db, &doubt_name(&item.address.org, &entry.token), &since)?;
+    }
     let values = (item.fate.map(Fate::name), rows::doc(item)?, item.id);
     rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values).map(drop)
 }
@@ -46,6 +51,15 @@ pub(super) fn save(db: &Db, item: &Item) -> Result<()> {
 /// Treats the write as one that may have been saved at `since`.
 pub fn doubt(db: &Db, id: i64, since: Time) -> Result<()> {
     item(db, id)?.map_or(Ok(()), |item| save(db, &Item { unsure_since: Some(since), ..item }))
+}
+
+/// When an entry may have been saved by a write that was then set aside.
+pub(super) fn inherited_doubt(db: &Db, org: &str, token: &str) -> Result<Option<Time>> {
+    rows::fact(db, &doubt_name(org, token))
+}
+
+fn doubt_name(org: &str, token: &str) -> String {
+    format!("doubt/{org}/{token}")
 }
 
 pub fn item(db: &Db, id: i64) -> Result<Option<Item>> {
@@ -119,6 +133,7 @@ pub fn forget_entry(db: &Db, org: &str, token: &str) -> Result<()> {
 }
 
 pub fn remember_entry(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
+    rows::clear_fact(db, &doubt_name(org, token))?;
     rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
         .map(drop)
 }

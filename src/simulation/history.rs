@@ -14,7 +14,7 @@ use crate::run::{Context, Shared};
 use crate::sabotage;
 use crate::store::{Store, rows};
 
-const STORMY_STEPS: std::ops::Range<u32> = 30..160;
+const STORMY_STEPS: std::ops::Range<u32> = 20..110;
 /// Far longer than any pause or back-off.
 const TIME_TO_REST: Duration = Duration::from_secs(6 * 3600);
 

@@ -41,7 +41,6 @@ pub fn set_fact(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
     execute(db, "INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, doc(value)?)).map(drop)
 }
 
-#[expect(dead_code)]
 pub fn clear_fact(db: &Db, name: &str) -> Result<bool> {
     Ok(execute(db, "DELETE FROM facts WHERE name = ?", [name])? > 0)
 }
