@@ -67,6 +67,8 @@ pub enum Command {
     /// Tells the start and stop scripts who holds the state folder
     #[command(hide = true)]
     Holder,
+    /// List what waits for a person, or answer it
+    Attention(super::attention::Options),
     /// Start no Claude work until `resume`
     Pause(super::steer::Pause),
     /// Lift every pause: yours, a usage limit's, a refused login's or an outage's

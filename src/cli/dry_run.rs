@@ -117,6 +117,7 @@ impl Plan {
                 }
                 (Some(Phase::Due { .. }), Some(held)) => held.to_string(),
                 (Some(Phase::Due { .. }), None) => "would resume".into(),
+                (Some(Phase::Waiting { .. }), _) => "waits for an answer".into(),
                 _ => "is running, or would be settled if its worker is gone".into(),
             };
             self.unfinished.push(Mention { task_id: task.id, title: task.title, reason });

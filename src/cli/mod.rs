@@ -1,6 +1,7 @@
 //! The command line: parse, call, print.
 
 mod arguments;
+mod attention;
 mod demo;
 mod demo_org;
 mod doctor;

@@ -89,7 +89,13 @@ impl Agenda {
                 store.write(|db| results::update(db, &job.name, |job| job.missed = Some(slot)))?;
             }
             let last = self.attempts.last(&job.name);
-            let owed = state.still_owed(job, last, now);
+            let mut owed = state.still_owed(job, last, now);
+            owed.extend(
+                store
+                    .read(|db| state.answered(db))?
+                    .into_keys()
+                    .filter(|org| job.takes_slot() && job.orgs.contains(org)),
+            );
             if standing.is_due(now) {
                 self.queue(job, &job.orgs, queued, standing.missed.is_some());
             } else if !owed.is_empty() {
@@ -141,6 +147,10 @@ impl Agenda {
     /// For a job whose run has ended.
     pub fn reconsider(&mut self, name: &str) {
         self.next.remove(name);
+    }
+
+    pub fn reconsider_all(&mut self) {
+        self.next.clear();
     }
 
     pub fn deadline(&self) -> Option<Time> {

@@ -22,6 +22,7 @@ impl Worker {
         let mut ticket = Ticket::new(sender);
         let taken = match request {
             Request::Wake => {
+                self.agenda.reconsider_all();
                 self.lookouts.values_mut().for_each(Lookout::hurry);
                 self.live.values().for_each(|live| live.control.mail.notify_one());
                 Ok(())

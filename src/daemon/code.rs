@@ -35,7 +35,7 @@ impl Code {
 
     pub fn of_outcome(outcome: Option<Outcome>) -> Code {
         match outcome {
-            Some(Outcome::Done | Outcome::Cancelled) => Code::Fine,
+            Some(Outcome::Done | Outcome::Waiting | Outcome::Cancelled) => Code::Fine,
             Some(Outcome::Flagged) => Code::Flagged,
             Some(Outcome::Failed | Outcome::Interrupted | Outcome::Paused) | None => Code::Failed,
         }

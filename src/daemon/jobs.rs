@@ -173,7 +173,8 @@ impl Worker {
             if job.orgs.len() > 1 {
                 tidied = tidied.and(self.agenda.note_owed(store, &job.name));
             }
-        } else if job.is_one_shot()
+        } else if run.is_none_or(|run| run.outcome != Some(Outcome::Waiting))
+            && job.is_one_shot()
             && !self.agenda.has(&job.name)
             && self.agenda.attempts.last(&job.name).is_some_and(|last| files::is_spent(config, &job, last))
         {

@@ -17,7 +17,7 @@ use crate::memory::Query;
 use crate::process::{self, Exit, Output, Spawn};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::sessions::{self, Journal};
-use crate::run::{Context, Control, Kind, Outcome, Run, breaker, journal, recovery, runs};
+use crate::run::{Context, Control, Kind, Outcome, Run, breaker, journal, questions, recovery, runs};
 use crate::session::{Ending, Fault, Stop, skills};
 use crate::store::Db;
 use crate::text::{cut, file, secrets};
@@ -28,8 +28,11 @@ const LONGEST_ONLY_IF: Duration = Duration::from_secs(600);
 
 /// `None` when `only_if` skipped it, which leaves no run.
 pub async fn run(context: &Context, control: &Arc<Control>, job: &Job) -> Result<Option<Run>> {
+    let resumed =
+        context.store().read(|db| results::get(db, &job.name)?.answered(db))?.remove(&context.org().name);
+    let job = &Job { only_if: job.only_if.clone().filter(|_| resumed.is_none()), ..job.clone() };
     let mut run = Run {
-        session_id: job.takes_slot().then(sessions::new_id),
+        session_id: job.takes_slot().then(|| resumed.unwrap_or_else(sessions::new_id)),
         workspace: Some(job.cwd.clone()),
         holds_token: true,
         ..Run::new(Kind::Job, &context.org().name, &job.name, &job.name, context.now())
@@ -57,7 +60,19 @@ pub async fn run(context: &Context, control: &Arc<Control>, job: &Job) -> Result
 /// Gives a run that has ended its outcome. A job is not retried before its next slot.
 pub fn conclude(db: &Db, run: &mut Run, now: Time) -> Result<()> {
     let ending = run.ending.clone().unwrap_or(Ending::Stopped(Stop::Shutdown));
-    run.decide(Outcome::of(&ending), &ending.reason(), now);
+    let open = questions::open_for(db, run)?;
+    let asked: Vec<_> = open.iter().map(|question| question.id).collect();
+    let session = run.session_id.clone().unwrap_or_default();
+    if ending == Ending::Finished && open.iter().any(|question| question.run_id.as_ref() == Some(&run.id)) {
+        run.decide(Outcome::Waiting, &questions::reason(&open), now);
+        results::update(db, &run.subject, |job| job.asking.insert(run.org.clone(), (session, asked)))?;
+    } else {
+        run.decide(Outcome::of(&ending), &ending.reason(), now);
+        let is_over = |org: &String, asker: &String| {
+            *org == run.org && *asker == session && run.outcome != Some(Outcome::Paused)
+        };
+        results::update(db, &run.subject, |job| job.asking.retain(|org, (asker, _)| !is_over(org, asker)))?;
+    }
     runs::save(db, run)?;
     run.log_outcome();
     if run.session_id.is_some() {

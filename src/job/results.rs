@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use crate::clock::Time;
-use crate::run::{Outcome, Run, requests};
+use crate::run::{Outcome, Run, questions, requests};
 use crate::store::{Db, rows};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct JobState {
     pub owed: Vec<String>,
     /// The latest for each org.
     pub results: BTreeMap<String, JobResult>,
+    /// For each org, the session that has asked something, and its questions.
+    pub asking: BTreeMap<String, (String, Vec<i64>)>,
     /// A one-shot's schedule, kept for the list once its file is gone.
     pub spent: Option<String>,
 }
@@ -70,6 +72,15 @@ impl JobResult {
 }
 
 impl JobState {
+    /// The orgs whose session has an answer to go on with, each with that session.
+    pub fn answered(&self, db: &Db) -> Result<BTreeMap<String, String>> {
+        let mut answered = BTreeMap::new();
+        for (org, (session, asked)) in &self.asking {
+            answered.extend(questions::any_answered(db, asked)?.then(|| (org.clone(), session.clone())));
+        }
+        Ok(answered)
+    }
+
     /// The orgs for which the last attempt may still be completed.
     pub fn still_owed(&self, job: &Job, last_attempt: Option<Time>, now: Time) -> Vec<String> {
         let is_recent = last_attempt.is_some_and(|last| last >= job.schedule.oldest_slot_to_run(now));

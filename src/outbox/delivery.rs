@@ -65,11 +65,10 @@ impl Outbox<'_> {
         just_read: Option<Card>,
     ) -> Delivery {
         let id = item.address.lane.clone();
-        let to = if to == Stage::Blocked && self.board.stage_name(to).await?.is_none() {
-            Stage::Review
-        } else {
-            to
-        };
+        let lacks_blocked =
+            [expect, to].contains(&Stage::Blocked) && self.board.stage_name(Stage::Blocked).await?.is_none();
+        let [expect, to] = [expect, to]
+            .map(|stage| if lacks_blocked && stage == Stage::Blocked { Stage::Review } else { stage });
         let card = match just_read {
             Some(card) => Some(card),
             None => self.board.card(&id).await?,

@@ -72,6 +72,12 @@ pub fn pending(db: &Db, org: &str) -> Result<Vec<Item>> {
     Ok(items)
 }
 
+pub fn has_pending_move(db: &Db, org: &str, lane: &str) -> Result<bool> {
+    let items: Vec<Item> =
+        rows::all(db, "SELECT doc FROM outbox WHERE fate IS NULL AND org = ? AND lane = ?", [org, lane])?;
+    Ok(items.iter().any(|item| matches!(item.write, Write::Move { .. })))
+}
+
 pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
     rows::one(
         db,

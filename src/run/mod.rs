@@ -9,6 +9,7 @@ pub mod inbox;
 pub mod journal;
 pub mod ledger;
 pub mod pause;
+pub mod questions;
 mod record;
 pub mod recovery;
 pub mod requests;

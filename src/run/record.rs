@@ -26,6 +26,7 @@ pub enum Outcome {
     Failed,
     Interrupted,
     Paused,
+    Waiting,
     Cancelled,
 }
 
@@ -107,6 +108,7 @@ impl Outcome {
             Outcome::Failed => "failed",
             Outcome::Interrupted => "interrupted",
             Outcome::Paused => "paused",
+            Outcome::Waiting => "waiting",
             Outcome::Cancelled => "cancelled",
         }
     }

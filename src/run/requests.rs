@@ -13,6 +13,19 @@ pub enum Kind {
     /// A condition that a person should mend. It closes when the condition is gone.
     #[default]
     Alert,
+    /// A session's question. Its run ends, and resumes on the answer.
+    Question,
+    /// A tool call that waits for a yes or a no.
+    Approval,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    Answered(String),
+    Expired,
+    /// By the session itself, or because its claim or run has ended.
+    Withdrawn,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,7 +40,41 @@ pub struct Request {
     pub title: String,
     pub body: String,
     pub opened_at: Time,
+    pub expires_at: Option<Time>,
     pub closed_at: Option<Time>,
+    /// `None` while it is open, and for an alert.
+    pub resolution: Option<Resolution>,
+    /// The run that asked.
+    pub run_id: Option<String>,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        ["alert", "question", "approval"][self as usize]
+    }
+}
+
+impl Request {
+    pub fn has_expired(&self, now: Time) -> bool {
+        self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+
+    pub fn answer(&self) -> Option<&str> {
+        match &self.resolution {
+            Some(Resolution::Answered(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (&self.resolution, self.closed_at) {
+            (_, None) => "open",
+            (Some(Resolution::Answered(_)), _) => "answered",
+            (Some(Resolution::Expired), _) => "expired",
+            (Some(Resolution::Withdrawn), _) => "withdrawn",
+            (None, _) => "cleared",
+        }
+    }
 }
 
 pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
@@ -45,6 +92,35 @@ pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
 pub fn save(db: &Db, request: &Request) -> Result<()> {
     let values = (request.closed_at.is_none(), rows::doc(request)?, request.id);
     rows::execute(db, "UPDATE requests SET open = ?, doc = ? WHERE id = ?", values).map(drop)
+}
+
+pub fn close(db: &Db, request: &Request, resolution: Resolution, now: Time) -> Result<()> {
+    save(db, &Request { closed_at: Some(now), resolution: Some(resolution), ..request.clone() })
+}
+
+pub fn get(db: &Db, id: i64) -> Result<Option<Request>> {
+    rows::one(db, "SELECT doc FROM requests WHERE id = ?", [id])
+}
+
+/// The latest with this key, open or not.
+pub fn keyed(db: &Db, scope: &str, key: &str) -> Result<Option<Request>> {
+    rows::one(
+        db,
+        "SELECT doc FROM requests WHERE scope = ? AND key = ? ORDER BY id DESC LIMIT 1",
+        [scope, key],
+    )
+}
+
+/// Oldest first.
+pub fn open(db: &Db) -> Result<Vec<Request>> {
+    let mut open: Vec<Request> =
+        rows::all(db, "SELECT doc FROM requests INDEXED BY requests_open WHERE open", [])?;
+    open.sort_by_key(|request| request.id);
+    Ok(open)
+}
+
+pub fn newest(db: &Db, limit: u32) -> Result<Vec<Request>> {
+    rows::all(db, "SELECT doc FROM requests ORDER BY id DESC LIMIT ?", [limit])
 }
 
 pub fn open_in(db: &Db, scope: &str) -> Result<Vec<Request>> {

@@ -52,3 +52,23 @@ pub fn full(run: &Run, journal_url: Option<&str>) -> Value {
     }
     view
 }
+
+/// `asker` is the run that made the request.
+pub fn request(request: &super::requests::Request, asker: Option<&Run>) -> Value {
+    json!({
+        "id": request.id,
+        "kind": request.kind.name(),
+        "state": request.state(),
+        "key": request.key,
+        "org": request.org,
+        "title": request.title,
+        "body": request.body,
+        "answer": request.answer(),
+        "run_id": request.run_id,
+        "task_id": asker.and_then(Run::task_id),
+        "asked_by": asker.map(|run| &run.title),
+        "url": asker.and_then(|run| run.url.as_ref()),
+        "opened_at": time(request.opened_at),
+        "expires_at": request.expires_at.map(time),
+    })
+}

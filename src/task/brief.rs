@@ -27,6 +27,16 @@ pub struct Seen {
     comments: Vec<String>,
 }
 
+impl Seen {
+    pub fn has(&self, comment: &Comment) -> bool {
+        self.comments.contains(&fingerprint([&comment.id, &comment.text]))
+    }
+
+    pub fn add(&mut self, comment: &Comment) {
+        self.comments.push(fingerprint([&comment.id, &comment.text]));
+    }
+}
+
 fn fingerprint(parts: [&str; 2]) -> String {
     words::digest(&parts.map(str::trim).join("\n"), 16)
 }

@@ -6,7 +6,7 @@ use super::lifecycle::{CardState, End, Event, Used};
 use super::{Task, tasks, transition};
 use crate::board::{BoardResult, Stage};
 use crate::outbox::Address;
-use crate::run::{Context, Run, breaker, journal};
+use crate::run::{Context, Run, breaker, journal, questions};
 use crate::session::Ending;
 
 pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Result<Task> {
@@ -15,6 +15,10 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
     context.outbox()?.flush_lane(&task.id, None).await?;
     journal::look_for_own_entry(context, run).await?;
     let card = card_state(context, &task, run.holds_token).await.unwrap_or(CardState::Ours);
+
+    if ending == Ending::Finished && !context.store().read(|db| questions::open_for(db, run))?.is_empty() {
+        super::waiting::note_earlier_comments(context, address).await?;
+    }
 
     let settings = task.settings(context.org());
     let used = Used {
@@ -41,6 +45,7 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
             at,
             used,
             flags,
+            questions: questions::open_for(db, run)?,
             card,
             attempts: settings.attempts,
             backoff: settings.backoff,

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::board::Stage;
 use crate::clock::{self, Time};
-use crate::run::Outcome;
+use crate::run::requests::Request;
+use crate::run::{Outcome, questions};
 use crate::session::{Ending, Fault, Stop};
 use crate::text::words;
 
@@ -45,6 +46,10 @@ pub enum Phase {
     Due {
         at: Time,
     },
+    /// The card is handed back, and the session resumes when one of these requests is answered.
+    Waiting {
+        questions: Vec<i64>,
+    },
 }
 
 impl Phase {
@@ -67,6 +72,7 @@ pub enum Event {
     Moved,
     /// Between runs, a person ran `cancel`.
     Cancelled,
+    Answered,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +82,8 @@ pub struct End {
     /// This run's share; its `attempts` is ignored.
     pub used: Used,
     pub flags: Vec<String>,
+    /// The session's open questions.
+    pub questions: Vec<Request>,
     pub card: CardState,
     pub attempts: u32,
     pub backoff: Duration,
@@ -103,13 +111,20 @@ pub struct Step {
 }
 
 pub fn step(mut claim: Claim, event: Event, now: Time) -> Step {
+    let is_waiting = matches!(claim.phase, Phase::Waiting { .. });
+    let held_in = if is_waiting { Stage::Blocked } else { Stage::InProgress };
     match event {
+        Event::Answered => Step {
+            claim: Some(Claim { phase: Phase::Due { at: now }, ..claim }),
+            move_card: Some((held_in, Stage::InProgress)),
+            ..Step::default()
+        },
         Event::Denied | Event::Moved => Step::default(),
-        Event::GiveBack => Step { move_card: Some((Stage::InProgress, Stage::Ready)), ..Step::default() },
+        Event::GiveBack => Step { move_card: Some((held_in, Stage::Ready)), ..Step::default() },
         Event::Cancelled => Step {
             verdict: Some((Outcome::Cancelled, Ending::Stopped(Stop::Cancelled).reason())),
             report: true,
-            move_card: Some((Stage::InProgress, Stage::Blocked)),
+            move_card: Some((held_in, Stage::Blocked)),
             ..Step::default()
         },
         Event::Started { run } => {
@@ -151,6 +166,14 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         (_, CardState::MovedByPerson) => {
             let verdict = (Outcome::Cancelled, Ending::Stopped(Stop::CardMoved).reason());
             Step { verdict: Some(verdict), report: claim.used.worked, ..Step::default() }
+        }
+        (Ending::Finished, _) if !end.questions.is_empty() => {
+            let phase =
+                Phase::Waiting { questions: end.questions.iter().map(|question| question.id).collect() };
+            Step {
+                claim: Some(Claim { phase, ..claim }),
+                ..hand_back(Outcome::Waiting, questions::reason(&end.questions), Stage::Blocked)
+            }
         }
         (Ending::Finished, _) if end.flags.is_empty() => {
             hand_back(Outcome::Done, String::new(), Stage::Review)
@@ -212,6 +235,7 @@ mod tests {
             at: NOW,
             used,
             flags: Vec::new(),
+            questions: Vec::new(),
             card,
             attempts: 3,
             backoff: Duration::from_secs(30),

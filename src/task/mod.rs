@@ -10,6 +10,7 @@ pub mod settle;
 pub mod steer;
 pub mod tasks;
 mod transition;
+mod waiting;
 pub mod work;
 
 pub use tasks::Task;

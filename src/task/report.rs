@@ -2,7 +2,9 @@
 
 use super::Task;
 use crate::board::Note;
+use crate::clock;
 use crate::outbox::Write;
+use crate::run::requests::Request;
 use crate::run::{Outcome, Run, journal};
 use crate::session::{Ending, Stop};
 use crate::text::{cut, secrets, words};
@@ -12,7 +14,7 @@ const LISTED_FILES: usize = 15;
 const LISTED_DENIALS: usize = 5;
 
 /// `session_runs` are the session's runs, of which those of this claim add to the cost.
-pub fn text(run: &Run, session_runs: &[Run]) -> String {
+pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
     let earlier = session_runs.iter().filter(|other| other.claim_id == run.claim_id && other.id != run.id);
     let claim: Vec<&Run> = earlier.chain([run]).collect();
     let mut notes: Vec<&str> = Vec::new();
@@ -22,7 +24,7 @@ pub fn text(run: &Run, session_runs: &[Run]) -> String {
         }
     }
     let parts = [
-        headline(run),
+        if run.outcome == Some(Outcome::Waiting) { asking(questions) } else { headline(run) },
         cut::head_and_tail(&run.summary, SUMMARY_LIMIT),
         files(run),
         denials(run),
@@ -34,14 +36,28 @@ pub fn text(run: &Run, session_runs: &[Run]) -> String {
 
 pub fn write(run: &Run, task: &Task) -> Write {
     let outcome = run.outcome.map_or("over", Outcome::name);
+    // A run that waited is reported a second time if it is cancelled.
+    let has_waited = run.ending == Some(Ending::Finished) && run.outcome == Some(Outcome::Cancelled);
+    let marker = format!("run:{}{}", run.id, if has_waited { "-cancelled" } else { "" });
     Write::Note {
-        note: Note { marker: format!("run:{}", run.id), text: run.report.clone().unwrap_or_default() },
+        note: Note { marker, text: run.report.clone().unwrap_or_default() },
         plain: format!(
             "This run is {outcome}. Its report could not be posted. Read it with: agent-worker show {}",
             run.id
         ),
         journal: Some(journal::token(&task.session_id)),
     }
+}
+
+fn asking(questions: &[Request]) -> String {
+    let one = |question: &Request| {
+        let expiry = question.expires_at.map(clock::rfc3339).unwrap_or_default();
+        let (title, body, id) = (&question.title, &question.body, question.id);
+        format!(
+            "Question: {title}\n{body}\nAnswer in a comment here before {expiry}, or run: agent-worker attention answer {id} TEXT"
+        )
+    };
+    questions.iter().map(one).collect::<Vec<_>>().join("\n\n")
 }
 
 fn headline(run: &Run) -> String {

@@ -4,11 +4,11 @@ use anyhow::{Context as _, Result};
 
 use super::lifecycle::{Event, Phase};
 use super::queue::{self, Blockers, Pick, Wait};
-use super::{Task, conclusion, driver, tasks, transition};
+use super::{Task, conclusion, driver, tasks, transition, waiting};
 use crate::board::{Card, Note, Stage};
 use crate::clock::Time;
 use crate::outbox::{self, Write};
-use crate::run::{Context, Run, new_id, recovery, runs};
+use crate::run::{Context, Run, new_id, questions, recovery, runs};
 use crate::text::cut;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Unfinished {
 
 pub async fn unfinished(context: &Context) -> Result<Unfinished> {
     let (org, outbox) = (&context.org().name, context.outbox()?);
-    let mut found = Unfinished::default();
+    let mut found = Unfinished { wake_at: questions::expire(context)?, ..Unfinished::default() };
     let mut has_flushed = false;
     for task in context.store().read(|db| tasks::claimed(db, org))? {
         let Some(_hold) = context.hold(&task.id) else { continue };
@@ -33,6 +33,8 @@ pub async fn unfinished(context: &Context) -> Result<Unfinished> {
         }
         let task = settle(context, &task, &mut found.concluded).await?;
         match task.claim.as_ref().map(|claim| &claim.phase) {
+            Some(Phase::Due { .. })
+                if context.store().read(|db| outbox::queue::has_pending_move(db, org, &task.id))? => {}
             Some(Phase::Due { at }) if *at <= context.now() => found.due.push(task),
             Some(Phase::Due { at }) => {
                 found.wake_at = Some(found.wake_at.map_or(*at, |other| other.min(*at)))
@@ -61,6 +63,15 @@ pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<R
             );
             return apply(Event::GiveBack);
         }
+        // One card that cannot be read must not hold up the others.
+        Some(Phase::Waiting { questions }) => match waiting::look(context, &task, questions).await {
+            Ok(Some(event)) => {
+                apply(event)?;
+                context.outbox()?.flush_lane(&task.id, None).await?;
+            }
+            Err(error) if !error.is::<crate::board::BoardError>() => return Err(error),
+            _ => {}
+        },
         Some(Phase::Running { run }) => {
             let mut run =
                 store.read(|db| runs::get(db, run))?.context("a claim names a run that is not stored")?;

@@ -27,6 +27,8 @@ pub struct Task {
     pub workspace: Option<Workspace>,
     pub claim: Option<Claim>,
     pub seen: Seen,
+    /// The ids of the card's comments when its last question was posted, if they could be read.
+    pub before_question: Option<Vec<String>>,
     /// The last reason that the card was given for not being claimed.
     pub told: Option<String>,
     /// Set when the board refused a claim, so that it is not asked again on every poll.

@@ -6,7 +6,7 @@ use super::lifecycle::{self, Event};
 use super::{Task, report, tasks};
 use crate::clock::Time;
 use crate::outbox::{Address, Write, queue};
-use crate::run::{Run, inbox, journal, runs, sessions};
+use crate::run::{Kind, Run, inbox, journal, questions, runs, sessions};
 use crate::store::Db;
 
 pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
@@ -15,11 +15,18 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     if let Some(run) = run.as_deref_mut() {
         step.verdict.iter().for_each(|(outcome, reason)| run.decide(*outcome, reason, now));
         if step.report {
-            run.report = Some(report::text(run, &runs::of_session(db, &task.session_id)?));
+            run.report = Some(report::text(
+                run,
+                &runs::of_session(db, &task.session_id)?,
+                &questions::open_for(db, run)?,
+            ));
         }
         runs::save(db, run)?;
     }
-    if step.claim.is_none() || step.replace_session {
+    if step.claim.is_none() {
+        questions::withdraw_all(db, &questions::scope(&task.org, Kind::Task, &task.id), now)?;
+    }
+    if step.claim.is_none() || step.report || step.replace_session {
         journal::backfill(db, address, &task.session_id, now)?;
     }
     if let Some(run) = run.filter(|_| step.report) {

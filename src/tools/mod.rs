@@ -1,6 +1,7 @@
 //! The worker's own tools, which a session reaches as the MCP server `worker`.
 
 mod arguments;
+mod attention;
 mod journal;
 mod propose;
 mod recall;

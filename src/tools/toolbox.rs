@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::attention::{RequestAttention, ResolveAttention};
 use super::journal::Journal;
 use super::propose::ProposeTask;
 use super::recall::Recall;
@@ -15,7 +16,7 @@ use crate::run::Caller;
 use crate::session::mcp::{ToolSpec, Tools};
 use crate::text::cut;
 
-const ALL: &[&dyn Tool] = &[&Journal, &Recall, &ProposeTask];
+const ALL: &[&dyn Tool] = &[&Journal, &Recall, &ProposeTask, &RequestAttention, &ResolveAttention];
 
 #[async_trait]
 pub(super) trait Tool: Send + Sync {

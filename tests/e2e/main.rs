@@ -26,6 +26,7 @@ mod outages;
 mod pauses;
 mod prompt;
 mod proposals;
+mod questions;
 mod recall;
 mod recovery;
 mod scripted_model;

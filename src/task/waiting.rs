@@ -1,0 +1,63 @@
+//! A claim whose session waits for a person's answer.
+
+use anyhow::Result;
+
+use super::lifecycle::Event;
+use super::{Task, tasks};
+use crate::board::{Comment, Stage};
+use crate::outbox::{Address, queue};
+use crate::run::requests;
+use crate::run::{Context, Kind, questions};
+use crate::text::cut;
+
+/// What people wrote before the question was on the card does not answer it.
+pub async fn note_earlier_comments(context: &Context, address: &Address) -> Result<()> {
+    let comments = context.board()?.comments(&address.lane).await.ok();
+    let ids = comments.map(|comments| comments.into_iter().map(|comment| comment.id).collect());
+    context.store().write(|db| tasks::update(db, address, |task| task.before_question = ids))
+}
+
+/// What has happened to it, if anything has.
+pub async fn look(context: &Context, task: &Task, asked: &[i64]) -> Result<Option<Event>> {
+    let (store, board) = (context.store(), context.board()?);
+    if store.read(|db| queue::next_in_lane(db, &task.org, &task.id))?.is_some() {
+        return Ok(None);
+    }
+    let parked =
+        if board.stage_name(Stage::Blocked).await?.is_some() { Stage::Blocked } else { Stage::Review };
+    if board.key() != task.board || board.card(&task.id).await?.is_none_or(|card| card.stage != Some(parked))
+    {
+        return Ok(Some(Event::Moved));
+    }
+    let scope = questions::scope(&task.org, Kind::Task, &task.id);
+    let comments = board.comments(&task.id).await?;
+    let replies = replies(task, &comments);
+    let open = || store.read(|db| requests::open_in(db, &scope));
+    if !replies.is_empty() && open()?.iter().any(|question| !question.has_expired(context.now())) {
+        let text = replies.iter().map(|reply| reply.text.as_str()).collect::<Vec<_>>().join("\n\n");
+        store.write(|db| {
+            for question in
+                requests::open_in(db, &scope)?.iter().filter(|open| !open.has_expired(context.now()))
+            {
+                questions::answer(db, question.id, &cut::head_and_tail(&text, 19_000), context.now())?;
+            }
+            tasks::update(db, &task.address(), |task| replies.iter().for_each(|reply| task.seen.add(reply)))
+        })?;
+    }
+    if store.read(|db| questions::any_answered(db, asked))? {
+        return Ok(Some(Event::Answered));
+    }
+    Ok(open()?.is_empty().then_some(Event::Moved))
+}
+
+fn replies<'a>(task: &Task, comments: &'a [Comment]) -> Vec<&'a Comment> {
+    let after_own_last = comments.iter().rposition(|comment| comment.by_worker).map_or(0, |last| last + 1);
+    let is_later = |(index, comment): &(usize, &Comment)| match &task.before_question {
+        Some(earlier) => !earlier.contains(&comment.id),
+        None => *index >= after_own_last,
+    };
+    let later = comments.iter().enumerate().filter(is_later).map(|(_, comment)| comment);
+    later
+        .filter(|comment| !comment.by_worker && !comment.text.trim().is_empty() && !task.seen.has(comment))
+        .collect()
+}
