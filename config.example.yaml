@@ -36,6 +36,7 @@ tasks:
   allowed_tools: []                # commands a session may run, e.g. "Bash(cargo test:*)"
   add_dirs: []
   mcp_servers: {}
+  engines: []                      # read-only subagents, e.g. [memory, epistemic]
   max_turns: 100
   # max_cost_usd: 5                # e.g.; per claim, at list price
   timeout: 2h                      # per claim

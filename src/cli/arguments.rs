@@ -77,6 +77,9 @@ pub enum Command {
     Cancel(super::steer::Target),
     /// End this worker's claim on a task, and set its card to Ready
     Release(super::steer::Target),
+    /// The bundled read-only subagents
+    #[command(subcommand)]
+    Engines(super::engines::Command),
     /// Connects a session to the worker's tools
     #[command(hide = true)]
     Relay { socket: PathBuf },

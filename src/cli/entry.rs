@@ -53,6 +53,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Man => super::manual::man()?,
         Command::Holder => super::holder::run(&file).await?,
         Command::Attention(options) => super::attention::run(&config()?, options).await?,
+        Command::Engines(command) => super::engines::run(command)?,
         Command::Pause(options) => super::steer::pause(&config()?, options).await?,
         Command::Resume => super::steer::resume(&config()?).await?,
         Command::Cancel(target) => super::steer::stop(config()?, target, Stop::Cancelled).await?,

@@ -6,6 +6,7 @@ mod demo;
 mod demo_org;
 mod doctor;
 mod dry_run;
+mod engines;
 mod entry;
 mod gc;
 mod hindsight;

@@ -8,6 +8,7 @@ use super::paths;
 use super::table::{Read, Table};
 use super::yaml::Node;
 
+pub const ENGINES: [&str; 6] = ["memory", "interpretation", "epistemic", "action-gate", "goals", "curiosity"];
 const PERMISSION_MODES: [&str; 7] =
     ["acceptEdits", "manual", "default", "dontAsk", "plan", "auto", "bypassPermissions"];
 
@@ -18,6 +19,7 @@ pub struct SessionSettings {
     pub allowed_tools: Vec<String>,
     pub add_dirs: Vec<PathBuf>,
     pub mcp_servers: Vec<McpServer>,
+    pub engines: Vec<&'static str>,
     pub max_turns: u32,
     pub max_cost_usd: Option<f64>,
     pub timeout: Duration,
@@ -52,12 +54,28 @@ impl SessionSettings {
             allowed_tools: table.list("allowed_tools")?,
             add_dirs: table.list("add_dirs")?.iter().map(|dir| paths::beside(file, dir)).collect(),
             mcp_servers: mcp_servers(&table.table("mcp_servers")?)?,
+            engines: engines(table)?,
             max_turns: table.number("max_turns", 1..=100_000)?.unwrap_or(100),
             max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
             timeout: table.duration("timeout")?.unwrap_or(default_timeout),
             stall_after: table.duration("stall_after")?.unwrap_or(Duration::from_secs(600)),
         })
     }
+}
+
+fn engines(table: &mut Table) -> Read<Vec<&'static str>> {
+    let names = table.list("engines")?;
+    let known = |name: &String| {
+        let unknown = || {
+            table.problem(
+                "engines",
+                format!("there is no engine `{name}`"),
+                format!("use {}", ENGINES.join(", ")),
+            )
+        };
+        ENGINES.into_iter().find(|engine| crate::text::words::same(engine, name)).ok_or_else(unknown)
+    };
+    names.iter().map(known).collect()
 }
 
 fn mcp_servers(servers: &Table) -> Read<Vec<McpServer>> {

@@ -68,6 +68,9 @@ impl Launch<'_> {
         {
             flag("--plugin-dir", paths::text(&plugin));
         }
+        if !settings.engines.is_empty() {
+            flag("--agents", super::engines::definitions(&settings.engines).to_string());
+        }
         settings.model.iter().for_each(|model| flag("--model", model.clone()));
         settings
             .max_cost_usd

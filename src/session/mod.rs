@@ -5,6 +5,7 @@ pub mod cache;
 mod child;
 mod denial;
 mod ending;
+pub mod engines;
 mod event;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;

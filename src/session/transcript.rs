@@ -59,10 +59,12 @@ pub enum Step {
     Compacted,
 }
 
+pub fn claude_folder(vars: &Vars) -> PathBuf {
+    vars.get("CLAUDE_CONFIG_DIR").map_or_else(|| paths::home().join(".claude"), paths::expand)
+}
+
 pub fn folder(vars: &Vars) -> PathBuf {
-    vars.get("CLAUDE_CONFIG_DIR")
-        .map_or_else(|| paths::home().join(".claude"), paths::expand)
-        .join("projects")
+    claude_folder(vars).join("projects")
 }
 
 /// Those that changed after `since`, oldest first, and the folders that could not be listed.

@@ -14,6 +14,7 @@ mod disk;
 mod doctor;
 mod dry_run;
 mod endings;
+mod engines;
 mod hangs;
 mod init;
 mod jobs;
