@@ -102,7 +102,7 @@ impl Worker {
         ticket.wants_outcomes = false;
         let awaited = match kind {
             Kind::Task => self.launch(&turn, None, None, |context, _| async move {
-                steer::end_claim(&context, &subject, stop, live.is_some()).await
+                steer::end_claim(&context, &subject, stop).await
             }),
             _ => live,
         };

@@ -40,18 +40,18 @@ impl Outside {
             let mut world = self.world();
             world.check_patience(name);
             let answer = world.gate().and_then(|()| world.take_write(text, save));
-            let now = world.now();
-            match &answer {
-                Err(BoardError::RetryAfter(wait)) => {
-                    world.told_to_wait.push((name.into(), now, clock::after(now, *wait)))
-                }
-                Err(BoardError::Refused(_) | BoardError::Gone(_)) => world.refused.push(name.into()),
-                _ => {}
+            if matches!(answer, Err(BoardError::Refused(_) | BoardError::Gone(_))) {
+                world.refused.push(name.into());
             }
             tell!(world, "the write of {name} is answered {answer:?}");
             answer
         };
+        let sent = self.clock.now();
         self.wait(1..300).await;
+        // Only an answer that has arrived binds the worker.
+        if let Err(BoardError::RetryAfter(wait)) = &answer {
+            self.world().told_to_wait.push((name.into(), sent, clock::after(sent, *wait)));
+        }
         answer
     }
 
@@ -237,7 +237,7 @@ impl Board for Outside {
     }
 
     async fn comments(&self, _: &str) -> BoardResult<Vec<Comment>> {
-        not_simulated()
+        Ok(Vec::new())
     }
 
     async fn inspect(&self) -> Vec<Finding> {

@@ -8,6 +8,7 @@ use crate::board::Stage;
 use crate::clock::Time;
 use crate::outbox::queue;
 use crate::run::pause::{self, Cause, Pause};
+use crate::run::{Kind, questions, requests};
 use crate::sabotage;
 use crate::session::Stop;
 use crate::task::tasks;
@@ -37,6 +38,14 @@ pub const EVENTS: &[(&str, u32, fn(&mut History, usize))] = &[
         let page = &mut history.outside.world().cards[card];
         (page.was_released_by_command, page.releases) = (true, page.releases + 1);
         history.worker.command(page.card.id.clone(), Stop::Released)
+    }),
+    ("person: answers", 5, |history, card| {
+        let context = &history.worker.context;
+        let scope = questions::scope(&context.org().name, Kind::Task, &format!("card-{card}"));
+        for open in context.store().read(|db| requests::open_in(db, &scope)).unwrap() {
+            let answered = context.store().write(|db| questions::answer(db, open.id, "This.", context.now()));
+            history.outside.world().cards[card].was_answered |= answered.is_ok();
+        }
     }),
     ("person: pause", 1, |history, _| {
         let until = Some(history.outside.world().in_up_to(Duration::from_secs(200)));

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 
 use super::world::{Editor, Outside, POISON, Process, Session, World, tell};
 use crate::board::{Entry, Stage};
+use crate::run::questions::{self, Question};
 use crate::run::recovery::Leftovers;
 use crate::run::{Context, Control, Run, journal, ledger, runs, sessions};
 use crate::session::{Ending, Fault, Record, Totals};
@@ -100,6 +101,12 @@ impl Outside {
     }
 
     async fn take_turn(&self, context: &Context, run: &Run, id: &str) -> Result<()> {
+        if self.world().trouble(8) {
+            self.world().count("session: asked a question");
+            let question =
+                Question { key: &run.id, title: "Which?", body: "", expires_in: Duration::from_secs(200) };
+            context.store().write(|db| questions::ask(db, run, &question, context.now()))?;
+        }
         let body = {
             let mut world = self.world();
             if run.holds_token && world.trouble(10) {

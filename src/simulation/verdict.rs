@@ -3,7 +3,7 @@
 use super::world::{ATTEMPTS, Editor, POISON, POLL, Page, ROUND_TRIP, SETTLE, World};
 use crate::board::Stage::{self, Blocked, Done, InProgress, Ready, Review};
 use crate::outbox::queue;
-use crate::run::{Context, Run, journal, runs};
+use crate::run::{Context, Outcome, Run, journal, runs};
 use crate::session::Ending;
 use crate::task::tasks;
 
@@ -14,6 +14,7 @@ impl World {
         let is_race = page.editor != Editor::Worker && self.since(page.edited_at) <= ROUND_TRIP;
         let is_allowed = match (from, to) {
             (Ready, InProgress) => true,
+            (Blocked | Review, InProgress) => page.was_answered,
             (InProgress | Review | Blocked, Ready) if page.was_released_by_command => true,
             (InProgress, Ready | Review | Blocked) => !page.is_persons_own,
             (Ready, Review | Blocked) => page.was_released_by_session,
@@ -130,8 +131,10 @@ fn entries(world: &World) -> impl Iterator<Item = String> {
 fn reports(world: &World, runs: &[Run]) -> impl Iterator<Item = String> {
     let lost = runs.iter().filter(|run| run.report.is_some()).filter_map(|run| {
         let marker = format!("run:{}", run.id);
-        let is_there = world.cards[World::index(&run.subject)].notes.contains(&marker);
-        (!is_there && !world.refused.contains(&marker)).then(|| format!("report lost: {marker}"))
+        let is_there =
+            world.cards[World::index(&run.subject)].notes.iter().any(|note| note.starts_with(&marker));
+        (!is_there && !world.refused.iter().any(|name| name.starts_with(&marker)))
+            .then(|| format!("report lost: {marker}"))
     });
     let doubled = world.cards.iter().flat_map(|page| {
         let twins = page.notes.iter().enumerate().filter(|(index, note)| page.notes[..*index].contains(note));
@@ -145,7 +148,8 @@ fn claims(runs: &[Run]) -> impl Iterator<Item = String> {
         let earlier = || runs[..index].iter().filter(|other| other.claim_id == run.claim_id);
         let is_final = |run: &Run| {
             use Ending::*;
-            matches!(run.ending, Some(Finished | TurnLimit | CostLimit | TimeLimit | Failed(_)))
+            run.outcome != Some(Outcome::Waiting)
+                && matches!(run.ending, Some(Finished | TurnLimit | CostLimit | TimeLimit | Failed(_)))
         };
         let paid_faults = earlier().filter(|run| run.worked && matches!(run.ending, Some(Ending::Fault(..))));
         let fault = if earlier().any(is_final) {

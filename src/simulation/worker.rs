@@ -118,8 +118,8 @@ impl Worker {
         }
         let live = self.live.as_ref().filter(|(live, _)| *live == id);
         live.iter().for_each(|(_, control)| control.stop(stop));
-        let (context, was_live) = (self.context.clone(), live.is_some());
-        let command = async move { steer::end_claim(&context, &id, stop, was_live).await.map(drop) };
+        let context = self.context.clone();
+        let command = async move { steer::end_claim(&context, &id, stop).await.map(drop) };
         self.jobs.push(Box::pin(command.map(Done::Command)));
     }
 

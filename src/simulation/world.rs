@@ -93,6 +93,7 @@ pub struct Page {
     pub is_persons_own: bool,
     pub releases: usize,
     pub claims_that_worked: Vec<String>,
+    pub was_answered: bool,
     pub was_released_by_command: bool,
     pub was_released_by_session: bool,
     pub awaits_report: bool,
