@@ -41,6 +41,10 @@ tasks:
   # max_cost_usd: 5                # e.g.; per claim, at list price
   timeout: 2h                      # per claim
   stall_after: 10m                 # ends a run that has gone silent
+  approval:
+    mode: "off"                    # or ask, strict, engine
+    # command: [./approve.sh]      # e.g.; without one, a person answers in `attention`
+    timeout: 330s
   attempts: 3                      # per claim
   backoff: 30s                     # before the second attempt; doubles, up to 10m
   isolation: worktree              # or `none`, to work in the checkout itself

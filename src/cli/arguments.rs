@@ -64,6 +64,9 @@ pub enum Command {
     },
     /// Print the man page; read it with `agent-worker man | man -l -`
     Man,
+    /// Asks the approval gate about a tool call
+    #[command(hide = true)]
+    Hook { socket: PathBuf },
     /// Tells the start and stop scripts who holds the state folder
     #[command(hide = true)]
     Holder,

@@ -51,6 +51,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Service(action) => super::service::run(&config()?, action)?,
         Command::Completions { shell } => super::manual::completions(shell)?,
         Command::Man => super::manual::man()?,
+        Command::Hook { socket } => super::hook::run(&socket).await?,
         Command::Holder => super::holder::run(&file).await?,
         Command::Attention(options) => super::attention::run(&config()?, options).await?,
         Command::Engines(command) => super::engines::run(command)?,

@@ -167,7 +167,8 @@ async fn run_now(config: Config, name: String, org: Option<String>, json: bool) 
     let ended =
         reply.run_ids.iter().map(|id| store.read(|db| runs::find(db, id))).collect::<Result<Vec<_>>>()?;
     if json {
-        print::json(&ended.iter().map(|run| crate::run::view::full(run, None)).collect::<Vec<_>>())?;
+        let full = |run| store.read(|db| crate::run::view::full(db, run, None));
+        print::json(&ended.iter().map(full).collect::<Result<Vec<_>>>()?)?;
     } else if ended.is_empty() && reply.skipped > 0 {
         print::line("Skipped: its `only_if` found nothing to do.");
     } else {

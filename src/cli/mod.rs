@@ -11,6 +11,7 @@ mod entry;
 mod gc;
 mod hindsight;
 mod holder;
+mod hook;
 mod init;
 mod jobs;
 mod manual;

@@ -6,6 +6,7 @@ use clap::Args;
 use super::print;
 use crate::config::Config;
 use crate::daemon::Code;
+use crate::run::approval::decisions;
 use crate::run::{Outcome, Run, journal, ledger, runs, view};
 use crate::store::Store;
 use crate::store::folder::StateFolder;
@@ -74,7 +75,7 @@ pub fn show(config: &Config, options: &Show) -> Result<Code> {
     let run = store.read(|db| runs::find(db, &options.which.run))?;
     let journal_url = store.read(|db| journal::url(db, &run))?;
     if options.json {
-        print::json(&view::full(&run, journal_url.as_deref()))?;
+        print::json(&store.read(|db| view::full(db, &run, journal_url.as_deref()))?)?;
         return Ok(Code::Fine);
     }
     let started = format!(
@@ -100,7 +101,9 @@ pub fn show(config: &Config, options: &Show) -> Result<Code> {
         ("Journal", journal_url),
         ("Files", Some(StateFolder(&config.state_dir).run(&run.id).0.display().to_string())),
     ];
-    for (name, value) in facts {
+    let approvals = store.read(|db| decisions::of_run(db, &run))?;
+    let approvals = approvals.iter().map(|decision| ("Gate", Some(decision.line())));
+    for (name, value) in facts.into_iter().chain(approvals) {
         value.iter().for_each(|value| print::line(&format!("{name:<10} {}", cut::line(value, 1000))));
     }
     let unreported = || [std::slice::from_ref(&run.summary), &run.notes].concat().join("\n");

@@ -1,5 +1,6 @@
 //! What the operator writes, read into validated settings.
 
+pub mod approval;
 mod disk;
 pub mod environment;
 pub mod finding;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::approval::{Approval, Mode};
 use super::paths;
 use super::table::{Read, Table};
 use super::yaml::Node;
@@ -20,6 +21,7 @@ pub struct SessionSettings {
     pub add_dirs: Vec<PathBuf>,
     pub mcp_servers: Vec<McpServer>,
     pub engines: Vec<&'static str>,
+    pub approval: Approval,
     pub max_turns: u32,
     pub max_cost_usd: Option<f64>,
     pub timeout: Duration,
@@ -46,6 +48,7 @@ pub struct McpServer {
 impl SessionSettings {
     pub fn read(table: &mut Table, default_timeout: Duration) -> Read<Self> {
         let file = table.file();
+        let approval = Approval::read(table.table("approval")?)?;
         Ok(SessionSettings {
             model: table.text("model")?,
             permission_mode: table
@@ -54,7 +57,8 @@ impl SessionSettings {
             allowed_tools: table.list("allowed_tools")?,
             add_dirs: table.list("add_dirs")?.iter().map(|dir| paths::beside(file, dir)).collect(),
             mcp_servers: mcp_servers(&table.table("mcp_servers")?)?,
-            engines: engines(table)?,
+            engines: engines(table, approval.mode)?,
+            approval,
             max_turns: table.number("max_turns", 1..=100_000)?.unwrap_or(100),
             max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
             timeout: table.duration("timeout")?.unwrap_or(default_timeout),
@@ -63,8 +67,9 @@ impl SessionSettings {
     }
 }
 
-fn engines(table: &mut Table) -> Read<Vec<&'static str>> {
-    let names = table.list("engines")?;
+fn engines(table: &mut Table, mode: Mode) -> Read<Vec<&'static str>> {
+    let mut names = table.list("engines")?;
+    names.extend((mode == Mode::Engine).then(|| "action-gate".into()));
     let known = |name: &String| {
         let unknown = || {
             table.problem(

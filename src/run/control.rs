@@ -1,6 +1,7 @@
 //! How the event loop reaches a live run.
 
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
 use crate::session::Stop;
 
@@ -9,9 +10,31 @@ pub struct Control {
     stop: watch::Sender<Option<Stop>>,
     /// Notified when the inbox may have something new.
     pub mail: Notify,
+    /// How many excuses are held, and when the last one ended.
+    excuses: watch::Sender<(usize, Option<Instant>)>,
+}
+
+/// While it lives, the session is silent because it waits for the worker.
+pub struct Excuse<'a>(&'a Control);
+
+impl Drop for Excuse<'_> {
+    fn drop(&mut self) {
+        self.0.excuses.send_modify(|(held, ended)| (*held, *ended) = (*held - 1, Some(Instant::now())));
+    }
 }
 
 impl Control {
+    pub fn excuse_silence(&self) -> Excuse<'_> {
+        self.excuses.send_modify(|(held, _)| *held += 1);
+        Excuse(self)
+    }
+
+    /// The last moment at which the session had a reason to be silent.
+    pub fn excused_until(&self) -> Option<Instant> {
+        let (held, ended) = *self.excuses.borrow();
+        if held > 0 { Some(Instant::now()) } else { ended }
+    }
+
     /// The first reason stays.
     pub fn stop(&self, reason: Stop) {
         self.stop.send_modify(|stop| *stop = stop.or(Some(reason)));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
+use super::approval::Gate;
 use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
 use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
@@ -83,7 +84,7 @@ impl<'a> Conversation<'a> {
         Ok(Conversation {
             context,
             control,
-            session: Session::start(&launch, tools)?,
+            session: Session::start(&launch, tools, Gate::of(context, control, run, &launch))?,
             session_id,
             transcripts,
             deadline: brief.deadline,
@@ -142,6 +143,10 @@ impl<'a> Conversation<'a> {
                     continue;
                 }
                 () = sleep_until(heard_at + silence) => {
+                    if let Some(excused) = self.control.excused_until().filter(|excused| *excused > heard_at) {
+                        heard_at = excused;
+                        continue;
+                    }
                     let stalled = || Ending::fault(Fault::Stall, format!("Claude Code was silent for {}.", words::duration(silence)));
                     return Ok(self.record().ending.clone().filter(|_| is_hollow).unwrap_or_else(stalled));
                 }

@@ -38,6 +38,7 @@ pub fn book(
     run.notes.extend(
         record.unconnected_servers.iter().map(|name| format!("The MCP server `{name}` did not connect.")),
     );
+    super::approval::decisions::close(db, run, now)?;
     pause::follow(db, record, ending, now)?;
     runs::save(db, run)
 }

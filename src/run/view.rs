@@ -1,9 +1,12 @@
 //! A run as JSON output shows it. These names are a promise to users' scripts; the stored record's are not.
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::approval::decisions;
 use super::{Outcome, Run};
 use crate::clock::Time;
+use crate::store::Db;
 
 fn time(time: Time) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
@@ -34,7 +37,7 @@ pub fn brief(run: &Run) -> Value {
     })
 }
 
-pub fn full(run: &Run, journal_url: Option<&str>) -> Value {
+pub fn full(db: &Db, run: &Run, journal_url: Option<&str>) -> Result<Value> {
     let tokens = run.spent.as_ref().map(|spent| {
         json!({"input": spent.tokens(|used| used.input), "output": spent.tokens(|used| used.output), "cache_read": spent.tokens(|used| used.cache_read)})
     });
@@ -43,6 +46,7 @@ pub fn full(run: &Run, journal_url: Option<&str>) -> Value {
         ("tokens", json!(tokens)),
         ("summary", json!(run.summary)),
         ("changes", json!(run.changes)),
+        ("approvals", json!(decisions::of_run(db, run)?)),
         ("denials", json!(run.denials)),
         ("notes", json!(run.notes)),
         ("report", json!(run.report)),
@@ -50,7 +54,7 @@ pub fn full(run: &Run, journal_url: Option<&str>) -> Value {
     ] {
         view[key] = value;
     }
-    view
+    Ok(view)
 }
 
 /// `asker` is the run that made the request.

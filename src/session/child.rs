@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::event::Event;
+use super::hook::{Gatekeeper, Hooked};
 use super::mcp::{self, Tools};
 use super::stream_file::StreamFile;
 use super::{Ending, Fault, Launch, Record, billing};
@@ -42,6 +43,8 @@ pub struct Session {
     stream: StreamFile,
     folder: RunFolder,
     pinned: std::collections::BTreeMap<String, String>,
+    /// `None` without an approval gate.
+    hooked: Option<Arc<Hooked>>,
     is_in_turn: bool,
     /// Ended when the session is dropped.
     helpers: JoinSet<()>,
@@ -59,7 +62,11 @@ pub enum Heard {
 }
 
 impl Session {
-    pub fn start(launch: &Launch, tools: Arc<dyn Tools>) -> Result<Session, Ending> {
+    pub fn start(
+        launch: &Launch,
+        tools: Arc<dyn Tools>,
+        keeper: Option<Arc<dyn Gatekeeper>>,
+    ) -> Result<Session, Ending> {
         let cannot_start = |error: &dyn std::fmt::Display| Ending::fault(Fault::CliStart, error);
         let command = launch.command().map_err(|error| cannot_start(&format!("{error:#}")))?;
         let listener = socket::listen(&launch.folder.socket()).map_err(|error| cannot_start(&error))?;
@@ -77,7 +84,8 @@ impl Session {
         let mut helpers = JoinSet::new();
         helpers.spawn(feed(stdin, messages));
         helpers.spawn(collect(stderr, kept.clone()));
-        helpers.spawn(mcp::serve_socket(listener, tools));
+        let hooked = Hooked::new(tools, keeper);
+        helpers.spawn(mcp::serve_socket(listener, hooked.clone()));
         Ok(Session {
             group,
             exit: None,
@@ -88,16 +96,21 @@ impl Session {
             stream: StreamFile::create(&launch.folder.events()),
             folder: launch.folder.clone(),
             pinned: command.pinned,
+            hooked: launch.settings.approval.is_on().then_some(hooked),
             is_in_turn: false,
             helpers,
             record: Record::default(),
         })
     }
 
-    /// Asks the CLI whom it would bill. Neither request reaches the API.
+    /// Asks the CLI whom it would bill, and whether it runs the gate's hooks. No request reaches the API.
     pub async fn preflight(&mut self) -> Result<(), Ending> {
-        let mut answers = [("initialize", None), ("get_settings", None)];
-        answers.iter().for_each(|(request, _)| self.request(request));
+        let mut answers = [
+            ("initialize", None),
+            ("get_settings", None),
+            ("mcp_status", self.hooked.is_none().then_some(Value::Null)),
+        ];
+        answers.iter().filter(|(_, answer)| answer.is_none()).for_each(|(request, _)| self.request(request));
         let deadline = Instant::now() + PREFLIGHT_LIMIT;
         while answers.iter().any(|(_, answer)| answer.is_none()) {
             match tokio::time::timeout_at(deadline, self.next_event()).await {
@@ -115,9 +128,11 @@ impl Session {
                 }
             }
         }
-        let [initialized, settings] = answers.map(|(_, answer)| answer.unwrap_or_default());
+        let [initialized, settings, servers] = answers.map(|(_, answer)| answer.unwrap_or_default());
         billing::verify(&initialized, &settings, &self.pinned)
-            .map_err(|cause| Ending::Fault(Fault::Billing, cause))
+            .map_err(|cause| Ending::Fault(Fault::Billing, cause))?;
+        let Some(hooked) = &self.hooked else { return Ok(()) };
+        hooked.verify(&settings, &servers).await.map_err(|cause| Ending::fault(Fault::CliStart, cause))
     }
 
     /// `id` is a UUID, which comes back as a receipt. The text is never read as a command or an `@path`.

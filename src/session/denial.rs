@@ -14,6 +14,9 @@ pub struct Denial {
     pub call: String,
     /// A line for `config.yaml`.
     pub allow_with: String,
+    /// Why the approval gate denied it. Then that line would not help.
+    #[serde(default)]
+    pub gate: Option<String>,
 }
 
 impl Denial {
@@ -30,7 +33,7 @@ impl Denial {
             }
             _ => allowed_tools(std::slice::from_ref(&call.name)),
         };
-        Denial { call: call.summary(), allow_with: cut::line(&secrets::mask(&allow_with), 300) }
+        Denial { call: call.summary(), allow_with: cut::line(&secrets::mask(&allow_with), 300), gate: None }
     }
 }
 

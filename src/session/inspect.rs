@@ -108,7 +108,7 @@ async fn version(bin: &[String], cwd: &Path, vars: &Vars) -> Finding {
 }
 
 async fn preflight(launch: &Launch<'_>) -> Result<(), Ending> {
-    let mut session = Session::start(launch, Arc::new(NoTools))?;
+    let mut session = Session::start(launch, Arc::new(NoTools), None)?;
     let verdict = session.preflight().await;
     session.close().await;
     verdict

@@ -58,7 +58,9 @@ impl Launch<'_> {
         flag("--permission-mode", settings.permission_mode.into());
         flag("--max-turns", settings.max_turns.to_string());
         flag("--tools", permissions::offered(settings));
-        flag("--settings", write("settings.json", self.cli_settings(&pinned).to_string())?);
+        let mut cli_settings = self.cli_settings(&pinned);
+        super::hook::install(&mut cli_settings, &settings.approval, &self.folder.socket());
+        flag("--settings", write("settings.json", cli_settings.to_string())?);
         flag("--mcp-config", write("mcp.json", self.mcp_config()?.to_string())?);
         if !self.system_prompt.is_empty() {
             flag("--append-system-prompt-file", write("system-prompt.md", self.system_prompt.clone())?);

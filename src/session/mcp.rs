@@ -24,12 +24,31 @@ pub struct ToolSpec {
     pub read_only: bool,
 }
 
+/// Which modes of the approval gate hold a tool's calls.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gating {
+    Free,
+    /// Every mode.
+    Ask,
+    /// Only `strict`.
+    Strict,
+}
+
 #[async_trait]
 pub trait Tools: Send + Sync {
     fn list(&self) -> Vec<ToolSpec>;
 
     /// The model reads the error, so it says how to correct the call.
     async fn call(&self, name: &str, arguments: &Value) -> anyhow::Result<String>;
+
+    fn gating(&self, _name: &str) -> Gating {
+        Gating::Ask
+    }
+
+    /// The output for one of the CLI's hooks. `None` makes the hook fail.
+    async fn hook(&self, _event: &Value) -> Option<Value> {
+        None
+    }
 }
 
 /// Whoever connects is the run that the listener belongs to.
@@ -90,6 +109,7 @@ async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "agent-worker", "version": env!("CARGO_PKG_VERSION")},
         }),
+        super::hook::METHOD => json!(tools.hook(params).await),
         "ping" => json!({}),
         "tools/list" => json!({"tools": tools.list().into_iter().map(describe).collect::<Vec<_>>()}),
         "tools/call" => {

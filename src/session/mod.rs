@@ -9,6 +9,7 @@ pub mod engines;
 mod event;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+pub mod hook;
 pub mod inspect;
 mod launch;
 pub mod mcp;

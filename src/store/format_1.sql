@@ -57,4 +57,7 @@ CREATE TABLE requests (
 CREATE INDEX requests_by_key ON requests (scope, key);
 CREATE INDEX requests_open ON requests (scope) WHERE open;
 
+CREATE TABLE decisions (id INTEGER PRIMARY KEY, run_id TEXT NOT NULL, doc TEXT NOT NULL);
+CREATE INDEX decisions_by_run ON decisions (run_id);
+
 CREATE TABLE facts (name TEXT PRIMARY KEY, doc TEXT NOT NULL);

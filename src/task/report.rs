@@ -88,10 +88,10 @@ fn denials(run: &Run) -> String {
     if run.denials.is_empty() {
         return String::new();
     }
-    let lines = run
-        .denials
-        .iter()
-        .map(|denial| format!("{}\n  To allow it, under `tasks`: {}", denial.call, denial.allow_with));
+    let lines = run.denials.iter().map(|denial| match &denial.gate {
+        Some(reason) => format!("{}\n  By the approval gate: {reason}", denial.call),
+        None => format!("{}\n  To allow it, under `tasks`: {}", denial.call, denial.allow_with),
+    });
     list("Denied tools:".into(), lines.collect(), LISTED_DENIALS)
 }
 

@@ -13,7 +13,7 @@ use super::journal::Journal;
 use super::propose::ProposeTask;
 use super::recall::Recall;
 use crate::run::Caller;
-use crate::session::mcp::{ToolSpec, Tools};
+use crate::session::mcp::{Gating, ToolSpec, Tools};
 use crate::text::cut;
 
 const ALL: &[&dyn Tool] = &[&Journal, &Recall, &ProposeTask, &RequestAttention, &ResolveAttention];
@@ -25,6 +25,11 @@ pub(super) trait Tool: Send + Sync {
     /// A run is offered, and can call, only the tools that it can use.
     fn suits(&self, _caller: &Caller) -> bool {
         true
+    }
+
+    /// A tool that removes something, or acts outside the worker, says `Ask`.
+    fn gating(&self) -> Gating {
+        if self.spec().read_only { Gating::Free } else { Gating::Strict }
     }
 
     /// For each run. A call that fails does not count.
@@ -55,6 +60,12 @@ impl Toolbox {
 impl Tools for Toolbox {
     fn list(&self) -> Vec<ToolSpec> {
         self.offered().map(|(tool, _)| tool.spec()).collect()
+    }
+
+    fn gating(&self, name: &str) -> Gating {
+        self.offered()
+            .find(|(tool, _)| tool.spec().name == name)
+            .map_or(Gating::Ask, |(tool, _)| tool.gating())
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Result<String> {

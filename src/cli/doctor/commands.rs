@@ -52,6 +52,10 @@ pub fn session(
         )
     }));
     let mut vars = config.child_vars(org).unwrap_or_default();
+    let approval = &settings.approval;
+    if let Some(argv) = approval.command.as_ref().filter(|_| approval.is_on()) {
+        findings.extend(program(check, "approval.command", argv, &approval.folder, &vars));
+    }
     config.notion_token(org).into_iter().for_each(|token| vars.set(&org.notion_token_env, token));
     for server in &settings.mcp_servers {
         let key = format!("mcp_servers.{}", server.name);

@@ -1,0 +1,116 @@
+//! The two who can say yes: the operator's command, and a person in `attention`. Whatever is not a yes is a no.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::decisions::{self, State};
+use super::gate::Gate;
+use crate::clock;
+use crate::process::{Exit, Spawn};
+use crate::run::questions;
+use crate::run::requests::{self, Kind, Request, Resolution};
+use crate::session::hook::Call;
+use crate::text::{cut, secrets, words};
+
+const OUTPUT_LIMIT: usize = 64 << 10;
+/// A person cannot approve what they are not shown.
+const SHOWN_LIMIT: usize = 100_000;
+/// The answer comes from another process, by way of the store.
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+impl Gate {
+    pub(super) async fn ask_command(
+        &self,
+        argv: &[String],
+        call: &Call,
+        why: Option<&str>,
+    ) -> (State, String) {
+        let run = &self.run;
+        let input = json!({
+            "tool_name": call.tool,
+            "tool_input": call.input,
+            "subagent": call.subagent,
+            "engine": why,
+            "run_id": run.id,
+            "kind": run.kind.name(),
+            "org": run.org,
+            "subject": run.subject,
+            "title": run.title,
+            "workspace": self.workspace.to_string_lossy(),
+        });
+        let (spawn, input) = (Spawn::new(argv, &self.settings.folder, &self.vars), format!("{input}\n"));
+        let (state, what) =
+            match spawn.output_with_input(input.as_bytes(), self.settings.timeout, 2 * OUTPUT_LIMIT).await {
+                Err(error) => (State::Denied, format!("failed: {error}")),
+                Ok(output) if output.both.len() > OUTPUT_LIMIT => (
+                    State::Denied,
+                    format!("printed more than {}, and {}", words::bytes(OUTPUT_LIMIT as u64), output.exit),
+                ),
+                Ok(output) if output.exit == Exit::Code(0) => (State::Approved, output.failure()),
+                Ok(output) => (State::Denied, output.failure()),
+            };
+        (state, format!("the approval command {what}"))
+    }
+
+    pub(super) async fn ask_person(
+        &self,
+        key: i64,
+        call: &Call,
+        why: Option<&str>,
+    ) -> Result<(State, String)> {
+        let (store, now, timeout) = (self.context.store(), self.context.now(), self.settings.timeout);
+        let shown = secrets::mask(&format!("{:#}", call.input));
+        if shown.chars().count() > SHOWN_LIMIT {
+            return Ok((
+                State::Denied,
+                format!("a person is shown at most {SHOWN_LIMIT} characters of a call"),
+            ));
+        }
+        let request = Request {
+            kind: Kind::Approval,
+            scope: decisions::scope(&self.run),
+            key: key.to_string(),
+            org: Some(self.run.org.clone()),
+            title: cut::line(&call.summary, 120),
+            body: [Some(self.run.label().as_str()), why, Some(&shown)]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("\n"),
+            opened_at: now,
+            expires_at: Some(clock::after(now, timeout)),
+            run_id: Some(self.run.id.clone()),
+            ..Request::default()
+        };
+        let id = store.write(|db| requests::insert(db, request.clone()))?.id;
+        tracing::warn!(
+            "{} waits for `agent-worker attention answer {id} approve` or `deny`: {}",
+            self.run.label(),
+            call.summary
+        );
+        let get = |db: &_| requests::get(db, id)?.context("its request is gone");
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let (request, now) = (store.read(get)?, self.context.now());
+            match request.answer() {
+                Some(questions::APPROVE) => {
+                    return Ok((State::Approved, format!("a person approved request {id}")));
+                }
+                Some(_) => return Ok((State::Denied, format!("a person denied request {id}"))),
+                None if request.closed_at.is_some() => {
+                    return Ok((
+                        State::Denied,
+                        format!("request {id} is {}, with no answer", request.state()),
+                    ));
+                }
+                None if request.has_expired(now) => store.write(|db| match get(db)? {
+                    open if open.closed_at.is_none() => requests::close(db, &open, Resolution::Expired, now),
+                    _ => Ok(()),
+                })?,
+                None => {}
+            }
+        }
+    }
+}

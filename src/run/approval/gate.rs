@@ -1,0 +1,127 @@
+//! One run's gate: asks whom the policy names, records the decision, and words it for the model.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::decisions::{self, Decision, Judge, State};
+use super::policy::{self, Need};
+use super::verdict::{self, ENGINE, Verdict};
+use crate::config::approval::Approval;
+use crate::config::environment::Vars;
+use crate::config::paths;
+use crate::run::{Context, Control, Run};
+use crate::session::Launch;
+use crate::session::hook::{Call, Gatekeeper, Report, Ruling};
+use crate::text::cut;
+
+pub struct Gate {
+    pub(super) context: Context,
+    pub(super) run: Run,
+    pub(super) settings: Approval,
+    pub(super) workspace: PathBuf,
+    pub(super) vars: Vars,
+    control: Arc<Control>,
+    verdicts: Mutex<BTreeMap<String, Verdict>>,
+}
+
+impl Gate {
+    /// `None` when the mode is `off`.
+    pub fn of(
+        context: &Context,
+        control: &Arc<Control>,
+        run: &Run,
+        launch: &Launch,
+    ) -> Option<Arc<dyn Gatekeeper>> {
+        let settings = Some(&launch.settings.approval).filter(|settings| settings.is_on())?.clone();
+        Some(Arc::new(Gate {
+            context: context.clone(),
+            run: run.clone(),
+            settings,
+            workspace: paths::real(&launch.cwd),
+            vars: launch.vars.clone(),
+            control: control.clone(),
+            verdicts: Mutex::default(),
+        }))
+    }
+
+    fn verdicts(&self) -> MutexGuard<'_, BTreeMap<String, Verdict>> {
+        self.verdicts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn decide(&self, call: &Call) -> Result<Ruling> {
+        let need =
+            policy::need(self.settings.mode, call, &self.workspace, &self.verdicts(), self.context.now());
+        match need {
+            Need::Nothing => Ok(Ruling::Pass),
+            Need::Approval(why) => self.ask(call, why.as_deref()).await,
+            // A go is a model's word on a host, not on this call, so it widens no permission.
+            Need::Go(reason) => {
+                self.record(call, Judge::Engine, State::Approved, &reason).map(|_| Ruling::Pass)
+            }
+            Need::NoGo(reason) => {
+                self.record(call, Judge::Engine, State::Denied, &reason).map(|_| refusal(&reason))
+            }
+            Need::Verdict(host) => {
+                let host = cut::line(&host, 260);
+                let reason = format!("{ENGINE} gave no verdict for {host} in the last 15 minutes");
+                self.record(call, Judge::Engine, State::Denied, &reason)?;
+                Ok(Ruling::Deny(format!(
+                    "The approval gate denied this call: {reason}. Do not retry it before you have one. \
+                     Call the Agent tool with subagent_type `{ENGINE}`. Start its prompt with the line `host: {host}`, \
+                     name no other host, and give the exact action, who asked for it, the current state, \
+                     earlier attempts and the rollback. If it answers go or confirm-first, make this call again in a later message."
+                )))
+            }
+        }
+    }
+
+    async fn ask(&self, call: &Call, why: Option<&str>) -> Result<Ruling> {
+        let _excuse = self.control.excuse_silence();
+        let judge = if self.settings.command.is_some() { Judge::Command } else { Judge::Person };
+        let waiting = self.record(call, judge, State::Waiting, "no answer yet")?;
+        let (state, reason) = match &self.settings.command {
+            Some(argv) => self.ask_command(argv, call, why).await,
+            None => self.ask_person(waiting.id, call, why).await?,
+        };
+        let reason = why.map(|why| format!("{why}; ")).unwrap_or_default() + &reason;
+        let decision = Decision { decision: state, reason, ..waiting };
+        self.context.store().write(|db| decisions::save(db, &decision))?;
+        tracing::info!("{}: {}", self.run.label(), decision.line());
+        Ok(if state == State::Approved { Ruling::Allow } else { refusal(&decision.reason) })
+    }
+
+    fn record(&self, call: &Call, by: Judge, state: State, reason: &str) -> Result<Decision> {
+        let (at, call, reason) = (self.context.now(), call.summary.clone(), reason.to_string());
+        let decision = Decision { id: 0, at, call, decision: state, by, reason };
+        self.context.store().write(|db| decisions::insert(db, &self.run, decision.clone()))
+    }
+}
+
+#[async_trait]
+impl Gatekeeper for Gate {
+    async fn rule(&self, call: Call) -> Ruling {
+        self.decide(&call).await.unwrap_or_else(|error| {
+            tracing::error!(
+                "{}: the approval gate failed, and denies {}: {error:#}",
+                self.run.label(),
+                call.summary
+            );
+            refusal(&format!("the gate failed: {error:#}"))
+        })
+    }
+
+    fn hear(&self, report: Report) {
+        self.verdicts().extend(verdict::read(&report, self.context.now()));
+    }
+}
+
+fn refusal(reason: &str) -> Ruling {
+    Ruling::Deny(format!(
+        "The approval gate denied this call: {reason}. Do not retry it, and do not reach the same end another way. \
+         Go on with what does not need it, and say in your summary what was left undone."
+    ))
+}

@@ -1,0 +1,10 @@
+//! The approval gate: holds a tool call until a command, a person or the `action-gate` engine lets it go.
+
+mod approver;
+pub mod decisions;
+mod gate;
+mod policy;
+mod shell;
+mod verdict;
+
+pub use gate::Gate;
