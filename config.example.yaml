@@ -52,3 +52,8 @@ tasks:
   copy: []                         # untracked files to bring from the checkout, e.g. .env
   expose_token: false              # give the session its org's Notion token
   setup: []                        # an argv or a list of them, run once in a new workspace
+  # check: [npm, test]             # e.g.; must exit 0 before Review
+  check_rounds: 2                  # how often its failure goes back to the session
+  check_timeout: 30m
+  # after: [~/agent-worker/scripts/open-pr.sh]  # e.g.; run after a good hand-back
+  after_timeout: 10m

@@ -18,6 +18,8 @@ pub struct SessionSettings {
     pub model: Option<String>,
     pub permission_mode: &'static str,
     pub allowed_tools: Vec<String>,
+    /// Shell lines that the worker itself allows, word for word.
+    pub allowed_commands: Vec<String>,
     pub add_dirs: Vec<PathBuf>,
     pub mcp_servers: Vec<McpServer>,
     pub engines: Vec<&'static str>,
@@ -55,6 +57,7 @@ impl SessionSettings {
                 .choice("permission_mode", &PERMISSION_MODES.map(|mode| (mode, mode)))?
                 .unwrap_or("acceptEdits"),
             allowed_tools: table.list("allowed_tools")?,
+            allowed_commands: Vec::new(),
             add_dirs: table.list("add_dirs")?.iter().map(|dir| paths::beside(file, dir)).collect(),
             mcp_servers: mcp_servers(&table.table("mcp_servers")?)?,
             engines: engines(table, approval.mode)?,

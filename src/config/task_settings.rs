@@ -24,6 +24,11 @@ pub struct TaskSettings {
     pub copy: Vec<String>,
     pub expose_token: bool,
     pub setup: Vec<Vec<String>>,
+    pub check: Option<Vec<String>>,
+    pub check_rounds: u32,
+    pub check_timeout: Duration,
+    pub after: Option<Vec<String>>,
+    pub after_timeout: Duration,
 }
 
 impl TaskSettings {
@@ -41,6 +46,11 @@ impl TaskSettings {
             copy: table.list("copy")?,
             expose_token: table.flag("expose_token")?.unwrap_or(false),
             setup: table.commands("setup")?,
+            check: table.argv("check")?,
+            check_rounds: table.number("check_rounds", 0..=100)?.unwrap_or(2),
+            check_timeout: table.duration("check_timeout")?.unwrap_or(Duration::from_secs(1800)),
+            after: table.argv("after")?,
+            after_timeout: table.duration("after_timeout")?.unwrap_or(Duration::from_secs(600)),
         };
         let stays_inside = |path: &str| {
             Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))

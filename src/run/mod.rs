@@ -3,6 +3,7 @@
 pub mod admission;
 pub mod approval;
 pub mod breaker;
+pub mod commands;
 mod context;
 mod control;
 pub mod conversation;

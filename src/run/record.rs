@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::commands::{After, Check};
 use crate::clock::{self, Time};
 use crate::memory::health::Health;
 use crate::session::{Denial, Ending, Stop, Totals};
@@ -68,6 +69,9 @@ pub struct Run {
     pub denials: Vec<Denial>,
     /// `None` when they could not be listed.
     pub changes: Option<Vec<Change>>,
+    /// `None` for a job, and for a task whose run ended before it began.
+    pub check: Option<Check>,
+    pub after: Option<After>,
     /// Parts of the contract that were not met.
     pub flags: Vec<String>,
     /// Things worth knowing that flag nothing.

@@ -46,6 +46,13 @@ pub fn live(db: &Db) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs WHERE outcome IS NULL ORDER BY seq", [])
 }
 
+/// Those whose `after` command has no result yet.
+pub fn owing_after(db: &Db, org: &str) -> Result<Vec<Run>> {
+    let sql = "SELECT doc FROM runs INDEXED BY runs_owing_after
+               WHERE doc ->> '$.after.state' IN ('due', 'running') AND org = ?";
+    rows::all(db, sql, [org])
+}
+
 pub fn newest(db: &Db, limit: Option<u32>) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs ORDER BY seq DESC LIMIT ?", [limit.map_or(-1, i64::from)])
 }

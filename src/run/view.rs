@@ -25,6 +25,8 @@ pub fn brief(run: &Run) -> Value {
         "session_id": run.session_id,
         "outcome": run.outcome.map(Outcome::name),
         "reason": run.reason,
+        "check": run.check,
+        "after": run.after,
         "cost_usd": run.cost_usd(),
         "memory": run.memory,
         "turns": run.turns,

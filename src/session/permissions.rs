@@ -27,8 +27,21 @@ pub fn allow_rules(settings: &SessionSettings, readable: &[PathBuf]) -> Vec<Stri
         .mcp_servers
         .iter()
         .flat_map(|server| server.allow.iter().map(|glob| server_rule(&server.name, glob)));
+    let commands = settings.allowed_commands.iter().map(|line| command_rule(line));
     let reads = readable.iter().map(|folder| format!("Read({}/**)", pattern(&paths::real(folder))));
-    ["mcp__worker", "Skill"].map(String::from).into_iter().chain(servers).chain(reads).collect()
+    ["mcp__worker", "Skill"]
+        .map(String::from)
+        .into_iter()
+        .chain(servers)
+        .chain(reads)
+        .chain(commands)
+        .collect()
+}
+
+/// A bare `*` would let any text stand in its place.
+fn command_rule(line: &str) -> String {
+    let escaped = line.replace('*', r"\*").replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)");
+    format!("Bash({escaped})")
 }
 
 /// Deny beats allow, so a denied folder that holds a needed one is denied piece by piece.

@@ -65,6 +65,15 @@ impl RunFolder {
         self.0.join("output.txt")
     }
 
+    /// For `tasks.after` to read.
+    pub fn report(&self) -> PathBuf {
+        self.0.join("report.md")
+    }
+
+    pub fn after_output(&self) -> PathBuf {
+        self.0.join("after.txt")
+    }
+
     pub fn patch(&self) -> PathBuf {
         self.0.join("changes.patch")
     }

@@ -13,6 +13,7 @@ CREATE TABLE runs (
     doc TEXT NOT NULL
 );
 CREATE INDEX runs_live ON runs (seq) WHERE outcome IS NULL;
+CREATE INDEX runs_owing_after ON runs (org) WHERE doc ->> '$.after.state' IN ('due', 'running');
 CREATE INDEX runs_by_subject ON runs (subject, seq);
 CREATE INDEX runs_by_session ON runs (session_id);
 CREATE INDEX runs_by_time ON runs (started_at, org, kind, cost_usd);

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::lifecycle::{CardState, End, Event, Used};
-use super::{Task, tasks, transition};
+use super::{Task, after, tasks, transition};
 use crate::board::{BoardResult, Stage};
 use crate::outbox::Address;
 use crate::run::{Context, Run, breaker, journal, questions};
@@ -31,7 +31,10 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
     let task = context.store().write(|db| {
         let mut flags = run.flags.clone();
         if ending == Ending::Finished {
-            let changed_nothing = run.changes.as_ref().is_some_and(Vec::is_empty);
+            let is_the_checks =
+                |path| run.check.as_ref().is_some_and(|check| check.left_behind.contains(path));
+            let changed_nothing =
+                run.changes.as_ref().is_some_and(|all| all.iter().all(|change| is_the_checks(&change.path)));
             flags.extend(
                 (changed_nothing && !run.denials.is_empty())
                     .then(|| "Tools were denied, and nothing changed.".into()),
@@ -51,7 +54,8 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
             backoff: settings.backoff,
             in_outage,
         };
-        transition::apply(db, address, Event::Ended(end), Some(run), context.now())
+        let task = transition::apply(db, address, Event::Ended(end), Some(run), context.now())?;
+        after::owe(db, context, &task, run).map(|()| task)
     })?;
     run.log_outcome();
     Ok(task)

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::lifecycle::{CardState, Claim, Event, Phase};
 use super::queue::{self, Blockers, Pick};
-use super::{Task, conclusion, tasks, transition};
+use super::{Task, after, conclusion, tasks, transition};
 use crate::board::Stage;
 use crate::clock;
 use crate::outbox::{self, Address, Fate, Write};
@@ -137,6 +137,7 @@ async fn run_claim(
             continue;
         }
         context.outbox()?.drain_lane(&address.lane, None).await?;
+        after::perform(context, control, &task, &mut run).await?;
         return Ok(Some(run));
     }
 }

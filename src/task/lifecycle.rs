@@ -26,6 +26,8 @@ pub struct Claim {
 #[serde(default)]
 pub struct Used {
     pub attempts: u32,
+    /// How often a failed check went back to the session.
+    pub check_rounds: u32,
     pub time: Duration,
     pub cost_usd: f64,
     pub prompted: bool,

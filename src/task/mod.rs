@@ -1,6 +1,9 @@
 //! A card's way from Ready to its hand-back: a pure lifecycle, and the driver that performs it.
 
+mod after;
 pub mod brief;
+mod check;
+mod check_files;
 mod conclusion;
 pub mod driver;
 pub mod lifecycle;

@@ -1,15 +1,17 @@
 //! The report on the card. It is read on a phone, so what matters most comes first.
 
-use super::Task;
+use super::{Task, check};
 use crate::board::Note;
 use crate::clock;
 use crate::outbox::Write;
+use crate::run::commands::Verdict;
 use crate::run::requests::Request;
 use crate::run::{Outcome, Run, journal};
 use crate::session::{Ending, Stop};
 use crate::text::{cut, secrets, words};
 
 const SUMMARY_LIMIT: usize = 3000;
+const CHECK_OUTPUT_LIMIT: usize = 1000;
 const LISTED_FILES: usize = 15;
 const LISTED_DENIALS: usize = 5;
 
@@ -26,6 +28,7 @@ pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
     let parts = [
         if run.outcome == Some(Outcome::Waiting) { asking(questions) } else { headline(run) },
         cut::head_and_tail(&run.summary, SUMMARY_LIMIT),
+        verdict(run),
         files(run),
         denials(run),
         notes.join("\n"),
@@ -71,6 +74,31 @@ fn headline(run: &Run) -> String {
         Some(Outcome::Cancelled) => format!("Cancelled: {reason}"),
         _ => format!("Failed: {reason}\nSet the card to Ready to go on from here."),
     }
+}
+
+fn verdict(run: &Run) -> String {
+    let check = run.check.clone().unwrap_or_default();
+    let mut text = String::from(match check.verdict {
+        Verdict::Passed => "Check: passed",
+        Verdict::Failed => "Check: failed",
+        Verdict::NotChecked => "Check: not checked",
+    });
+    if check.rounds > 0 {
+        text += &format!(" after {} of fixes", words::count(check.rounds as usize, "round"));
+    }
+    text.extend(check.command.map(|command| format!(" (`{command}`)")));
+    text.extend(check.reason.map(|reason| format!("; {reason}")));
+    text.push('.');
+    if !check.definition_changed.is_empty() {
+        text += &format!(
+            "\nThe task changed files that define the check: {}",
+            check::named(&check.definition_changed)
+        );
+    }
+    let output =
+        check.output.map(|output| cut::head_and_tail(&output, CHECK_OUTPUT_LIMIT).replace("```", "'''"));
+    text.extend(output.map(|output| format!("\n```\n{output}\n```")));
+    text
 }
 
 fn files(run: &Run) -> String {

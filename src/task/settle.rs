@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::lifecycle::{Event, Phase};
 use super::queue::{self, Blockers, Pick, Wait};
-use super::{Task, conclusion, driver, tasks, transition, waiting};
+use super::{Task, after, conclusion, driver, tasks, transition, waiting};
 use crate::board::{Card, Note, Stage};
 use crate::clock::Time;
 use crate::outbox::{self, Write};
@@ -42,6 +42,7 @@ pub async fn unfinished(context: &Context) -> Result<Unfinished> {
             _ => {}
         }
     }
+    after::settle(context).await?;
     outbox.flush().await?;
     found.unsent = context.store().read(|db| outbox::queue::pending(db, org))?;
     let retries = found.unsent.iter().map(outbox::Item::due).filter(|due| *due > context.now());

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::brief::CardText;
+use super::check::{self, Checker};
 use super::driver::Work;
 use super::{Task, tasks};
 use crate::config::Problem;
@@ -24,6 +25,7 @@ impl Work for InWorkspace {
         let Some(mut workspace) = task.workspace.clone() else {
             return Ending::fault(Fault::Worker, "the task has no workspace");
         };
+        run.check = Some(check::not_yet(task, task.settings(context.org())));
         let vars = match task_vars(context, task, run) {
             Ok(vars) => vars,
             Err(problem) => return Ending::fault(Fault::Worker, problem),
@@ -38,6 +40,7 @@ impl Work for InWorkspace {
                 Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
             }
         }
+        check::note_doubts(run, &workspace, task.settings(context.org()));
         ending
     }
 }
@@ -92,7 +95,7 @@ async fn attempt(
     );
     let skill = skills::text(skills::EXECUTE_TASK, &[&tree.path, &tree.checkout], &context.org().layer);
     let system_prompt = skill.map_err(|problem| Ending::Failed(problem.to_string()))?;
-    let brief = Brief {
+    let mut brief = Brief {
         cwd: tree.path.clone(),
         vars,
         settings,
@@ -102,8 +105,12 @@ async fn attempt(
         deadline,
     };
 
+    let checker = Checker::announce(context, control, task, workspace, &mut brief);
     let mut conversation = Conversation::start(context, control, run, brief)?;
-    let ending = conversation.listen(run).await;
+    let ending = match checker {
+        Some(checker) => checker.supervise(&mut conversation, run).await.unwrap_or_else(|ending| ending),
+        None => conversation.listen(run).await,
+    };
     conversation.close(run, &ending).await?;
     Ok(ending)
 }

@@ -80,7 +80,7 @@ impl Workspace {
                 "the worktree {} is gone",
                 tree.path.display()
             );
-            let prefix = if self.trees.len() > 1 { format!("{}/", tree.repo) } else { String::new() };
+            let prefix = self.prefix(tree);
             let git = Git::new(&tree.path, vars, GIT_LIMIT);
             let mut parts = vec![Part { git, start: record.start, prefix, hidden: record.copied }];
             while let Some(part) = parts.pop() {

@@ -3,6 +3,7 @@
 mod base;
 mod changes;
 mod checkouts;
+mod contents;
 mod copy;
 mod fast_forward;
 mod git;

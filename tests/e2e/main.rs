@@ -5,8 +5,10 @@
 mod support;
 
 mod approvals;
+mod after;
 mod bad_input;
 mod chaos;
+mod checks;
 mod credentials;
 mod cycle;
 mod daemon;

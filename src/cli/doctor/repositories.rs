@@ -8,6 +8,7 @@ use super::commands;
 use crate::config::finding::Finding;
 use crate::config::task_settings::TaskSettings;
 use crate::config::{Config, Org};
+use crate::process::find_program;
 use crate::session::inspect;
 use crate::workspace::{self, Workplace};
 
@@ -55,6 +56,21 @@ async fn repository(config: &Config, org: &Org, workplace: &Workplace) -> Vec<Fi
         |step: usize, argv: &[String]| step > 0 && argv.first().is_some_and(|name| name.contains('/'));
     for (_, argv) in settings.setup.iter().enumerate().filter(|(step, argv)| !is_made(*step, argv)) {
         findings.extend(commands::program(&check, "setup", argv, checkout, &vars));
+    }
+    for (key, argv) in [("check", &settings.check), ("after", &settings.after)] {
+        let Some(argv) = argv else { continue };
+        let may_be_made = !settings.setup.is_empty()
+            && argv.first().is_some_and(|name| name.contains('/') && !name.starts_with('/'));
+        let found = commands::program(&check, key, argv, checkout, &vars);
+        findings.extend(
+            found.into_iter().map(|finding| if may_be_made { finding.as_warning() } else { finding }),
+        );
+        if argv.iter().any(|word| Path::new(word).ends_with("open-pr.sh"))
+            && find_program("gh", checkout, &vars).is_none()
+        {
+            let detail = "open-pr.sh needs `gh`, which is not on PATH";
+            findings.push(Finding::fail(&check, detail, "install the GitHub CLI, and run `gh auth login`"));
+        }
     }
     findings.extend(inspect::diversions_in(checkout).into_iter().map(|name| {
         let detail =

@@ -13,7 +13,8 @@ use crate::config::yaml::quote;
 use crate::text::file;
 use crate::workspace;
 
-/// The files that show a tool, its `setup`, and the commands that a session needs. The first in a group wins.
+/// The files that show a tool, its `setup`, and the commands that a session needs, its tests first.
+/// The first in a group wins.
 type Recipe = (&'static [&'static str], &'static str, &'static [&'static str]);
 
 const GROUPS: [&[Recipe]; 8] = [
@@ -52,6 +53,7 @@ const CARGO: &[&str] = &["cargo test", "cargo build", "cargo check", "cargo clip
 struct Proposal {
     setup: Vec<&'static str>,
     commands: Vec<String>,
+    check: Option<String>,
 }
 
 pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
@@ -75,7 +77,7 @@ pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
         return Ok(());
     }
     print::line(&format!(
-        "`setup` prepares each workspace, and a session may run `allowed_tools`:\n{}",
+        "`setup` prepares each workspace, `check` must pass before Review, and a session may run `allowed_tools`:\n{}",
         lines.join("\n")
     ));
     let text = "They run the repository's code as you. Use them";
@@ -101,7 +103,33 @@ fn read(checkout: &Path) -> Proposal {
         let targets = ["test", "check", "lint", "build"].into_iter().filter(has);
         proposal.commands.extend(targets.map(|target| format!("{program} {target}")));
     }
+    // A project's own target knows all of its languages.
+    let own = ["make check", "make test", "just check", "just test"];
+    let own = own.into_iter().find(|target| proposal.commands.iter().any(|command| command == target));
+    let mut tests = GROUPS.iter().filter_map(|group| group.iter().find(applies)?.2.first());
+    proposal.check = own.map(String::from).or_else(|| tests.find_map(|command| as_check(command, checkout)));
     proposal
+}
+
+/// `None` where the command would fail for want of tests, and so flag every task.
+fn as_check(command: &str, checkout: &Path) -> Option<String> {
+    let text = |name| file::read_text(&checkout.join(name), FILE_LIMIT).unwrap_or_default();
+    let has_script = |name| {
+        let manifest: serde_json::Value = serde_json::from_str(&text(name)).unwrap_or_default();
+        let script = &manifest["scripts"]["test"];
+        !script.is_null() && !script.to_string().contains("no test specified")
+    };
+    let has_tests = match command {
+        "go test" => return Some("go test ./...".into()),
+        "npm test" | "pnpm test" | "yarn test" | "bun test" => has_script("package.json"),
+        "composer test" => has_script("composer.json"),
+        "bundle exec rake" => checkout.join("Rakefile").is_file(),
+        _ if command.ends_with("pytest") => ["pyproject.toml", "requirements.txt", "Pipfile", "pytest.ini"]
+            .into_iter()
+            .any(|name| text(name).contains("pytest")),
+        _ => true,
+    };
+    has_tests.then(|| command.to_string())
 }
 
 impl Proposal {
@@ -114,7 +142,8 @@ impl Proposal {
             [only] => Some(format!("setup: {only}")),
             several => Some(format!("setup: [{}]", several.join(", "))),
         };
-        setup.into_iter().chain([format!("allowed_tools: [{}]", rules.join(", "))]).collect()
+        let check = self.check.iter().map(|command| format!("check: [{}]", command.replace(' ', ", ")));
+        setup.into_iter().chain(check).chain([format!("allowed_tools: [{}]", rules.join(", "))]).collect()
     }
 }
 
@@ -131,5 +160,20 @@ mod tests {
         let proposal = read(folder.path());
         assert_eq!(proposal.lines()[0], "setup: [[pnpm, install, --frozen-lockfile], [uv, sync, --frozen]]");
         assert_eq!(proposal.commands, ["pnpm test", "pnpm run", "uv run pytest", "uv run ruff", "make test"]);
+        assert_eq!(proposal.lines()[1], "check: [make, test]");
+    }
+
+    #[test]
+    fn a_package_without_tests_gets_no_check() {
+        let folder = tempfile::tempdir().unwrap();
+        for (script, check) in [("jest", Some("npm test")), ("echo Error: no test specified && exit 1", None)]
+        {
+            std::fs::write(
+                folder.path().join("package.json"),
+                format!(r#"{{"scripts": {{"test": "{script}"}}}}"#),
+            )
+            .unwrap();
+            assert_eq!(read(folder.path()).check.as_deref(), check);
+        }
     }
 }
