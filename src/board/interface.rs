@@ -3,7 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Content, Record, Records};
+use super::{Archive, Attachment, Content, Record, Records};
 use crate::clock::Time;
 use crate::config::Problem;
 use crate::config::finding::Finding;
@@ -43,6 +43,26 @@ pub trait Board: Send + Sync {
 
     /// Oldest first. Empty when the token may not read comments.
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>>;
+
+    /// Comments on passages of the text. They cost a request a block, so they are not for polling.
+    async fn inline_comments(&self, _id: &str) -> BoardResult<InlineComments> {
+        Ok(InlineComments::default())
+    }
+
+    /// What the card, with this text and these comments, holds or points to. A file may come twice.
+    async fn attachments(
+        &self,
+        _id: &str,
+        _body: &Body,
+        _comments: &[Comment],
+    ) -> BoardResult<Vec<Attachment>> {
+        Ok(Vec::new())
+    }
+
+    /// At most `limit` bytes, or why there are none, in words for a person.
+    async fn fetch(&self, _attachment: &Attachment, _limit: u64) -> Result<Vec<u8>, String> {
+        Err("this board keeps no files".into())
+    }
 
     /// Whether the last edit was made with the worker's own token.
     async fn is_own_edit(&self, card: &Card) -> BoardResult<bool>;
@@ -125,14 +145,26 @@ pub struct Body {
     /// Markdown, without the worker's own notes.
     pub text: String,
     pub incomplete: bool,
+    /// Those that came with the text. Their links in it have lost the signature, which changes on every read.
+    pub files: Vec<Attachment>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, Default)]
+pub struct InlineComments {
+    pub comments: Vec<Comment>,
+    /// The card has more blocks than are looked at.
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Comment {
     /// Stays the same while other comments come and go.
     pub id: String,
     pub text: String,
     pub by_worker: bool,
+    /// The text that an inline comment is on.
+    pub passage: Option<String>,
+    pub files: Vec<Attachment>,
 }
 
 /// Something that the worker says on a card.

@@ -1,5 +1,6 @@
 //! Where an org's tasks and journal live: one trait, with Notion and a folder behind it.
 
+mod attachment;
 pub mod folder;
 mod interface;
 pub mod notion;
@@ -8,6 +9,7 @@ mod records;
 #[cfg(test)]
 mod suite;
 
+pub use attachment::{Attachment, Origin, too_large};
 pub use interface::*;
 pub use open::open;
 pub use records::{Archive, Content, Record, Records, session_token};

@@ -73,8 +73,12 @@ async fn attempt(
         .map_err(|error| Ending::fault(Fault::Worker, error))?;
 
     let board = context.board().map_err(|problem| Ending::fault(Fault::Board, problem))?;
+    let attachments = workspace.attachments();
     let preparation = async {
-        tokio::join!(workspace.prepare(context.org(), vars, time_left), CardText::read(board, &task.id))
+        tokio::join!(
+            workspace.prepare(context.org(), vars, time_left),
+            CardText::read_with_files(board, &task.id, &attachments)
+        )
     };
     let (prepared, card) = control.unless_stopped(preparation).await.map_err(Ending::Stopped)?;
     run.notes.extend(prepared.map_err(|error| match error {
@@ -84,6 +88,8 @@ async fn attempt(
     let card =
         card.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
     take_in(context, task, workspace, &card)?;
+    run.notes.extend(card.gaps());
+    settings.add_dirs.extend(card.has_saved_files().then_some(attachments));
 
     let tree =
         workspace.trees.first().ok_or_else(|| Ending::fault(Fault::Worker, "the workspace is empty"))?;
@@ -123,9 +129,12 @@ fn take_in(context: &Context, task: &Task, workspace: &Workspace, card: &CardTex
         let is_new_claim = seen.claim_id != task.seen.claim_id;
         if has_worked && is_new_claim {
             inbox::push(db, &task.session_id, &card.news(task))?;
+        } else if let Some(message) = card.new_files(task).filter(|_| has_worked) {
+            inbox::push(db, &task.session_id, &message)?;
         }
         tasks::update(db, &task.address(), |task| {
             task.workspace = Some(workspace.clone());
+            task.seen.files = seen.files.clone();
             if is_new_claim || !has_worked {
                 task.seen = seen;
             }

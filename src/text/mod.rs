@@ -4,5 +4,6 @@ pub mod cut;
 pub mod encoding;
 pub mod fence;
 pub mod file;
+pub mod links;
 pub mod secrets;
 pub mod words;

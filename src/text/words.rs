@@ -30,7 +30,7 @@ pub fn slug(text: &str, limit: usize) -> String {
 }
 
 /// The first `length` hex digits of the SHA-256 hash.
-pub fn digest(text: &str, length: usize) -> String {
+pub fn digest(text: &(impl AsRef<[u8]> + ?Sized), length: usize) -> String {
     let hash = <sha2::Sha256 as sha2::Digest>::digest(text);
     hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>().chars().take(length).collect()
 }

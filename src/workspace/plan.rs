@@ -43,6 +43,11 @@ pub struct Tree {
 }
 
 impl Workspace {
+    /// Outside every repository, and removed with them.
+    pub fn attachments(&self) -> PathBuf {
+        self.folder.join(".agent-worker/attachments")
+    }
+
     /// The trees follow the card's order. Those of `earlier` keep their folder and branch.
     pub fn plan(
         workspaces_dir: &Path,

@@ -4,8 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod approvals;
 mod after;
+mod approvals;
+mod attachments;
 mod bad_input;
 mod chaos;
 mod checks;
@@ -18,6 +19,7 @@ mod doctor;
 mod dry_run;
 mod endings;
 mod engines;
+mod feedback;
 mod hangs;
 mod init;
 mod jobs;

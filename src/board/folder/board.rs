@@ -8,10 +8,10 @@ use super::header::Header;
 use super::journal::Journal;
 use super::notes::{self, Page};
 use super::shelf::{self, Shelf};
-use super::{inspect, proposals, route, task_file};
+use super::{files, inspect, proposals, route, task_file};
 use crate::board::{
-    Archive, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink, Listing, Note,
-    Proposal, Record, Records, Stage,
+    Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
+    Listing, Note, Proposal, Record, Records, Stage,
 };
 use crate::clock::Clock;
 use crate::config::finding::Finding;
@@ -198,11 +198,22 @@ impl Board for FolderBoard {
     }
 
     async fn body(&self, id: &str) -> BoardResult<Body> {
-        Ok(Body { text: self.open(id).await?.page().body, incomplete: false })
+        Ok(Body { text: self.open(id).await?.page().body, ..Body::default() })
     }
 
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
         Ok(self.open(id).await?.page().comments)
+    }
+
+    async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
+        let texts = std::iter::once(&body.text).chain(comments.iter().map(|comment| &comment.text));
+        Ok(texts.flat_map(|text| files::linked(&self.tasks.folder, id, text)).collect())
+    }
+
+    async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
+        let (folder, path) = (self.tasks.folder.clone(), attachment.key.clone());
+        let read = tokio::task::spawn_blocking(move || files::read(&folder, &path, limit));
+        read.await.map_err(|error| error.to_string())?
     }
 
     /// A file does not say who edited it, so every move counts as a person's.

@@ -2,6 +2,7 @@
 
 mod board;
 pub mod documents;
+mod files;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod header;

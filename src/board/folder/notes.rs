@@ -39,7 +39,12 @@ impl Page {
                 Piece::Note(marker, span) => {
                     page.comments.extend(comment(&mut paragraph, &mut seen));
                     let text = lines[span.start + 1..span.end - 1].join("\n").trim().to_string();
-                    page.comments.push(Comment { id: marker.to_string(), text, by_worker: true });
+                    page.comments.push(Comment {
+                        id: marker.to_string(),
+                        text,
+                        by_worker: true,
+                        ..Comment::default()
+                    });
                 }
                 Piece::Line(line) if !in_code && is_heading(line) => page.has_heading = true,
                 Piece::Line(line) if !page.has_heading => body.push(line),
@@ -64,7 +69,7 @@ fn comment(paragraph: &mut Vec<&str>, seen: &mut HashMap<String, usize>) -> Opti
     let digest = words::digest(&text.split_whitespace().collect::<Vec<_>>().join(" "), 16);
     let count = seen.entry(digest.clone()).or_default();
     *count += 1;
-    Some(Comment { id: format!("{digest}-{count}"), text, by_worker: false })
+    Some(Comment { id: format!("{digest}-{count}"), text, ..Comment::default() })
 }
 
 /// An opening without its closing is left to the person, so that nothing they wrote after it is lost.

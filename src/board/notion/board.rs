@@ -17,10 +17,10 @@ use super::notes::Notes;
 use super::replies::Page;
 use super::tracker::Tracker;
 use super::workplace::Workplaces;
-use super::{proposals, requests};
+use super::{files, inline, proposals, requests};
 use crate::board::{
-    Archive, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink, Listing, Note,
-    Proposal, Record, Records, Stage,
+    Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
+    InlineComments, Listing, Note, Origin, Proposal, Record, Records, Stage,
 };
 use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
@@ -40,6 +40,8 @@ pub struct NotionBoard {
     notes: Notes,
     /// Ids and statuses of the cards that were read last, newest first.
     last_read: Mutex<VecDeque<(String, String)>>,
+    /// The same for their files properties, which saves reading a card again for them.
+    last_files: Mutex<VecDeque<(String, Vec<Attachment>)>>,
 }
 
 impl NotionBoard {
@@ -58,6 +60,7 @@ impl NotionBoard {
             workplaces: Workplaces::new(&schema.workplace_path, &client),
             notes: Notes::new(&client),
             last_read: Mutex::default(),
+            last_files: Mutex::default(),
             client,
             schema,
         }
@@ -92,11 +95,23 @@ impl NotionBoard {
         if page.is_gone() || !tracker.knows(&page) {
             return Ok(None);
         }
+        self.keep_files(id, &page);
         // A renamed column must not look like a card that a person has moved.
         if page.cell(&tracker.status.name).is_none() {
             tracker = self.tracker.reload().await?;
         }
         tracker.row(&page, &self.schema).into_card(&self.client).await.map(Some)
+    }
+
+    fn keep_files(&self, id: &str, page: &Page) {
+        let mut last_files = lock(&self.last_files);
+        last_files.retain(|(read, _)| read != id);
+        last_files.push_front((id.into(), files::in_list(&self.client, &page.files())));
+        last_files.truncate(STATUSES_KEPT);
+    }
+
+    fn kept_files(&self, id: &str) -> Option<Vec<Attachment>> {
+        lock(&self.last_files).iter().find(|(read, _)| read == id).map(|(_, files)| files.clone())
     }
 
     async fn write_stage(&self, tracker: Arc<Tracker>, id: &str, stage: Stage) -> Outcome<()> {
@@ -172,6 +187,29 @@ impl Board for NotionBoard {
 
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
         Ok(self.notes.comments(id).await?)
+    }
+
+    async fn inline_comments(&self, id: &str) -> BoardResult<InlineComments> {
+        if !self.notes.may_read_comments() {
+            return Ok(InlineComments::default());
+        }
+        Ok(inline::comments(&self.client, &self.notes, id).await?)
+    }
+
+    async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
+        let id = checked(id)?;
+        if self.kept_files(&id).is_none() {
+            self.read_card(&id).await?;
+        }
+        let in_comments = comments.iter().flat_map(|comment| comment.files.clone()).collect();
+        Ok([body.files.clone(), self.kept_files(&id).unwrap_or_default(), in_comments].concat())
+    }
+
+    async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
+        let Origin::Upload(address) = &attachment.origin else {
+            return Err("Notion does not host it".into());
+        };
+        files::fetch(&self.client, address, limit).await
     }
 
     async fn is_own_edit(&self, card: &Card) -> BoardResult<bool> {

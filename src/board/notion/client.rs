@@ -120,6 +120,10 @@ impl Client {
         }
     }
 
+    pub fn base_url(&self) -> &str {
+        &self.base_url
+    }
+
     /// When Notion last answered, by its own clock if it told.
     pub fn server_time(&self) -> Time {
         let seconds = Some(self.last_date.load(Ordering::Relaxed)).filter(|seconds| *seconds > 0);
@@ -210,7 +214,7 @@ impl Client {
         if matches!(status.as_u16(), 429 | 529) {
             return Try::RateLimited(retry_after(&response));
         }
-        match read_bounded(response).await {
+        match read_bounded(response, REPLY_LIMIT).await {
             Err(error) => Try::Passing(lost(format!("Notion's answer broke off: {}", root_cause(&error)))),
             Ok(None) => {
                 Try::Done(Err(lost(format!("Notion's answer is over {}", words::bytes(REPLY_LIMIT as u64)))))
@@ -231,8 +235,8 @@ impl Client {
     }
 }
 
-/// Built at the first request, and shared by every org.
-fn http_client(base_url: &str) -> Result<&'static reqwest::Client, String> {
+/// Built at the first request, and shared by every org. It holds no token and follows no redirect.
+pub fn http_client(base_url: &str) -> Result<&'static reqwest::Client, String> {
     static CLIENTS: [OnceLock<reqwest::Client>; 4] = [const { OnceLock::new() }; 4];
     let url = Url::parse(base_url).map_err(|error| error.to_string())?;
     let is_plain = url.scheme() == "http";
@@ -260,10 +264,10 @@ fn http_client(base_url: &str) -> Result<&'static reqwest::Client, String> {
     Ok(slot.get_or_init(|| client))
 }
 
-async fn read_bounded(mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
+pub async fn read_bounded(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > REPLY_LIMIT {
+        if body.len() + chunk.len() > limit {
             return Ok(None);
         }
         body.extend_from_slice(&chunk);
@@ -285,7 +289,7 @@ fn retry_after(response: &Response) -> Duration {
     seconds.or_else(date).unwrap_or(Duration::from_secs(1))
 }
 
-fn root_cause(mut error: &dyn Error) -> String {
+pub fn root_cause(mut error: &dyn Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

@@ -5,6 +5,8 @@ mod client;
 mod collection;
 mod create;
 mod failure;
+mod files;
+mod inline;
 mod inspect;
 mod journal;
 mod limiter;

@@ -9,7 +9,7 @@ use super::client::{Call, Client, checked};
 use super::failure::{Failure, Outcome};
 use super::limiter::lock;
 use super::replies::{self, Markdown, User};
-use super::{markup, requests};
+use super::{files, markup, requests};
 use crate::board::{Body, Comment, Note};
 
 /// How long a missing capability is believed, before it is tried again.
@@ -65,12 +65,21 @@ impl Notes {
     pub async fn body(&self, id: &str) -> Outcome<Body> {
         let page = self.markdown(id).await?;
         let incomplete = page.truncated || !page.unknown_block_ids.is_empty();
-        Ok(Body { text: markup::without_sections(&page.markdown), incomplete })
+        let text = markup::without_sections(&page.markdown);
+        Ok(Body {
+            text: files::unsigned(&self.client, &text),
+            incomplete,
+            files: files::in_markdown(&self.client, &text),
+        })
     }
 
     /// With the worker's own sections.
     pub async fn whole_text(&self, id: &str) -> Outcome<String> {
-        Ok(self.markdown(id).await?.markdown)
+        Ok(files::unsigned(&self.client, &self.markdown(id).await?.markdown))
+    }
+
+    pub fn may_read_comments(&self) -> bool {
+        !self.reading.holds()
     }
 
     pub async fn comments(&self, id: &str) -> Outcome<Vec<Comment>> {
@@ -83,6 +92,8 @@ impl Notes {
             text: found.text(),
             by_worker: found.created_by.is_some_and(|author| author.id == own_user),
             id: found.id,
+            passage: None,
+            files: files::in_list(&self.client, &found.attachments.unwrap_or_default()),
         };
         Ok(listed.into_iter().map(comment).collect())
     }

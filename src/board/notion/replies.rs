@@ -154,6 +154,11 @@ impl Page {
         self.properties.values().find(|cell| cell.kind() == "title").map(Cell::text).unwrap_or_default()
     }
 
+    /// The items of every files property.
+    pub fn files(&self) -> Vec<Value> {
+        self.properties.values().filter_map(|cell| cell.0["files"].as_array()).flatten().cloned().collect()
+    }
+
     pub fn cell(&self, name: &str) -> Option<&Cell> {
         by_name(&self.properties, name)
     }
@@ -229,6 +234,8 @@ pub struct Comment {
     pub created_by: Option<User>,
     #[serde(default)]
     rich_text: Value,
+    #[serde(default)]
+    pub attachments: Option<Vec<Value>>,
 }
 
 impl Comment {

@@ -1,4 +1,5 @@
 //! A page's body, as blocks and as Markdown. A block is one line, or one fenced piece of code.
+//! Lines with one more leading tab are its children.
 
 use serde_json::{Value, json};
 
@@ -21,8 +22,35 @@ pub fn markdown(page: &Page) -> String {
 }
 
 pub fn markdown_reply(page: &Page) -> Value {
-    json!({"object": "page_markdown", "id": page.id, "markdown": markdown(page),
+    let lines: Vec<_> = page.blocks.iter().map(as_read).collect();
+    json!({"object": "page_markdown", "id": page.id, "markdown": lines.join("\n"),
            "truncated": page.truncated, "unknown_block_ids": []})
+}
+
+fn file_link(text: &str) -> Option<&str> {
+    text.strip_prefix("<file src=\"")?.split('"').next()
+}
+
+/// A file block reads back as a reference to itself, without its link.
+fn as_read(block: &Block) -> String {
+    let Some(link) = file_link(&block.markdown) else { return block.markdown.clone() };
+    let name = link.split('?').next().unwrap().rsplit('/').next().unwrap();
+    let reference = json!({"source": format!("attachment:{}:{name}", block.id),
+                           "permissionRecord": {"table": "block", "id": block.id}});
+    let encoded: String = url::form_urlencoded::byte_serialize(reference.to_string().as_bytes()).collect();
+    format!("<file src=\"file://{encoded}\"></file>")
+}
+
+fn depth(block: &Block) -> usize {
+    block.markdown.len() - block.markdown.trim_start_matches('\t').len()
+}
+
+/// One level below the page or one of its blocks.
+pub fn children<'a>(page: &'a Page, parent: &str) -> Vec<&'a Block> {
+    let at = page.blocks.iter().position(|block| block.id == parent);
+    let (start, level) = at.map_or((0, 0), |at| (at + 1, depth(&page.blocks[at]) + 1));
+    let below = page.blocks[start..].iter().take_while(|block| depth(block) >= level);
+    below.filter(|block| depth(block) == level).collect()
 }
 
 fn split(markdown: &str) -> Vec<String> {
@@ -106,10 +134,12 @@ fn escape(text: &str) -> String {
 }
 
 pub fn block(page: &Page, block: &Block) -> Value {
-    let text = block.markdown.as_str();
+    let text = block.markdown.trim_start_matches('\t');
     let image = text.strip_prefix("![").and_then(|rest| rest.strip_suffix(')')?.split_once("]("));
     let (kind, details) = if let Some((caption, url)) = image {
         ("image", json!({"type": "file", "file": {"url": url}, "caption": render::rich_text(caption)}))
+    } else if let Some(link) = file_link(text) {
+        ("file", super::files::object(link))
     } else if text == "---" {
         ("divider", json!({}))
     } else if text.starts_with("```") {
@@ -120,5 +150,5 @@ pub fn block(page: &Page, block: &Block) -> Value {
         (*kind, json!({"rich_text": render::rich_text(&text[prefix.len()..])}))
     };
     json!({"object": "block", "id": block.id, "parent": {"type": "page_id", "page_id": page.id},
-           "has_children": false, "in_trash": false, "type": kind, kind: details})
+           "has_children": !children(page, &block.id).is_empty(), "in_trash": false, "type": kind, kind: details})
 }

@@ -5,6 +5,7 @@
 
 mod content;
 mod faults;
+mod files;
 mod org;
 mod person;
 mod query;
@@ -16,6 +17,7 @@ mod values;
 mod world;
 
 pub use faults::{Fault, Request};
+pub use files::Hosted;
 pub use org::{Collection, Entry, NotionOrg, column};
 pub use server::Notion;
 pub use world::{Bot, Comment, PERSON};

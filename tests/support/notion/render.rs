@@ -87,6 +87,7 @@ pub fn property(world: &World, bot: &Bot, column: &Column, cell: &Value) -> Valu
         "title" | "rich_text" => rich_text(cell.as_str().unwrap_or_default()),
         "status" | "select" => strings(cell).first().map_or(Value::Null, |name| option(column, name)),
         "multi_select" => strings(cell).iter().map(|name| option(column, name)).collect(),
+        "files" => strings(cell).into_iter().map(super::files::object).collect(),
         "relation" => {
             let ids = related(world, bot, column, cell);
             let first: Value = ids.iter().take(25).map(|id| json!({"id": id})).collect();
@@ -157,10 +158,16 @@ pub fn comment(world: &World, comment: &Comment) -> Value {
     let kind = if world.positions.contains_key(&comment.parent) { "page_id" } else { "block_id" };
     let is_bot = world.bots.iter().any(|bot| bot.id == comment.author);
     let (by, name) = if is_bot { ("integration", "Example Connection") } else { ("user", "Example User") };
-    json!({
+    let mut object = json!({
         "object": "comment", "id": comment.id, "parent": {"type": kind, kind: comment.parent},
         "discussion_id": comment.discussion, "created_time": time(comment.created),
         "last_edited_time": time(comment.created), "created_by": user(&comment.author),
         "rich_text": rich_text(&comment.text), "display_name": {"type": by, "resolved_name": name},
-    })
+    });
+    if !comment.files.is_empty() {
+        let attached =
+            |link: &String| json!({"category": "image", "file": super::files::object(link)["file"]});
+        object["attachments"] = comment.files.iter().map(attached).collect();
+    }
+    object
 }

@@ -41,8 +41,16 @@ pub fn answer(world: &mut World, bot: &Bot, request: &Request) -> Answer {
         }
         ("GET", ["blocks", id, "children"]) => {
             let (id, at) = call.page_or_block(id)?;
-            let blocks = if call.world.pages[at].id == id { call.blocks(at, 0) } else { Vec::new() };
+            let page = &call.world.pages[at];
+            let blocks =
+                content::children(page, &id).iter().map(|block| content::block(page, block)).collect();
             render::paged("block", blocks, &call.paging())
+        }
+        ("GET", ["blocks", id]) => {
+            let (id, at) = call.page_or_block(id)?;
+            let page = &call.world.pages[at];
+            let block = page.blocks.iter().find(|block| block.id == id);
+            block.map(|block| content::block(page, block)).ok_or_else(|| not_found("block", &id))
         }
         ("PATCH", ["blocks", id, "children"]) => call.append(id),
         ("GET", ["comments"]) => call.comments(),
@@ -184,7 +192,9 @@ impl Call<'_> {
         let id = id(text)?;
         let at = self.world.positions.get(&id).or(self.world.block_pages.get(&id));
         let at = *at.filter(|at| self.world.sees(self.bot, **at)).ok_or_else(|| not_found("block", &id))?;
-        Ok((id, at))
+        let page = &self.world.pages[at];
+        let exists = page.id == id || page.blocks.iter().any(|block| block.id == id);
+        if exists { Ok((id, at)) } else { Err(not_found("block", &id)) }
     }
 
     fn blocks(&self, at: usize, skip: usize) -> Vec<Value> {

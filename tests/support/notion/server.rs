@@ -12,8 +12,8 @@ use tokio::sync::oneshot;
 
 use super::faults::{Fault, Faults, Request, Rule};
 use super::refusal::{Answer, Refusal, require};
-use super::routes;
 use super::world::{Bot, World};
+use super::{files, routes};
 
 const VERSION: &str = "2026-03-11";
 const REQUEST_ID: &str = "5f427b2f-0000-4000-8000-000000000000";
@@ -160,6 +160,11 @@ async fn serve(
     headers: HeaderMap,
     bytes: Bytes,
 ) -> Response {
+    if uri.path().starts_with("/files/") {
+        let world = &mut inner.lock().unwrap_or_else(PoisonError::into_inner).world;
+        world.downloads.push(format!("{} {headers:?}", uri.path()));
+        return files::serve(world, uri.path(), uri.query().unwrap_or_default());
+    }
     let mut request = Request {
         method: method.to_string(),
         path: uri.path().strip_prefix("/v1").unwrap_or("/unversioned").into(),
@@ -237,7 +242,10 @@ fn reply(mut body: Value) -> Response {
     body["request_id"] = REQUEST_ID.into();
     let response = Response::builder().status(body["status"].as_u64().unwrap_or(200) as u16);
     let response = response.header("content-type", "application/json").header("cf-ray", "0-TEST");
-    response.header("x-notion-request-id", REQUEST_ID).body(Body::from(body.to_string())).unwrap()
+    response
+        .header("x-notion-request-id", REQUEST_ID)
+        .body(Body::from(files::signed(&body.to_string())))
+        .unwrap()
 }
 
 fn proxy_page(status: u16, title: &str) -> Response {

@@ -114,6 +114,7 @@ pub struct Comment {
     pub discussion: String,
     pub author: String,
     pub text: String,
+    pub files: Vec<String>,
     pub created: DateTime<Utc>,
 }
 
@@ -126,6 +127,9 @@ pub struct World {
     /// From a block's id to its page's position.
     pub block_pages: HashMap<String, usize>,
     pub comments: Vec<Comment>,
+    /// By path.
+    pub files: HashMap<String, super::Hosted>,
+    pub downloads: Vec<String>,
     /// The rows of recent queries, by the id in their cursors, and whether they hit the cap.
     pub cursors: VecDeque<(String, Vec<usize>, bool)>,
     pub lag: Duration,
@@ -211,6 +215,7 @@ impl World {
             discussion,
             author: author.into(),
             text: text.into(),
+            files: Vec::new(),
             created: self.minute(),
         };
         self.comments.push(comment.clone());
