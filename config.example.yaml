@@ -22,7 +22,7 @@ poll_seconds: 30
 # timezone: Europe/Helsinki        # e.g.; the host's by default
 
 claude:
-  bin: claude                      # or an argv, to wrap it
+  bin: claude                      # or an argv, to wrap it; see docs/sandbox.md
   allow_overage: false             # go on when work is billed as extra usage
   # base_url: https://gateway.example   # e.g.
 

@@ -12,6 +12,7 @@ require_tools() {
     case $tool in
       cargo) echo "cargo is missing: install Rust from https://rustup.rs" ;;
       cc) echo "cc is missing: install a C compiler (Debian and Ubuntu: apt install build-essential)" ;;
+      bwrap) echo "bwrap is missing: install bubblewrap (Debian and Ubuntu: apt install bubblewrap); the sandbox tests need it" ;;
       npm) echo "npm is missing: install Node.js (Debian and Ubuntu: apt install npm); it fetches Claude Code" ;;
       *) echo "$tool is missing: install it with your system's package manager" ;;
     esac >&2

@@ -26,7 +26,7 @@ mkdir -p "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/
 "$binary" completions bash >"$share/bash-completion/completions/agent-worker"
 "$binary" completions zsh >"$share/zsh/site-functions/_agent-worker"
 "$binary" completions fish >"$share/fish/vendor_completions.d/agent-worker.fish"
-cp scripts/{start,stop,holder,open-pr}.sh "$stage/top/scripts"
+cp scripts/{start,stop,holder,open-pr,sandbox}.sh "$stage/top/scripts"
 cp -R README.md CONTRACTS.md LICENSE docs ./*.example* "$stage/top"
 
 mv "$stage/top" "$stage/$name"

@@ -5,4 +5,5 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/prerequisites.sh
 
 prepare
+[[ $OSTYPE != linux* ]] || require_tools bwrap
 exec cargo test --locked "$@"

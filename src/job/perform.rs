@@ -89,7 +89,8 @@ async fn attempt(
 ) -> Result<Option<Ending>, Ending> {
     let failed = |problem: Problem| Ending::Failed(problem.to_string());
     job.check_cwd(&context.config).map_err(failed)?;
-    let vars = context.vars_for(run).map_err(failed)?;
+    let mut vars = context.vars_for(run).map_err(failed)?;
+    vars.set("AGENT_WORKER_JOB", &job.name);
     if let Some(argv) = &job.only_if {
         let output = command(control, job, argv, &vars, job.timeout.min(LONGEST_ONLY_IF)).await?;
         match output.exit {

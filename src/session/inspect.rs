@@ -145,6 +145,11 @@ pub fn login(config: &Config) -> Finding {
         Some(_) => {
             Finding::ok("login", format!("{LOGIN_TOKEN} is set; only a run can show that it is valid"))
         }
+        None if is_sandboxed(config) => Finding::fail(
+            "login",
+            format!("{LOGIN_TOKEN} is not set, and a stored login stays outside the sandbox"),
+            fix,
+        ),
         None if stored.metadata().is_ok_and(|file| file.len() > 0) => Finding::ok(
             "login",
             format!("stored in {}; only a run can show that it is valid", stored.display()),
@@ -154,6 +159,14 @@ pub fn login(config: &Config) -> Finding {
         }
         None => Finding::fail("login", missing, fix),
     }
+}
+
+fn is_sandboxed(config: &Config) -> bool {
+    config.claude_bin.iter().any(|bin| Path::new(bin).ends_with("sandbox.sh"))
+}
+
+pub fn is_always_sandboxed(config: &Config) -> bool {
+    is_sandboxed(config) && !config.claude_bin.iter().any(|word| word == "--except")
 }
 
 /// What the Claude settings of a checkout would divert, if the worker did not override them.

@@ -92,16 +92,12 @@ impl Launch<'_> {
         vars.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
         vars.set("AGENT_WORKER_SESSION_ID", &self.session_id);
         vars.set("AGENT_WORKER_SOCKET", paths::text(&self.folder.socket()));
+        self.export_reach(&mut vars);
         vars
     }
 
     fn cli_settings(&self, pinned: &BTreeMap<String, String>) -> Value {
-        let config = self.config;
-        let others = config.orgs.iter().filter(|other| other.name != self.org.name);
-        let mut denied: Vec<_> = others
-            .flat_map(|other| [config.root.join(&other.name), config.workspaces_dir.join(&other.name)])
-            .collect();
-        denied.extend(config.own_files());
+        let denied = self.off_limits();
         let skills = [self.org.layer.join("skills")];
         let needed = [std::slice::from_ref(&self.cwd), &self.settings.add_dirs, &skills].concat();
         let home = paths::text(&paths::home());

@@ -15,6 +15,7 @@ mod launch;
 pub mod mcp;
 mod permissions;
 pub mod prompt;
+pub mod reach;
 mod record;
 mod saved_cost;
 pub mod scripted_model;

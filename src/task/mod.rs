@@ -7,6 +7,7 @@ mod check;
 mod check_files;
 mod conclusion;
 pub mod driver;
+mod guard;
 pub mod lifecycle;
 pub mod queue;
 mod report;

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::brief::CardText;
 use super::check::{self, Checker};
 use super::driver::Work;
-use super::{Task, tasks};
+use super::{Task, guard, tasks};
 use crate::config::Problem;
 use crate::config::environment::Vars;
 use crate::run::conversation::{Brief, Conversation};
@@ -34,6 +34,7 @@ impl Work for InWorkspace {
             attempt(context, control, task, &mut workspace, &vars, run).await.unwrap_or_else(|ending| ending);
         let folder = context.folder_of(run);
         recovery::clean_up(run, &folder).await;
+        guard::flag_commits(task, &workspace, &vars, run).await;
         if run.prompted {
             match workspace.changes(&vars, &folder.patch()).await {
                 Ok(changes) => run.changes = Some(changes),
@@ -103,7 +104,7 @@ async fn attempt(
     let system_prompt = skill.map_err(|problem| Ending::Failed(problem.to_string()))?;
     let mut brief = Brief {
         cwd: tree.path.clone(),
-        vars,
+        vars: guard::session_vars(context, task, workspace, run, &vars).await?,
         settings,
         system_prompt,
         body: card.body(task),

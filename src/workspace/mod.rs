@@ -3,10 +3,12 @@
 mod base;
 mod changes;
 mod checkouts;
+mod commits;
 mod contents;
 mod copy;
 mod fast_forward;
 mod git;
+mod guard;
 mod inspect;
 mod plan;
 mod prepare;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Workplace;
+use super::git::GitDirs;
 use super::saved::Saved;
 use crate::config::environment::Vars;
 use crate::config::task_settings::Isolation;
@@ -89,6 +90,11 @@ impl Workspace {
 }
 
 impl Tree {
+    /// Where a worktree's history is kept, outside the worktree.
+    pub fn shared_git_folder(&self) -> Option<PathBuf> {
+        self.branch.as_ref().and_then(|_| GitDirs::of(&self.checkout)).map(|dirs| dirs.common)
+    }
+
     pub fn export(&self, vars: &mut Vars) {
         vars.set("AGENT_WORKER_WORKSPACE", paths::text(&self.path));
         vars.set("AGENT_WORKER_CHECKOUT", paths::text(&self.checkout));

@@ -36,8 +36,8 @@ pub fn session(
     org: &Org,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    findings.extend(inspect::unrestricted_bash(settings).map(|setting| {
-        let fix = "allow single commands, such as `Bash(npm test:*)`, or wrap `claude.bin` in a sandbox";
+    findings.extend(inspect::unrestricted_bash(settings).filter(|_| !inspect::is_always_sandboxed(config)).map(|setting| {
+        let fix = "allow single commands, such as `Bash(npm test:*)`, or set `claude.bin` to scripts/sandbox.sh";
         Finding::warn(
             check,
             format!("{setting} gives a session unrestricted Bash, and so all of your powers"),
