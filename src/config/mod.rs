@@ -1,6 +1,7 @@
 //! What the operator writes, read into validated settings.
 
 pub mod approval;
+pub mod budget;
 mod disk;
 pub mod environment;
 pub mod finding;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 
+use super::budget::Budget;
 use super::disk::DiskSettings;
 use super::environment::{self, Vars};
 use super::table::{Read, Table};
@@ -33,6 +34,7 @@ pub struct Config {
     pub claude_bin: Vec<String>,
     pub claude_base_url: Option<String>,
     pub allow_overage: bool,
+    pub budget: Budget,
     pub notion: NotionSettings,
     /// The process's variables over those of the `env` file.
     pub vars: Vars,
@@ -55,6 +57,8 @@ pub struct Org {
     /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
     pub folders: Vec<PathBuf>,
     pub layer: PathBuf,
+    /// Holds beside the worker's own.
+    pub budget: Budget,
     pub tasks: TaskSettings,
     pub repos: Vec<(String, TaskSettings)>,
 }
@@ -133,6 +137,7 @@ impl Config {
             agent_ctx_bin: program(&mut top, "agent_ctx_bin")?,
             claude_bin: program(&mut claude, "bin")?.unwrap_or_else(|| vec!["claude".into()]),
             claude_base_url: base_url(&mut claude)?,
+            budget: Budget::read(&mut top)?,
             allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
             notion: NotionSettings {
                 base_url: base_url(&mut notion)?
@@ -287,6 +292,7 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
         name,
         notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
         env_file: table.path("env_file")?,
+        budget: Budget::read(table)?,
         folders,
         tasks,
         repos,

@@ -5,6 +5,8 @@ use anyhow::Result;
 use super::worker::Worker;
 use crate::config::Problem;
 use crate::outbox::{Item, queue};
+use crate::run::admission::Held;
+use crate::run::budget::{self, Meter};
 use crate::run::requests;
 
 impl Worker {
@@ -33,6 +35,18 @@ impl Worker {
             tracing::error!("{error:#}");
         }
         self.complaints.insert(scope.to_string(), standing);
+    }
+
+    /// A reached budget stands until its reset, whether or not any work is waiting.
+    pub(super) fn watch_budgets(&mut self) {
+        let (config, shared) = (&self.settings.config, &self.settings.shared);
+        let Ok(meters) = shared.store.read(|db| budget::meters(db, config, &config.orgs, shared.clock.now()))
+        else {
+            return;
+        };
+        let reached = meters.into_iter().filter(Meter::is_reached);
+        let standing = reached.map(|meter| (meter.name(), format!("Claude work is {}", Held::Budget(meter))));
+        self.complain("budget", None, standing.collect());
     }
 
     pub fn complain_of_set_aside_writes(&mut self, org: &str) {

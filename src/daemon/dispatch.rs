@@ -173,6 +173,7 @@ impl Worker {
 
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
         let Some(Live { turn, appointment, .. }) = self.live.remove(&id) else { return };
+        self.watch_budgets();
         let is_steer = matches!(turn, Turn::Steer(_));
         let (org, is_job) = (turn.org().to_string(), appointment.is_some());
         self.complain_of_set_aside_writes(&org);

@@ -190,6 +190,7 @@ impl Worker {
             self.lookouts.values_mut().for_each(|lookout| lookout.must_query = true);
             self.take_in_settings();
         }
+        self.watch_budgets();
         self.reload_at = Instant::now() + self.settings.config.poll;
     }
 

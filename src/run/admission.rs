@@ -4,11 +4,14 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use chrono_tz::Tz;
 
 use super::Context;
+use super::budget::{self, Meter};
 use super::pause::{self, Cause, Pause};
-use crate::clock::Time;
+use crate::clock::{self, Time};
 use crate::config::Config;
+use crate::config::budget::Hours;
 use crate::process::find_program;
 use crate::store::space;
 use crate::text::words;
@@ -20,6 +23,9 @@ pub struct Conditions {
     /// The program of `claude.bin`, if it cannot be found.
     pub missing_cli: Option<String>,
     pub low_space: Option<LowSpace>,
+    /// The worker's and the org's.
+    pub meters: Vec<Meter>,
+    pub hours: Vec<(Hours, Tz)>,
     pub free_slots: usize,
 }
 
@@ -35,6 +41,8 @@ pub enum Held {
     Paused(Pause),
     NoCli(String),
     LowSpace(LowSpace),
+    Budget(Meter),
+    Closed(Hours, Time),
     NoSlot,
 }
 
@@ -50,6 +58,11 @@ impl Conditions {
             pauses,
             missing_cli: config.claude_bin.first().filter(is_missing).cloned(),
             low_space: LowSpace::find(config),
+            meters: context.store().read(|db| budget::meters(db, config, [context.org()], context.now()))?,
+            hours: [&config.budget, &context.org().budget]
+                .iter()
+                .filter_map(|budget| Some((budget.hours?, config.timezone)))
+                .collect(),
             free_slots,
         })
     }
@@ -66,10 +79,23 @@ pub fn admit(conditions: &Conditions, now: Time) -> Result<(), Held> {
     if let Some(low) = &conditions.low_space {
         return Err(Held::LowSpace(low.clone()));
     }
+    if let Some(meter) =
+        conditions.meters.iter().filter(|meter| meter.is_reached()).max_by_key(|meter| meter.resets_at)
+    {
+        return Err(Held::Budget(meter.clone()));
+    }
+    let closed =
+        |(hours, zone): &(Hours, Tz)| Some(Held::Closed(*hours, budget::closed_until(*hours, *zone, now)?));
+    conditions.hours.iter().find_map(closed).map_or(Ok(()), Err)?;
     if conditions.free_slots == 0 {
         return Err(Held::NoSlot);
     }
     Ok(())
+}
+
+/// The most that a run which starts now may spend.
+pub fn allowance(conditions: &Conditions) -> Option<f64> {
+    conditions.meters.iter().filter_map(Meter::usd_left).reduce(f64::min)
 }
 
 impl LowSpace {
@@ -97,6 +123,8 @@ impl Held {
     pub fn until(&self) -> Option<Time> {
         match self {
             Held::Paused(pause) => pause.until,
+            Held::Budget(meter) => Some(meter.resets_at),
+            Held::Closed(_, until) => Some(*until),
             Held::NoCli(_) | Held::LowSpace(_) | Held::NoSlot => None,
         }
     }
@@ -110,6 +138,10 @@ impl fmt::Display for Held {
                 write!(f, "`{program}` is not on PATH; install Claude Code, or set `claude.bin`")
             }
             Held::LowSpace(low) => low.fmt(f),
+            Held::Budget(meter) => write!(f, "held until {}: {meter}", clock::rfc3339(meter.resets_at)),
+            Held::Closed(hours, until) => {
+                write!(f, "held until {}: the budget's `hours` are {hours}", clock::rfc3339(*until))
+            }
             Held::NoSlot => f.write_str("every session slot is busy"),
         }
     }

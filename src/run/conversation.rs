@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
+use super::admission::{self, Conditions};
 use super::approval::Gate;
 use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
 use crate::config::environment::Vars;
@@ -46,6 +47,7 @@ pub struct Conversation<'a> {
     unconfirmed: Vec<(String, Vec<String>)>,
     opening: Option<(String, Query)>,
     is_resume: bool,
+    is_capped_by_budget: bool,
     gives_receipts: bool,
 }
 
@@ -60,8 +62,12 @@ impl<'a> Conversation<'a> {
         context: &'a Context,
         control: &'a Arc<Control>,
         run: &Run,
-        brief: Brief,
+        mut brief: Brief,
     ) -> Result<Self, Ending> {
+        // The CLI fails even a final answer that only meets its limit, hence the hair's breadth.
+        let allowance = admission::allowance(&Conditions::gather(context, 1)?).map(|left| left + 1e-6);
+        let budget_cap = allowance.filter(|left| brief.settings.max_cost_usd.is_none_or(|own| *left < own));
+        brief.settings.max_cost_usd = budget_cap.or(brief.settings.max_cost_usd);
         let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
         let state = context.store().read(|db| sessions::get(db, &session_id))?;
         let transcripts = transcript::folder(&brief.vars);
@@ -91,6 +97,7 @@ impl<'a> Conversation<'a> {
             stall_after: launch.settings.stall_after,
             unconfirmed: Vec::new(),
             opening: Some((brief.body, brief.query)),
+            is_capped_by_budget: budget_cap.is_some(),
             is_resume: state.worked,
             gives_receipts: false,
         })
@@ -103,7 +110,10 @@ impl<'a> Conversation<'a> {
             biased;
             stop = control.stopped() => Ending::Stopped(stop),
             () = sleep_until(deadline) => Ending::TimeLimit,
-            ending = self.converse(run) => ending.unwrap_or_else(|ending| ending),
+            ending = self.converse(run) => match ending.unwrap_or_else(|ending| ending) {
+                Ending::CostLimit if self.is_capped_by_budget => Ending::BudgetSpent,
+                ending => ending,
+            },
         }
     }
 

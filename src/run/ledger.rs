@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Run, pause, runs, sessions};
+use super::{Run, pause, runs, sessions, windows};
 use crate::clock::Time;
 use crate::session::{Ending, Record, SavedCost};
 use crate::store::{Db, Store};
@@ -39,6 +39,7 @@ pub fn book(
         record.unconnected_servers.iter().map(|name| format!("The MCP server `{name}` did not connect.")),
     );
     super::approval::decisions::close(db, run, now)?;
+    windows::note(db, &record.limits.windows, now)?;
     pause::follow(db, record, ending, now)?;
     runs::save(db, run)
 }

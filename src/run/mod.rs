@@ -3,6 +3,7 @@
 pub mod admission;
 pub mod approval;
 pub mod breaker;
+pub mod budget;
 pub mod commands;
 mod context;
 mod control;
@@ -18,6 +19,7 @@ pub mod requests;
 pub mod runs;
 pub mod sessions;
 pub mod view;
+pub mod windows;
 
 pub use context::{Caller, Context, Shared};
 pub use control::Control;

@@ -99,7 +99,7 @@ impl Outcome {
         match ending {
             Ending::Finished => Outcome::Done,
             Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_) => Outcome::Failed,
-            Ending::UsageLimit { .. } | Ending::LoginRefused(_) => Outcome::Paused,
+            Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent => Outcome::Paused,
             Ending::Fault(..) | Ending::SessionLost | Ending::Stopped(Stop::Shutdown) => Outcome::Interrupted,
             Ending::Stopped(_) => Outcome::Cancelled,
         }

@@ -14,6 +14,8 @@ pub enum Ending {
     TurnLimit,
     CostLimit,
     TimeLimit,
+    /// It met a cost limit that a budget had lowered.
+    BudgetSpent,
     /// Trying again would end the same way. It says why, and what to do.
     Failed(String),
     UsageLimit {
@@ -112,6 +114,9 @@ impl Ending {
             Ending::Finished => String::new(),
             Ending::TurnLimit => "It reached the turn limit. Raise `max_turns`, or split the work.".into(),
             Ending::CostLimit => "It reached the cost limit. Raise `max_cost_usd`, or split the work.".into(),
+            Ending::BudgetSpent => {
+                "It has spent what was left of the budget, and goes on when there is more.".into()
+            }
             Ending::TimeLimit => "It reached the time limit. Raise `timeout`, or split the work.".into(),
             Ending::Failed(reason) | Ending::Fault(_, reason) => reason.clone(),
             Ending::UsageLimit { message, .. } => {

@@ -31,7 +31,7 @@ pub use ending::{Ending, Fault, Stop};
 pub use launch::Launch;
 pub use record::Record;
 pub use saved_cost::SavedCost;
-pub use usage::Totals;
+pub use usage::{Totals, Window};
 
 #[cfg(test)]
 mod recorded_tests;

@@ -27,6 +27,7 @@ const ENDINGS: &[(&str, u32, fn(&mut World) -> Ending)] = &[
         let resets_at = world.chance(80).then(|| world.in_up_to(Duration::from_secs(300)));
         Ending::UsageLimit { resets_at, message: String::new() }
     }),
+    ("ending: budget spent", 1, |_| Ending::BudgetSpent),
     ("ending: login refused", 1, |_| Ending::LoginRefused(String::new())),
     ("ending: session lost", 2, |_| Ending::SessionLost),
     ("ending: API fault", 8, |_| Ending::Fault(Fault::Api, "500".into())),

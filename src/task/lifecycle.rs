@@ -190,10 +190,14 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         (_, CardState::MovedBySession(_)) => {
             fail(format!("The session moved the card and then did not finish. {reason}"))
         }
-        (Ending::UsageLimit { .. } | Ending::LoginRefused(_), _) if !claim.used.worked => {
+        (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent, _)
+            if !claim.used.worked =>
+        {
             give_back(claim, Outcome::Paused)
         }
-        (Ending::UsageLimit { .. } | Ending::LoginRefused(_), _) => resume(claim, Outcome::Paused, now),
+        (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent, _) => {
+            resume(claim, Outcome::Paused, now)
+        }
         (Ending::Stopped(Stop::Released), _) => give_back(claim, Outcome::Cancelled),
         (Ending::SessionLost, _) => {
             Step { replace_session: true, ..resume(claim, Outcome::Interrupted, now) }

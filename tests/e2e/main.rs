@@ -8,6 +8,7 @@ mod after;
 mod approvals;
 mod attachments;
 mod bad_input;
+mod budgets;
 mod chaos;
 mod checks;
 mod credentials;

@@ -3,6 +3,7 @@
 mod ask;
 mod bindings;
 mod board;
+mod budget;
 mod config_file;
 mod first_mirror;
 mod folder_board;

@@ -71,6 +71,13 @@ pub struct Options {
     #[arg(long, value_name = "yes|no", help_heading = "Repositories")]
     pub commands: Option<String>,
 
+    /// The share of each subscription window to keep for yourself, such as 0.3 [default: none]
+    #[arg(long, value_name = "SHARE", help_heading = "Budget")]
+    pub reserve: Option<String>,
+    /// When Claude work may start, such as 22:00-07:00 [default: none]
+    #[arg(long, value_name = "FROM-TO", help_heading = "Budget")]
+    pub hours: Option<String>,
+
     /// Build the first mirror [default: yes]
     #[arg(long, value_name = "yes|no", help_heading = "Memory")]
     pub mirror: Option<String>,

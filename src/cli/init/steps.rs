@@ -16,6 +16,7 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     repos::clone_missing(&setup, options, &board.repos).await?;
     let sample = board.new_folder.map(|tracker| folder_board::add_sample(&setup, &tracker)).transpose()?;
     recipes::propose(&mut setup, options).await?;
+    super::budget::choose(&mut setup, options).await?;
     if !config_file::save(&setup)? {
         return Ok(Code::Failed);
     }
