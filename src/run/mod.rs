@@ -8,6 +8,7 @@ pub mod commands;
 mod context;
 mod control;
 pub mod conversation;
+pub mod costs;
 pub mod inbox;
 pub mod journal;
 pub mod ledger;

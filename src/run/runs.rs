@@ -8,9 +8,10 @@ use crate::store::{Db, rows};
 use crate::text::secrets;
 
 pub fn save(db: &Db, run: &Run) -> Result<()> {
-    let sql = "INSERT INTO runs (id, kind, org, subject, session_id, outcome, started_at, cost_usd, doc)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-               ON CONFLICT (id) DO UPDATE SET session_id = ?5, outcome = ?6, cost_usd = ?8, doc = ?9";
+    let sql = "INSERT INTO runs (id, kind, org, subject, session_id, outcome, started_at, cost_usd, doc, repo, price, shares)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+               ON CONFLICT (id) DO UPDATE SET session_id = ?5, outcome = ?6, cost_usd = ?8, doc = ?9,
+                                              repo = ?10, price = ?11, shares = ?12";
     let masked = |texts: &[String]| texts.iter().map(|text| secrets::mask(text)).collect();
     let run = &Run {
         title: secrets::mask(&run.title),
@@ -29,6 +30,9 @@ pub fn save(db: &Db, run: &Run) -> Result<()> {
         started_at,
         run.cost_usd(),
         rows::doc(run)?,
+        &run.repo,
+        super::costs::price(run),
+        super::costs::shares(run).as_ref().map(rows::doc).transpose()?,
     );
     rows::execute(db, sql, values).map(drop)
 }

@@ -3,6 +3,7 @@
 mod billing;
 pub mod cache;
 mod child;
+pub mod conversation_log;
 mod denial;
 mod ending;
 pub mod engines;

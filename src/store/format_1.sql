@@ -10,11 +10,15 @@ CREATE TABLE runs (
     outcome TEXT,
     started_at INTEGER NOT NULL,
     cost_usd REAL,
+    repo TEXT,
+    price INTEGER, -- the cost line's figure, in ten-thousandths of a dollar
+    shares TEXT, -- the price by model; null for a run that is not in the ledger
     doc TEXT NOT NULL
 );
 CREATE INDEX runs_live ON runs (seq) WHERE outcome IS NULL;
 CREATE INDEX runs_owing_after ON runs (org) WHERE doc ->> '$.after.state' IN ('due', 'running');
 CREATE INDEX runs_by_subject ON runs (subject, seq);
+CREATE INDEX runs_ledger ON runs (started_at, org, kind, subject, repo, price, shares) WHERE shares IS NOT NULL;
 CREATE INDEX runs_by_session ON runs (session_id);
 CREATE INDEX runs_by_time ON runs (started_at, org, kind, cost_usd);
 

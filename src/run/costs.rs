@@ -1,0 +1,161 @@
+//! Sums of what runs cost. They read one index, and add the figures of the cost lines as whole numbers.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use chrono_tz::Tz;
+use serde::Serialize;
+
+use super::Run;
+use crate::clock::Time;
+use crate::store::Db;
+
+const UNITS_IN_A_DOLLAR: f64 = 10_000.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum By {
+    /// The day in this zone on which a run started.
+    Day(Tz),
+    Org,
+    Repo,
+    Task,
+    Job,
+    Model,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub org: Option<String>,
+    /// Runs that started at this time or later.
+    pub since: Option<Time>,
+    /// Runs that started before this time.
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Row {
+    /// A day as `2027-01-04`, or a name. Empty for the runs that have none, such as jobs in a sum by task.
+    pub key: String,
+    /// For names that are only unique within an org.
+    pub org: Option<String>,
+    /// A task's.
+    pub title: Option<String>,
+    /// The unpriced ones included.
+    pub runs: u64,
+    pub unpriced: u64,
+    pub cost_usd: f64,
+}
+
+impl Filter {
+    pub(super) fn milliseconds(&self) -> (i64, i64) {
+        let or = |time: Option<Time>, open: i64| time.map_or(open, |time| time.timestamp_millis());
+        (or(self.since, i64::MIN), or(self.until, i64::MAX))
+    }
+}
+
+impl By {
+    /// SQL for a row's org and its key.
+    fn columns(self) -> &'static str {
+        match self {
+            // Every zone's midnight falls on a quarter of an hour.
+            By::Day(_) => "NULL, CAST(started_at / 900000 * 900000 AS TEXT)",
+            By::Org => "NULL, org",
+            By::Repo => "iif(repo IS NULL, NULL, org), coalesce(repo, '')",
+            By::Task => "iif(kind = 'task', org, NULL), iif(kind = 'task', subject, '')",
+            By::Job => "iif(kind = 'job', org, NULL), iif(kind = 'job', subject, '')",
+            By::Model => "NULL, share.key",
+        }
+    }
+
+    fn name(self, key: String) -> String {
+        let By::Day(zone) = self else { return key };
+        let time = key.parse().ok().and_then(Time::from_timestamp_millis);
+        time.map_or(key, |time| time.with_timezone(&zone).date_naive().to_string())
+    }
+}
+
+/// As its cost line shows it.
+pub(super) fn price(run: &Run) -> Option<i64> {
+    run.cost_usd().map(units)
+}
+
+fn units(usd: f64) -> i64 {
+    format!("{usd:.4}").replace('.', "").parse().unwrap_or(0)
+}
+
+pub fn dollars(units: i64) -> f64 {
+    units as f64 / UNITS_IN_A_DOLLAR
+}
+
+/// The price by model. `None` for a run that has no cost yet, or that never spoke to Claude.
+pub(super) fn shares(run: &Run) -> Option<BTreeMap<String, i64>> {
+    if run.spent.is_none() && !(run.prompted && run.outcome.is_some()) {
+        return None;
+    }
+    let used = run.spent.iter().flat_map(|spent| &spent.models);
+    let mut shares: BTreeMap<_, _> =
+        used.map(|(model, used)| (model.clone(), units(used.cost_usd))).collect();
+    // The dearest model takes what rounding leaves over, so that the shares add up.
+    let rest = price(run).unwrap_or(0) - shares.values().sum::<i64>();
+    let dearest = shares.iter().max_by_key(|(_, share)| **share).map(|(model, _)| model.clone());
+    *shares.entry(dearest.or(run.model.clone()).unwrap_or_default()).or_default() += rest;
+    Some(shares)
+}
+
+/// Days come oldest first, and only those with runs. Everything else comes dearest first.
+pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
+    let (join, price) =
+        if by == By::Model { (", json_each(shares) AS share", "share.value") } else { ("", "price") };
+    let sql = format!(
+        "SELECT {}, count(*), count(*) - count(price), coalesce(sum({price}), 0) FROM runs INDEXED BY runs_ledger{join}
+         WHERE shares IS NOT NULL AND started_at >= ?1 AND started_at < ?2 AND (?3 IS NULL OR org = ?3) GROUP BY 1, 2",
+        by.columns()
+    );
+    let (since, until) = filter.milliseconds();
+    let mut statement = db.prepare_cached(&sql)?;
+    let mut found = statement.query((since, until, &filter.org))?;
+    let mut sums: BTreeMap<(Option<String>, String), [i64; 3]> = BTreeMap::new();
+    while let Some(group) = found.next()? {
+        let sum = sums.entry((group.get(0)?, by.name(group.get(1)?))).or_default();
+        for (column, figure) in sum.iter_mut().enumerate() {
+            *figure = figure.saturating_add(group.get(column + 2)?);
+        }
+    }
+    let mut rows = Vec::new();
+    for ((org, key), [runs, unpriced, price]) in sums {
+        let title = org.as_ref().filter(|_| by == By::Task).map(|org| title(db, org, &key)).transpose()?;
+        rows.push(Row {
+            key,
+            org,
+            title,
+            runs: runs as u64,
+            unpriced: unpriced as u64,
+            cost_usd: dollars(price),
+        });
+    }
+    if !matches!(by, By::Day(_)) {
+        rows.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd));
+    }
+    Ok(rows)
+}
+
+fn title(db: &Db, org: &str, task: &str) -> Result<String> {
+    let sql = "SELECT doc ->> '$.title' FROM runs WHERE subject = ? AND org = ? AND kind = 'task' ORDER BY seq DESC LIMIT 1";
+    Ok(db.prepare_cached(sql)?.query_row([task, org], |row| row.get(0))?)
+}
+
+/// All that the filter lets through, with each run counted once.
+pub fn total(db: &Db, filter: &Filter) -> Result<Row> {
+    let sql = "SELECT count(*), count(*) - count(price), coalesce(sum(price), 0) FROM runs INDEXED BY runs_ledger
+               WHERE shares IS NOT NULL AND started_at >= ?1 AND started_at < ?2 AND (?3 IS NULL OR org = ?3)";
+    let (since, until) = filter.milliseconds();
+    let (runs, unpriced, price): (i64, i64, i64) =
+        db.prepare_cached(sql)?.query_row((since, until, &filter.org), |row| row.try_into())?;
+    Ok(Row { runs: runs as u64, unpriced: unpriced as u64, cost_usd: dollars(price), ..Row::default() })
+}
+
+/// What all the runs of a task have cost. `None` if none of them is priced.
+pub fn of_task(db: &Db, org: &str, task: &str) -> Result<Option<f64>> {
+    let sql = "SELECT sum(price) FROM runs WHERE subject = ? AND org = ? AND kind = 'task'";
+    Ok(db.prepare_cached(sql)?.query_row([task, org], |row| row.get::<_, Option<i64>>(0))?.map(dollars))
+}
