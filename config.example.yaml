@@ -21,6 +21,7 @@ poll_seconds: 30
 # disk: {min_free: 1GiB, keep_runs: 30d}
 # timezone: Europe/Helsinki        # e.g.; the host's by default
 
+# notify: {webhook_env: ALERT_WEBHOOK}   # e.g.; or {command: [PROGRAM]}
 # budget:                          # e.g.; none by default, and an org can have its own
 #   day_usd: 20                    # at list price; also week_usd and day_runs
 #   reserve: 0.3                   # keep this share of each subscription window for yourself

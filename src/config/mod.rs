@@ -9,6 +9,7 @@ pub mod front_matter;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 pub mod link;
+pub mod notify;
 pub mod paths;
 mod problem;
 pub mod schema;

@@ -8,6 +8,7 @@ use chrono_tz::Tz;
 use super::budget::Budget;
 use super::disk::DiskSettings;
 use super::environment::{self, Vars};
+use super::notify::NotifySettings;
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
 use super::yaml::{self, Node};
@@ -34,6 +35,7 @@ pub struct Config {
     pub claude_bin: Vec<String>,
     pub claude_base_url: Option<String>,
     pub allow_overage: bool,
+    pub notify: Option<NotifySettings>,
     pub budget: Budget,
     pub notion: NotionSettings,
     /// The process's variables over those of the `env` file.
@@ -138,6 +140,7 @@ impl Config {
             claude_bin: program(&mut claude, "bin")?.unwrap_or_else(|| vec!["claude".into()]),
             claude_base_url: base_url(&mut claude)?,
             budget: Budget::read(&mut top)?,
+            notify: NotifySettings::read(&mut top)?,
             allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
             notion: NotionSettings {
                 base_url: base_url(&mut notion)?
@@ -217,18 +220,25 @@ impl Config {
 
     /// What a child that works for `org` inherits. No token is in it.
     pub fn child_vars(&self, org: &Org) -> Read<Vars> {
-        let mut vars = self.vars.clone();
-        vars.0.extend(self.org_vars(org)?.0);
-        let secret_names = self.secret_names();
-        vars.0.retain(|name, _| !environment::is_withheld(name) && !secret_names.contains(&name.as_str()));
-        vars.set("AGENT_WORKER_CONFIG", paths::text(&self.file));
+        let mut vars = self.vars_with(self.org_vars(org)?);
         vars.set("AGENT_WORKER_ORG", &org.name);
         Ok(vars)
     }
 
+    /// What any child inherits, with `more` over it.
+    pub fn vars_with(&self, more: Vars) -> Vars {
+        let mut vars = self.vars.clone();
+        vars.0.extend(more.0);
+        let secret_names = self.secret_names();
+        vars.0.retain(|name, _| !environment::is_withheld(name) && !secret_names.contains(&name.as_str()));
+        vars.set("AGENT_WORKER_CONFIG", paths::text(&self.file));
+        vars
+    }
+
     /// The variables that hold the worker's own secrets.
     pub fn secret_names(&self) -> Vec<&str> {
-        self.orgs.iter().map(|org| org.notion_token_env.as_str()).collect()
+        let webhook = self.notify.as_ref().and_then(|notify| notify.webhook_env.as_deref());
+        self.orgs.iter().map(|org| org.notion_token_env.as_str()).chain(webhook).collect()
     }
 }
 

@@ -21,6 +21,7 @@ use super::{Code, Settings, complaints, log};
 use crate::clock::{self, Time};
 use crate::config::Config;
 use crate::job;
+use crate::notify::Announcer;
 use crate::outbox::queue;
 use crate::process::socket;
 use crate::run::{Kind, Run, recovery, runs};
@@ -80,10 +81,12 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
         tracing::info!("started as pid {}, with {orgs} and {jobs}", std::process::id());
     }
     first_call.into_iter().for_each(|call| worker.take_call(call));
+    let announcer = Announcer::start(worker.settings.config.clone(), worker.settings.shared.clone());
     let mut systemd = Systemd::new(worker.polls);
     loop {
         let next_beat = systemd.beat(worker.stop_signals > 0);
         worker.tick();
+        announcer.follow(&worker.settings.config);
         if worker.is_finished() {
             break;
         }
@@ -104,6 +107,7 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
         }
     }
     worker.looks.shutdown().await;
+    announcer.finish().await;
     if worker.polls {
         tracing::info!("stopped");
     }

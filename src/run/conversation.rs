@@ -190,6 +190,10 @@ impl<'a> Conversation<'a> {
         if let Some(complaint) = recalled.memory.complaint(&run.org) {
             tracing::warn!("{}: {complaint}", run.label());
         }
+        let alert = |db: &_| super::alerts::of_memory(db, &run.org, &recalled.memory, self.context.now());
+        if let Err(error) = self.context.store().write(alert) {
+            tracing::error!("{error:#}");
+        }
         run.memory = Some(recalled.memory);
         recalled.block
     }

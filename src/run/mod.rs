@@ -1,6 +1,7 @@
 //! What every run shares, whether it is a task's, a job's or an agent's.
 
 pub mod admission;
+pub mod alerts;
 pub mod approval;
 pub mod breaker;
 pub mod budget;

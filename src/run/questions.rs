@@ -79,6 +79,7 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
     let text = match (request.kind, text.to_lowercase().as_str()) {
         _ if request.closed_at.is_some() => bail!("request {id} is {} already", request.state()),
         _ if request.has_expired(now) => bail!("request {id} has expired"),
+        (Kind::Alert, _) if request.run_id.is_some() => text,
         (Kind::Alert, _) => {
             bail!(Usage(format!("request {id} is an alert, which closes when its cause is mended")))
         }
@@ -104,15 +105,18 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
     Ok(request)
 }
 
-/// Closes the org's questions whose time has passed, and returns the next expiry.
+/// Closes the org's questions and alerts whose time has passed, and returns the next expiry.
 pub fn expire(context: &Context) -> Result<Option<Time>> {
     let (store, now) = (context.store(), context.now());
     let mut open = store.read(requests::open)?;
     open.retain(|request| {
-        request.kind == Kind::Question && request.org.as_ref() == Some(&context.org().name)
+        request.kind != Kind::Approval && request.org.as_ref() == Some(&context.org().name)
     });
     for due in open.iter().filter(|request| request.has_expired(now)) {
         store.write(|db| {
+            if due.kind == Kind::Alert {
+                return requests::close(db, due, Resolution::Expired, now);
+            }
             let run = runs::get(db, due.run_id.as_deref().unwrap_or_default())?.unwrap_or_default();
             // A live run's question is not on its card yet.
             if runs::latest(db, &run.org, &run.subject)?.is_some_and(|latest| latest.outcome.is_none()) {

@@ -90,8 +90,25 @@ pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
 }
 
 pub fn save(db: &Db, request: &Request) -> Result<()> {
-    let values = (request.closed_at.is_none(), rows::doc(request)?, request.id);
-    rows::execute(db, "UPDATE requests SET open = ?, doc = ? WHERE id = ?", values).map(drop)
+    // An alert that has only grown old has not cleared, and gets no second message.
+    let has_lapsed = request.kind == Kind::Alert && request.resolution.is_some();
+    let values = (request.closed_at.is_none(), rows::doc(request)?, request.id, has_lapsed);
+    rows::execute(
+        db,
+        "UPDATE requests SET open = ?1, doc = ?2, told_open = told_open AND NOT ?4 WHERE id = ?3",
+        values,
+    )
+    .map(drop)
+}
+
+/// Those that are not as a person was last told, oldest first.
+pub fn untold(db: &Db) -> Result<Vec<Request>> {
+    rows::all(db, "SELECT doc FROM requests WHERE open != told_open ORDER BY id LIMIT 100", [])
+}
+
+pub fn mark_told(db: &Db, told: &Request) -> Result<()> {
+    rows::execute(db, "UPDATE requests SET told_open = ? WHERE id = ?", (told.closed_at.is_none(), told.id))
+        .map(drop)
 }
 
 pub fn close(db: &Db, request: &Request, resolution: Resolution, now: Time) -> Result<()> {

@@ -57,9 +57,11 @@ CREATE TABLE requests (
     scope TEXT NOT NULL,
     key TEXT NOT NULL,
     open INTEGER NOT NULL,
+    told_open INTEGER NOT NULL DEFAULT 0, -- what the last notification said
     doc TEXT NOT NULL
 );
 CREATE INDEX requests_by_key ON requests (scope, key);
+CREATE INDEX requests_untold ON requests (id) WHERE open != told_open;
 CREATE INDEX requests_open ON requests (scope) WHERE open;
 
 CREATE TABLE decisions (id INTEGER PRIMARY KEY, run_id TEXT NOT NULL, doc TEXT NOT NULL);

@@ -6,7 +6,7 @@ use super::lifecycle::{self, Event};
 use super::{Task, report, tasks};
 use crate::clock::Time;
 use crate::outbox::{Address, Write, queue};
-use crate::run::{Kind, Run, inbox, journal, questions, runs, sessions};
+use crate::run::{Kind, Run, alerts, inbox, journal, questions, runs, sessions};
 use crate::store::Db;
 
 pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
@@ -22,6 +22,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
             ));
         }
         runs::save(db, run)?;
+        alerts::of_task(db, run, now)?;
     }
     if step.claim.is_none() {
         questions::withdraw_all(db, &questions::scope(&task.org, Kind::Task, &task.id), now)?;

@@ -5,6 +5,7 @@
 mod support;
 
 mod after;
+mod alerts;
 mod approvals;
 mod attachments;
 mod bad_input;

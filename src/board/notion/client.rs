@@ -1,14 +1,12 @@
 //! Carries every request: the pinned version, the rate limit, retries of reads, and bounded replies.
 
-use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use reqwest::{Method, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use url::{Host, Url};
 
 use super::failure::{Failure, Outcome};
 use super::limiter::Limiter;
@@ -16,6 +14,7 @@ use super::replies::List;
 use crate::board::BoardError;
 use crate::clock::Time;
 use crate::config::{NotionSettings, link};
+use crate::http::{self, read_bounded, root_cause};
 use crate::text::words;
 
 const VERSION: &str = "2026-03-11";
@@ -184,7 +183,7 @@ impl Client {
                 self.base_url
             )))
         };
-        let http = match http_client(&self.base_url) {
+        let http = match http::client(&self.base_url) {
             Ok(http) => http,
             Err(cause) => return Try::Done(Err(unsent(&cause))),
         };
@@ -235,46 +234,6 @@ impl Client {
     }
 }
 
-/// Built at the first request, and shared by every org. It holds no token and follows no redirect.
-pub fn http_client(base_url: &str) -> Result<&'static reqwest::Client, String> {
-    static CLIENTS: [OnceLock<reqwest::Client>; 4] = [const { OnceLock::new() }; 4];
-    let url = Url::parse(base_url).map_err(|error| error.to_string())?;
-    let is_plain = url.scheme() == "http";
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    let slot = &CLIENTS[usize::from(is_plain) * 2 + usize::from(is_loopback)];
-    if let Some(client) = slot.get() {
-        return Ok(client);
-    }
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("agent-worker/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-        .redirect(reqwest::redirect::Policy::none());
-    if is_plain {
-        // Loading the system's certificates costs time and memory.
-        builder = builder.tls_certs_only([]);
-    }
-    if is_loopback {
-        builder = builder.no_proxy();
-    }
-    let client = builder.build().map_err(|error| root_cause(&error))?;
-    Ok(slot.get_or_init(|| client))
-}
-
-pub async fn read_bounded(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > limit {
-            return Ok(None);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Some(body))
-}
-
 /// Seconds or a date; one second if it is neither.
 fn retry_after(response: &Response) -> Duration {
     let text = response
@@ -287,11 +246,4 @@ fn retry_after(response: &Response) -> Duration {
     let date =
         || (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
     seconds.or_else(date).unwrap_or(Duration::from_secs(1))
-}
-
-pub fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

@@ -6,8 +6,9 @@ use regex_lite::{Captures, Regex};
 use serde_json::Value;
 use url::Url;
 
-use super::client::{self, Call, Client, checked};
+use super::client::{Call, Client, checked};
 use crate::board::{Attachment, BoardError, Origin, too_large};
+use crate::http;
 use crate::text::links::{self, Link};
 
 /// Exact names, since anyone can own a bucket with a similar one.
@@ -85,12 +86,12 @@ pub async fn fetch(client: &Client, address: &str, limit: u64) -> Result<Vec<u8>
     };
     // An error's own text would hold the signed link.
     let broken =
-        |error: reqwest::Error| format!("the download failed: {}", client::root_cause(&error.without_url()));
+        |error: reqwest::Error| format!("the download failed: {}", http::root_cause(&error.without_url()));
     for _ in 0..=REDIRECT_LIMIT {
         if !is_hosted(client.base_url(), &address) {
             return Err("its link leads away from Notion's file hosts".into());
         }
-        let response = client::http_client(&address)?.get(&address).send().await.map_err(broken)?;
+        let response = http::client(&address)?.get(&address).send().await.map_err(broken)?;
         let (status, location) = (response.status(), response.headers().get("location"));
         match location.and_then(|next| response.url().join(next.to_str().ok()?).ok()) {
             Some(next) if status.is_redirection() => address = next.into(),
@@ -102,7 +103,7 @@ pub async fn fetch(client: &Client, address: &str, limit: u64) -> Result<Vec<u8>
                 return Err(too_large(limit));
             }
             _ => {
-                let body = client::read_bounded(response, limit as usize).await.map_err(broken)?;
+                let body = http::read_bounded(response, limit as usize).await.map_err(broken)?;
                 return body.ok_or_else(|| too_large(limit));
             }
         }

@@ -37,6 +37,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(machine::check(config).await);
     report.add(claude::check(config).await);
     report.add(agent_ctx(config));
+    report.add(notify(config));
     for org in &config.orgs {
         report.add(org::check(config, org).await);
         report.add([crate::memory::health(config, org).await.finding(&org.name)]);
@@ -52,4 +53,14 @@ fn agent_ctx(config: &Config) -> Vec<Finding> {
     let Some(argv) = &config.agent_ctx_bin else { return Vec::new() };
     let faults = commands::program(KEY, KEY, argv, &config.root, &config.vars);
     if faults.is_empty() { vec![Finding::ok(KEY, argv.join(" "))] } else { faults }
+}
+
+fn notify(config: &Config) -> Vec<Finding> {
+    const KEY: &str = "notify";
+    let Some(settings) = &config.notify else { return Vec::new() };
+    let program =
+        |argv: &Vec<String>| commands::program(KEY, "notify.command", argv, &config.root, &config.vars);
+    let mut faults = settings.command.as_ref().map(program).unwrap_or_default();
+    faults.extend(crate::notify::webhook(config).err().map(|problem| Finding::of_problem(KEY, &problem)));
+    if faults.is_empty() { vec![Finding::ok(KEY, "it is set; `digest --send` tries it")] } else { faults }
 }

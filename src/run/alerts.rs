@@ -1,0 +1,44 @@
+//! Alerts that runs raise.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::requests::{self, Request};
+use super::{Outcome, Run};
+use crate::clock::{self, Time};
+use crate::memory::health::{Health, State};
+use crate::store::Db;
+use crate::text::cut;
+
+/// The worker does not watch a card that it has handed back, so it cannot see a person deal with it.
+const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
+
+/// A task's failure stands until the task runs again.
+pub fn of_task(db: &Db, run: &Run, now: Time) -> Result<()> {
+    let scope = format!("task:{}/{}", run.org, run.subject);
+    requests::keep_alerts(db, &scope, None, &[], now)?;
+    if run.outcome == Some(Outcome::Failed) {
+        let reason = cut::line(run.reason.as_deref().unwrap_or_default(), 400);
+        let alert = Request {
+            scope,
+            key: "failed".into(),
+            org: Some(run.org.clone()),
+            title: format!("{}: the task \"{}\" failed: {reason}", run.org, cut::line(&run.title, 120)),
+            opened_at: now,
+            expires_at: Some(clock::after(now, FAILED_TASK_STANDS)),
+            run_id: Some(run.id.clone()),
+            ..Request::default()
+        };
+        requests::insert(db, alert)?;
+    }
+    Ok(())
+}
+
+/// Memory that was never set up is no news.
+pub fn of_memory(db: &Db, org: &str, health: &Health, now: Time) -> Result<()> {
+    let complaint = health.complaint(org).filter(|_| health.state != State::Missing);
+    let standing: Vec<_> =
+        complaint.map(|complaint| ("memory".into(), format!("{org}: {complaint}"))).into_iter().collect();
+    requests::keep_alerts(db, &format!("memory:{org}"), Some(org), &standing, now)
+}
