@@ -15,6 +15,7 @@ mod job;
 mod memory;
 mod notify;
 mod outbox;
+mod overview;
 mod process;
 mod run;
 #[cfg(test)]

@@ -43,6 +43,8 @@ pub enum Command {
     Sweep(super::hindsight::Sweep),
     /// Find tool calls that local sessions repeated for nothing
     Waste(super::hindsight::Waste),
+    /// Show on one screen what runs, what waits and why, what needs you, and the spend
+    Status(super::status::Options),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

@@ -43,6 +43,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Recall(options) => super::recall::run(&config()?, options).await?,
         Command::Sweep(options) => super::hindsight::sweep(&file, &options).await?,
         Command::Waste(options) => super::hindsight::waste(&file, &options)?,
+        Command::Status(options) => super::status::run(config()?, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,

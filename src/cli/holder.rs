@@ -1,14 +1,14 @@
 //! What `scripts/start.sh` and `scripts/stop.sh` need to know, so that they parse no YAML and trust no bare pid.
 
-use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::config::Config;
-use crate::daemon::{Code, lock};
+use crate::daemon::Code;
+use crate::overview::holder::is_locked;
 use crate::process::socket;
 use crate::store::folder::StateFolder;
 
@@ -30,13 +30,6 @@ async fn find(state_dir: &Path) -> Result<(&'static str, Option<i64>)> {
     if let Ok(Ok(stream)) = connection {
         return Ok(("listening", stream.peer_cred()?.pid().map(i64::from)));
     }
-    let Some(pid) = lock::recorded_pid(state_dir) else { return Ok(("free", None)) };
-    let is_locked = match File::open(folder.lock()) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => false,
-        file => {
-            let file = file.with_context(|| format!("cannot read {}", folder.lock().display()))?;
-            matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
-        }
-    };
-    Ok(if is_locked { ("locked", Some(pid.into())) } else { ("free", None) })
+    let Some(pid) = folder.recorded_pid() else { return Ok(("free", None)) };
+    Ok(if is_locked(state_dir)? { ("locked", Some(pid.into())) } else { ("free", None) })
 }

@@ -23,6 +23,7 @@ mod recall;
 mod relay;
 mod runs;
 mod service;
+mod status;
 mod steer;
 mod unit;
 

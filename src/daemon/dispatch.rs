@@ -34,7 +34,7 @@ impl Worker {
         let takes_slot = |live: &&Live| {
             live.subject.is_some() && live.appointment.as_ref().is_none_or(|live| live.job.takes_slot())
         };
-        1_usize.saturating_sub(self.live.values().filter(takes_slot).count())
+        admission::SLOTS.saturating_sub(self.live.values().filter(takes_slot).count())
     }
 
     pub(super) fn start_runs(&mut self) {

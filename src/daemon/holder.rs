@@ -7,9 +7,10 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::control::{self, Reply, Request};
-use super::lock::{self, Lock};
+use super::lock::Lock;
 use super::worker::serve;
 use crate::config::Config;
+use crate::store::folder::StateFolder;
 
 /// How long a holder may take between taking the lock and listening.
 const HOLDER_PATIENCE: Duration = Duration::from_secs(10);
@@ -25,7 +26,8 @@ pub async fn run(config: Config) -> Result<()> {
         }
         tokio::time::sleep(BETWEEN_TRIES).await;
     }
-    let pid = lock::recorded_pid(&config.state_dir).map_or(String::new(), |pid| format!(" (pid {pid})"));
+    let pid =
+        StateFolder(&config.state_dir).recorded_pid().map_or(String::new(), |pid| format!(" (pid {pid})"));
     bail!("another worker{pid} is already running on {}; stop it first", config.state_dir.display())
 }
 
@@ -43,7 +45,8 @@ pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
             return Ok((reply?, false));
         }
         if Instant::now() > give_up {
-            let pid = lock::recorded_pid(&config.state_dir).map_or(String::new(), |pid| format!(" {pid}"));
+            let pid =
+                StateFolder(&config.state_dir).recorded_pid().map_or(String::new(), |pid| format!(" {pid}"));
             bail!("process{pid} holds {} and does not answer", config.state_dir.display());
         }
         tokio::time::sleep(BETWEEN_TRIES).await;

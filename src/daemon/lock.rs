@@ -42,8 +42,3 @@ impl Drop for Lock {
         let _ = (fs::remove_file(folder.control_socket()), fs::remove_file(folder.pidfile()));
     }
 }
-
-/// What the pidfile says, which only means something while the lock is held.
-pub fn recorded_pid(state_dir: &Path) -> Option<u32> {
-    file::read_text(&StateFolder(state_dir).pidfile(), 64).ok()?.trim().parse().ok()
-}

@@ -10,6 +10,7 @@ use crate::clock::{self, Time};
 use crate::config::Problem;
 use crate::run::Context;
 use crate::task::Task;
+use crate::task::backlog::{self, Backlog};
 use crate::task::queue::{self, Pick, Wait};
 use crate::task::settle::{self, Unfinished};
 
@@ -17,6 +18,8 @@ use crate::task::settle::{self, Unfinished};
 const ONE_PAGE: usize = 100;
 /// While nothing could start, only every so many polls ask for the Ready gate.
 const POLLS_WHILE_BUSY: u32 = 10;
+/// So many cards behind the next one are examined for `status`, where that costs no request.
+const EXAMINED_AHEAD: usize = 20;
 
 pub struct Lookout {
     pub looking_since: Option<Instant>,
@@ -131,9 +134,30 @@ pub async fn look(context: &Context, sight: Sight) -> (Found, Result<()>) {
                 listing.cards
             }
         };
-        found.queue = Some((settle::next_pick(context, &mut cards, &mut found.waits).await?, cards));
+        let pick = settle::next_pick(context, &mut cards, &mut found.waits).await?;
+        found.queue = Some((pick, cards));
+        if let Err(error) = keep_backlog(context, &found).await {
+            tracing::debug!("the queue is not stored: {error:#}");
+        }
         Ok(())
     };
     let result = result.await;
     (found, result)
+}
+
+async fn keep_backlog(context: &Context, found: &Found) -> Result<()> {
+    let (org, Some((pick, rest))) = (&context.org().name, &found.queue) else { return Ok(()) };
+    let mut backlog = Backlog::default();
+    if found.broken.is_none() {
+        // This look went on where another had stopped, and the cards that that one passed over still wait.
+        let seen =
+            found.waits.iter().map(|(card, _)| card).chain(pick.iter().map(|pick| &pick.card)).chain(rest);
+        let seen: std::collections::HashSet<_> = seen.map(|card| &card.id).collect();
+        backlog.cards = context.store().read(|db| backlog::get(db, org))?.cards;
+        backlog.cards.retain(|card| card.wait.is_some() && !seen.contains(&card.id));
+    }
+    found.waits.iter().for_each(|(card, wait)| backlog.add(card, Some(Err(wait))));
+    pick.iter().for_each(|pick| backlog.add(&pick.card, Some(Ok(()))));
+    backlog.survey(context, rest, if context.board()?.is_local() { EXAMINED_AHEAD } else { 0 }).await;
+    backlog::keep(context.store(), org, backlog, context.now())
 }

@@ -23,8 +23,9 @@ use crate::config::Config;
 use crate::job;
 use crate::notify::Announcer;
 use crate::outbox::queue;
+use crate::overview::holder;
 use crate::process::socket;
-use crate::run::{Kind, Run, recovery, runs};
+use crate::run::{Kind, Run, Shared, recovery, runs};
 use crate::session::Stop;
 use crate::store::Store;
 use crate::store::folder::StateFolder;
@@ -73,6 +74,10 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
     let server = tokio::spawn(control::serve(listener, sender));
 
     let mut worker = Worker::new(Settings::new(config, store), first_call.is_none());
+    let Shared { store, clock, .. } = &worker.settings.shared;
+    if let Err(error) = store.write(|db| holder::announce(db, worker.polls, clock.now())) {
+        tracing::warn!("`status` cannot tell who holds the state folder: {error:#}");
+    }
     worker.recover().await?;
     worker.take_in_settings();
     if worker.polls {

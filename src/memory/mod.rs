@@ -13,4 +13,4 @@ mod terms;
 mod tests;
 
 pub use rank::Query;
-pub use recall::{Asker, health, recall, remember};
+pub use recall::{Asker, glance, health, recall, remember};

@@ -71,6 +71,20 @@ pub async fn health(config: &Config, org: &Org) -> Health {
     read(&path, true, CHECK_LIMIT, |index| index.checked().map(|_| Vec::new())).await.memory
 }
 
+/// The mirror's age and its last refresh, without a search or a check. Writes nothing.
+pub fn glance(config: &Config, org: &Org, now: clock::Time) -> Health {
+    let path = index::path(&config.state_dir, &org.name);
+    let read = || {
+        let index = Index::open_for_reading(&path, true)?;
+        anyhow::Ok(Health::of_refresh(index.refreshed_at()?, now).after_failure(index.failure()?))
+    };
+    match (&config.agent_ctx_bin, path.exists()) {
+        (Some(_), _) => Health { outside: true, ..Health::default() },
+        (None, false) => Health { state: State::Missing, ..Health::default() },
+        (None, true) => read().unwrap_or_else(|error| Health::fault(state_of(&error), error)),
+    }
+}
+
 /// Makes a document recallable ahead of the next mirror. An outside program keeps its own index.
 pub async fn remember(config: &Config, org: &Org, document: Document) -> Result<()> {
     if config.agent_ctx_bin.is_some() {

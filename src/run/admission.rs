@@ -10,11 +10,14 @@ use super::Context;
 use super::budget::{self, Meter};
 use super::pause::{self, Cause, Pause};
 use crate::clock::{self, Time};
-use crate::config::Config;
 use crate::config::budget::Hours;
+use crate::config::{Config, Org};
 use crate::process::find_program;
-use crate::store::space;
+use crate::store::{Store, space};
 use crate::text::words;
+
+/// How many Claude runs may be live at once.
+pub const SLOTS: usize = 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
@@ -48,18 +51,21 @@ pub enum Held {
 
 impl Conditions {
     pub fn gather(context: &Context, free_slots: usize) -> Result<Conditions> {
-        let config = &context.config;
+        Conditions::of(&context.config, context.store(), context.org(), free_slots, context.now())
+    }
+
+    pub fn of(config: &Config, store: &Store, org: &Org, free_slots: usize, now: Time) -> Result<Conditions> {
         let is_missing = |name: &&String| find_program(name, &config.root, &config.vars).is_none();
-        let mut pauses = context.store().read(pause::all)?;
+        let mut pauses = store.read(pause::all)?;
         pauses.retain(|pause| {
-            pause.covers(&context.org().name) && !(pause.cause == Cause::Overage && config.allow_overage)
+            pause.covers(&org.name) && !(pause.cause == Cause::Overage && config.allow_overage)
         });
         Ok(Conditions {
             pauses,
             missing_cli: config.claude_bin.first().filter(is_missing).cloned(),
             low_space: LowSpace::find(config),
-            meters: context.store().read(|db| budget::meters(db, config, [context.org()], context.now()))?,
-            hours: [&config.budget, &context.org().budget]
+            meters: store.read(|db| budget::meters(db, config, [org], now))?,
+            hours: [&config.budget, &org.budget]
                 .iter()
                 .filter_map(|budget| Some((budget.hours?, config.timezone)))
                 .collect(),

@@ -1,5 +1,6 @@
 //! The one Claude Code runner. The CLI's flags and events do not leave this module.
 
+pub mod activity;
 mod billing;
 pub mod cache;
 mod child;

@@ -27,6 +27,11 @@ impl StateFolder<'_> {
         self.0.join("agent-worker.pid")
     }
 
+    /// What the pidfile says, which only means something while the lock is held.
+    pub fn recorded_pid(self) -> Option<u32> {
+        crate::text::file::read_text(&self.pidfile(), 64).ok()?.trim().parse().ok()
+    }
+
     pub fn control_socket(self) -> PathBuf {
         self.0.join("control.sock")
     }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::lifecycle::{CardState, Claim, Event, Phase};
 use super::queue::{self, Blockers, Pick};
-use super::{Task, after, conclusion, tasks, transition};
+use super::{Task, after, backlog, conclusion, tasks, transition};
 use crate::board::Stage;
 use crate::clock;
 use crate::outbox::{self, Address, Fate, Write};
@@ -60,6 +60,7 @@ pub async fn claim(
             Some(Workspace::plan(folder, context.org(), &card.id, &card.title, &workplaces, earlier));
         task.claim = Some(Claim { id: new_id(), phase: Phase::Claiming { write }, used: Default::default() });
         (task.title, task.url, task.told, task.refused) = (card.title.clone(), card.url.clone(), None, None);
+        backlog::remove(db, &address.org, &card.id)?;
         tasks::save(db, &task).map(|()| Some(write))
     })?;
     let Some(write) = write else { return Ok(None) };

@@ -2,6 +2,7 @@
 
 mod after;
 mod attachments;
+pub mod backlog;
 pub mod brief;
 mod check;
 mod check_files;

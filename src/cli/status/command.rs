@@ -1,0 +1,77 @@
+//! Gathers the overview, and asks the boards itself when no daemon does.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use futures_util::future::join_all;
+
+use super::sections;
+use crate::cli::print;
+use crate::config::Config;
+use crate::daemon::{Code, Settings};
+use crate::overview::holder::State;
+use crate::overview::{self, OrgState};
+use crate::run::Context;
+use crate::store::Store;
+use crate::task::backlog::{Backlog, MOST_CARDS};
+use crate::task::queue;
+use crate::text::words;
+
+const BOARD_TIMEOUT: Duration = Duration::from_secs(4);
+/// Examining a card can cost requests, and a burst has only so many.
+const EXAMINED_ON_A_REMOTE_BOARD: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Show up to 100 of each list, and cut no line
+    #[arg(long)]
+    all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(config: Config, options: &Options) -> Result<Code> {
+    let store = Store::open_if_present(&config.state_dir)?;
+    let mut overview = overview::gather(&config, &store, chrono::Utc::now())?;
+    let worker = overview.worker.state;
+    if worker != State::Running {
+        let settings = Settings::new(config.clone(), store);
+        let orgs = settings.contexts.iter().zip(&mut overview.orgs);
+        join_all(orgs.map(|(context, org)| renew_queue(context, org, worker))).await;
+    }
+    if options.json {
+        print::json(&overview)?;
+    } else {
+        print::line(&sections::render(&overview, config.timezone, options.all));
+    }
+    Ok(Code::Fine)
+}
+
+/// The stored queue stays if the board gives no answer.
+async fn renew_queue(context: &Context, org: &mut OrgState, worker: State) {
+    let renewed = ask_board(context).await.and_then(|backlog| {
+        let held = org.held.as_ref();
+        context
+            .store()
+            .read(|db| overview::queue::of_org(db, &org.name, backlog, held, worker, context.now()))
+    });
+    match renewed {
+        Ok(queue) => org.queue = queue,
+        Err(error) => org.queue.error = Some(format!("{error:#}")),
+    }
+}
+
+async fn ask_board(context: &Context) -> Result<Backlog> {
+    let deadline = tokio::time::Instant::now() + BOARD_TIMEOUT;
+    let listing = tokio::time::timeout_at(deadline, queue::candidates(context)).await;
+    let cards = listing.map_err(|_| anyhow!("no answer in {}", words::duration(BOARD_TIMEOUT)))??.cards;
+    let effort = if context.board()?.is_local() { MOST_CARDS } else { EXAMINED_ON_A_REMOTE_BOARD };
+    let fresh = || Backlog { as_of: Some(context.now()), ..Backlog::default() };
+    let mut backlog = fresh();
+    if tokio::time::timeout_at(deadline, backlog.survey(context, &cards, effort)).await.is_err() {
+        backlog = fresh();
+        backlog.survey(context, &cards, 0).await;
+    }
+    Ok(backlog)
+}
