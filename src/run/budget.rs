@@ -83,7 +83,7 @@ impl fmt::Display for Meter {
 
 /// Of the runs that started at or after `since`.
 pub fn spend(db: &Db, org: Option<&str>, since: Time) -> Result<Spend> {
-    let sql = "SELECT total(cost_usd), count(*) FILTER (session_id NOT NULL AND (cost_usd > 0 OR outcome IS NOT 'paused'))
+    let sql = "SELECT total(cost_usd), count(*) FILTER (WHERE session_id NOT NULL AND (cost_usd > 0 OR outcome IS NOT 'paused'))
                FROM runs WHERE started_at >= ?1 AND (?2 IS NULL OR org = ?2)";
     let spend = |row: &rusqlite::Row| Ok(Spend { usd: row.get(0)?, runs: row.get(1)? });
     Ok(db.prepare_cached(sql)?.query_row((since.timestamp_millis(), org), spend)?)
