@@ -7,10 +7,11 @@ mod support;
 
 mod measure;
 mod memory;
+mod scale;
 
 use std::process::ExitCode;
 
-const SECTIONS: &[(&str, fn())] = &[("memory", memory::run)];
+const SECTIONS: &[(&str, fn())] = &[("memory", memory::run), ("scale", scale::run)];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

@@ -7,7 +7,7 @@ use super::{Archive, Attachment, Content, Record, Records};
 use crate::clock::Time;
 use crate::config::Problem;
 use crate::config::finding::Finding;
-pub use crate::config::schema::Stage;
+pub use crate::config::schema::{Fact, Stage};
 
 pub type BoardResult<T> = Result<T, BoardError>;
 
@@ -68,6 +68,11 @@ pub trait Board: Send + Sync {
     async fn is_own_edit(&self, card: &Card) -> BoardResult<bool>;
 
     async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()>;
+
+    /// Fills the properties that are bound to these, and changes nothing else. Safe to repeat.
+    async fn set_facts(&self, _id: &str, _facts: &[(Fact, String)]) -> BoardResult<()> {
+        Err(BoardError::Refused("this board has no such properties".into()))
+    }
 
     /// A comment, or a marked section at the page's end where comments are not allowed.
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()>;

@@ -51,6 +51,10 @@ pub enum Command {
     Show(runs::Show),
     /// Print a run's changes as a patch for `git apply`
     Diff(runs::Which),
+    /// Show a run as a conversation, or a command job's output
+    Logs(super::logs::Options),
+    /// Sum what runs cost, at list price
+    Cost(super::cost::Options),
     /// List the writes that are not on a board yet; retry or drop those set aside
     Outbox(super::outbox::Options),
     /// Free the disk space that holds no work, and list what --discard would free

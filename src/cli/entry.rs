@@ -47,6 +47,8 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,
+        Command::Logs(options) => super::logs::run(&config()?, &options).await?,
+        Command::Cost(options) => super::cost::run(&config()?, &options)?,
         Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,
         Command::Gc(options) => super::gc::run(config()?, &options).await?,
         Command::Service(action) => super::service::run(&config()?, action)?,

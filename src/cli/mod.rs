@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attention;
+mod cost;
 mod demo;
 mod demo_org;
 mod doctor;
@@ -14,6 +15,7 @@ mod holder;
 mod hook;
 mod init;
 mod jobs;
+mod logs;
 mod manual;
 mod mirror;
 mod once;
@@ -22,6 +24,7 @@ mod print;
 mod recall;
 mod relay;
 mod runs;
+mod scope;
 mod service;
 mod status;
 mod steer;

@@ -4,10 +4,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::print;
+use super::scope::Scope;
 use crate::config::Config;
 use crate::daemon::Code;
 use crate::run::approval::decisions;
-use crate::run::{Outcome, Run, journal, ledger, runs, view};
+use crate::run::{Kind, Outcome, Run, journal, ledger, runs, view};
 use crate::store::Store;
 use crate::store::folder::StateFolder;
 use crate::text::{cut, words};
@@ -16,6 +17,14 @@ const ROWS_ON_A_SCREEN: u32 = 30;
 
 #[derive(Args)]
 pub struct List {
+    #[command(flatten)]
+    scope: Scope,
+    /// Only these, separated by commas: done, flagged, failed, interrupted, paused, waiting, cancelled, live
+    #[arg(long, value_delimiter = ',', value_parser = outcome_named)]
+    outcome: Vec<&'static str>,
+    /// Only a task's runs, or a job's
+    #[arg(long, value_parser = named::<Kind>)]
+    kind: Option<Kind>,
     /// At most this many [default: 30, or all with --json]
     #[arg(long)]
     limit: Option<u32>,
@@ -40,13 +49,25 @@ pub struct Show {
     json: bool,
 }
 
+fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_value(words::fold(text).into())
+        .map_err(|error| error.to_string().replace("variant", "name"))
+}
+
+fn outcome_named(text: &str) -> Result<&'static str, String> {
+    if words::same(text, "live") { Ok("live") } else { named(text).map(Outcome::name) }
+}
+
 pub fn list(config: &Config, options: &List) -> Result<Code> {
     let limit = options.limit.or((!options.json).then_some(ROWS_ON_A_SCREEN));
-    let runs = Store::open_if_present(&config.state_dir)?.read(|db| runs::newest(db, limit))?;
+    let store = Store::open_if_present(&config.state_dir)?;
+    let within = options.scope.filter(config, &store)?;
+    let runs = store.read(|db| runs::matching(db, &within, options.kind, &options.outcome, limit))?;
     if options.json {
         print::json(&runs.iter().map(view::brief).collect::<Vec<_>>())?;
     } else if runs.is_empty() {
-        print::line("No runs yet.");
+        let is_all = options.scope.is_everything() && options.kind.is_none() && options.outcome.is_empty();
+        print::line(if is_all { "No runs yet." } else { "No run matches." });
     } else {
         let row = |run: &Run| {
             let cost = run.cost_usd().map_or("-".into(), |usd| format!("${usd:.4}"));

@@ -95,6 +95,23 @@ pub struct Properties {
     pub session: String,
     pub entry_status: String,
     pub entry_task: String,
+    /// Those that the worker fills when it hands a card back.
+    pub facts: Vec<(Fact, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    Cost,
+    Branch,
+    Outcome,
+}
+
+impl Fact {
+    /// Its key under `properties`.
+    pub fn key(self) -> &'static str {
+        ["cost", "branch", "outcome"][self as usize]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -129,14 +146,16 @@ impl Schema {
 
         let mut names = top.table("properties")?;
         let mut name = |key, default: &str| Ok(names.text(key)?.unwrap_or_else(|| default.to_string()));
-        let properties = Properties {
+        let mut properties = Properties {
             status: name("status", "Status")?,
             priority: name("priority", "Priority")?,
             blocked_by: name("blocked_by", "Blocked by")?,
             session: name("session", "Session")?,
             entry_status: name("entry_status", "Status")?,
             entry_task: name("entry_task", "Task")?,
+            facts: Vec::new(),
         };
+        properties.facts = facts(&mut names, &properties, &workplace_path)?;
         let mut stage_names = top.table("stages")?;
         let stages = stages(&mut stage_names)?;
         let warnings = [&top, &names, &stage_names].iter().flat_map(|table| table.unknown_keys()).collect();
@@ -186,6 +205,23 @@ fn collections<T>(
         anchor: top.parsed("anchor", expected, &locate)?,
         knowledge: top.parsed("knowledge", expected, &locate)?,
     })
+}
+
+/// A property that the worker reads must not be overwritten, least of all the status.
+fn facts(names: &mut Table, read: &Properties, workplace_path: &[String]) -> Read<Vec<(Fact, String)>> {
+    let mut taken = vec![read.status.clone(), read.priority.clone(), read.blocked_by.clone()];
+    taken.extend(workplace_path.iter().cloned().chain(["title".into(), "created".into()]));
+    let mut facts = Vec::new();
+    for fact in [Fact::Cost, Fact::Branch, Fact::Outcome] {
+        let Some(name) = names.text(fact.key())? else { continue };
+        if taken.iter().any(|other| words::same(other, &name)) {
+            let cause = format!("`{name}` has another use, and would be overwritten");
+            return Err(names.problem(fact.key(), cause, "name a property of its own"));
+        }
+        taken.push(name.clone());
+        facts.push((fact, name));
+    }
+    Ok(facts)
 }
 
 fn stages(table: &mut Table) -> Read<Stages> {
@@ -241,6 +277,7 @@ mod tests {
             ("tracker: https://notion.so/TASK-1\nactivity_log: l", "tracker"),
             ("tracker: 38c9ce7b60a481d185fadeb7ce88ad6c\nactivity_log: ./log", "activity_log"),
             ("tracker: t\nactivity_log: l\nstages: {review: ready}", "stages.review"),
+            ("tracker: t\nactivity_log: l\nproperties: {outcome: status}", "properties.outcome"),
         ] {
             assert_eq!(parse(&format!("---\n{yaml}\n---\n")).unwrap_err().place, place);
         }

@@ -54,6 +54,10 @@ impl Outbox<'_> {
                 self.write_entry(item, &entry, look_first).await
             }
             Write::Proposal(proposal) => self.propose(item, &proposal).await,
+            Write::Facts(facts) => {
+                self.board.set_facts(&item.address.lane, &facts).await?;
+                Ok(Some(Fate::Landed))
+            }
         }
     }
 

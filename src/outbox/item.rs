@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::{BoardError, Entry, Note, Proposal, Stage};
+use crate::board::{BoardError, Entry, Fact, Note, Proposal, Stage};
 use crate::clock::{self, Time};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// Facts are not worth holding up the card's next claim for.
+const RETRIES_OF_FACTS: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Address {
@@ -37,6 +39,8 @@ pub enum Write {
     },
     /// Files a task, or brings the open one with the same token up to date.
     Proposal(Proposal),
+    /// The card's cost, branch and outcome. It follows the status.
+    Facts(Vec<(Fact, String)>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,7 +73,7 @@ pub struct Item {
 impl Write {
     pub(super) fn replaces(&self, earlier: &Write) -> bool {
         match (self, earlier) {
-            (Write::Move { .. }, Write::Move { .. }) => true,
+            (Write::Move { .. }, Write::Move { .. }) | (Write::Facts(_), Write::Facts(_)) => true,
             (Write::Entry { entry, .. }, Write::Entry { entry: earlier, .. }) => entry.token == earlier.token,
             (Write::Proposal(proposal), Write::Proposal(earlier)) => proposal.token == earlier.token,
             _ => false,
@@ -79,6 +83,13 @@ impl Write {
     pub fn text(&self) -> Option<String> {
         match self {
             Write::Move { .. } => None,
+            Write::Facts(facts) => Some(
+                facts
+                    .iter()
+                    .map(|(fact, value)| format!("{}: {value}", fact.key()))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
             Write::Note { note, .. } => Some(note.text.clone()),
             Write::Entry { entry, .. } => Some(format!("{}\n\n{}", entry.title, entry.body)),
             Write::Proposal(proposal) => Some(format!("{}\n\n{}", proposal.title, proposal.body)),
@@ -99,6 +110,7 @@ impl Item {
             Write::Note { .. } => "a comment".into(),
             Write::Entry { .. } => "the journal entry".into(),
             Write::Proposal(_) => "the proposed task".into(),
+            Write::Facts(_) => "the update of the properties".into(),
         };
         format!("{what} for {}", self.address.lane)
     }
@@ -111,8 +123,17 @@ impl Item {
         self.error = Some(error.to_string());
         let is_move = matches!(self.write, Write::Move { .. });
         let is_entry = matches!(self.write, Write::Entry { .. } | Write::Proposal(_));
+        let is_facts = matches!(self.write, Write::Facts(_));
         match error {
             BoardError::RetryAfter(wait) => self.forbidden_until = Some(clock::after(now, *wait)),
+            BoardError::Schema(_) | BoardError::TextRefused(_) if is_facts => {
+                self.fate = Some(Fate::SetAside)
+            }
+            BoardError::Unavailable(_) | BoardError::Unsure { .. }
+                if is_facts && self.failures >= RETRIES_OF_FACTS =>
+            {
+                self.fate = Some(Fate::SetAside)
+            }
             BoardError::TextRefused(_) if !is_move && !self.text_refused => self.text_refused = true,
             // A status has no text of ours to fall back from, and must not be given up.
             BoardError::TextRefused(_) if is_move => self.retry_later(now),

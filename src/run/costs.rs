@@ -159,3 +159,45 @@ pub fn of_task(db: &Db, org: &str, task: &str) -> Result<Option<f64>> {
     let sql = "SELECT sum(price) FROM runs WHERE subject = ? AND org = ? AND kind = 'task'";
     Ok(db.prepare_cached(sql)?.query_row([task, org], |row| row.get::<_, Option<i64>>(0))?.map(dollars))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::run::{Kind, Outcome, runs};
+    use crate::store::Store;
+
+    #[test]
+    fn every_grouping_adds_up_and_days_are_local() {
+        let used = |usd: f64| json!({"cost_usd": usd, "input": 1, "output": 1, "cache_read": 0});
+        let two_models =
+            json!({"cost_usd": 0.30008, "models": {"big": used(0.20004), "small": used(0.10004)}});
+        let store = Store::in_memory().unwrap();
+        for (kind, started_at, prompted, spent) in [
+            (Kind::Task, "2027-01-04T18:14:59Z", true, two_models),
+            (Kind::Job, "2027-01-04T18:15:00Z", true, json!({"cost_usd": 1.0, "models": {}})),
+            (Kind::Job, "2027-01-04T19:00:00Z", true, json!(null)),
+            (Kind::Job, "2027-01-04T20:00:00Z", false, json!(null)),
+        ] {
+            let run = Run {
+                prompted,
+                spent: serde_json::from_value(spent).unwrap(),
+                outcome: Some(Outcome::Done),
+                model: Some("big".into()),
+                ..Run::new(kind, "acme", "it", "It", started_at.parse().unwrap())
+            };
+            store.write(|db| runs::save(db, &run)).unwrap();
+        }
+        let sum = |by| {
+            let rows = store.read(|db| sum(db, by, &Filter::default())).unwrap();
+            Vec::from_iter(
+                rows.iter().map(|row| format!("{} {} {} {}", row.key, row.runs, row.unpriced, row.cost_usd)),
+            )
+        };
+        assert_eq!(sum(By::Day(Tz::Asia__Kathmandu)), ["2027-01-04 1 0 0.3001", "2027-01-05 2 1 1"]);
+        assert_eq!(sum(By::Model), ["big 3 1 1.2001", "small 1 0 0.1"]);
+        assert_eq!(sum(By::Task), [" 2 1 1", "it 1 0 0.3001"]);
+        assert_eq!(sum(By::Org), ["acme 3 1 1.3001"]);
+    }
+}

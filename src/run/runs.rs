@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::{Outcome, Run};
+use super::costs::Filter;
+use super::{Kind, Outcome, Run};
 use crate::config::link;
 use crate::store::{Db, rows};
 use crate::text::secrets;
@@ -59,6 +60,22 @@ pub fn owing_after(db: &Db, org: &str) -> Result<Vec<Run>> {
 
 pub fn newest(db: &Db, limit: Option<u32>) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs ORDER BY seq DESC LIMIT ?", [limit.map_or(-1, i64::from)])
+}
+
+/// Newest first. No `outcomes` means any; a run without one is `live`.
+pub fn matching(
+    db: &Db,
+    within: &Filter,
+    kind: Option<Kind>,
+    outcomes: &[&str],
+    limit: Option<u32>,
+) -> Result<Vec<Run>> {
+    let sql = "SELECT doc FROM runs NOT INDEXED WHERE started_at >= ?1 AND started_at < ?2
+               AND (?3 IS NULL OR org = ?3) AND (?4 IS NULL OR kind = ?4)
+               AND (?5 = '[]' OR coalesce(outcome, 'live') IN (SELECT value FROM json_each(?5)))
+               ORDER BY seq DESC LIMIT ?6";
+    let ((since, until), limit) = (within.milliseconds(), limit.map_or(-1, i64::from));
+    rows::all(db, sql, (since, until, &within.org, kind.map(Kind::name), rows::doc(&outcomes)?, limit))
 }
 
 pub fn latest(db: &Db, org: &str, subject: &str) -> Result<Option<Run>> {

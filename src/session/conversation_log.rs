@@ -27,6 +27,8 @@ pub enum Kind {
     Result,
     /// About the session rather than in it: a retry, a limit, a turn that failed.
     Note,
+    /// What a command printed. A stream holds none.
+    Output,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -51,6 +53,15 @@ impl Said {
     fn new(kind: Kind, text: &str) -> Said {
         let text = shown(text, if kind == Kind::Result { TOOL_LIMIT } else { WORDS_LIMIT });
         Said { kind, text, input: None, call_id: None, is_error: false, nested: false }
+    }
+
+    pub fn note(text: &str) -> Said {
+        Said::new(Kind::Note, text)
+    }
+
+    /// Uncut, since it was bounded when it was stored.
+    pub fn output(text: &str) -> Said {
+        Said { text: shown(text, usize::MAX), ..Said::new(Kind::Output, "") }
     }
 
     fn fault(text: &str) -> Said {
@@ -157,4 +168,28 @@ pub fn read(events: &Path) -> Vec<Said> {
     first.extend(last);
     first.extend(outcome.err().map(|error| Said::fault(&format!("The stream cannot be read: {error}"))));
     first
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_stream_keeps_both_ends_and_half_a_line_waits() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let line = |number| format!("{{\"type\":\"assistant\",\"message\":{{\"content\":\"{number}\"}}}}\n");
+        let lines: String = (0..1006).map(line).collect();
+        std::fs::write(&file, &lines[..lines.len() - 9]).unwrap();
+        let texts = Vec::from_iter(read(file.path()).into_iter().map(|said| said.text));
+        assert_eq!(
+            [&texts[199], &texts[200][..7], &texts[201], &texts[1000]],
+            ["199", "5 steps", "205", "1004"]
+        );
+
+        let (mut reader, mut added) = (Reader::new(file.path()), Vec::new());
+        reader.catch_up(drop).unwrap();
+        std::fs::write(&file, lines).unwrap();
+        reader.catch_up(|said| added.push(said.text)).unwrap();
+        assert_eq!(added, ["1005"]);
+    }
 }

@@ -55,6 +55,7 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
             in_outage,
         };
         let task = transition::apply(db, address, Event::Ended(end), Some(run), context.now())?;
+        super::facts::owe(db, context, &task, run)?;
         after::owe(db, context, &task, run).map(|()| task)
     })?;
     run.log_outcome();

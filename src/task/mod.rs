@@ -8,6 +8,7 @@ mod check;
 mod check_files;
 mod conclusion;
 pub mod driver;
+mod facts;
 mod guard;
 pub mod lifecycle;
 pub mod queue;

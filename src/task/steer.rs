@@ -56,7 +56,10 @@ async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Res
         }
         Some(_) => {
             let event = if stop == Stop::Released { Event::GiveBack } else { Event::Cancelled };
-            store.write(|db| transition::apply(db, address, event, last.as_mut(), context.now()))?;
+            store.write(|db| {
+                let task = transition::apply(db, address, event, last.as_mut(), context.now())?;
+                last.iter().try_for_each(|run| super::facts::owe(db, context, &task, run))
+            })?;
             Ok(last)
         }
         None if stop == Stop::Released => {

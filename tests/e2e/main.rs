@@ -27,6 +27,7 @@ mod hangs;
 mod init;
 mod jobs;
 mod journal;
+mod ledger;
 mod limits;
 mod mirror;
 mod nightly;

@@ -11,7 +11,7 @@ use super::shelf::{self, Shelf};
 use super::{files, inspect, proposals, route, task_file};
 use crate::board::{
     Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
-    Listing, Note, Proposal, Record, Records, Stage,
+    Fact, Listing, Note, Proposal, Record, Records, Stage,
 };
 use crate::clock::Clock;
 use crate::config::finding::Finding;
@@ -233,6 +233,21 @@ impl Board for FolderBoard {
             let fix = "save it as UTF-8, with the status on one plain line";
             BoardError::Unavailable(format!("cannot write `{status}` into {}; {fix}", task.path.display()))
         })?)
+    }
+
+    async fn set_facts(&self, id: &str, facts: &[(Fact, String)]) -> BoardResult<()> {
+        let task = self.open(id).await?;
+        let mut text = task.text.clone();
+        for (fact, key) in &self.schema.properties.facts {
+            let Some((_, value)) = facts.iter().find(|(given, _)| given == fact) else { continue };
+            text = task_file::with_value(&task.path, &text, key, value).ok_or_else(|| {
+                let path = task.path.display();
+                BoardError::Refused(format!(
+                    "cannot write `{key}` into {path}; keep that key once, on one plain line"
+                ))
+            })?;
+        }
+        task.save(&text)
     }
 
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {

@@ -102,6 +102,26 @@ pub fn time(text: &str) -> Option<Time> {
     text.parse().ok().or_else(|| with_hours().or_else(day).map(|time| time.and_utc()))
 }
 
+/// Like `with_status`, and a key that is missing is added at the end of the front matter.
+pub fn with_value(file: &Path, text: &str, key: &str, value: &str) -> Option<String> {
+    let (header, mut seeded) = (Header::of(file, text)?, text.to_string());
+    // A stand-in for `with_status` to replace, which then needs no quotes.
+    match header.field(key).ok()? {
+        Some(field) if text[field.value.clone()].trim().is_empty() => {
+            seeded.insert_str(field.value.start, " x")
+        }
+        Some(_) => {}
+        None => {
+            let last = header.fields.last()?;
+            let lines = &text[last.lines.clone()];
+            let margin = &lines[..lines.len() - lines.trim_start().len()];
+            let newline = ["\r\n", "\r"].into_iter().find(|end| lines.ends_with(end)).unwrap_or("\n");
+            seeded.insert_str(last.lines.end, &format!("{margin}{}: x{newline}", words::fold(key)));
+        }
+    }
+    with_status(file, &seeded, key, value)
+}
+
 /// Keeps the value's quotes and comment where it can. `None` if no spelling reads back as `status`.
 pub fn with_status(file: &Path, text: &str, key: &str, status: &str) -> Option<String> {
     let header = Header::of(file, text)?;
@@ -118,4 +138,20 @@ pub fn with_status(file: &Path, text: &str, key: &str, status: &str) -> Option<S
         Header::of(file, text).is_some_and(|header| header.one(key).ok().flatten().as_deref() == Some(status))
     };
     values.into_iter().map(|value| [&text[..span.start], &value, &text[span.end..]].concat()).find(reads_back)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_replaced_or_added_and_all_else_stays() {
+        for (before, after) in [
+            ("---\r\nstatus: Review\r\n---\r\nBody", "---\r\nstatus: Review\r\ncost_usd: 0.5\r\n---\r\nBody"),
+            ("---\nCost USD:\ntags:\n  - a\n---\n", "---\nCost USD: 0.5\ntags:\n  - a\n---\n"),
+            ("---\ncost_usd: 0.25 # so far\n---\n", "---\ncost_usd: 0.5 # so far\n---\n"),
+        ] {
+            assert_eq!(with_value(Path::new("a.md"), before, "Cost USD", "0.5").unwrap(), after);
+        }
+    }
 }

@@ -17,10 +17,10 @@ use super::notes::Notes;
 use super::replies::Page;
 use super::tracker::Tracker;
 use super::workplace::Workplaces;
-use super::{files, inline, proposals, requests};
+use super::{facts, files, inline, proposals, requests};
 use crate::board::{
     Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
-    InlineComments, Listing, Note, Origin, Proposal, Record, Records, Stage,
+    Fact, InlineComments, Listing, Note, Origin, Proposal, Record, Records, Stage,
 };
 use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
@@ -228,6 +228,14 @@ impl Board for NotionBoard {
             BoardError::TextRefused(message) => BoardError::Unavailable(message),
             error => error,
         })
+    }
+
+    async fn set_facts(&self, id: &str, values: &[(Fact, String)]) -> BoardResult<()> {
+        let id = &checked(id)?;
+        let write = |tracker: Arc<Tracker>| async move {
+            facts::write(&self.client, &tracker.facts, id, values).await
+        };
+        Ok(self.tracker.with(write).await?)
     }
 
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {

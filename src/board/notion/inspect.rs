@@ -49,6 +49,14 @@ impl Inspection<'_> {
         if let Some(tracker) = self.open::<Tracker>(&ids.tracker, &mut findings).await {
             findings.extend(self.stages(&tracker));
             findings.extend(self.properties(&tracker));
+            findings.extend(super::facts::bind(&tracker, self.schema).into_iter().map(|(fact, column)| {
+                match column {
+                    Ok(column) => {
+                        Finding::ok("properties", format!("`{}` gets the {}", column.name, fact.key()))
+                    }
+                    Err(problem) => Finding::warn("properties", problem.finding(), problem.fix),
+                }
+            }));
             findings
                 .push(self.comments(&tracker).await.unwrap_or_else(|failure| failed("comments", failure)));
             findings.extend(self.chain(tracker).await);

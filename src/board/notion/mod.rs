@@ -4,6 +4,7 @@ mod board;
 mod client;
 mod collection;
 mod create;
+mod facts;
 mod failure;
 mod files;
 mod inline;

@@ -4,7 +4,7 @@ use super::client::{Call, Client};
 use super::collection::Binding;
 use super::failure::Outcome;
 use super::replies::{Cell, Column, DataSource, Named, Page};
-use super::requests;
+use super::{facts, requests};
 use crate::board::{Card, Route, Stage};
 use crate::config::Problem;
 use crate::config::schema::Schema;
@@ -18,6 +18,7 @@ pub struct Tracker {
     blocked_by: Option<Column>,
     /// The properties of the workplace path that a task has itself.
     route: Vec<Column>,
+    pub facts: facts::Columns,
 }
 
 impl Binding for Tracker {
@@ -49,6 +50,7 @@ impl Binding for Tracker {
             priority: source.column(&names.priority).cloned(),
             blocked_by: source.column(&names.blocked_by).filter(|column| column.kind == "relation").cloned(),
             route: schema.workplace_path.iter().filter_map(|name| source.column(name)).cloned().collect(),
+            facts: facts::bind(source, schema),
         };
         Stage::REQUIRED.into_iter().try_for_each(|stage| tracker.option(stage, schema).map(drop))?;
         Ok(tracker)
