@@ -45,6 +45,8 @@ pub enum Command {
     Waste(super::hindsight::Waste),
     /// Show on one screen what runs, what waits and why, what needs you, and the spend
     Status(super::status::Options),
+    /// Sum up the night for a phone: what needs you, what to review, what failed, the cost
+    Digest(super::digest::Options),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run and its report

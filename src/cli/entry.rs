@@ -44,6 +44,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Sweep(options) => super::hindsight::sweep(&file, &options).await?,
         Command::Waste(options) => super::hindsight::waste(&file, &options)?,
         Command::Status(options) => super::status::run(config()?, &options).await?,
+        Command::Digest(options) => super::digest::run(&config()?, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(which) => runs::diff(&config()?, &which)?,

@@ -5,6 +5,7 @@ mod attention;
 mod cost;
 mod demo;
 mod demo_org;
+mod digest;
 mod doctor;
 mod dry_run;
 mod engines;

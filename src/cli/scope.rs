@@ -36,10 +36,7 @@ impl Scope {
     pub fn filter(&self, config: &Config, store: &Store) -> Result<Filter> {
         let now = chrono::Utc::now();
         let time = |flag: &str, text: &Option<String>, is_end: bool| {
-            let bad = |text: &str| Usage(format!("{flag}: `{text}` is not valid; write {FORMS}"));
-            text.as_deref()
-                .map(|text| edge(text, is_end, now, config.timezone).ok_or_else(|| bad(text)))
-                .transpose()
+            text.as_deref().map(|text| time_in(flag, text, is_end, now, config.timezone)).transpose()
         };
         let (since, until) = (time("--since", &self.since, false)?, time("--until", &self.until, true)?);
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
@@ -59,6 +56,11 @@ fn org(config: &Config, store: &Store, name: &str) -> Result<String> {
     let within = Filter { org: Some(name.into()), ..Filter::default() };
     let past = store.read(|db| runs::matching(db, &within, None, &[], Some(1)))?;
     if past.is_empty() { Err(problem.into()) } else { Ok(name.into()) }
+}
+
+pub fn time_in(flag: &str, text: &str, is_end: bool, now: Time, zone: Tz) -> Result<Time, Usage> {
+    edge(text, is_end, now, zone)
+        .ok_or_else(|| Usage(format!("{flag}: `{text}` is not valid; write {FORMS}")))
 }
 
 fn edge(text: &str, is_end: bool, now: Time, zone: Tz) -> Option<Time> {

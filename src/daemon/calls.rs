@@ -21,6 +21,7 @@ impl Worker {
         self.reload();
         let mut ticket = Ticket::new(sender);
         let taken = match request {
+            Request::Ping => Ok(()),
             Request::Wake => {
                 self.agenda.reconsider_all();
                 self.lookouts.values_mut().for_each(Lookout::hurry);

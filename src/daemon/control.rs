@@ -25,6 +25,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Request {
     /// One tick, answered when the runs that it started have ended.
     Tick { org: Option<String> },
+    /// Shows that the loop turns, and does nothing.
+    Ping,
     /// The store has changed. Answered at once.
     Wake,
     /// Ends the live run of a task or a job, and a task's claim.
@@ -95,4 +97,9 @@ async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> 
 /// Tells the holder, if there is one, to look at the store now rather than at its next deadline.
 pub async fn wake(state_dir: &Path) {
     let _ = tokio::time::timeout(Duration::from_secs(2), ask(state_dir, &Request::Wake)).await;
+}
+
+pub async fn answers(state_dir: &Path) -> bool {
+    let reply = tokio::time::timeout(Duration::from_secs(3), ask(state_dir, &Request::Ping)).await;
+    matches!(reply, Ok(Some(Ok(_))))
 }

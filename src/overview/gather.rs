@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::holder::{self, State};
-use super::{Need, OrgState, Overview, Reason, Running, Today, Unsent, queue};
+use super::{Need, OrgState, Overview, Reason, Running, Tally, Unsent, queue};
 use crate::clock::{self, Time};
 use crate::config::{Config, Org};
 use crate::job::{self, listing};
@@ -50,7 +50,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
             jobs,
             job_problems: set.problems.iter().map(ToString::to_string).collect(),
             pauses: pause::all(db)?.into_iter().filter(|pause| pause.holds_at(now)).collect(),
-            today: today(db, clock::midnight(now, config.timezone))?,
+            today: Tally::of_started(db, clock::midnight(now, config.timezone))?,
             budgets: budget::meters(db, config, &config.orgs, now)?,
             windows: windows::current(db, now)?,
         })
@@ -102,9 +102,9 @@ fn running(config: &Config, run: &Run, worker: State, open: &[Request], now: Tim
 }
 
 fn need(db: &Db, request: Request) -> Result<Need> {
-    let Request { id, kind, org, title, body, run_id, opened_at, expires_at, .. } = request;
+    let Request { id, kind, scope, org, title, body, run_id, opened_at, expires_at, .. } = request;
     let asked_by = run_id.as_ref().map(|id| runs::get(db, id)).transpose()?.flatten().map(|run| run.title);
-    Ok(Need { id, kind: kind.name(), org, title, body, run_id, asked_by, opened_at, expires_at })
+    Ok(Need { id, kind: kind.name(), scope, org, title, body, run_id, asked_by, opened_at, expires_at })
 }
 
 fn unsent(db: &Db, org: &str) -> Result<Unsent> {
@@ -115,21 +115,4 @@ fn unsent(db: &Db, org: &str) -> Result<Unsent> {
         oldest: pending.first().map(|item| item.queued_at),
         error: pending.into_iter().find_map(|item| item.error),
     })
-}
-
-fn today(db: &Db, since: Time) -> Result<Today> {
-    let sql = "SELECT outcome, count(*), total(cost_usd), count(*) FILTER (session_id NOT NULL AND cost_usd IS NULL)
-               FROM runs INDEXED BY runs_by_time WHERE started_at >= ? GROUP BY outcome";
-    let (mut today, mut statement) = (Today { since, ..Today::default() }, db.prepare_cached(sql)?);
-    let mut rows = statement.query([since.timestamp_millis()])?;
-    while let Some(row) = rows.next()? {
-        let count: u32 = row.get(1)?;
-        today.runs += count;
-        today.cost_usd += row.get::<_, f64>(2)?;
-        if let Some(outcome) = row.get(0)? {
-            today.unpriced += row.get::<_, u32>(3)?;
-            today.outcomes.insert(outcome, count);
-        }
-    }
-    Ok(today)
 }

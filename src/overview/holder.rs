@@ -21,6 +21,8 @@ pub enum State {
     Running,
     /// A command such as `once`, which ends when its work is done.
     Command,
+    /// It holds the lock and does not answer. Only whoever has asked it can tell.
+    Silent,
 }
 
 #[derive(Default, Serialize, Deserialize)]

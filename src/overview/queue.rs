@@ -16,6 +16,10 @@ impl Reason {
         Reason { reason: reason.into(), until: None }
     }
 
+    pub(super) fn is_a_busy_slot(&self) -> bool {
+        *self == Reason::of(&Held::NoSlot)
+    }
+
     pub(super) fn of(held: &Held) -> Reason {
         let reason = match held {
             Held::Paused(pause) => format!("paused: {}", pause.reason),

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Tally;
 use super::holder::Holder;
 use crate::clock::Time;
 use crate::job::listing::Listed;
@@ -24,7 +25,7 @@ pub struct Overview {
     /// Job files that cannot be used.
     pub job_problems: Vec<String>,
     pub pauses: Vec<Pause>,
-    pub today: Today,
+    pub today: Tally,
     pub budgets: Vec<Meter>,
     pub windows: Vec<Window>,
 }
@@ -47,6 +48,8 @@ pub struct Running {
 pub struct Need {
     pub id: i64,
     pub kind: &'static str,
+    #[serde(skip)]
+    pub scope: String,
     pub org: Option<String>,
     pub title: String,
     pub body: String,
@@ -102,15 +105,4 @@ pub struct Unsent {
     pub set_aside: usize,
     pub oldest: Option<Time>,
     pub error: Option<String>,
-}
-
-#[derive(Default, Serialize)]
-pub struct Today {
-    pub since: Time,
-    /// List price, and no bill.
-    pub cost_usd: f64,
-    pub runs: u32,
-    /// Claude runs that ended without a price.
-    pub unpriced: u32,
-    pub outcomes: std::collections::BTreeMap<String, u32>,
 }

@@ -2,7 +2,7 @@
 
 use chrono_tz::Tz;
 
-use super::{Need, Today};
+use super::{Need, Tally};
 use crate::clock::{self, Time};
 use crate::text::{cut, words};
 
@@ -40,9 +40,14 @@ impl Need {
             kind => format!("{kind} {}{asker}: {}", self.id, self.title),
         }
     }
+
+    pub fn command(&self) -> Option<String> {
+        let answer = if self.kind == "approval" { "approve|deny" } else { "TEXT" };
+        (self.kind != "alert").then(|| format!("agent-worker attention answer {} {answer}", self.id))
+    }
 }
 
-impl Today {
+impl Tally {
     pub fn line(&self) -> String {
         if self.runs == 0 {
             return "no runs".into();

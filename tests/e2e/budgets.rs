@@ -16,7 +16,10 @@ fn when_two_tasks_exhaust_the_budget_the_third_stays_ready() {
     let (mut world, cards) = world_with("{day_usd: 0.018}");
     let daemon = world.daemon();
     daemon.wait_for_output("nothing starts");
+    let why = ["running for", "\"Three\"", "until tomorrow 00:00", "`day_usd`"];
+    assert_in_order(&world.run(&["status"]).exits(0).text(), &why);
     daemon.kill();
+    assert_in_order(&world.run(&["status"]).exits(0).text(), &[&["NOT RUNNING"], &why[1..]].concat());
 
     let tomorrow = (Utc::now() + TimeDelta::days(1)).format("until %Y-%m-%dT00:00").to_string();
     world.once().exits(1).says(&["day_usd", &tomorrow]);

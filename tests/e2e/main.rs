@@ -43,5 +43,6 @@ mod sandbox;
 mod scripted_model;
 mod secrets;
 mod service;
+mod status;
 mod steering;
 mod workspaces;

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::sections;
 use crate::cli::print;
 use crate::config::Config;
-use crate::daemon::{Code, Settings};
+use crate::daemon::{Code, Settings, control};
 use crate::overview::holder::State;
 use crate::overview::{self, OrgState};
 use crate::run::Context;
@@ -34,6 +34,9 @@ pub struct Options {
 pub async fn run(config: Config, options: &Options) -> Result<Code> {
     let store = Store::open_if_present(&config.state_dir)?;
     let mut overview = overview::gather(&config, &store, chrono::Utc::now())?;
+    if overview.worker.state == State::Running && !control::answers(&config.state_dir).await {
+        overview.worker.state = State::Silent;
+    }
     let worker = overview.worker.state;
     if worker != State::Running {
         let settings = Settings::new(config.clone(), store);

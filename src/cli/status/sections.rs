@@ -16,6 +16,7 @@ use crate::text::words;
 
 /// A shorter silence of a run is not worth a word.
 const QUIET: Duration = Duration::from_secs(60);
+const NEEDS_ON_SCREEN: usize = 4;
 const CARDS_ON_SCREEN: usize = 6;
 
 struct Page<'a> {
@@ -59,6 +60,7 @@ impl Page<'_> {
         self.screen.section("Worker");
         self.screen.line(&match worker.state {
             State::Running => format!("running{uptime}{pid}"),
+            State::Silent => format!("NOT ANSWERING{pid}; see `worker.log`, and restart it if this lasts"),
             State::Command => format!("NOT RUNNING as a daemon; a single command is at work{pid}"),
             State::Down => "NOT RUNNING; start its service, or `agent-worker run`".into(),
         });
@@ -74,16 +76,15 @@ impl Page<'_> {
     fn attention(&mut self) {
         let Overview { attention, attention_total, .. } = self.overview;
         self.screen.section("Needs you");
-        let shown = attention.len().min(self.screen.room(4));
-        attention.iter().take(shown).for_each(|need| self.screen.line(&need.line()));
-        self.screen.more(attention_total - shown, "attention");
-        match attention.first() {
-            None => self.screen.line("nothing"),
-            Some(need) if need.kind == "alert" => {}
-            Some(need) => {
-                self.screen.detail(&format!("to answer: agent-worker attention answer {} TEXT", need.id))
-            }
+        let shown = attention.len().min(self.screen.room(NEEDS_ON_SCREEN));
+        if attention.is_empty() {
+            self.screen.line("nothing");
         }
+        for (index, need) in attention.iter().take(shown).enumerate() {
+            self.screen.line(&need.line());
+            need.command().iter().filter(|_| index == 0).for_each(|command| self.screen.detail(command));
+        }
+        self.screen.more(attention_total - shown, "attention");
     }
 
     fn running(&mut self) {
@@ -142,13 +143,13 @@ impl Page<'_> {
                 [title] if org.len() + title.len() + reason.len() < 80 => {
                     self.screen.line(&format!("{org}{title}: {reason}"))
                 }
+                [title] => {
+                    self.screen.line(&format!("{org}{title}"));
+                    self.screen.detail(&reason);
+                }
                 _ => {
-                    titles.iter().for_each(|title| self.screen.line(&format!("{org}{title}")));
-                    self.screen.detail(&if titles.len() > 1 {
-                        format!("these {}: {reason}", titles.len())
-                    } else {
-                        reason
-                    });
+                    self.screen.line(&format!("{org}{} tasks: {reason}", titles.len()));
+                    titles.iter().for_each(|title| self.screen.detail(title));
                 }
             }
         }
@@ -157,7 +158,7 @@ impl Page<'_> {
     }
 
     fn jobs(&mut self) {
-        let Overview { jobs, job_problems, .. } = self.overview;
+        let Overview { jobs, job_problems, attention, .. } = self.overview;
         self.screen.section("Jobs");
         let when = |job: &Listed| match job.next {
             _ if job.last_result == Some("running") => None,
@@ -168,16 +169,19 @@ impl Page<'_> {
         if !next.is_empty() {
             self.screen.line(&format!("next: {}", next.join(", ")));
         }
+        let is_news =
+            |text: &&String| attention.iter().take(NEEDS_ON_SCREEN).all(|need| !need.title.contains(*text));
         let failure = |job: &Listed| {
             let result = job
                 .last_result
                 .filter(|result| ["failed", "interrupted", "blocked", "missed"].contains(result))?;
             let time = if result == "missed" { job.missed } else { job.last_attempt };
             let time = time.map_or(String::new(), |time| format!(" ({})", self.moment(time)));
-            let reason = job.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+            let reason =
+                job.reason.as_ref().filter(is_news).map_or(String::new(), |reason| format!(": {reason}"));
             Some(format!("{result}: {}{time}{reason}", job.name))
         };
-        let broken = job_problems.iter().map(|problem| format!("skipped: {problem}"));
+        let broken = job_problems.iter().filter(is_news).map(|problem| format!("skipped: {problem}"));
         let troubles: Vec<_> = jobs.iter().filter_map(failure).chain(broken).collect();
         let room = self.screen.room(3);
         troubles.iter().take(room).for_each(|trouble| self.screen.line(trouble));
@@ -240,7 +244,7 @@ impl Page<'_> {
                 meter.is_reached().then(|| format!("; REACHED until {}", self.moment(meter.resets_at)));
             self.screen.line(&format!("{org}{amount}{}", reached.unwrap_or_default()));
         }
-        self.screen.section("Plan");
+        self.screen.section("Usage");
         for window in windows {
             let filled = (window.utilization.clamp(0.0, 1.0) * 20.0).round() as usize;
             let bar = "█".repeat(filled) + &"░".repeat(20 - filled);
