@@ -19,6 +19,7 @@ poll_seconds: 30
 # state_dir: ~/.local/state/agent-worker
 # workspaces_dir: ~/.local/share/agent-worker/workspaces
 # disk: {min_free: 1GiB, keep_runs: 30d}
+# dashboard: 127.0.0.1:7411       # e.g.; `status` prints its link
 # timezone: Europe/Helsinki        # e.g.; the host's by default
 
 # notify: {webhook_env: ALERT_WEBHOOK}   # e.g.; or {command: [PROGRAM]}

@@ -13,6 +13,8 @@ require_tools() {
       cargo) echo "cargo is missing: install Rust from https://rustup.rs" ;;
       cc) echo "cc is missing: install a C compiler (Debian and Ubuntu: apt install build-essential)" ;;
       bwrap) echo "bwrap is missing: install bubblewrap (Debian and Ubuntu: apt install bubblewrap); the sandbox tests need it" ;;
+      chromedriver) echo "chromedriver is missing: install it and Chromium (Debian: apt install chromium chromium-driver); the dashboard's tests need them" ;;
+      promtool) echo "promtool is missing: put it on PATH, from https://prometheus.io/download; it checks /metrics" ;;
       npm) echo "npm is missing: install Node.js (Debian and Ubuntu: apt install npm); it fetches Claude Code" ;;
       *) echo "$tool is missing: install it with your system's package manager" ;;
     esac >&2
@@ -49,4 +51,17 @@ prepare() {
     fi
   fi
   export PATH="$folder:$PATH"
+}
+
+# Unpacks promtool alone into .tools, since installing its package would start a Prometheus server.
+fetch_promtool() {
+  local package folder=$PWD/.tools/promtool
+  export PATH="$PATH:$folder/usr/bin"
+  command -v apt-get >/dev/null || return 0
+  for package in promtool prometheus; do
+    command -v promtool >/dev/null && break
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "$package" && dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x ./usr/bin/promtool) 2>/dev/null || true
+    rm -f "$folder"/*.deb
+  done
 }

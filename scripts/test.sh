@@ -6,4 +6,6 @@ source scripts/prerequisites.sh
 
 prepare
 [[ $OSTYPE != linux* ]] || require_tools bwrap
+fetch_promtool
+require_tools chromedriver promtool
 exec cargo test --locked "$@"

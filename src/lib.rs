@@ -27,6 +27,7 @@ mod store;
 mod task;
 mod text;
 mod tools;
+mod web;
 mod workspace;
 
 // Without it, a fuzz build generates code for the targets alone.

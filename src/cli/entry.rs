@@ -33,7 +33,9 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
     let file = paths::config_file(arguments.config.as_deref());
     let config = || Config::load(&file);
     let code = match arguments.command {
-        Command::Run => daemon::run(config()?).await.map(|()| Code::Fine)?,
+        Command::Run => {
+            daemon::run(config()?, Box::<crate::web::Dashboard>::default()).await.map(|()| Code::Fine)?
+        }
         Command::Jobs(options) => jobs::run(config()?, options).await?,
         Command::Once(options) => once::run(config()?, options).await?,
         Command::Init(options) => init::run(&file, &options).await?,

@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod budget;
+mod dashboard;
 mod disk;
 pub mod environment;
 pub mod finding;

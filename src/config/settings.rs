@@ -6,6 +6,7 @@ use std::time::Duration;
 use chrono_tz::Tz;
 
 use super::budget::Budget;
+use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
 use super::environment::{self, Vars};
 use super::notify::NotifySettings;
@@ -37,6 +38,7 @@ pub struct Config {
     pub allow_overage: bool,
     pub notify: Option<NotifySettings>,
     pub budget: Budget,
+    pub dashboard: Option<DashboardSettings>,
     pub notion: NotionSettings,
     /// The process's variables over those of the `env` file.
     pub vars: Vars,
@@ -141,6 +143,7 @@ impl Config {
             claude_base_url: base_url(&mut claude)?,
             budget: Budget::read(&mut top)?,
             notify: NotifySettings::read(&mut top)?,
+            dashboard: DashboardSettings::read(&mut top)?,
             allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
             notion: NotionSettings {
                 base_url: base_url(&mut notion)?

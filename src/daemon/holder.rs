@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::Companion;
 use super::control::{self, Reply, Request};
 use super::lock::Lock;
 use super::worker::serve;
@@ -19,10 +20,10 @@ const LOCK_TRIES: u32 = 10;
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
 /// Polls until it is told to stop.
-pub async fn run(config: Config) -> Result<()> {
+pub async fn run(config: Config, dashboard: Box<dyn Companion>) -> Result<()> {
     for _ in 0..LOCK_TRIES {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
-            return serve(config, lock, None).await;
+            return serve(config, lock, None, Some(dashboard)).await;
         }
         tokio::time::sleep(BETWEEN_TRIES).await;
     }
@@ -38,7 +39,7 @@ pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
     loop {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
             let (sender, reply) = oneshot::channel();
-            serve(config, lock, Some((request, sender))).await?;
+            serve(config, lock, Some((request, sender)), None).await?;
             return Ok((reply.await?, true));
         }
         if let Some(reply) = control::ask(&config.state_dir, &request).await {

@@ -3,6 +3,7 @@
 mod agenda;
 mod calls;
 mod code;
+mod companion;
 mod complaints;
 pub mod control;
 mod dispatch;
@@ -21,5 +22,6 @@ mod upkeep;
 mod worker;
 
 pub use code::Code;
+pub use companion::Companion;
 pub use holder::{run, submit};
 pub use settings::Settings;

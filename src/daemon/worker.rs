@@ -17,7 +17,7 @@ use super::round::{Round, Turn};
 use super::signals::{Asked, Signals};
 use super::systemd::Systemd;
 use super::ticket::Ticket;
-use super::{Code, Settings, complaints, log};
+use super::{Code, Companion, Settings, complaints, log};
 use crate::clock::{self, Time};
 use crate::config::Config;
 use crate::job;
@@ -54,6 +54,7 @@ pub(super) struct Worker {
     pub retry_at: Option<Instant>,
     /// Why each org's work was last logged as held back.
     pub said_held: HashMap<String, String>,
+    dashboard: Option<Box<dyn Companion>>,
     warnings: Vec<String>,
     pub stop_signals: u32,
     reload_at: Instant,
@@ -62,7 +63,12 @@ pub(super) struct Worker {
 }
 
 /// Without a first call it polls until it is told to stop.
-pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>) -> Result<()> {
+pub(super) async fn serve(
+    config: Config,
+    _lock: Lock,
+    first_call: Option<Call>,
+    dashboard: Option<Box<dyn Companion>>,
+) -> Result<()> {
     let mut signals = Signals::listen()?;
     log::also_to_file(&config.state_dir);
     let store = Store::open(&config.state_dir)?;
@@ -80,6 +86,8 @@ pub(super) async fn serve(config: Config, _lock: Lock, first_call: Option<Call>)
     }
     worker.recover().await?;
     worker.take_in_settings();
+    worker.dashboard = dashboard;
+    worker.keep_dashboard();
     if worker.polls {
         let Settings { config, jobs, .. } = &worker.settings;
         let (orgs, jobs) = (words::count(config.orgs.len(), "org"), words::count(jobs.jobs.len(), "job"));
@@ -140,6 +148,7 @@ impl Worker {
             complaints: HashMap::new(),
             retry_at: None,
             said_held: HashMap::new(),
+            dashboard: None,
             warnings: Vec::new(),
             stop_signals: 0,
         }
@@ -200,7 +209,14 @@ impl Worker {
             self.take_in_settings();
         }
         self.watch_budgets();
+        self.keep_dashboard();
         self.reload_at = Instant::now() + self.settings.config.poll;
+    }
+
+    fn keep_dashboard(&mut self) {
+        if let Some(followed) = self.dashboard.as_mut().map(|dashboard| dashboard.follow(&self.settings)) {
+            self.complain_of("dashboard", followed);
+        }
     }
 
     fn take_in_settings(&mut self) {

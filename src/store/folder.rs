@@ -36,6 +36,10 @@ impl StateFolder<'_> {
         self.0.join("control.sock")
     }
 
+    pub fn dashboard_token(self) -> PathBuf {
+        self.0.join("dashboard.token")
+    }
+
     pub fn jobs_json(self) -> PathBuf {
         self.0.join("jobs.json")
     }

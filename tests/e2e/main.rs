@@ -15,6 +15,7 @@ mod checks;
 mod credentials;
 mod cycle;
 mod daemon;
+mod dashboard;
 mod demo;
 mod disk;
 mod doctor;

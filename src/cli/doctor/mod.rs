@@ -3,6 +3,7 @@
 mod checkup;
 mod claude;
 mod commands;
+mod dashboard;
 mod jobs;
 mod machine;
 mod org;

@@ -38,15 +38,22 @@ pub async fn run(config: Config, options: &Options) -> Result<Code> {
         overview.worker.state = State::Silent;
     }
     let worker = overview.worker.state;
+    // Whatever else has the port must not be handed the token.
+    let is_served = worker == State::Running
+        && store.read(|db| crate::run::requests::open_in(db, "dashboard"))?.is_empty();
     if worker != State::Running {
         let settings = Settings::new(config.clone(), store);
         let orgs = settings.contexts.iter().zip(&mut overview.orgs);
         join_all(orgs.map(|(context, org)| renew_queue(context, org, worker))).await;
     }
+    let link = crate::web::token::link(&config).filter(|_| is_served);
     if options.json {
-        print::json(&overview)?;
+        let mut shown = serde_json::to_value(&overview)?;
+        shown["dashboard"] = config.dashboard.as_ref().map(|dashboard| dashboard.url()).into();
+        print::json(&shown)?;
     } else {
         print::line(&sections::render(&overview, config.timezone, options.all));
+        link.iter().for_each(|link| print::line(&format!("Dashboard  {link}")));
     }
     Ok(Code::Fine)
 }

@@ -1,0 +1,17 @@
+//! The dashboard: pages, their JSON, actions and metrics, served from inside the daemon.
+
+mod actions;
+mod charts;
+mod guard;
+mod history;
+mod layout;
+mod metrics;
+mod pages;
+mod parts;
+mod patch;
+mod routes;
+mod server;
+mod site;
+pub mod token;
+
+pub use server::Dashboard;

@@ -1,0 +1,220 @@
+//! The dashboard, in a browser and over plain HTTP.
+
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+
+use crate::support::browser::{Answer, Browser, http};
+use crate::support::*;
+
+const SCRIPT: &str = "<script>document.title='owned'</script><img src=x>";
+
+struct Site {
+    _daemon: Running,
+    url: String,
+    token: String,
+}
+
+fn free_port() -> TcpListener {
+    TcpListener::bind("127.0.0.1:0").unwrap()
+}
+
+impl Site {
+    fn start(world: &mut World) -> Site {
+        let port = free_port().local_addr().unwrap().port();
+        let daemon = world.configure(&format!("dashboard: {port}")).daemon();
+        Site::of(world, daemon)
+    }
+
+    /// By the link that `status` prints.
+    fn of(world: &World, daemon: Running) -> Site {
+        daemon.wait_for_output("the dashboard is at");
+        let (url, token) = wait_for("`status` prints the link", || {
+            let status = world.run(&["status"]).stdout;
+            let (url, token) = status.split_whitespace().find_map(|word| word.split_once("/?token="))?;
+            Some((url.to_string(), token.to_string()))
+        });
+        Site { _daemon: daemon, url, token }
+    }
+
+    fn send(&self, method: &str, path: &str, headers: &[(&str, &str)]) -> Answer {
+        http(method, &format!("{}{path}", self.url), headers, "")
+    }
+
+    fn signed(&self, method: &str, path: &str, form: &str) -> Answer {
+        let bearer = format!("Bearer {}", self.token);
+        let headers =
+            [("authorization", bearer.as_str()), ("content-type", "application/x-www-form-urlencoded")];
+        http(method, &format!("{}{path}", self.url), &headers, form)
+    }
+
+    fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.signed("GET", path, "").body).unwrap()
+    }
+}
+
+#[test]
+fn a_person_opens_a_run_answers_its_question_and_sees_it_resume() {
+    let mut world = World::new(Board::Folder);
+    let (card, gate) = (world.add(task(&format!("Paint {SCRIPT}"))), Gate::new());
+    let question = json!({"key": "colour", "title": "Red or blue?", "body": SCRIPT});
+    world.model.script([
+        write("page.html", SCRIPT),
+        tool("mcp__worker__request_attention", question),
+        say(SCRIPT),
+    ]);
+    let (site, browser) = (Site::start(&mut world), Browser::start());
+    card.wait_for_status("Blocked");
+    let injected = || browser.evaluate("document.querySelectorAll('main script, main img').length");
+
+    browser.open(&format!("{}/?token={}", site.url, site.token));
+    browser.wait_for_text("#night", SCRIPT);
+    assert_eq!((injected(), browser.evaluate("location.search + document.cookie")), (json!(0), json!("")));
+    browser.click("#night a.title");
+    for part in ["h1", ".request", "#conversation", ".diff .added"] {
+        browser.wait_for_text(part, SCRIPT);
+    }
+    assert_eq!(injected(), 0);
+
+    browser.type_into("textarea", "Blue, please.");
+    world.run(&["pause"]).exits(0);
+    browser.wait_for_text(".banner.paused", "is paused");
+    assert_eq!(
+        browser.evaluate("document.activeElement.value"),
+        "Blue, please.",
+        "a refresh keeps the draft"
+    );
+    world.model.script([journal("Painted", "Blue.").held_by(&gate), say("It is blue.")]);
+    browser.click(".request button");
+    wait_until("it is answered", || browser.evaluate("document.querySelector('textarea') === null") == true);
+    browser.click("#resume button");
+
+    browser.wait_for_text("#session", "running");
+    world.model.wait_for_request("Blue, please.");
+    gate.open();
+    browser.wait_for_text("#session", "done");
+    card.wait_for_status("Review");
+}
+
+#[test]
+fn only_the_token_from_its_own_pages_reads_or_steers() {
+    let mut world = World::new(Board::Folder);
+    let site = Site::start(world.configure("dashboard_hosts: [Box.test]"));
+    assert!(site.url.starts_with("http://127.0.0.1:"));
+    assert_eq!(site.send("GET", "/healthz", &[]).body, "ok\n");
+    for path in [
+        "/",
+        "/runs",
+        "/runs/x",
+        "/api/overview",
+        "/metrics",
+        "/dashboard.js",
+        "/none",
+        "/?token=",
+        "/?token=wrong",
+    ] {
+        assert_eq!(site.send("GET", path, &[("authorization", "Bearer ")]).status, 401, "{path}");
+    }
+    assert_eq!(site.send("POST", "/api/pause", &[("origin", &site.url)]).status, 401);
+
+    let entry = site.send("GET", &format!("//other.test/?token={}", site.token), &[]);
+    assert_eq!(entry.headers["location"], "/");
+    let cookie = ("cookie", entry.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap());
+    let page = site.send("GET", "/", &[cookie, ("host", "box.test:443")]);
+    assert_eq!(page.status, 200);
+    assert_has(
+        page.headers["content-security-policy"].to_str().unwrap(),
+        &["default-src 'none'", "frame-ancestors 'none'"],
+    );
+    for foreign in [
+        ("host", "other.test"),
+        ("origin", "http://127.0.0.1:1"),
+        ("origin", "null"),
+        ("sec-fetch-site", "same-site"),
+    ] {
+        let statuses = [("GET", "/api/overview"), ("POST", "/api/pause")]
+            .map(|(method, path)| site.send(method, path, &[cookie, foreign]).status);
+        assert_eq!(statuses, [403, 403], "{foreign:?}");
+    }
+    assert_eq!(site.send("POST", "/api/pause", &[cookie]).status, 403);
+    assert_eq!(site.signed("GET", "/api/pause", "").status, 405);
+    assert_eq!(site.signed("POST", "/api/pause", "for=soon").status, 400);
+    assert_eq!(site.json("/api/overview")["status"]["pauses"], json!([]));
+    assert_eq!(site.send("POST", "/api/pause", &[cookie, ("origin", &site.url)]).status, 200);
+    assert_eq!(site.json("/api/overview")["status"]["pauses"][0]["cause"], "operator");
+
+    write_file(&world.state_dir().join("output.txt"), "private");
+    assert_eq!(site.signed("GET", "/api/runs/..%2F", "").status, 404);
+    assert_lacks(&world.log(), &[&site.token]);
+    let token_file = world.state_dir().join("dashboard.token");
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&token_file.metadata().unwrap()) & 0o777, 0o600);
+    write_file(&token_file, "");
+    wait_until("the old token is refused", || site.signed("GET", "/", "").status == 401);
+    assert_lacks(&world.set_env("AGENT_WORKER_RUN_ID", "a-run").run(&["status"]).stdout, &["token="]);
+}
+
+#[test]
+fn a_call_is_approved_a_run_is_cancelled_and_promtool_accepts_the_metrics() {
+    let mut world = World::new(Board::Folder);
+    world.configure("tasks: {allowed_tools: [Bash], approval: {mode: strict}}\nbudget: {day_usd: 5}");
+    world.add_job("tidy", "every_minutes: 60\nkind: command\nargv: [echo, swept]");
+    let (card, gate) = (world.add(task("Tidy up")), Gate::new());
+    world.model.script([bash("touch approved"), say("More to do.").held_by(&gate)]);
+    let site = Site::start(&mut world);
+    let request = wait_for("a request", || {
+        site.json("/api/requests").as_array()?.iter().find(|request| request["kind"] == "approval").cloned()
+    });
+    let (answer, run) = (
+        format!("/api/requests/{}/answer", request["id"]),
+        format!("/api/runs/{}", request["run_id"].as_str().unwrap()),
+    );
+    assert_has(&site.signed("GET", "/requests", "").body, &["touch approved", &answer, "value=\"approve\""]);
+    assert_eq!(
+        ["text=maybe", "text=approve", "text=deny"].map(|form| site.signed("POST", &answer, form).status),
+        [400, 200, 409]
+    );
+    gate.wait();
+    assert_eq!([(); 2].map(|()| site.signed("POST", &format!("{run}/cancel"), "").status), [200, 409]);
+    let run = site.json(&run);
+    assert_eq!((&run["outcome"], card.status().as_str()), (&json!("cancelled"), "Blocked"));
+    assert_has(run["patch"]["text"].as_str().unwrap(), &["b/approved"]);
+
+    wait_until("the job has run", || site.json("/api/jobs")[0]["last_result"] == "done");
+    let job_run = format!("/runs/{}", site.json("/api/jobs")[0]["run_id"].as_str().unwrap());
+    assert_has(&site.signed("GET", "/jobs", "").body, &[&job_run]);
+    assert_has(&site.signed("GET", &job_run, "").body, &["swept"]);
+    let runs = site.json("/api/runs");
+    assert_eq!(site.json(&format!("/api/runs?before={}", runs[0]["id"].as_str().unwrap())), json!([runs[1]]));
+
+    let metrics = site.signed("GET", "/metrics", "").body;
+    assert_has(
+        &metrics,
+        &[
+            "runs_today{outcome=\"cancelled\"} 1\n",
+            "{name=\"tidy\",result=\"done\"} 1\n",
+            "key=\"day_usd\",window=\"\"} 5\n",
+        ],
+    );
+    let mut promtool = Running::start(world.command("promtool").args(["check", "metrics"]));
+    promtool.stdin().write_all(metrics.as_bytes()).unwrap();
+    promtool.wait().exits(0);
+}
+
+#[test]
+fn a_taken_port_is_reported_and_the_dashboard_follows_its_setting() {
+    let (mut world, taken) = (World::new(Board::Folder), free_port());
+    let (card, address) = (world.add(task("Fix it")), taken.local_addr().unwrap());
+    let daemon = world.configure(&format!("dashboard: '{address}'")).daemon();
+    card.wait_for_status("Review");
+    let complaint = format!("cannot listen on {address}");
+    assert_has(&world.run(&["attention"]).stdout, &[&complaint]);
+    assert_has(&world.run(&["doctor", "--json"]).stdout, &[&complaint]);
+    assert_lacks(&world.run(&["status"]).stdout, &["token="]);
+
+    drop(taken);
+    let site = Site::of(&world, daemon);
+    assert_has(&site.signed("GET", "/", "").body, &["Fix it"]);
+    assert_lacks(&world.run(&["attention"]).stdout, &[&complaint]);
+
+    world.configure("dashboard: null");
+    wait_until("the port is closed", || TcpStream::connect(address).is_err());
+}
