@@ -1,6 +1,7 @@
 //! The `agent-worker` program. Its interface is the command line; the crate has no library API.
 #![cfg_attr(fuzzing, allow(unused))]
 
+mod agent;
 mod board;
 mod cli;
 mod clock;

@@ -91,6 +91,8 @@ pub enum Command {
     /// The bundled read-only subagents
     #[command(subcommand)]
     Engines(super::engines::Command),
+    /// Mail an agent or a running task
+    Send(super::send::Options),
     /// Connects a session to the worker's tools
     #[command(hide = true)]
     Relay { socket: PathBuf },

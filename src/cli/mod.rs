@@ -26,6 +26,7 @@ mod recall;
 mod relay;
 mod runs;
 mod scope;
+mod send;
 mod service;
 mod status;
 mod steer;

@@ -27,6 +27,7 @@ pub struct Config {
     pub orgs: Vec<Org>,
     pub poll: Duration,
     pub jobs_dir: Option<PathBuf>,
+    pub agents_dir: Option<PathBuf>,
     pub state_dir: PathBuf,
     pub workspaces_dir: PathBuf,
     pub disk: DiskSettings,
@@ -131,6 +132,7 @@ impl Config {
             orgs: orgs(&mut top, &root)?,
             root,
             poll: Duration::from_secs_f64(top.number("poll_seconds", 0.01..=86_400.0)?.unwrap_or(30.0)),
+            agents_dir: top.path("agents_dir")?,
             jobs_dir: top.path("jobs_dir")?,
             state_dir: state_dir(&mut top)?,
             workspaces_dir: top

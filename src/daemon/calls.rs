@@ -25,7 +25,7 @@ impl Worker {
             Request::Wake => {
                 self.agenda.reconsider_all();
                 self.lookouts.values_mut().for_each(Lookout::hurry);
-                self.live.values().for_each(|live| live.control.mail.notify_one());
+                self.announce_mail();
                 Ok(())
             }
             Request::Stop { org, kind, subject, stop } => {
@@ -35,6 +35,7 @@ impl Worker {
                 Err(anyhow::anyhow!("the worker is stopping, and starts nothing new"))
             }
             Request::Tick { org } => self.take_tick(&mut ticket, org.as_deref()),
+            Request::Chat { name, spoken } => self.take_chat(&mut ticket, &name, spoken),
             Request::Job { name, org } => self.take_job(&mut ticket, &name, org.as_deref()),
         };
         if let Err(error) = taken {
@@ -51,6 +52,10 @@ impl Worker {
             ticket.add(Turn::Org(org.clone()));
             self.lookouts.entry(org.clone()).or_insert_with(Lookout::new).must_query = true;
         }
+        self.mail_turns()?
+            .into_iter()
+            .filter(|turn| orgs.iter().any(|org| org == turn.org()))
+            .for_each(|turn| ticket.add(turn));
         self.queue_due_jobs();
         // An attempt counts for all of a job's orgs, so a tick for one org leaves a job of several alone.
         let is_chosen =
@@ -95,6 +100,8 @@ impl Worker {
         stop: Stop,
     ) -> Result<()> {
         let org = self.settings.context(org)?.org().name.clone();
+        // A subagent ends with its parent.
+        let kind = if kind == Kind::Subagent { Kind::Agent } else { kind };
         let is_its =
             |live: &Live| live.turn.org() == org && live.subject.as_ref() == Some(&(kind, subject.clone()));
         let live =
@@ -124,6 +131,7 @@ impl Worker {
                 self.agenda.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
             }
             Turn::Steer(_) => false,
+            Turn::Agent { .. } => true,
             Turn::Org(org) => lookouts.get(org).is_some_and(|lookout| !lookout.is_exhausted()),
             Turn::Resume { org, task } => {
                 lookouts.get(org).is_some_and(|lookout| lookout.resumes.iter().any(|due| due.id == *task))

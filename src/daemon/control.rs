@@ -31,6 +31,8 @@ pub enum Request {
     Wake,
     /// Ends the live run of a task or a job, and a task's claim.
     Stop { org: String, kind: Kind, subject: String, stop: Stop },
+    /// One turn of an agent.
+    Chat { name: String, spoken: crate::agent::turn::Spoken },
     /// Runs a job now, due or not.
     Job { name: String, org: Option<String> },
 }

@@ -45,6 +45,12 @@ impl Worker {
             if self.free_slots() == 0 {
                 return;
             }
+            let (chats, mail) = self.wanting_agents();
+            if let Some(chat) = chats.first() {
+                self.start(chat);
+                continue;
+            }
+            wanting.extend(mail.into_iter().map(|turn| (turn, Readiness::Ready)));
             if !self.is_in_jobs_head_start() {
                 wanting.extend(self.wanting_tasks());
             }
@@ -127,6 +133,7 @@ impl Worker {
         let lookout = self.lookouts.get_mut(turn.org());
         let task_id = match (turn, lookout) {
             (Turn::Job { .. }, _) => return self.start_job(turn),
+            (Turn::Agent { name, .. }, _) => return self.start_turn(turn, name),
             (Turn::Steer(_), _) | (_, None) => return,
             (Turn::Resume { task, .. }, Some(lookout)) => {
                 let Some(due) = lookout.resumes.extract_if(.., |due| due.id == *task).next() else { return };
@@ -174,6 +181,10 @@ impl Worker {
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
         let Some(Live { turn, appointment, .. }) = self.live.remove(&id) else { return };
         self.watch_budgets();
+        let is_turn = matches!(turn, Turn::Agent { .. });
+        if let (Turn::Agent { name, .. }, Err(_)) = (&turn, &result) {
+            self.turn_failed_at.insert(name.clone(), Instant::now());
+        }
         let is_steer = matches!(turn, Turn::Steer(_));
         let (org, is_job) = (turn.org().to_string(), appointment.is_some());
         self.complain_of_set_aside_writes(&org);
@@ -182,7 +193,7 @@ impl Worker {
         }
         let failure = result.as_ref().err().map(|error| (Code::of_error(error), format!("{org}: {error:#}")));
         match (&result, self.lookouts.get_mut(&org)) {
-            _ if is_job => {}
+            _ if is_job || is_turn => {}
             (_, Some(lookout)) if is_steer => lookout.run_ended(),
             (Ok(Some(_)), Some(lookout)) => lookout.run_ended(),
             (Ok(None), _) => self.round.give_back(&turn),
@@ -203,6 +214,7 @@ impl Worker {
                     ticket.reply.run_ids.push(run.id.clone());
                 }
                 Ok(None) if is_job => ticket.reply.skipped += 1,
+                Ok(None) if is_turn => {}
                 Ok(None) => drop(ticket.left.insert(turn.clone())),
                 Err(_) => {}
             }

@@ -1,6 +1,7 @@
 //! The process that holds the state folder: its event loop, and how commands reach it.
 
 mod agenda;
+mod agents;
 mod calls;
 mod code;
 mod companion;

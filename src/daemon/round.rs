@@ -15,13 +15,23 @@ pub enum Turn {
     },
     /// An org's next Ready card.
     Org(String),
+    /// For the chat with this id, or else for mail.
+    Agent {
+        org: String,
+        name: String,
+        chat: Option<String>,
+    },
     /// A person's `cancel` or `release`. It takes no slot and waits for no round.
     Steer(String),
 }
 
 impl Turn {
     pub fn org(&self) -> &str {
-        let (Turn::Job { org, .. } | Turn::Resume { org, .. } | Turn::Org(org) | Turn::Steer(org)) = self;
+        let (Turn::Job { org, .. }
+        | Turn::Resume { org, .. }
+        | Turn::Org(org)
+        | Turn::Agent { org, .. }
+        | Turn::Steer(org)) = self;
         org
     }
 }

@@ -103,6 +103,7 @@ fn stamps(config: &Config) -> u64 {
     }
     files.extend(config.jobs_dir.clone());
     files.extend(job::files::list(config).unwrap_or_default());
+    files.extend(crate::agent::roster::files(config).unwrap_or_default());
     let mut hasher = DefaultHasher::new();
     for file in files {
         let stamp =

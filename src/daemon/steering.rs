@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::control;
+use crate::agent::{Roster, mail};
 use crate::clock::{self, Clock};
 use crate::config::Config;
 use crate::run::pause::{self, Cause, Pause};
-use crate::run::questions;
 use crate::run::requests::{self, Request};
+use crate::run::{Kind, inbox, questions, runs};
 use crate::store::{Db, Store};
 use crate::text::cut;
 
@@ -59,4 +60,32 @@ fn request_id(db: &Db, which: &str) -> Result<i64> {
         ),
         _ => bail!("several open requests have that key; give the number of one: {keyed:?}"),
     }
+}
+
+/// Mail from a person, to an agent or else to a running task. Returns whom it went to.
+pub async fn send(
+    config: &Config,
+    store: &Store,
+    name: &str,
+    subject: Option<&str>,
+    text: &str,
+) -> Result<String> {
+    let to = store.write(|db| {
+        let roster = Roster::load(config, db)?;
+        let task =
+            runs::find(db, name).ok().filter(|run| run.kind == Kind::Task && roster.get(name).is_none());
+        let Some(run) = task else {
+            let agent = roster.find(name)?;
+            mail::clear_alert(db, &agent.org, Clock::System.now())?;
+            return mail::from_person(db, &inbox::mailbox(&agent.name), subject, text)
+                .map(|()| agent.name.clone());
+        };
+        let live = runs::latest(db, &run.org, &run.subject)?.filter(|run| run.outcome.is_none());
+        let Some(session) = live.and_then(|run| run.session_id) else {
+            bail!("that task is not running; comment on its card, and set it to Ready");
+        };
+        mail::from_person(db, &session, subject, text).map(|()| run.label())
+    })?;
+    control::wake(&config.state_dir).await;
+    Ok(to)
 }

@@ -41,6 +41,9 @@ pub(super) struct Worker {
     pub polls: bool,
     pub lookouts: HashMap<String, Lookout>,
     pub agenda: Agenda,
+    pub chats: Vec<super::agents::Chat>,
+    /// Agents whose turn could not even start, which wait for a poll.
+    pub turn_failed_at: HashMap<String, Instant>,
     pub round: Round,
     pub upkeep: super::upkeep::Upkeep,
     pub live: HashMap<Id, Live>,
@@ -95,6 +98,7 @@ pub(super) async fn serve(
     }
     first_call.into_iter().for_each(|call| worker.take_call(call));
     let announcer = Announcer::start(worker.settings.config.clone(), worker.settings.shared.clone());
+    let mail = worker.settings.shared.mail.clone();
     let mut systemd = Systemd::new(worker.polls);
     loop {
         let next_beat = systemd.beat(worker.stop_signals > 0);
@@ -116,6 +120,7 @@ pub(super) async fn serve(
                 Err(error) => worker.look_ended(error.id(), Found::default(), Err(error.into())),
             },
             Some(call) = calls.recv() => worker.take_call(call),
+            () = mail.notified() => worker.announce_mail(),
             () = sleep_until(wake) => {}
         }
     }
@@ -138,6 +143,8 @@ impl Worker {
             polls,
             lookouts: HashMap::new(),
             agenda: Agenda::default(),
+            chats: Vec::new(),
+            turn_failed_at: HashMap::new(),
             round: Round::default(),
             upkeep: Default::default(),
             live: HashMap::new(),
@@ -163,6 +170,9 @@ impl Worker {
             match run.kind {
                 Kind::Job => {
                     shared.store.write(|db| job::perform::conclude(db, &mut run, shared.clock.now()))
+                }
+                Kind::Agent | Kind::Subagent => {
+                    shared.store.write(|db| crate::agent::turn::conclude(db, &mut run, shared.clock.now()))
                 }
                 // Its outcome depends on its card, so the org's next look decides it.
                 Kind::Task => Ok(()),
@@ -229,6 +239,7 @@ impl Worker {
             .for_each(|(_, message)| message.push_str(" (the last good settings stay in effect)"));
         self.complain("settings", None, refused);
         self.complain("jobs:files", None, complaints::of_problems(&self.settings.jobs.problems));
+        self.report_roster();
         let renewed = self.agenda.renew(&self.settings);
         self.complain_of("jobs:attempts", renewed);
     }

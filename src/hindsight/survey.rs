@@ -59,7 +59,7 @@ pub fn sessions(context: &Context, days: u32, skipped: &mut Skipped) -> Result<V
         }
         match context.store().read(|db| runs::of_session(db, &transcript.session_id))?.first() {
             Some(run) if run.org != org.name => {}
-            Some(run) if run.kind == Kind::Job => skipped.jobs += 1,
+            Some(run) if run.kind != Kind::Task => skipped.jobs += 1,
             _ => found.push(Found { transcript, cwd }),
         }
     }

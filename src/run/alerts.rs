@@ -14,9 +14,9 @@ use crate::text::cut;
 /// The worker does not watch a card that it has handed back, so it cannot see a person deal with it.
 const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
 
-/// A task's failure stands until the task runs again.
-pub fn of_task(db: &Db, run: &Run, now: Time) -> Result<()> {
-    let scope = format!("task:{}/{}", run.org, run.subject);
+/// The failure of a task or of an agent's turn stands until that runs again.
+pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
+    let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
     requests::keep_alerts(db, &scope, None, &[], now)?;
     if run.outcome == Some(Outcome::Failed) {
         let reason = cut::line(run.reason.as_deref().unwrap_or_default(), 400);
@@ -24,7 +24,12 @@ pub fn of_task(db: &Db, run: &Run, now: Time) -> Result<()> {
             scope,
             key: "failed".into(),
             org: Some(run.org.clone()),
-            title: format!("{}: the task \"{}\" failed: {reason}", run.org, cut::line(&run.title, 120)),
+            title: format!(
+                "{}: the {} \"{}\" failed: {reason}",
+                run.org,
+                run.kind.name(),
+                cut::line(&run.title, 120)
+            ),
             opened_at: now,
             expires_at: Some(clock::after(now, FAILED_TASK_STANDS)),
             run_id: Some(run.id.clone()),

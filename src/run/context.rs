@@ -22,7 +22,6 @@ pub struct Caller {
     pub context: Context,
     /// As it was when its session started.
     pub run: Run,
-    #[expect(dead_code)]
     pub control: Arc<Control>,
 }
 
@@ -34,6 +33,8 @@ pub struct Shared {
     pub tools: fn(Caller) -> Arc<dyn Tools>,
     pub leftovers: Arc<dyn Leftovers>,
     turns: Turns,
+    /// Notified when a tool has left mail, so that the loop looks at once.
+    pub mail: Arc<tokio::sync::Notify>,
     held: Arc<Mutex<HashSet<String>>>,
 }
 
@@ -57,6 +58,7 @@ impl Shared {
             tools,
             leftovers: Arc::new(OnThisMachine),
             turns: Turns::default(),
+            mail: Arc::default(),
             held: Arc::default(),
         }
     }

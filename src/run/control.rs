@@ -10,6 +10,8 @@ pub struct Control {
     stop: watch::Sender<Option<Stop>>,
     /// Notified when the inbox may have something new.
     pub mail: Notify,
+    /// Held by the subagent that is running, if one is.
+    pub children: std::sync::Arc<tokio::sync::Mutex<()>>,
     /// How many excuses are held, and when the last one ended.
     excuses: watch::Sender<(usize, Option<Instant>)>,
 }

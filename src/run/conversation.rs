@@ -13,7 +13,7 @@ use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
 use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
 use crate::memory::{self, Asker, Query};
-use crate::session::{Ending, Fault, Heard, Launch, Record, Session, prompt, transcript};
+use crate::session::{Ending, Fault, Heard, Image, Launch, Record, Session, prompt, transcript};
 use crate::text::{secrets, words};
 
 const CARRY_ON: &str = "This session was cut off, and is now resumed in the same working directory. \
@@ -46,6 +46,9 @@ pub struct Conversation<'a> {
     /// Messages that were sent and not yet confirmed, each with the inbox rows that it carries.
     unconfirmed: Vec<(String, Vec<String>)>,
     opening: Option<(String, Query)>,
+    /// An agent's mailbox, and what of it the session has heard. Its turn marks that as read, when it ends well.
+    mailbox: Option<(String, Vec<String>)>,
+    images: Vec<Image>,
     is_resume: bool,
     is_capped_by_budget: bool,
     gives_receipts: bool,
@@ -98,6 +101,8 @@ impl<'a> Conversation<'a> {
             unconfirmed: Vec::new(),
             opening: Some((brief.body, brief.query)),
             is_capped_by_budget: budget_cap.is_some(),
+            mailbox: None,
+            images: Vec::new(),
             is_resume: state.worked,
             gives_receipts: false,
         })
@@ -115,6 +120,15 @@ impl<'a> Conversation<'a> {
                 ending => ending,
             },
         }
+    }
+
+    /// `in_prompt` is the mail that the brief's body has already.
+    pub fn for_agent(&mut self, mailbox: String, in_prompt: Vec<String>, images: Vec<Image>) {
+        (self.mailbox, self.images) = (Some((mailbox, in_prompt)), images);
+    }
+
+    pub fn heard(&self) -> Vec<String> {
+        self.mailbox.iter().flat_map(|(_, heard)| heard.clone()).collect()
     }
 
     pub fn record(&self) -> &Record {
@@ -229,8 +243,10 @@ impl<'a> Conversation<'a> {
     }
 
     fn unsent(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let unread = self.context.store().read(|db| inbox::unread(db, &self.session_id))?;
-        let is_sent = |id: &String| self.unconfirmed.iter().any(|(_, ids)| ids.contains(id));
+        let recipient = self.mailbox.as_ref().map_or(&self.session_id, |(mailbox, _)| mailbox);
+        let unread = self.context.store().read(|db| inbox::unread(db, recipient))?;
+        let is_sent =
+            |id: &String| self.unconfirmed.iter().chain(&self.mailbox).any(|(_, ids)| ids.contains(id));
         Ok(unread
             .into_iter()
             .filter(|message| !is_sent(&message.id))
@@ -240,7 +256,7 @@ impl<'a> Conversation<'a> {
 
     fn send(&mut self, ids: Vec<String>, text: &str) {
         let receipt = sessions::new_id();
-        self.session.say(&receipt, text);
+        self.session.say(&receipt, text, &std::mem::take(&mut self.images));
         self.unconfirmed.push((receipt, ids));
     }
 
@@ -250,7 +266,12 @@ impl<'a> Conversation<'a> {
             .extract_if(.., |(receipt, _)| is_confirmed(receipt))
             .flat_map(|(_, ids)| ids)
             .collect();
-        if read.is_empty() { Ok(()) } else { self.context.store().write(|db| inbox::mark_read(db, &read)) }
+        match &mut self.mailbox {
+            Some((_, heard)) => heard.extend(read),
+            None if read.is_empty() => {}
+            None => self.context.store().write(|db| inbox::mark_read(db, &read))?,
+        }
+        Ok(())
     }
 
     /// On disk at once, so that the session gets its entry even if the power goes.

@@ -10,11 +10,30 @@ pub struct Message {
     pub id: String,
     /// Ready to send: outside text in it is already fenced.
     pub text: String,
+    /// How many agents' messages in a row led to it.
+    #[serde(default)]
+    pub hops: u32,
 }
 
-/// `recipient` is a session's id.
+/// An agent's, which outlasts its sessions.
+pub fn mailbox(agent: &str) -> String {
+    format!("agent:{agent}")
+}
+
+/// The agents that have unread mail, the one with the oldest first.
+pub fn agents_with_mail(db: &Db) -> Result<Vec<String>> {
+    let sql = "SELECT json_quote(substr(recipient, 7)) FROM inbox WHERE recipient > 'agent:' AND recipient < 'agent;'
+               GROUP BY recipient ORDER BY min(seq)";
+    rows::all(db, sql, [])
+}
+
+/// `recipient` is a session's id or a mailbox.
 pub fn push(db: &Db, recipient: &str, text: &str) -> Result<()> {
-    let message = Message { id: super::new_id(), text: text.to_string() };
+    push_mail(db, recipient, text, 0)
+}
+
+pub fn push_mail(db: &Db, recipient: &str, text: &str, hops: u32) -> Result<()> {
+    let message = Message { id: super::new_id(), text: text.to_string(), hops };
     let values = (&message.id, recipient, rows::doc(&message)?);
     rows::execute(db, "INSERT INTO inbox (id, recipient, doc) VALUES (?, ?, ?)", values).map(drop)
 }

@@ -25,4 +25,4 @@ pub mod windows;
 
 pub use context::{Caller, Context, Shared};
 pub use control::Control;
-pub use record::{Kind, Outcome, Run, new_id};
+pub use record::{Kind, Outcome, Role, Run, new_id};

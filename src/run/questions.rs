@@ -152,6 +152,9 @@ pub fn withdraw_all(db: &Db, scope: &str, now: Time) -> Result<()> {
 
 fn tell_session(db: &Db, request: &Request, message: &str) -> Result<()> {
     let Some(asker) = runs::get(db, request.run_id.as_deref().unwrap_or_default())? else { return Ok(()) };
+    if asker.kind == super::Kind::Agent {
+        return inbox::push(db, &inbox::mailbox(&asker.subject), message);
+    }
     // A task's session may have been replaced since it asked; each run of a job has its own.
     let latest = asker.task_id().map(|task| runs::latest(db, &asker.org, task)).transpose()?.flatten();
     latest.unwrap_or(asker).session_id.iter().try_for_each(|session| inbox::push(db, session, message))

@@ -17,6 +17,22 @@ pub enum Kind {
     #[default]
     Task,
     Job,
+    Agent,
+    /// A one-off session on an agent's behalf.
+    Subagent,
+}
+
+/// What a session is in its agent's family, which decides its tools.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Home,
+    Root,
+    Child,
+    /// With its depth, from 1.
+    Subagent(u32),
+    /// It distils a history.
+    Scribe,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +55,7 @@ pub struct Run {
     pub org: String,
     /// A task's id, or the name of a job or an agent.
     pub subject: String,
+    pub role: Option<Role>,
     pub title: String,
     pub url: Option<String>,
     pub claim_id: Option<String>,
@@ -89,6 +106,8 @@ impl Kind {
         match self {
             Kind::Task => "task",
             Kind::Job => "job",
+            Kind::Agent => "agent",
+            Kind::Subagent => "subagent",
         }
     }
 }

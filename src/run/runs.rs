@@ -86,6 +86,15 @@ pub fn latest(db: &Db, org: &str, subject: &str) -> Result<Option<Run>> {
     )
 }
 
+/// Newest first.
+pub fn latest_turns(db: &Db, agent: &str, count: usize) -> Result<Vec<Run>> {
+    rows::all(
+        db,
+        "SELECT doc FROM runs WHERE subject = ? AND kind = 'agent' ORDER BY seq DESC LIMIT ?",
+        (agent, count as u32),
+    )
+}
+
 /// Oldest first.
 pub fn of_session(db: &Db, session_id: &str) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs WHERE session_id = ? ORDER BY seq", [session_id])

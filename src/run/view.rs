@@ -19,6 +19,7 @@ pub fn brief(run: &Run) -> Value {
         "org": run.org,
         "task_id": run.task_id(),
         "job": (run.kind == super::Kind::Job).then_some(&run.subject),
+        "agent": run.role.map(|_| &run.subject),
         "claim_id": run.claim_id,
         "title": run.title,
         "url": run.url,

@@ -51,6 +51,12 @@ pub struct Session {
     pub record: Record,
 }
 
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
 pub enum Heard {
     /// The message with this id is now part of the conversation.
     Receipt(String),
@@ -136,7 +142,13 @@ impl Session {
     }
 
     /// `id` is a UUID, which comes back as a receipt. The text is never read as a command or an `@path`.
-    pub fn say(&mut self, id: &str, text: &str) {
+    pub fn say(&mut self, id: &str, text: &str, images: &[Image]) {
+        let blocks = images.iter().map(|image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}));
+        let text = if images.is_empty() {
+            json!(text)
+        } else {
+            blocks.chain([json!({"type": "text", "text": text})]).collect()
+        };
         (self.is_in_turn, self.record.ending) = (true, None);
         self.send(json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": text}}));
     }

@@ -27,7 +27,7 @@ mod stream_file;
 pub mod transcript;
 mod usage;
 
-pub use child::{Heard, Session};
+pub use child::{Heard, Image, Session};
 pub use denial::Denial;
 pub use ending::{Ending, Fault, Stop};
 pub use launch::Launch;

@@ -22,7 +22,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
             ));
         }
         runs::save(db, run)?;
-        alerts::of_task(db, run, now)?;
+        alerts::of_run(db, run, now)?;
     }
     if step.claim.is_none() {
         questions::withdraw_all(db, &questions::scope(&task.org, Kind::Task, &task.id), now)?;

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::arguments::{self, Text};
 use super::toolbox::Tool;
-use crate::run::Caller;
 use crate::run::questions::{self, Question};
+use crate::run::{Caller, Role};
 use crate::session::mcp::ToolSpec;
 use crate::text::{cut, fence};
 
@@ -32,6 +32,11 @@ const MOST_PER_RUN: u32 = 20;
 
 pub struct RequestAttention;
 pub struct ResolveAttention;
+
+/// A child asks its parent.
+fn is_root(caller: &Caller) -> bool {
+    matches!(caller.run.role, None | Some(Role::Home | Role::Root))
+}
 
 fn key(arguments: &Value) -> Result<&str> {
     let key = KEY.read(arguments)?;
@@ -71,6 +76,10 @@ impl Tool for RequestAttention {
         MOST_PER_RUN
     }
 
+    fn suits(&self, caller: &Caller) -> bool {
+        is_root(caller)
+    }
+
     async fn call(&self, Caller { context, run, .. }: &Caller, arguments: &Value) -> Result<String> {
         let title = cut::line(TITLE.read(arguments)?, TITLE.limit);
         let question = Question {
@@ -107,6 +116,10 @@ impl Tool for ResolveAttention {
             schema: arguments::schema(&[&KEY]),
             read_only: false,
         }
+    }
+
+    fn suits(&self, caller: &Caller) -> bool {
+        is_root(caller)
     }
 
     async fn call(&self, Caller { context, run, .. }: &Caller, arguments: &Value) -> Result<String> {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attention;
+mod family;
 mod journal;
 mod propose;
 mod recall;

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::attention::{RequestAttention, ResolveAttention};
+use super::family::{ListAgents, SendMessage, SpawnSubagent, StartSession};
 use super::journal::Journal;
 use super::propose::ProposeTask;
 use super::recall::Recall;
@@ -16,15 +17,25 @@ use crate::run::Caller;
 use crate::session::mcp::{Gating, ToolSpec, Tools};
 use crate::text::cut;
 
-const ALL: &[&dyn Tool] = &[&Journal, &Recall, &ProposeTask, &RequestAttention, &ResolveAttention];
+const ALL: &[&dyn Tool] = &[
+    &Journal,
+    &Recall,
+    &ProposeTask,
+    &RequestAttention,
+    &ResolveAttention,
+    &ListAgents,
+    &SendMessage,
+    &SpawnSubagent,
+    &StartSession,
+];
 
 #[async_trait]
 pub(super) trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// A run is offered, and can call, only the tools that it can use.
-    fn suits(&self, _caller: &Caller) -> bool {
-        true
+    fn suits(&self, caller: &Caller) -> bool {
+        caller.run.kind != crate::run::Kind::Subagent || self.spec().read_only
     }
 
     /// A tool that removes something, or acts outside the worker, says `Ask`.

@@ -30,6 +30,7 @@ mod jobs;
 mod journal;
 mod ledger;
 mod limits;
+mod mail;
 mod mirror;
 mod nightly;
 mod notion_faults;

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod browser;
+mod agents;
 mod card;
 mod check;
 mod claude;

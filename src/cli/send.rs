@@ -1,0 +1,29 @@
+//! `send`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{print, steer};
+use crate::config::Config;
+use crate::daemon::{Code, steering};
+use crate::store::Store;
+
+#[derive(Args)]
+pub struct Options {
+    /// An agent, or a running task as for `show`
+    name: String,
+    #[arg(required = true)]
+    text: Vec<String>,
+    #[arg(long)]
+    subject: Option<String>,
+}
+
+pub async fn run(config: &Config, options: &Options) -> Result<Code> {
+    steer::refuse_sessions("send")?;
+    let store = Store::open(&config.state_dir)?;
+    let to =
+        steering::send(config, &store, &options.name, options.subject.as_deref(), &options.text.join(" "))
+            .await?;
+    print::line(&format!("Sent to {to}."));
+    Ok(Code::Fine)
+}
