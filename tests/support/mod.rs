@@ -1,8 +1,8 @@
 //! The end-to-end harness. A test makes a [`World`], scripts its model, and runs the built binary in it.
 #![allow(dead_code, unused_imports)]
 
-pub mod browser;
 mod agents;
+pub mod browser;
 mod card;
 mod check;
 mod claude;
