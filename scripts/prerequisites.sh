@@ -2,6 +2,7 @@
 # Sourced from the repository's root by the other scripts.
 
 CLAUDE_CODE_VERSION=2.1.358
+MCP_SDK_VERSION=1.32.3
 
 # Names every missing tool at once, each with where to get it.
 require_tools() {
@@ -51,6 +52,17 @@ prepare() {
     fi
   fi
   export PATH="$folder:$PATH"
+}
+
+# Gets the official MCP client, which tests `agent-worker mcp`.
+fetch_mcp_sdk() {
+  require_tools node || exit 1
+  grep -qsF "\"version\": \"$MCP_SDK_VERSION\"" .tools/mcp-sdk/node_modules/@modelcontextprotocol/sdk/package.json && return
+  require_tools npm || exit 1
+  echo "Getting the MCP SDK $MCP_SDK_VERSION from npm into .tools/mcp-sdk" >&2
+  mkdir -p .tools/mcp-sdk
+  npm install --prefix .tools/mcp-sdk --ignore-scripts --no-audit --no-fund \
+    --save-exact --loglevel=error "@modelcontextprotocol/sdk@$MCP_SDK_VERSION" >&2 || exit 1
 }
 
 # Unpacks promtool alone into .tools, since installing its package would start a Prometheus server.

@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/prerequisites.sh
 
 prepare
+fetch_mcp_sdk
 [[ $OSTYPE != linux* ]] || require_tools bwrap
 fetch_promtool
 require_tools chromedriver promtool

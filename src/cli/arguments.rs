@@ -61,6 +61,8 @@ pub enum Command {
     Outbox(super::outbox::Options),
     /// Free the disk space that holds no work, and list what --discard would free
     Gc(super::gc::Options),
+    /// Serve status, runs, cost, memory, mail and jobs to your own Claude Code or editor, over stdio
+    Mcp,
     /// Have systemd supervise the worker
     #[command(subcommand)]
     Service(super::service::Action),

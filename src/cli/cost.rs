@@ -40,7 +40,8 @@ enum Group {
     Model,
 }
 
-pub fn run(config: &Config, options: &Options) -> Result<Code> {
+/// The group's name, the rows and their total.
+fn sum(config: &Config, options: &Options) -> Result<(String, Vec<Row>, Row)> {
     let by = match options.by {
         Group::Day => By::Day(config.timezone),
         Group::Org => By::Org,
@@ -52,11 +53,22 @@ pub fn run(config: &Config, options: &Options) -> Result<Code> {
     let store = Store::open_if_present(&config.state_dir)?;
     let filter = options.scope.filter(config, &store)?;
     let (rows, total) = store.read(|db| Ok((costs::sum(db, by, &filter)?, costs::total(db, &filter)?)))?;
-    let group = format!("{:?}", options.by).to_lowercase();
+    Ok((format!("{:?}", options.by).to_lowercase(), rows, total))
+}
+
+pub fn json(config: &Config, options: &Options) -> Result<serde_json::Value> {
+    let (group, rows, total) = sum(config, options)?;
+    let total = json!({"runs": total.runs, "unpriced": total.unpriced, "cost_usd": total.cost_usd});
+    Ok(json!({"by": group, "rows": rows, "total": total, "note": NO_BILL}))
+}
+
+pub fn run(config: &Config, options: &Options) -> Result<Code> {
     if options.json {
-        let total = json!({"runs": total.runs, "unpriced": total.unpriced, "cost_usd": total.cost_usd});
-        print::json(&json!({"by": group, "rows": rows, "total": total, "note": NO_BILL}))?;
-    } else if options.csv {
+        print::json(&json(config, options)?)?;
+        return Ok(Code::Fine);
+    }
+    let (group, rows, total) = sum(config, options)?;
+    if options.csv {
         print::line("key,org,title,runs,unpriced,list_price_usd");
         rows.iter().for_each(|row| print::line(&csv_line(row)));
     } else if rows.is_empty() {

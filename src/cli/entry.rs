@@ -56,6 +56,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Gc(options) => super::gc::run(config()?, &options).await?,
         Command::Service(action) => super::service::run(&config()?, action)?,
         Command::Completions { shell } => super::manual::completions(shell)?,
+        Command::Mcp => super::mcp::run(&file).await?,
         Command::Man => super::manual::man()?,
         Command::Hook { socket } => super::hook::run(&socket).await?,
         Command::Holder => super::holder::run(&file).await?,

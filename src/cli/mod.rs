@@ -18,6 +18,7 @@ mod init;
 mod jobs;
 mod logs;
 mod manual;
+mod mcp;
 mod mirror;
 mod once;
 mod outbox;

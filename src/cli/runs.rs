@@ -58,11 +58,26 @@ fn outcome_named(text: &str) -> Result<&'static str, String> {
     if words::same(text, "live") { Ok("live") } else { named(text).map(Outcome::name) }
 }
 
-pub fn list(config: &Config, options: &List) -> Result<Code> {
+fn matching(config: &Config, options: &List) -> Result<Vec<Run>> {
     let limit = options.limit.or((!options.json).then_some(ROWS_ON_A_SCREEN));
     let store = Store::open_if_present(&config.state_dir)?;
     let within = options.scope.filter(config, &store)?;
-    let runs = store.read(|db| runs::matching(db, &within, options.kind, &options.outcome, limit))?;
+    store.read(|db| runs::matching(db, &within, options.kind, &options.outcome, limit))
+}
+
+pub fn list_json(config: &Config, options: &List) -> Result<serde_json::Value> {
+    Ok(matching(config, options)?.iter().map(view::brief).collect())
+}
+
+pub fn show_json(config: &Config, which: &str) -> Result<serde_json::Value> {
+    Store::open_if_present(&config.state_dir)?.read(|db| {
+        let run = runs::find(db, which)?;
+        view::full(db, &run, journal::url(db, &run)?.as_deref())
+    })
+}
+
+pub fn list(config: &Config, options: &List) -> Result<Code> {
+    let runs = matching(config, options)?;
     if options.json {
         print::json(&runs.iter().map(view::brief).collect::<Vec<_>>())?;
     } else if runs.is_empty() {
@@ -92,13 +107,13 @@ fn outcome(run: &Run) -> &'static str {
 }
 
 pub fn show(config: &Config, options: &Show) -> Result<Code> {
+    if options.json {
+        print::json(&show_json(config, &options.which.run)?)?;
+        return Ok(Code::Fine);
+    }
     let store = Store::open_if_present(&config.state_dir)?;
     let run = store.read(|db| runs::find(db, &options.which.run))?;
     let journal_url = store.read(|db| journal::url(db, &run))?;
-    if options.json {
-        print::json(&store.read(|db| view::full(db, &run, journal_url.as_deref()))?)?;
-        return Ok(Code::Fine);
-    }
     let started = format!(
         "{}, {}",
         print::time(run.started_at, config.timezone),

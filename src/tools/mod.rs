@@ -1,11 +1,11 @@
 //! The worker's own tools, which a session reaches as the MCP server `worker`.
 
-mod arguments;
+pub mod arguments;
 mod attention;
 mod family;
 mod journal;
-mod propose;
-mod recall;
+pub mod propose;
+pub mod recall;
 mod sending;
 mod toolbox;
 

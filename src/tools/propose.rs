@@ -13,14 +13,14 @@ use crate::run::{Caller, Context};
 use crate::session::mcp::ToolSpec;
 use crate::text::{cut, words};
 
-const KEY: Text = Text {
+pub const KEY: Text = Text {
     name: "key",
     about: "Names the subject; the same key updates the open task.",
     limit: 200,
     required: true,
 };
-const TITLE: Text = Text { name: "title", about: "What should be done.", limit: 200, required: true };
-const BODY: Text = Text { name: "body", about: "Markdown: why, and how.", limit: 20_000, required: true };
+pub const TITLE: Text = Text { name: "title", about: "What should be done.", limit: 200, required: true };
+pub const BODY: Text = Text { name: "body", about: "Markdown: why, and how.", limit: 20_000, required: true };
 const MOST_PER_RUN: u32 = 20;
 
 pub struct ProposeTask;
@@ -41,11 +41,13 @@ impl Tool for ProposeTask {
     }
 
     async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String> {
-        propose(&caller.context, arguments).await
+        let (lane, write) = enqueue(&caller.context, arguments).await?;
+        sending::send(&caller.context, lane, write).await
     }
 }
 
-async fn propose(context: &Context, arguments: &Value) -> Result<String> {
+/// Returns its lane and its number in the outbox.
+pub async fn enqueue(context: &Context, arguments: &Value) -> Result<(String, i64)> {
     let proposal = Proposal {
         token: format!("proposal:{}", words::digest(KEY.read(arguments)?, 10)),
         title: cut::line(TITLE.read(arguments)?, TITLE.limit),
@@ -59,5 +61,5 @@ async fn propose(context: &Context, arguments: &Value) -> Result<String> {
     let address = context.address(&proposal.token)?;
     let write =
         context.store().write(|db| queue::push(db, &address, Write::Proposal(proposal), context.now()))?;
-    sending::send(context, address.lane, write).await
+    Ok((address.lane, write))
 }

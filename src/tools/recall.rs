@@ -10,7 +10,7 @@ use crate::memory::{self, Asker, Query};
 use crate::run::Caller;
 use crate::session::mcp::ToolSpec;
 
-const QUERY: Text = Text {
+pub const QUERY: Text = Text {
     name: "query",
     about: "Telling words: a subject, an identifier, a file name, an error.",
     limit: 2_000_000,

@@ -31,6 +31,7 @@ mod journal;
 mod ledger;
 mod limits;
 mod mail;
+mod mcp;
 mod mirror;
 mod nightly;
 mod notion_faults;

@@ -32,8 +32,27 @@ pub struct Options {
 }
 
 pub async fn run(config: Config, options: &Options) -> Result<Code> {
+    if options.json {
+        print::json(&json(&config).await?)?;
+    } else {
+        let (overview, is_served) = gather(&config).await?;
+        print::line(&sections::render(&overview, config.timezone, options.all));
+        let link = crate::web::token::link(&config).filter(|_| is_served);
+        link.iter().for_each(|link| print::line(&format!("Dashboard  {link}")));
+    }
+    Ok(Code::Fine)
+}
+
+pub async fn json(config: &Config) -> Result<serde_json::Value> {
+    let mut shown = serde_json::to_value(gather(config).await?.0)?;
+    shown["dashboard"] = config.dashboard.as_ref().map(|dashboard| dashboard.url()).into();
+    Ok(shown)
+}
+
+/// The flag says that the dashboard is being served.
+async fn gather(config: &Config) -> Result<(overview::Overview, bool)> {
     let store = Store::open_if_present(&config.state_dir)?;
-    let mut overview = overview::gather(&config, &store, chrono::Utc::now())?;
+    let mut overview = overview::gather(config, &store, chrono::Utc::now())?;
     if overview.worker.state == State::Running && !control::answers(&config.state_dir).await {
         overview.worker.state = State::Silent;
     }
@@ -46,16 +65,7 @@ pub async fn run(config: Config, options: &Options) -> Result<Code> {
         let orgs = settings.contexts.iter().zip(&mut overview.orgs);
         join_all(orgs.map(|(context, org)| renew_queue(context, org, worker))).await;
     }
-    let link = crate::web::token::link(&config).filter(|_| is_served);
-    if options.json {
-        let mut shown = serde_json::to_value(&overview)?;
-        shown["dashboard"] = config.dashboard.as_ref().map(|dashboard| dashboard.url()).into();
-        print::json(&shown)?;
-    } else {
-        print::line(&sections::render(&overview, config.timezone, options.all));
-        link.iter().for_each(|link| print::line(&format!("Dashboard  {link}")));
-    }
-    Ok(Code::Fine)
+    Ok((overview, is_served))
 }
 
 /// The stored queue stays if the board gives no answer.
