@@ -16,6 +16,7 @@ orgs:
 
 poll_seconds: 30
 # jobs_dir: jobs                   # e.g.; one YAML file for each job
+# agents_dir: agents               # e.g.; one Markdown file for each standing agent
 # state_dir: ~/.local/state/agent-worker
 # workspaces_dir: ~/.local/share/agent-worker/workspaces
 # disk: {min_free: 1GiB, keep_runs: 30d}

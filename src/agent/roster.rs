@@ -1,6 +1,6 @@
 //! The agents of `agents_dir`, and the sessions that a home agent has opened. A broken file is left out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -42,16 +42,27 @@ pub fn files(config: &Config) -> Result<Vec<PathBuf>, Problem> {
     Ok(files)
 }
 
+fn read(config: &Config, path: &Path) -> Result<Agent, Problem> {
+    let text = file::read_text(path, FILE_LIMIT)
+        .map_err(|error| Problem::unreadable(path, &error, "remove the link"))?;
+    Agent::parse(config, path, &text)
+}
+
+/// One agent's file, without regard to the others.
+pub fn read_named(config: &Config, name: &str) -> Result<Agent, String> {
+    let files = files(config).map_err(|problem| problem.to_string())?;
+    let is_its =
+        |path: &&PathBuf| path.file_stem().is_some_and(|stem| words::same(&stem.to_string_lossy(), name));
+    let path =
+        files.iter().find(is_its).ok_or_else(|| format!("there is no agent `{}`", cut::line(name, 80)))?;
+    read(config, path).map_err(|_| format!("{} is broken", path.display()))
+}
+
 impl Roster {
     pub fn load(config: &Config, db: &Db) -> Result<Roster> {
         let mut roster = Roster::default();
         for path in files(config).unwrap_or_else(|problem| (roster.problems.push(problem), Vec::new()).1) {
-            let text = file::read_text(&path, FILE_LIMIT)
-                .map_err(|error| Problem::unreadable(&path, &error, "remove the link"));
-            match text
-                .and_then(|text| Agent::parse(config, &path, &text))
-                .and_then(|agent| roster.admitted(agent))
-            {
+            match read(config, &path).and_then(|agent| roster.admitted(agent)) {
                 Ok(agent) => roster.agents.push(agent),
                 Err(problem) => roster.problems.push(problem),
             }

@@ -35,6 +35,8 @@ pub enum Command {
     Doctor(doctor::Options),
     /// List, add, run and remove scheduled jobs
     Jobs(jobs::Options),
+    /// List the standing agents, with their state, unread mail and cost
+    Agents(super::agents::Options),
     /// Build or refresh an org's memory index
     Mirror(super::mirror::Options),
     /// Print what an org's memory holds on a subject

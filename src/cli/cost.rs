@@ -37,6 +37,7 @@ enum Group {
     Repo,
     Task,
     Job,
+    Agent,
     Model,
 }
 
@@ -48,6 +49,7 @@ fn sum(config: &Config, options: &Options) -> Result<(String, Vec<Row>, Row)> {
         Group::Repo => By::Repo,
         Group::Task => By::Task,
         Group::Job => By::Job,
+        Group::Agent => By::Agent,
         Group::Model => By::Model,
     };
     let store = Store::open_if_present(&config.state_dir)?;

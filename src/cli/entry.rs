@@ -37,6 +37,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
             daemon::run(config()?, Box::<crate::web::Dashboard>::default()).await.map(|()| Code::Fine)?
         }
         Command::Jobs(options) => jobs::run(config()?, options).await?,
+        Command::Agents(options) => super::agents::run(&config()?, &options)?,
         Command::Once(options) => once::run(config()?, options).await?,
         Command::Init(options) => init::run(&file, &options).await?,
         Command::Demo { live } => return demo::run(live).await,

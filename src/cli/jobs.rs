@@ -73,6 +73,9 @@ struct Add {
     /// What Claude is to do
     #[arg(long, group = "work")]
     prompt: Option<String>,
+    /// Give the prompt to this standing agent
+    #[arg(long, value_name = "NAME", requires = "prompt")]
+    agent: Option<String>,
     /// An org's name, or `all` [default: the first]
     #[arg(long)]
     org: Option<String>,
@@ -191,7 +194,17 @@ fn add(config: &Config, add: Add) -> Result<()> {
         ("cron", json!(add.cron)),
         ("once_at", json!(once_at.or(add.once_at))),
         ("timezone", json!(add.timezone)),
-        ("kind", json!(if add.prompt.is_some() { "claude" } else { "command" })),
+        (
+            "kind",
+            json!(if add.agent.is_some() {
+                "agent"
+            } else if add.prompt.is_some() {
+                "claude"
+            } else {
+                "command"
+            }),
+        ),
+        ("agent", json!(add.agent)),
         ("prompt", json!(add.prompt)),
         ("argv", json!(add.argv)),
         ("org", json!(add.org)),

@@ -1,5 +1,6 @@
 //! The command line: parse, call, print.
 
+mod agents;
 mod arguments;
 mod attention;
 mod cost;

@@ -42,6 +42,7 @@ impl Worker {
                 self.retry_by(patience_ends);
             } else if !self.wants(&turn)
                 || self.live.values().any(|live| live.turn == turn)
+                || waiting.job.agent().is_some_and(|agent| self.is_in_turn(agent))
                 || self.awaits_need(&waiting)
             {
                 continue;
@@ -119,7 +120,7 @@ impl Worker {
         let job = appointment.job.clone();
         self.launch(
             turn,
-            Some((Kind::Job, job.name.clone())),
+            Some(job.agent().map_or((Kind::Job, job.name.clone()), |agent| (Kind::Agent, agent.into()))),
             Some(appointment),
             |context, control| async move { perform::run(&context, &control, &job).await },
         );
@@ -173,7 +174,7 @@ impl Worker {
             if job.orgs.len() > 1 {
                 tidied = tidied.and(self.agenda.note_owed(store, &job.name));
             }
-        } else if run.is_none_or(|run| run.outcome != Some(Outcome::Waiting))
+        } else if run.is_none_or(|run| run.outcome != Some(Outcome::Waiting) || run.kind == Kind::Agent)
             && job.is_one_shot()
             && !self.agenda.has(&job.name)
             && self.agenda.attempts.last(&job.name).is_some_and(|last| files::is_spent(config, &job, last))

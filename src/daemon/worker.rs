@@ -120,7 +120,10 @@ pub(super) async fn serve(
                 Err(error) => worker.look_ended(error.id(), Found::default(), Err(error.into())),
             },
             Some(call) = calls.recv() => worker.take_call(call),
-            () = mail.notified() => worker.announce_mail(),
+            () = mail.notified() => {
+                worker.reload();
+                worker.announce_mail();
+            }
             () = sleep_until(wake) => {}
         }
     }
@@ -171,9 +174,10 @@ impl Worker {
                 Kind::Job => {
                     shared.store.write(|db| job::perform::conclude(db, &mut run, shared.clock.now()))
                 }
-                Kind::Agent | Kind::Subagent => {
-                    shared.store.write(|db| crate::agent::turn::conclude(db, &mut run, shared.clock.now()))
-                }
+                Kind::Agent | Kind::Subagent => shared.store.write(|db| {
+                    crate::agent::turn::conclude(db, &mut run, shared.clock.now())?;
+                    job::turn::settle(db, &run, shared.clock.now())
+                }),
                 // Its outcome depends on its card, so the org's next look decides it.
                 Kind::Task => Ok(()),
             }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::schedule::{self, Rule, Schedule};
+use crate::agent::roster;
 use crate::clock;
 use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
@@ -12,6 +13,21 @@ use crate::text::words;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const SCHEDULE_KEYS: &str = "at, every_minutes, cron, once_at";
+/// An agent's own file decides the rest.
+const AGENT_JOB_KEYS: [&str; 12] = [
+    "name",
+    "kind",
+    "agent",
+    "prompt",
+    "org",
+    "needs",
+    "at",
+    "every_minutes",
+    "cron",
+    "once_at",
+    "timezone",
+    "grace",
+];
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -29,14 +45,25 @@ pub struct Job {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    Command { argv: Vec<String> },
-    Claude { prompt: String, settings: Box<SessionSettings> },
+    Command {
+        argv: Vec<String>,
+    },
+    Claude {
+        prompt: String,
+        settings: Box<SessionSettings>,
+    },
+    /// A turn of the standing agent with this name.
+    Agent {
+        name: String,
+        prompt: String,
+    },
 }
 
 #[derive(Clone, Copy)]
 enum Kind {
     Claude,
     Command,
+    Agent,
 }
 
 impl Job {
@@ -48,11 +75,15 @@ impl Job {
         })?;
         let (rules, zone) = rules(&mut table, config)?;
         let grace = table.delay("grace")?;
-        let kind = table.choice("kind", &[("claude", Kind::Claude), ("command", Kind::Command)])?;
+        let kind = table.choice(
+            "kind",
+            &[("claude", Kind::Claude), ("command", Kind::Command), ("agent", Kind::Agent)],
+        )?;
+        let agent = table.text("agent")?;
         let (prompt, argv) = (table.verbatim("prompt")?, table.argv("argv")?);
         let settings = SessionSettings::read(&mut table, DEFAULT_TIMEOUT)?;
         let cwd = table.text("cwd")?.map_or(config.root.clone(), |cwd| config.root.join(paths::expand(&cwd)));
-        let (orgs, needs, only_if) =
+        let (mut orgs, needs, only_if) =
             (orgs(&mut table, config)?, table.list("needs")?, table.argv("only_if")?);
         // A misspelt key explains a missing one, so it is reported first.
         table.unknown_keys().into_iter().next().map_or(Ok(()), Err)?;
@@ -63,6 +94,12 @@ impl Job {
             table.problem(key, format!("a {kind} job has no use for it"), "remove it, or change `kind`")
         };
         let action = match (kind, prompt, argv) {
+            (Some(Kind::Command), ..) if agent.is_some() => return Err(unused("agent", "command")),
+            (Some(Kind::Claude), ..) if agent.is_some() => return Err(unused("agent", "claude")),
+            (Some(Kind::Agent), prompt, _) => agent_action(&mut table, config, agent, prompt, &mut orgs)?,
+            (None, prompt, _) if agent.is_some() => {
+                agent_action(&mut table, config, agent, prompt, &mut orgs)?
+            }
             (Some(Kind::Command), Some(_), Some(_)) => return Err(unused("prompt", "command")),
             (Some(Kind::Claude), Some(_), Some(_)) => return Err(unused("argv", "claude")),
             (Some(Kind::Claude) | None, Some(prompt), None) => {
@@ -104,7 +141,13 @@ impl Job {
         match self.action {
             Action::Command { .. } => "command",
             Action::Claude { .. } => "claude",
+            Action::Agent { .. } => "agent",
         }
+    }
+
+    pub fn agent(&self) -> Option<&str> {
+        let Action::Agent { name, .. } = &self.action else { return None };
+        Some(name)
     }
 
     pub fn takes_slot(&self) -> bool {
@@ -118,6 +161,37 @@ impl Job {
     pub fn has_need(&self, name: &str) -> bool {
         self.needs.iter().any(|need| need == name)
     }
+}
+
+/// Also makes the agent's org the job's.
+fn agent_action(
+    table: &mut Table,
+    config: &Config,
+    name: Option<String>,
+    prompt: Option<&str>,
+    orgs: &mut Vec<String>,
+) -> Read<Action> {
+    let is_known = |key: &str| AGENT_JOB_KEYS.iter().any(|known| words::same(known, key));
+    if let Some((key, _)) = table.entries().iter().find(|(key, _)| !is_known(key)) {
+        return Err(table.problem(
+            key,
+            "an agent job has no use for it",
+            "remove it; a turn's settings are in the agent's file",
+        ));
+    }
+    let name = name.ok_or_else(|| table.missing("agent", "triage"))?;
+    let prompt = prompt.ok_or_else(|| table.missing("prompt", "Go through the night's results."))?;
+    let agent = roster::read_named(config, &name)
+        .map_err(|cause| table.problem("agent", cause, "name a working file of `agents_dir`"))?;
+    if table.text("org")?.is_some() && *orgs != [agent.org.as_str()] {
+        return Err(table.problem(
+            "org",
+            format!("`{}` belongs to `{}`", agent.name, agent.org),
+            "remove the line",
+        ));
+    }
+    *orgs = vec![agent.org];
+    Ok(Action::Agent { name: agent.name, prompt: prompt.to_string() })
 }
 
 type Rules = [(&'static str, Option<Rule>); 4];

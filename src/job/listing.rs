@@ -41,8 +41,11 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
     let live = store.read(runs::live)?;
     let mut listed = Vec::new();
     for job in &set.jobs {
-        let mut row = row(job, &states.remove(&job.name).unwrap_or_default(), attempts.last(&job.name), now);
-        if let Some(run) = live.iter().find(|run| run.kind == Kind::Job && run.subject == job.name) {
+        let state = states.remove(&job.name).unwrap_or_default();
+        let mut row = row(job, &state, attempts.last(&job.name), now);
+        if let Some(run) = live.iter().find(|run| {
+            (run.kind == Kind::Job && run.subject == job.name) || state.turn.as_ref() == Some(&run.id)
+        }) {
             (row.last_result, row.reason, row.run_id) = (Some("running"), None, Some(run.id.clone()));
         }
         listed.push(row);

@@ -6,8 +6,10 @@ mod definition;
 pub mod files;
 pub mod listing;
 pub mod perform;
+pub mod reminders;
 pub mod results;
 pub mod schedule;
+pub mod turn;
 
 pub use catalogue::{JobSet, load};
 pub use definition::{Action, Job};

@@ -28,6 +28,9 @@ const LONGEST_ONLY_IF: Duration = Duration::from_secs(600);
 
 /// `None` when `only_if` skipped it, which leaves no run.
 pub async fn run(context: &Context, control: &Arc<Control>, job: &Job) -> Result<Option<Run>> {
+    if let Action::Agent { name, prompt } = &job.action {
+        return super::turn::deliver(context, control, job, name, prompt).await;
+    }
     let resumed =
         context.store().read(|db| results::get(db, &job.name)?.answered(db))?.remove(&context.org().name);
     let job = &Job { only_if: job.only_if.clone().filter(|_| resumed.is_none()), ..job.clone() };
@@ -113,6 +116,7 @@ async fn attempt(
             let failure = || Ending::Failed(secrets::mask(&format!("`{}` {}", argv[0], output.failure())));
             Ok(Some(if output.succeeded() { Ending::Finished } else { failure() }))
         }
+        Action::Agent { .. } => Err(Ending::fault(Fault::Worker, "an agent job runs as a turn")),
         Action::Claude { prompt, settings } => {
             let vars = with_own_binary(vars, &folder.live().join("bin"))
                 .map_err(|error| Ending::fault(Fault::Worker, error))?;

@@ -24,6 +24,8 @@ pub struct JobState {
     pub results: BTreeMap<String, JobResult>,
     /// For each org, the session that has asked something, and its questions.
     pub asking: BTreeMap<String, (String, Vec<i64>)>,
+    /// The id of an agent job's turn, until its result is recorded.
+    pub turn: Option<String>,
     /// A one-shot's schedule, kept for the list once its file is gone.
     pub spent: Option<String>,
 }

@@ -36,6 +36,8 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     open.sort_by_key(|request| request.kind == requests::Kind::Alert);
     let running = live.iter().map(|run| running(config, run, worker.state, &open, now)).collect();
     store.read(|db| {
+        let (agents, agent_problems) =
+            super::agents::all(config, db, Some(clock::midnight(now, config.timezone)), now)?;
         Ok(Overview {
             at: now,
             worker,
@@ -49,6 +51,8 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
             orgs,
             jobs,
             job_problems: set.problems.iter().map(ToString::to_string).collect(),
+            agents,
+            agent_problems,
             pauses: pause::all(db)?.into_iter().filter(|pause| pause.holds_at(now)).collect(),
             today: Tally::of_started(db, clock::midnight(now, config.timezone))?,
             budgets: budget::meters(db, config, &config.orgs, now)?,

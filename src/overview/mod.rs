@@ -1,5 +1,6 @@
 //! How the worker stands, from the store and local files alone. No query grows with the history.
 
+pub mod agents;
 pub mod digest;
 mod gather;
 pub mod holder;

@@ -24,6 +24,9 @@ pub struct Overview {
     pub jobs: Vec<Listed>,
     /// Job files that cannot be used.
     pub job_problems: Vec<String>,
+    /// With today's cost.
+    pub agents: Vec<super::agents::Listed>,
+    pub agent_problems: Vec<String>,
     pub pauses: Vec<Pause>,
     pub today: Tally,
     pub budgets: Vec<Meter>,

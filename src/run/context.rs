@@ -33,7 +33,7 @@ pub struct Shared {
     pub tools: fn(Caller) -> Arc<dyn Tools>,
     pub leftovers: Arc<dyn Leftovers>,
     turns: Turns,
-    /// Notified when a tool has left mail, so that the loop looks at once.
+    /// Notified when a tool has left mail or changed a reminder, so that the loop looks at once.
     pub mail: Arc<tokio::sync::Notify>,
     held: Arc<Mutex<HashSet<String>>>,
 }

@@ -20,6 +20,8 @@ pub enum By {
     Repo,
     Task,
     Job,
+    /// With its subagents.
+    Agent,
     Model,
 }
 
@@ -63,6 +65,9 @@ impl By {
             By::Repo => "iif(repo IS NULL, NULL, org), coalesce(repo, '')",
             By::Task => "iif(kind = 'task', org, NULL), iif(kind = 'task', subject, '')",
             By::Job => "iif(kind = 'job', org, NULL), iif(kind = 'job', subject, '')",
+            By::Agent => {
+                "iif(kind IN ('agent', 'subagent'), org, NULL), iif(kind IN ('agent', 'subagent'), subject, '')"
+            }
             By::Model => "NULL, share.key",
         }
     }

@@ -27,7 +27,7 @@ impl Launch<'_> {
         let (config, cwd) = (self.config, paths::real(&self.cwd));
         let needed = [self.folder.live(), process::own_binary(), self.org.layer.join("skills")];
         // These name commands that run outside the sandbox, and a job's folder may hold them.
-        let trusted = config.jobs_dir.iter().chain([&self.org.layer]);
+        let trusted = config.jobs_dir.iter().chain(&config.agents_dir).chain([&self.org.layer]);
         let trusted = trusted.filter(|folder| paths::real(folder).starts_with(&cwd));
         add(vars, WRITABLE, [self.cwd.clone()]);
         add(vars, READABLE, needed.iter().chain(&self.settings.add_dirs).chain(trusted).cloned());

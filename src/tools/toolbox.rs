@@ -13,6 +13,7 @@ use super::family::{ListAgents, SendMessage, SpawnSubagent, StartSession};
 use super::journal::Journal;
 use super::propose::ProposeTask;
 use super::recall::Recall;
+use super::reminders::{AddReminder, ListReminders, RemoveReminder};
 use crate::run::Caller;
 use crate::session::mcp::{Gating, ToolSpec, Tools};
 use crate::text::cut;
@@ -27,6 +28,9 @@ const ALL: &[&dyn Tool] = &[
     &SendMessage,
     &SpawnSubagent,
     &StartSession,
+    &AddReminder,
+    &ListReminders,
+    &RemoveReminder,
 ];
 
 #[async_trait]

@@ -218,3 +218,15 @@ fn a_taken_port_is_reported_and_the_dashboard_follows_its_setting() {
     world.configure("dashboard: null");
     wait_until("the port is closed", || TcpStream::connect(address).is_err());
 }
+
+#[test]
+fn agents_and_their_mail_are_on_the_first_page_as_text() {
+    let mut world = World::new(Board::Folder);
+    world.add_agent("ada", "").run(&["pause"]).exits(0);
+    world.run(&["send", "ada", "--subject", SCRIPT, "Hello."]).exits(0);
+    let site = Site::start(&mut world);
+
+    let page = site.send("GET", "/", &[("Authorization", &format!("Bearer {}", site.token))]).body;
+
+    assert_has(&page, &["ada", "1 unread", "[mailbox from operator] &lt;script&gt;"]);
+}

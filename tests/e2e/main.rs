@@ -42,6 +42,7 @@ mod proposals;
 mod questions;
 mod recall;
 mod recovery;
+mod roster;
 mod sandbox;
 mod scripted_model;
 mod secrets;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::report::Report;
-use super::{claude, commands, jobs, machine, org, rehearsal};
+use super::{agents, claude, commands, jobs, machine, org, rehearsal};
 use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::daemon::Code;
@@ -43,6 +43,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
         report.add([crate::memory::health(config, org).await.finding(&org.name)]);
     }
     report.add(jobs::check(config));
+    report.add(agents::check(config));
     report.add(super::dashboard::check(config));
     if options.rehearse {
         report.add([rehearsal::check(config).await]);

@@ -34,6 +34,7 @@ fn faults(check: &str, job: &Job, config: &Config, org: &Org) -> Vec<Finding> {
     let vars = config.child_vars(org).unwrap_or_default();
     let mut faults = match &job.action {
         Action::Command { argv } => commands::program(check, "argv", argv, &job.cwd, &vars),
+        Action::Agent { .. } => Vec::new(),
         Action::Claude { settings, .. } => commands::session(check, settings, &job.cwd, config, org),
     };
     faults.extend(

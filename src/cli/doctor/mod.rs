@@ -1,5 +1,6 @@
 //! `doctor`. Each group of checks is a function that returns findings; `checkup.rs` lists the groups.
 
+mod agents;
 mod checkup;
 mod claude;
 mod commands;

@@ -32,6 +32,7 @@ pub fn render(overview: &Overview, zone: Tz, is_whole: bool) -> String {
     page.running();
     page.queue();
     page.jobs();
+    page.agents();
     page.unsent();
     page.memory();
     page.spend();
@@ -186,6 +187,27 @@ impl Page<'_> {
         let room = self.screen.room(3);
         troubles.iter().take(room).for_each(|trouble| self.screen.line(trouble));
         self.screen.more(troubles.len().saturating_sub(room), "jobs");
+    }
+
+    fn agents(&mut self) {
+        let Overview { agents, agent_problems, .. } = self.overview;
+        self.screen.section("Agents");
+        let (idle, busy): (Vec<_>, Vec<_>) = agents.iter().partition(|agent| agent.state == "idle");
+        let mut lines: Vec<_> = agent_problems.iter().map(|problem| format!("skipped: {problem}")).collect();
+        lines.extend(busy.iter().map(|agent| {
+            let mail = agent
+                .mail
+                .first()
+                .map_or(String::new(), |first| format!(", {} unread: {first}", agent.unread));
+            format!("{}{} is {}{mail}", self.org(&agent.org), agent.name, agent.state)
+        }));
+        let room = self.screen.room(4);
+        lines.iter().take(room).for_each(|line| self.screen.line(line));
+        self.screen.more(lines.len().saturating_sub(room), "agents");
+        if !idle.is_empty() {
+            let names: Vec<_> = idle.iter().map(|agent| agent.name.as_str()).collect();
+            self.screen.line(&format!("idle: {}", names.join(", ")));
+        }
     }
 
     fn unsent(&mut self) {

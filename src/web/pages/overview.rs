@@ -43,7 +43,9 @@ impl Page for Morning {
         open.truncate(MOST_REQUESTS);
         Ok(site.reader.read(|db| {
             let mut runs = history::since(db, Kind::Task, since, MOST_RUNS)?;
-            runs.extend(history::since(db, Kind::Job, since, MOST_RUNS)?);
+            for kind in [Kind::Job, Kind::Agent, Kind::Subagent] {
+                runs.extend(history::since(db, kind, since, MOST_RUNS)?);
+            }
             let spent = costs::total(db, &Filter { since: Some(since), ..Filter::default() })?;
             let days = history::cost_by_day(db, site.config.timezone, now)?;
             Ok(Morning { status, open, runs, counts: history::counts(db, since)?, spent, days })
@@ -83,7 +85,7 @@ impl Page for Morning {
                     @if !status.running.is_empty() { (self.running(now)) }
                     (self.night(site, now))
                 }
-                div.column { (panels::cost(&self.days)) (panels::limits(site, status)) (panels::queue(site, status)) (panels::jobs(site, status)) (panels::orgs(status)) }
+                div.column { (panels::cost(&self.days)) (panels::limits(site, status)) (panels::queue(site, status)) (panels::jobs(site, status)) (panels::agents(status)) (panels::orgs(status)) }
             }
         }
     }

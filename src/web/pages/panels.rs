@@ -13,6 +13,7 @@ use crate::web::site::Site;
 
 const CARDS_OF_AN_ORG: usize = 5;
 const NEXT_JOBS: usize = 4;
+const MOST_AGENTS: usize = 12;
 
 pub fn cost(days: &[Row]) -> Markup {
     let unpriced: u64 = days.iter().map(|day| day.unpriced).sum();
@@ -128,6 +129,32 @@ pub fn orgs(status: &Overview) -> Markup {
                             }
                         }
                     } }
+                }
+            }
+        }
+    }
+}
+
+pub fn agents(status: &Overview) -> Markup {
+    let mut agents: Vec<_> = status.agents.iter().collect();
+    agents.sort_by_key(|agent| agent.state == "idle");
+    html! {
+        @if !agents.is_empty() || !status.agent_problems.is_empty() {
+            section #agents {
+                h2 { "Agents" }
+                @for problem in status.agent_problems.iter().take(MOST_AGENTS) { p.banner.failed { (line(problem, 400)) } }
+                ul.card.rows {
+                    @for agent in agents.iter().take(MOST_AGENTS) {
+                        li {
+                            (badge(agent.state))
+                            div.grow {
+                                @if let Some(id) = &agent.run_id { a.title href={"/runs/" (id)} { (agent.name) } } @else { span.title { (agent.name) } }
+                                p.meta { (agent.unread) " unread · " (dollars(Some(agent.cost_usd))) " today" }
+                                @for heading in &agent.mail { p.meta { (line(heading, 160)) } }
+                            }
+                        }
+                    }
+                    @if agents.len() > MOST_AGENTS { li.empty { (words::count(agents.len() - MOST_AGENTS, "more agent")) } }
                 }
             }
         }
