@@ -53,6 +53,11 @@ pub async fn run(
     let mail = store.read(|db| inbox::unread(db, &mailbox))?;
     let earlier = store.read(|db| runs::latest_turns(db, &agent.name, pace::TURNS_PER_HOUR))?;
     let Spoken { text, images, run_id } = spoken.clone().unwrap_or_default();
+    // The history keeps no image, so the message says that there was one.
+    let text = match images.len() {
+        0 => text,
+        count => format!("{text}\n\n({} attached)", crate::text::words::count(count, "image")),
+    };
     let message = spoken.is_some().then_some(text.as_str());
 
     let role = if agent.is_home {

@@ -95,6 +95,8 @@ pub enum Command {
     /// The bundled read-only subagents
     #[command(subcommand)]
     Engines(super::engines::Command),
+    /// Talk to an agent
+    Chat(super::chat::Options),
     /// Mail an agent or a running task
     Send(super::send::Options),
     /// Connects a session to the worker's tools

@@ -93,7 +93,7 @@ async fn due_jobs(settings: &Settings, options: &once::Options) -> Result<Vec<Li
     Ok(jobs)
 }
 
-async fn with_recall(config: &Config, org: &Org, query: &Query, body: &str) -> String {
+pub async fn with_recall(config: &Config, org: &Org, query: &Query, body: &str) -> String {
     let recalled = memory::recall(config, org, query, Asker::DryRun).await;
     if let Some(complaint) = recalled.memory.complaint(&org.name) {
         print::complaint(&format!("warning: {}: {complaint}", org.name));

@@ -63,6 +63,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Holder => super::holder::run(&file).await?,
         Command::Attention(options) => super::attention::run(&config()?, options).await?,
         Command::Engines(command) => super::engines::run(command)?,
+        Command::Chat(options) => super::chat::run(&file, options).await?,
         Command::Send(options) => super::send::run(&config()?, &options).await?,
         Command::Pause(options) => super::steer::pause(&config()?, options).await?,
         Command::Resume => super::steer::resume(&config()?).await?,

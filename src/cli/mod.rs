@@ -3,6 +3,9 @@
 mod agents;
 mod arguments;
 mod attention;
+mod chat;
+mod chat_input;
+mod chat_turn;
 mod cost;
 mod demo;
 mod demo_org;

@@ -14,6 +14,12 @@ pub fn line(text: &str) {
     let _ = writeln!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
 }
 
+/// Part of a line, shown at once.
+pub fn part(text: &str) {
+    let _ = write!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
+    let _ = std::io::stdout().flush();
+}
+
 pub fn complaint(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", fence::printable(&secrets::mask(text)));
 }

@@ -43,8 +43,15 @@ impl Worker {
         shared.store.write(|db| mail::clear_alert(db, &org, shared.clock.now()))?;
         let turn = Turn::Agent { org, name, chat: Some(new_id()) };
         ticket.add(turn.clone());
+        ticket.is_attended = true;
         self.chats.push(Chat { turn, spoken });
         Ok(())
+    }
+
+    pub(super) fn cancel_chat(&mut self, ticket: &Ticket) {
+        self.chats.retain(|chat| !ticket.left.contains(&chat.turn));
+        let running = ticket.running.iter().filter_map(|id| self.live.get(id));
+        running.for_each(|live| live.control.stop(crate::session::Stop::Cancelled));
     }
 
     /// The turns of the idle agents whose mail may be read now.

@@ -31,9 +31,7 @@ impl Worker {
             Request::Stop { org, kind, subject, stop } => {
                 self.take_stop(&mut ticket, &org, kind, subject, stop)
             }
-            _ if self.stop_signals > 0 => {
-                Err(anyhow::anyhow!("the worker is stopping, and starts nothing new"))
-            }
+            _ if self.stop_signals > 0 => Err(anyhow::anyhow!(super::control::STOPPING)),
             Request::Tick { org } => self.take_tick(&mut ticket, org.as_deref()),
             Request::Chat { name, spoken } => self.take_chat(&mut ticket, &name, spoken),
             Request::Job { name, org } => self.take_job(&mut ticket, &name, org.as_deref()),

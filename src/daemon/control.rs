@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -17,6 +17,7 @@ use crate::run::Kind;
 use crate::session::Stop;
 use crate::store::folder::StateFolder;
 
+pub const STOPPING: &str = "the worker is stopping, and starts nothing new";
 const MESSAGE_LIMIT: usize = 16 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -49,6 +50,10 @@ pub struct Reply {
     pub skipped: usize,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the worker that holds the state folder ended before it answered")]
+pub struct Unanswered;
+
 pub type Call = (Request, oneshot::Sender<Reply>);
 
 /// Passes each request to the loop. Ends, once its last replies are written, when the loop has gone.
@@ -70,9 +75,14 @@ pub async fn serve(listener: UnixListener, calls: mpsc::UnboundedSender<Call>) {
 
 async fn answer(mut stream: UnixStream, calls: mpsc::UnboundedSender<Call>) -> Result<()> {
     let request = tokio::time::timeout(REQUEST_TIMEOUT, read(&mut stream)).await??;
-    let (sender, reply) = oneshot::channel();
+    let (is_chat, (sender, reply)) = (matches!(request, Request::Chat { .. }), oneshot::channel());
     calls.send((request, sender)).ok().context("the loop has ended")?;
-    write(&mut stream, &reply.await?).await
+    let reply = tokio::select! {
+        reply = reply => reply?,
+        // The person has left, which the loop learns from the dropped receiver.
+        _ = stream.read_u8(), if is_chat => return Ok(()),
+    };
+    write(&mut stream, &reply).await
 }
 
 /// `None` when nobody listens.
@@ -82,7 +92,7 @@ pub async fn ask(state_dir: &Path, request: &Request) -> Option<Result<Reply>> {
         write(&mut stream, request).await?;
         read(&mut stream).await
     };
-    Some(exchange.await.context("the worker that holds the state folder ended before it answered"))
+    Some(exchange.await.context(Unanswered))
 }
 
 async fn read<T: DeserializeOwned>(stream: impl AsyncRead + Unpin) -> Result<T> {

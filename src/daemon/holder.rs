@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -35,15 +35,30 @@ pub async fn run(config: Config, dashboard: Box<dyn Companion>) -> Result<()> {
 /// Has the holder of the state folder carry out the request, or becomes the holder for as long as it takes.
 /// The flag says that it was done in this process, whose log is the caller's terminal.
 pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
+    submit_until(config, request, std::future::pending()).await?.context("no answer came")
+}
+
+/// `None` if `leave` came first, which cancels a chat's turn. A holder in this process has ended by then.
+pub async fn submit_until(
+    config: Config,
+    request: Request,
+    leave: impl Future<Output = ()>,
+) -> Result<Option<(Reply, bool)>> {
+    let mut leave = std::pin::pin!(leave);
     let give_up = Instant::now() + HOLDER_PATIENCE;
     loop {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
             let (sender, reply) = oneshot::channel();
-            serve(config, lock, Some((request, sender)), None).await?;
-            return Ok((reply.await?, true));
+            let (served, reply) =
+                tokio::join!(serve(config, lock, Some((request, sender)), None), unless(leave, reply));
+            served?;
+            return Ok(reply.transpose()?.map(|reply| (reply, true)));
         }
-        if let Some(reply) = control::ask(&config.state_dir, &request).await {
-            return Ok((reply?, false));
+        let Some(asked) = unless(&mut leave, control::ask(&config.state_dir, &request)).await else {
+            return Ok(None);
+        };
+        if let Some(reply) = asked {
+            return Ok(Some((reply?, false)));
         }
         if Instant::now() > give_up {
             let pid =
@@ -51,5 +66,13 @@ pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
             bail!("process{pid} holds {} and does not answer", config.state_dir.display());
         }
         tokio::time::sleep(BETWEEN_TRIES).await;
+    }
+}
+
+async fn unless<T>(leave: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        () = leave => None,
+        value = work => Some(value),
     }
 }

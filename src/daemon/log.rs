@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use tracing::field::Field;
@@ -20,6 +21,7 @@ const KEPT_FILES: u32 = 4;
 const LINE_LIMIT: usize = 4000;
 
 static FILE: Mutex<Option<LogFile>> = Mutex::new(None);
+static IS_OFF_TERMINAL: AtomicBool = AtomicBool::new(false);
 
 struct LogFile {
     folder: PathBuf,
@@ -31,6 +33,11 @@ struct Lines;
 
 pub fn to_terminal() {
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines));
+}
+
+/// For a command whose terminal shows a conversation.
+pub fn keep_off_terminal() {
+    IS_OFF_TERMINAL.store(true, Ordering::Relaxed);
 }
 
 pub fn also_to_file(state_dir: &Path) {
@@ -76,6 +83,7 @@ impl<S: Subscriber> Layer<S> for Lines {
             format!("{} {:<5} {message}\n", clock::rfc3339(chrono::Utc::now()), event.metadata().level());
         // A closed terminal must not end the worker.
         let _ = match event.metadata().target() {
+            _ if IS_OFF_TERMINAL.load(Ordering::Relaxed) => Ok(()),
             COST_TARGET => writeln!(std::io::stdout(), "{message}"),
             _ => std::io::stderr().write_all(line.as_bytes()),
         };

@@ -24,5 +24,6 @@ mod worker;
 
 pub use code::Code;
 pub use companion::Companion;
-pub use holder::{run, submit};
+pub use holder::{run, submit, submit_until};
 pub use settings::Settings;
+pub use signals::Signals;

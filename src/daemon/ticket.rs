@@ -1,6 +1,7 @@
 //! A command that waits for the turns it asked for.
 
 use std::collections::HashSet;
+use std::task::Poll;
 
 use tokio::sync::oneshot;
 use tokio::task::Id;
@@ -18,6 +19,8 @@ pub struct Ticket {
     pub reply: Reply,
     /// Whether its runs' outcomes decide its exit code.
     pub wants_outcomes: bool,
+    /// Whether its turns end when its command leaves.
+    pub is_attended: bool,
     sender: oneshot::Sender<Reply>,
 }
 
@@ -29,6 +32,7 @@ impl Ticket {
             running: HashSet::new(),
             reply: Reply::default(),
             wants_outcomes: true,
+            is_attended: false,
             sender,
         }
     }
@@ -62,4 +66,14 @@ impl Ticket {
         // The command may have been interrupted.
         let _ = self.sender.send(self.reply);
     }
+}
+
+/// Waits for an attended ticket's command to leave, and takes that ticket out.
+pub async fn next_abandoned(tickets: &mut Vec<Ticket>) -> Ticket {
+    std::future::poll_fn(|waker| {
+        let is_abandoned =
+            |ticket: &mut Ticket| ticket.is_attended && ticket.sender.poll_closed(waker).is_ready();
+        tickets.extract_if(.., is_abandoned).next().map_or(Poll::Pending, Poll::Ready)
+    })
+    .await
 }

@@ -16,7 +16,7 @@ use super::lookout::{self, Found, Lookout};
 use super::round::{Round, Turn};
 use super::signals::{Asked, Signals};
 use super::systemd::Systemd;
-use super::ticket::Ticket;
+use super::ticket::{self, Ticket};
 use super::{Code, Companion, Settings, complaints, log};
 use crate::clock::{self, Time};
 use crate::config::Config;
@@ -111,6 +111,7 @@ pub(super) async fn serve(
         tokio::select! {
             biased;
             asked = signals.next() => worker.take_signal(asked),
+            ticket = ticket::next_abandoned(&mut worker.tickets) => worker.cancel_chat(&ticket),
             Some(ended) = worker.runs.join_next_with_id() => match ended {
                 Ok((id, result)) => worker.run_ended(id, result),
                 Err(error) => worker.run_ended(error.id(), Err(error.into())),

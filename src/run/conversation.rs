@@ -84,6 +84,7 @@ impl<'a> Conversation<'a> {
             vars: brief.vars,
             settings: brief.settings,
             system_prompt: brief.system_prompt,
+            is_watched: run.kind == super::Kind::Agent,
         };
         let tools = (context.shared.tools)(Caller {
             context: context.clone(),

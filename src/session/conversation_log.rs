@@ -81,7 +81,7 @@ impl Said {
         }
     }
 
-    fn all_of(event: &Value) -> Vec<Said> {
+    pub(super) fn all_of(event: &Value) -> Vec<Said> {
         let content = || content_text(&event["message"]["content"]);
         let note = |text: &str| vec![Said::new(Kind::Note, text)];
         let mut all = match Event::of(event) {
@@ -129,6 +129,10 @@ impl Reader {
 
     /// Hands over what was added since the last call. Half a line waits for its end.
     pub fn catch_up(&mut self, mut take: impl FnMut(Said)) -> std::io::Result<()> {
+        self.new_events(|event| Said::all_of(event).into_iter().for_each(&mut take))
+    }
+
+    pub(super) fn new_events(&mut self, mut take: impl FnMut(&Value)) -> std::io::Result<()> {
         let mut file = match std::fs::File::open(&self.events) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
             file => BufReader::new(file?),
@@ -138,8 +142,8 @@ impl Reader {
         while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             self.offset += line.len() as u64;
             match serde_json::from_slice(&line) {
-                Ok(Value::Array(events)) => events.iter().flat_map(Said::all_of).for_each(&mut take),
-                Ok(event) => Said::all_of(&event).into_iter().for_each(&mut take),
+                Ok(Value::Array(events)) => events.iter().for_each(&mut take),
+                Ok(event) => take(&event),
                 Err(_) => {}
             }
             line.clear();

@@ -23,6 +23,8 @@ pub enum Event {
         kind: String,
         is_usage_limit: bool,
     },
+    /// The next piece of the text that the model is writing, which may be empty. `None` starts a new text.
+    Partial(Option<String>),
     ToolResults(Vec<ToolResult>),
     Retry {
         delay_ms: u64,
@@ -123,6 +125,11 @@ impl Event {
             ("command_lifecycle", _) if event["state"] == "started" => {
                 Event::Receipt { id: text_of(&event["command_uuid"]) }
             }
+            ("stream_event", _) if event["parent_tool_use_id"].is_string() => {
+                Event::Partial(Some(String::new()))
+            }
+            ("stream_event", _) if event["event"]["type"] == "content_block_start" => Event::Partial(None),
+            ("stream_event", _) => Event::Partial(Some(text_of(&event["event"]["delta"]["text"]))),
             ("rate_limit_event", _) => Event::Limits(Limits::of(&event["rate_limit_info"])),
             ("control_response", _) => Event::Control {
                 id: text_of(&event["response"]["request_id"]),

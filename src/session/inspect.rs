@@ -52,6 +52,7 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
     let mut config = Config { claude_base_url: Some(model.url().into()), ..config.clone() };
     config.vars.set(LOGIN_TOKEN, "made-up-token-for-doctor");
     let launch = Launch {
+        is_watched: false,
         config: &config,
         org,
         folder: RunFolder(scratch.path().join("run")),

@@ -28,6 +28,8 @@ pub struct Launch<'a> {
     pub vars: Vars,
     pub settings: SessionSettings,
     pub system_prompt: String,
+    /// Whether a person may be reading the answer as it is written.
+    pub is_watched: bool,
 }
 
 pub(super) struct Command {
@@ -53,6 +55,7 @@ impl Launch<'_> {
         let fixed = "-p --input-format stream-json --output-format stream-json --verbose --replay-user-messages \
             --permission-prompts none --setting-sources project --strict-mcp-config --exclude-dynamic-system-prompt-sections";
         argv.extend(fixed.split_whitespace().map(String::from));
+        argv.extend(self.is_watched.then(|| "--include-partial-messages".into()));
         let mut flag = |name: &str, value: String| argv.extend([name.to_string(), value]);
         flag(if self.resume { "--resume" } else { "--session-id" }, self.session_id.clone());
         flag("--permission-mode", settings.permission_mode.into());

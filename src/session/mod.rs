@@ -1,6 +1,7 @@
 //! The one Claude Code runner. The CLI's flags and events do not leave this module.
 
 pub mod activity;
+pub mod answer;
 mod billing;
 pub mod cache;
 mod child;

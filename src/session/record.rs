@@ -101,7 +101,7 @@ impl Record {
                 self.open_calls.clear();
                 self.ending = Some(ending);
             }
-            Event::Receipt { .. } | Event::Control { .. } | Event::Other => {}
+            Event::Receipt { .. } | Event::Control { .. } | Event::Partial(_) | Event::Other => {}
         }
     }
 

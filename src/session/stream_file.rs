@@ -7,6 +7,8 @@ use std::path::Path;
 use super::event::Event;
 use crate::text::secrets;
 
+/// The type of a stored line that holds the next words of an answer.
+pub(super) const WORDS: &str = "agent_worker_words";
 const STREAM_LIMIT: u64 = 32 << 20;
 /// Results are small and hold the cost, so they may go this far past the limit.
 const ROOM_FOR_RESULTS: u64 = 1 << 20;
@@ -15,6 +17,8 @@ pub struct StreamFile {
     file: Option<File>,
     size: u64,
     is_cut: bool,
+    /// The end of the text being written, which may yet turn out to be part of a secret.
+    unsettled: String,
 }
 
 impl StreamFile {
@@ -22,13 +26,16 @@ impl StreamFile {
     pub fn create(path: &Path) -> StreamFile {
         let file = File::options().create(true).append(true).open(path);
         let file = file.inspect_err(|error| tracing::warn!("cannot write {}: {error}", path.display())).ok();
-        StreamFile { file, size: 0, is_cut: false }
+        StreamFile { file, size: 0, is_cut: false, unsettled: String::new() }
     }
 
     pub fn keep(&mut self, line: &[u8], events: &[Event]) {
         let room = match events.first() {
             // These repeat the repository's settings, with whatever secrets they hold.
             Some(Event::Control { .. }) => return,
+            // Never as they come, since a secret in pieces would escape the mask.
+            Some(Event::Partial(Some(piece))) => return self.keep_words(piece),
+            Some(Event::Partial(None)) => return self.unsettled.clear(),
             Some(Event::Result(_)) => STREAM_LIMIT + ROOM_FOR_RESULTS,
             _ if self.is_cut => return,
             _ => STREAM_LIMIT,
@@ -37,6 +44,14 @@ impl StreamFile {
             self.append(&secrets::mask(&String::from_utf8_lossy(line)));
         } else if !std::mem::replace(&mut self.is_cut, true) {
             self.note("the stored stream reached its size limit; only results follow");
+        }
+    }
+
+    fn keep_words(&mut self, piece: &str) {
+        self.unsettled += piece;
+        let words: String = self.unsettled.drain(..secrets::settled(&self.unsettled)).collect();
+        if !words.is_empty() && self.size < STREAM_LIMIT / 2 {
+            self.append(&serde_json::json!({"type": WORDS, "text": secrets::mask(&words)}).to_string());
         }
     }
 

@@ -78,6 +78,16 @@ pub fn mask(text: &str) -> String {
     }
 }
 
+/// How much of a growing text can be masked now, because no secret reaches past it.
+pub fn settled(text: &str) -> usize {
+    let words = &text[..text.rfind([' ', '\n']).map_or(0, |gap| gap + 1)];
+    let ends_inside =
+        |secret: &String| secret.match_indices([' ', '\n']).any(|(gap, _)| words.ends_with(&secret[..=gap]));
+    let is_open = words.contains("-----BEGIN")
+        || KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter().any(ends_inside);
+    if is_open { 0 } else { words.len() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

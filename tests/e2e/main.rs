@@ -11,6 +11,7 @@ mod attachments;
 mod bad_input;
 mod budgets;
 mod chaos;
+mod chat;
 mod checks;
 mod credentials;
 mod cycle;

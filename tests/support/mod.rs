@@ -15,6 +15,7 @@ mod process;
 mod reply;
 #[path = "../../src/session/scripted_model.rs"]
 mod scripted_model;
+mod terminal;
 mod wait;
 mod world;
 
@@ -31,5 +32,6 @@ pub use process::{Finished, Running, processes_with};
 pub use reply::*;
 pub use scripted_model::Request;
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 pub use wait::{wait_for, wait_until};
 pub use world::{LOGIN_TOKEN, Run, World};

@@ -33,7 +33,7 @@ enum Kind {
     Answer(Answer),
     Error(u16, Value),
     Hang,
-    HangMidStream,
+    HangMidStream(String),
 }
 
 /// Holds back replies until the test opens it, so that the test can act in the middle of a run.
@@ -115,7 +115,12 @@ pub fn hang() -> Reply {
 
 /// Starts an answer and never ends it.
 pub fn hang_mid_stream() -> Reply {
-    Reply::of(Kind::HangMidStream)
+    hang_after("")
+}
+
+/// The same, after these words.
+pub fn hang_after(words: &str) -> Reply {
+    Reply::of(Kind::HangMidStream(words.into()))
 }
 
 impl Reply {
@@ -182,12 +187,14 @@ impl Reply {
         let mut response = match self.kind {
             Kind::Answer(answer) => answer.respond_to(&request),
             Kind::Error(status, body) => (StatusCode::from_u16(status).unwrap(), Json(body)).into_response(),
-            Kind::HangMidStream if request.body["stream"] == true => {
-                let start = Ok::<_, Infallible>(Answer::text("").events(&request).remove(0));
+            Kind::HangMidStream(words) if request.body["stream"] == true => {
+                let start = Ok::<_, Infallible>(
+                    Answer::text(&words).events(&request)[..if words.is_empty() { 1 } else { 3 }].concat(),
+                );
                 let body = Body::from_stream(stream::iter([start]).chain(stream::pending()));
                 ([("content-type", "text/event-stream")], body).into_response()
             }
-            Kind::Hang | Kind::HangMidStream => pending().await,
+            Kind::Hang | Kind::HangMidStream(_) => pending().await,
         };
         for (name, value) in self.headers {
             response.headers_mut().insert(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
