@@ -15,6 +15,7 @@ orgs:
         allowed_tools: ["Bash(npm test:*)"]
 
 poll_seconds: 30
+max_sessions: 1                    # an org or a repository can have a lower cap
 # jobs_dir: jobs                   # e.g.; one YAML file for each job
 # agents_dir: agents               # e.g.; one Markdown file for each standing agent
 # state_dir: ~/.local/state/agent-worker

@@ -3,6 +3,7 @@
 
 mod agent;
 mod board;
+mod claim;
 mod cli;
 mod clock;
 mod config;

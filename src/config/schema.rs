@@ -122,9 +122,17 @@ pub struct Schema {
     pub workplace_path: Vec<String>,
     pub properties: Properties,
     pub stages: Stages,
+    pub claim: ClaimMode,
     /// Unknown keys, which may be another tool's.
     pub warnings: Vec<Problem>,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ClaimMode {
+    Solo,
+}
+
+const CLAIM_MODES: [(&str, ClaimMode); 1] = [("solo", ClaimMode::Solo)];
 
 impl Schema {
     pub fn load(file: &Path) -> Read<Schema> {
@@ -142,7 +150,7 @@ impl Schema {
         if workplace_path.is_empty() {
             workplace_path = ["Project", "Solution", "Repos"].map(String::from).into();
         }
-        top.choice("claim", &[("solo", ())])?;
+        let claim = top.choice("claim", &CLAIM_MODES)?.unwrap_or(ClaimMode::Solo);
 
         let mut names = top.table("properties")?;
         let mut name = |key, default: &str| Ok(names.text(key)?.unwrap_or_else(|| default.to_string()));
@@ -159,7 +167,7 @@ impl Schema {
         let mut stage_names = top.table("stages")?;
         let stages = stages(&mut stage_names)?;
         let warnings = [&top, &names, &stage_names].iter().flat_map(|table| table.unknown_keys()).collect();
-        Ok(Schema { file: file.to_path_buf(), place, workplace_path, properties, stages, warnings })
+        Ok(Schema { file: file.to_path_buf(), place, workplace_path, properties, stages, claim, warnings })
     }
 }
 

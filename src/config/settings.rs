@@ -17,6 +17,7 @@ use super::{FILE_LIMIT, Problem, paths};
 use crate::text::{file, secrets, words};
 
 const SCHEMA: &str = "_schema.md";
+pub const MOST_SESSIONS: usize = 256;
 const LAYER: &str = "agent-context";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +27,7 @@ pub struct Config {
     /// Never empty.
     pub orgs: Vec<Org>,
     pub poll: Duration,
+    pub max_sessions: usize,
     pub jobs_dir: Option<PathBuf>,
     pub agents_dir: Option<PathBuf>,
     pub state_dir: PathBuf,
@@ -62,6 +64,7 @@ pub struct Org {
     /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
     pub folders: Vec<PathBuf>,
     pub layer: PathBuf,
+    pub max_sessions: Option<usize>,
     /// Holds beside the worker's own.
     pub budget: Budget,
     pub tasks: TaskSettings,
@@ -133,6 +136,7 @@ impl Config {
             root,
             poll: Duration::from_secs_f64(top.number("poll_seconds", 0.01..=86_400.0)?.unwrap_or(30.0)),
             agents_dir: top.path("agents_dir")?,
+            max_sessions: top.number("max_sessions", 1..=MOST_SESSIONS)?.unwrap_or(1),
             jobs_dir: top.path("jobs_dir")?,
             state_dir: state_dir(&mut top)?,
             workspaces_dir: top
@@ -307,6 +311,7 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
         name,
         notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
         env_file: table.path("env_file")?,
+        max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,
         budget: Budget::read(table)?,
         folders,
         tasks,

@@ -16,6 +16,8 @@ pub enum Isolation {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskSettings {
     pub session: SessionSettings,
+    /// For each repository.
+    pub max_sessions: Option<usize>,
     pub attempts: u32,
     pub backoff: Duration,
     pub isolation: Isolation,
@@ -37,6 +39,7 @@ impl TaskSettings {
         let isolations = [("worktree", Isolation::Worktree), ("none", Isolation::None)];
         let settings = TaskSettings {
             session: SessionSettings::read(&mut table, Duration::from_secs(2 * 3600))?,
+            max_sessions: table.number("max_sessions", 1..=super::settings::MOST_SESSIONS)?,
             attempts: table.number("attempts", 1..=1000)?.unwrap_or(3),
             backoff: table.delay("backoff")?.unwrap_or(Duration::from_secs(30)),
             isolation: table.choice("isolation", &isolations)?.unwrap_or(Isolation::Worktree),

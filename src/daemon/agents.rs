@@ -113,8 +113,7 @@ impl Worker {
         match self.roster().and_then(|roster| roster.find(name).cloned()) {
             Ok(agent) => drop(self.launch(
                 turn,
-                Some((Kind::Agent, agent.name.clone())),
-                None,
+                super::dispatch::Occasion::Agent(agent.name.clone()),
                 |context, control| async move { turn::run(&context, &control, &agent, spoken).await },
             )),
             Err(error) => {

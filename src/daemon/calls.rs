@@ -107,7 +107,7 @@ impl Worker {
         let (live, turn) = (live.map(|(id, _)| *id), Turn::Steer(org));
         ticket.wants_outcomes = false;
         let awaited = match kind {
-            Kind::Task => self.launch(&turn, None, None, |context, _| async move {
+            Kind::Task => self.launch(&turn, super::dispatch::Occasion::Steering, |context, _| async move {
                 steer::end_claim(&context, &subject, stop).await
             }),
             _ => live,
@@ -118,7 +118,10 @@ impl Worker {
 
     /// Tells the commands that wait for this turn that it will not come.
     pub(super) fn give_up_turn(&mut self, turn: &Turn, code: Code, complaint: &str) {
-        let waiting = self.tickets.iter_mut().filter_map(|ticket| ticket.left.remove(turn).then_some(ticket));
+        let waiting = self
+            .tickets
+            .iter_mut()
+            .filter_map(|ticket| (ticket.left.remove(turn) && ticket.is_owed(turn)).then_some(ticket));
         waiting.for_each(|ticket| ticket.complain(code, complaint));
     }
 

@@ -10,9 +10,12 @@ use tokio::time::Instant;
 use super::Code;
 use super::agenda::Appointment;
 use super::round::{Readiness, Turn};
+use super::ticket::Ticket;
 use super::worker::Worker;
 use crate::clock;
+use crate::config::environment::LOGIN_TOKEN;
 use crate::run::admission::{self, Conditions, Held};
+use crate::run::seats::{Occupant, Seat};
 use crate::run::{Context, Control, Kind, Run};
 use crate::task::driver;
 use crate::task::work::InWorkspace;
@@ -20,21 +23,36 @@ use crate::task::work::InWorkspace;
 /// How long an org's look keeps others waiting. A board that is down must not hold a slot back.
 const LOOK_GRACE: Duration = Duration::from_secs(2);
 
+/// Between two starts. CLIs that refresh one stored login at the same moment can log each other out.
+const STAGGER_ON_STORED_LOGIN: Duration = Duration::from_secs(2);
+const STAGGER: Duration = Duration::from_millis(100);
+
+pub enum Occasion {
+    /// With its repositories.
+    Task(String, Vec<String>),
+    Job(Appointment),
+    Agent(String),
+    Steering,
+}
+
 pub struct Live {
     pub turn: Turn,
     pub control: Arc<Control>,
     /// What is running. `None` for a person's command.
     pub subject: Option<(Kind, String)>,
+    /// `None` for what needs no slot.
+    seat: Option<Seat>,
     /// A job's.
     pub appointment: Option<Appointment>,
 }
 
 impl Worker {
     pub(super) fn free_slots(&self) -> usize {
-        let takes_slot = |live: &&Live| {
-            live.subject.is_some() && live.appointment.as_ref().is_none_or(|live| live.job.takes_slot())
-        };
-        admission::SLOTS.saturating_sub(self.live.values().filter(takes_slot).count())
+        self.settings.config.max_sessions.saturating_sub(self.seated())
+    }
+
+    fn seated(&self) -> usize {
+        self.live.values().filter(|live| live.seat.is_some()).count()
     }
 
     pub(super) fn start_runs(&mut self) {
@@ -43,7 +61,10 @@ impl Worker {
             let mut wanting: Vec<_> =
                 self.start_commands().into_iter().map(|turn| (turn, Readiness::Ready)).collect();
             if self.free_slots() == 0 {
-                return;
+                return self.tickets.iter_mut().for_each(Ticket::stop_filling);
+            }
+            if let Some(at) = self.next_start_at.filter(|at| self.seated() > 0 && *at > Instant::now()) {
+                return self.retry_by(at);
             }
             let (chats, mail) = self.wanting_agents();
             if let Some(chat) = chats.first() {
@@ -63,9 +84,23 @@ impl Worker {
     fn wanting_tasks(&mut self) -> Vec<(Turn, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
         for org in self.settings.config.orgs.iter().map(|org| &org.name) {
-            let Some(lookout) = self.lookouts.get(org) else { continue };
+            let (Some(lookout), Ok(context)) = (self.lookouts.get_mut(org), self.settings.context(org))
+            else {
+                continue;
+            };
+            let is_busy = |repos: Vec<String>| admission::busy_repo(context, &repos).is_some();
+            // The next look passes over it, and says why.
+            if let Some(pick) = lookout.next.take_if(|pick| is_busy(pick.repos())) {
+                lookout.rest.insert(0, pick.card);
+            }
             let resume = |task: &crate::task::Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
-            resumes.extend(lookout.resumes.iter().map(|task| (resume(task), Readiness::Ready)));
+            resumes.extend(
+                lookout
+                    .resumes
+                    .iter()
+                    .filter(|task| !is_busy(task.repos()))
+                    .map(|task| (resume(task), Readiness::Ready)),
+            );
             let grace_end =
                 lookout.looking_since.map(|since| since + LOOK_GRACE).filter(|end| *end > Instant::now());
             if lookout.next.is_some() && !lookout.must_query {
@@ -92,11 +127,7 @@ impl Worker {
     pub(super) fn is_admitted(&mut self, turn: &Turn) -> bool {
         let org = turn.org();
         let now = self.settings.shared.clock.now();
-        let conditions = self
-            .settings
-            .context(org)
-            .map_err(Into::into)
-            .and_then(|context| Conditions::gather(context, self.free_slots()));
+        let conditions = self.settings.context(org).map_err(Into::into).and_then(Conditions::for_a_slot);
         let verdict = conditions.map(|conditions| admission::admit(&conditions, now));
         // These last until a person acts, and a worker that only polls has no command to tell them to.
         let fault = match &verdict {
@@ -137,7 +168,7 @@ impl Worker {
             (Turn::Steer(_), _) | (_, None) => return,
             (Turn::Resume { task, .. }, Some(lookout)) => {
                 let Some(due) = lookout.resumes.extract_if(.., |due| due.id == *task).next() else { return };
-                self.launch(turn, Some((Kind::Task, task.clone())), None, |context, control| async move {
+                self.launch(turn, Occasion::Task(task.clone(), due.repos()), |context, control| async move {
                     driver::resume(&context, &control, &due.address(), &InWorkspace).await
                 });
                 task.clone()
@@ -145,7 +176,7 @@ impl Worker {
             (Turn::Org(_), Some(lookout)) => {
                 let Some(pick) = lookout.next.take() else { return };
                 let id = pick.card.id.clone();
-                self.launch(turn, Some((Kind::Task, id.clone())), None, |context, control| async move {
+                self.launch(turn, Occasion::Task(id.clone(), pick.repos()), |context, control| async move {
                     driver::claim(&context, &control, pick, &InWorkspace).await
                 });
                 id
@@ -159,27 +190,46 @@ impl Worker {
     pub(super) fn launch<F>(
         &mut self,
         turn: &Turn,
-        subject: Option<(Kind, String)>,
-        appointment: Option<Appointment>,
+        occasion: Occasion,
         work: impl FnOnce(Context, Arc<Control>) -> F,
     ) -> Option<Id>
     where
         F: Future<Output = Result<Option<Run>>> + Send + 'static,
     {
         let context = self.settings.context(turn.org()).ok()?.clone();
+        let (subject, repos, appointment) = match occasion {
+            Occasion::Task(id, repos) => (Some((Kind::Task, id)), repos, None),
+            Occasion::Job(appointment) => {
+                let job = &appointment.job;
+                let subject = job.agent().map_or((Kind::Job, job.name.clone()), |agent| (Kind::Agent, agent.into()));
+                (Some(subject), Vec::new(), Some(appointment))
+            }
+            Occasion::Agent(name) => (Some((Kind::Agent, name)), Vec::new(), None),
+            Occasion::Steering => (None, Vec::new(), None),
+        };
+        let seated = subject
+            .clone()
+            .filter(|_| appointment.as_ref().is_none_or(|appointment| appointment.job.takes_slot()));
+        let seat = seated.map(|(_, subject)| {
+            context.shared.seats.take(Occupant { org: turn.org().into(), subject, repos, allowance: 0.0 })
+        });
+        if seat.is_some() {
+            let has_token = context.config.vars.get(LOGIN_TOKEN).is_some();
+            self.next_start_at =
+                Some(Instant::now() + if has_token { STAGGER } else { STAGGER_ON_STORED_LOGIN });
+        }
         let control = Arc::new(Control::default());
         let id = self.runs.spawn(work(context, control.clone())).id();
         for ticket in &mut self.tickets {
-            if ticket.left.remove(turn) {
-                ticket.running.insert(id);
-            }
+            ticket.started(turn, id);
         }
-        self.live.insert(id, Live { turn: turn.clone(), control, subject, appointment });
+        self.live.insert(id, Live { turn: turn.clone(), control, subject, seat, appointment });
         Some(id)
     }
 
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
-        let Some(Live { turn, appointment, .. }) = self.live.remove(&id) else { return };
+        let Some(Live { turn, appointment, seat, .. }) = self.live.remove(&id) else { return };
+        drop(seat);
         self.watch_budgets();
         let is_turn = matches!(turn, Turn::Agent { .. });
         if let (Turn::Agent { name, .. }, Err(_)) = (&turn, &result) {
@@ -208,6 +258,7 @@ impl Worker {
             failure.iter().for_each(|(code, message)| ticket.complain(*code, message));
             match &result {
                 Ok(Some(run)) => {
+                    ticket.stop_filling();
                     if ticket.wants_outcomes {
                         ticket.reply.code = ticket.reply.code.max(Code::of_outcome(run.outcome));
                     }
@@ -215,8 +266,8 @@ impl Worker {
                 }
                 Ok(None) if is_job => ticket.reply.skipped += 1,
                 Ok(None) if is_turn => {}
-                Ok(None) => drop(ticket.left.insert(turn.clone())),
-                Err(_) => {}
+                Ok(None) => ticket.give_back(&turn),
+                Err(_) => ticket.stop_filling(),
             }
         }
         if is_steer {

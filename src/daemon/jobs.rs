@@ -12,7 +12,7 @@ use super::round::Turn;
 use super::worker::Worker;
 use crate::job::results::{self, JobResult, Verdict};
 use crate::job::{files, perform};
-use crate::run::{Kind, Outcome, Run};
+use crate::run::{Outcome, Run};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
 const ORDER_PATIENCE: Duration = Duration::from_secs(60);
@@ -118,12 +118,9 @@ impl Worker {
     pub(super) fn start_job(&mut self, turn: &Turn) {
         let Some(appointment) = self.take_appointment(turn) else { return };
         let job = appointment.job.clone();
-        self.launch(
-            turn,
-            Some(job.agent().map_or((Kind::Job, job.name.clone()), |agent| (Kind::Agent, agent.into()))),
-            Some(appointment),
-            |context, control| async move { perform::run(&context, &control, &job).await },
-        );
+        self.launch(turn, super::dispatch::Occasion::Job(appointment), |context, control| async move {
+            perform::run(&context, &control, &job).await
+        });
     }
 
     /// Records the attempt first. A job whose attempt cannot be recorded does not start, since it could fire twice.

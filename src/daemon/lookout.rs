@@ -31,6 +31,8 @@ pub struct Lookout {
     pub rest: Vec<Card>,
     pub next: Option<Pick>,
     pub resumes: Vec<Task>,
+    /// Cards were passed over until a run in their repository ends.
+    waits_for_a_repo: bool,
 }
 
 pub enum Sight {
@@ -60,6 +62,7 @@ impl Lookout {
             rest: Vec::new(),
             next: None,
             resumes: Vec::new(),
+            waits_for_a_repo: false,
         }
     }
 
@@ -86,6 +89,7 @@ impl Lookout {
 
     pub fn take_in(&mut self, found: &mut Found, now: Time) {
         self.resumes = std::mem::take(&mut found.unfinished.due);
+        self.waits_for_a_repo |= found.waits.iter().any(|(_, wait)| matches!(wait, Wait::RepoBusy(_)));
         if let Some((next, rest)) = found.queue.take() {
             (self.next, self.rest) = (next, rest);
         }
@@ -98,7 +102,7 @@ impl Lookout {
     /// After a run there may be more to do at once: the next card, a retry, a write that is still unsent.
     pub fn run_ended(&mut self) {
         self.settle_at = Instant::now();
-        if self.rest.len() < ONE_PAGE {
+        if std::mem::take(&mut self.waits_for_a_repo) || self.rest.len() < ONE_PAGE {
             self.query_at = self.settle_at;
         }
     }

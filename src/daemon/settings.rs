@@ -59,6 +59,7 @@ impl Settings {
             let known = earlier.iter().find(|known| known.org().name == org.name && known.bindings.is_ok());
             if let Some(known) = known {
                 let has_same_access = old.notion == self.config.notion
+                    && old.vars == self.config.vars
                     && old.notion_token(known.org()).ok() == self.config.notion_token(org).ok();
                 match &context.bindings {
                     Err(problem) => self.refused.push(problem.clone()),
@@ -69,7 +70,7 @@ impl Settings {
                     }
                 }
                 // The open board has caches that are worth keeping.
-                context.bindings = known.bindings.clone();
+                (context.bindings, context.arbiter) = (known.bindings.clone(), known.arbiter.clone());
             }
             self.contexts.push(context);
         }

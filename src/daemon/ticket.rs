@@ -15,6 +15,9 @@ pub struct Ticket {
     pub left: HashSet<Turn>,
     /// Every turn that it ever had, so that a retry is left to the next tick.
     had: HashSet<Turn>,
+    /// Orgs that have had their task, and get more only while the tick has slots to fill.
+    filling: HashSet<Turn>,
+    is_full: bool,
     pub running: HashSet<Id>,
     pub reply: Reply,
     /// Whether its runs' outcomes decide its exit code.
@@ -29,6 +32,8 @@ impl Ticket {
         Ticket {
             left: HashSet::new(),
             had: HashSet::new(),
+            filling: HashSet::new(),
+            is_full: false,
             running: HashSet::new(),
             reply: Reply::default(),
             wants_outcomes: true,
@@ -41,6 +46,34 @@ impl Ticket {
         if self.had.insert(turn.clone()) {
             self.left.insert(turn);
         }
+    }
+
+    pub fn started(&mut self, turn: &Turn, id: Id) {
+        if !self.left.remove(turn) {
+            return;
+        }
+        self.running.insert(id);
+        if matches!(turn, Turn::Org(_)) && !self.is_full {
+            self.left.insert(turn.clone());
+            self.filling.insert(turn.clone());
+        }
+    }
+
+    pub fn stop_filling(&mut self) {
+        self.is_full |= !self.filling.is_empty();
+        let filling = std::mem::take(&mut self.filling);
+        self.left.retain(|turn| !filling.contains(turn));
+    }
+
+    /// For a turn that came to nothing.
+    pub fn give_back(&mut self, turn: &Turn) {
+        self.filling.remove(turn);
+        self.left.insert(turn.clone());
+    }
+
+    /// A turn that only fills spare slots may be held back without that being a failure.
+    pub fn is_owed(&self, turn: &Turn) -> bool {
+        !self.filling.contains(turn)
     }
 
     pub fn exclude(&mut self, turn: Turn) {

@@ -55,6 +55,7 @@ pub(super) struct Worker {
     pub complaints: HashMap<String, Vec<(String, String)>>,
     /// When something that is held back may start.
     pub retry_at: Option<Instant>,
+    pub next_start_at: Option<Instant>,
     /// Why each org's work was last logged as held back.
     pub said_held: HashMap<String, String>,
     dashboard: Option<Box<dyn Companion>>,
@@ -158,6 +159,7 @@ impl Worker {
             tickets: Vec::new(),
             complaints: HashMap::new(),
             retry_at: None,
+            next_start_at: None,
             said_held: HashMap::new(),
             dashboard: None,
             warnings: Vec::new(),

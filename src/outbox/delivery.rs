@@ -4,6 +4,7 @@ use std::future::Future;
 
 use super::{Fate, Item, Outbox, Write, queue};
 use crate::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal, Stage};
+use crate::claim::{Tenure, leases};
 use crate::clock;
 #[cfg(test)]
 use crate::sabotage::{Safeguard, has_removed};
@@ -39,6 +40,10 @@ impl Outbox<'_> {
                 BoardError::Refused("it is for a board that `_schema.md` no longer names".into()).into()
             );
         }
+        // An entry is the session's own and not on the card, so it outlives the claim.
+        if !matches!(item.write, Write::Entry { .. }) && self.has_lost(&item.address.lane).await? {
+            return Ok(Some(Fate::Dropped));
+        }
         match item.write.clone() {
             Write::Move { expect, to } => self.move_card(item, expect, to, just_read).await,
             Write::Note { note, plain, journal } => {
@@ -59,6 +64,13 @@ impl Outbox<'_> {
                 Ok(Some(Fate::Landed))
             }
         }
+    }
+
+    async fn has_lost(&self, task_id: &str) -> Result<bool, Trouble> {
+        let Some(arbiter) = self.arbiter else { return Ok(false) };
+        let Some(lease) = self.store.read(|db| leases::get(db, self.org, task_id))? else { return Ok(false) };
+        Ok(arbiter.renew(&lease).await.map_err(|error| BoardError::Unavailable(format!("{error:#}")))?
+            == Tenure::Lost)
     }
 
     async fn move_card(

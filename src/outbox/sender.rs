@@ -22,6 +22,7 @@ pub struct Outbox<'a> {
     pub org: &'a str,
     pub board: &'a dyn Board,
     pub turns: &'a Turns,
+    pub arbiter: Option<&'a dyn crate::claim::Arbiter>,
 }
 
 /// Lets one sender at a time into each lane. The state folder's lock keeps other processes out.

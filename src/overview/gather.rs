@@ -24,7 +24,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     let live = store.read(runs::live)?;
     let takes_slot =
         |run: &&Run| worker.state != State::Down && (run.kind == Kind::Task || run.session_id.is_some());
-    let free_slots = admission::SLOTS.saturating_sub(live.iter().filter(takes_slot).count());
+    let free_slots = config.max_sessions.saturating_sub(live.iter().filter(takes_slot).count());
     let orgs = config.orgs.iter().map(|org| org_state(config, store, org, worker.state, free_slots, now));
     let orgs = orgs.collect::<Result<_>>()?;
 

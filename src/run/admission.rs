@@ -6,18 +6,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chrono_tz::Tz;
 
-use super::Context;
-use super::budget::{self, Meter};
+use super::budget::{self, Measure, Meter};
 use super::pause::{self, Cause, Pause};
+use super::seats::Occupant;
+use super::{Context, runs};
 use crate::clock::{self, Time};
 use crate::config::budget::Hours;
+use crate::config::task_settings::Isolation;
 use crate::config::{Config, Org};
 use crate::process::find_program;
 use crate::store::{Store, space};
 use crate::text::words;
-
-/// How many Claude runs may be live at once.
-pub const SLOTS: usize = 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
@@ -50,6 +49,33 @@ pub enum Held {
 }
 
 impl Conditions {
+    /// For the event loop: also counts the runs that are seated.
+    pub fn for_a_slot(context: &Context) -> Result<Conditions> {
+        let (config, org, seated) = (&context.config, context.org(), context.shared.seats.occupants());
+        let of_org = seated.iter().filter(|other| other.org == org.name).count();
+        let free = config
+            .max_sessions
+            .saturating_sub(seated.len())
+            .min(org.max_sessions.unwrap_or(usize::MAX).saturating_sub(of_org));
+        let mut conditions = Conditions::gather(context, free)?;
+        // One probe at a time.
+        if !seated.is_empty() && conditions.pauses.iter().any(Pause::needs_proof) {
+            conditions.free_slots = 0;
+        }
+        for meter in conditions.meters.iter().filter(|meter| meter.key == Measure::DayRuns) {
+            let live = context.store().read(runs::live)?;
+            let is_recorded = |other: &Occupant| {
+                live.iter().any(|run| run.org == other.org && run.subject == other.subject)
+            };
+            let starting =
+                seated.iter().filter(|other| meter.covers(&other.org) && !is_recorded(other)).count();
+            if meter.used + starting as f64 >= meter.limit {
+                conditions.free_slots = 0;
+            }
+        }
+        Ok(conditions)
+    }
+
     pub fn gather(context: &Context, free_slots: usize) -> Result<Conditions> {
         Conditions::of(&context.config, context.store(), context.org(), free_slots, context.now())
     }
@@ -99,9 +125,28 @@ pub fn admit(conditions: &Conditions, now: Time) -> Result<(), Held> {
     Ok(())
 }
 
-/// The most that a run which starts now may spend.
-pub fn allowance(conditions: &Conditions) -> Option<f64> {
-    conditions.meters.iter().filter_map(Meter::usd_left).reduce(f64::min)
+/// The most that a run which starts now may spend: what no other has been promised, shared with the slots
+/// that could still fill. A run that meets its share is paused, and resumes at once if the budget has more.
+pub fn allowance(meters: &[Meter], others: &[Occupant], slots: usize) -> Option<f64> {
+    let unpromised = slots.saturating_sub(others.iter().filter(|other| other.allowance > 0.0).count()).max(1);
+    let share = |meter: &Meter| {
+        let promised: f64 =
+            others.iter().filter(|other| meter.covers(&other.org)).map(|other| other.allowance).sum();
+        Some((meter.usd_left()? - promised).max(0.0) / unpromised as f64)
+    };
+    meters.iter().filter_map(share).reduce(f64::min)
+}
+
+/// The first of a task's repositories that has as many runs as it may have.
+pub fn busy_repo<'a>(context: &Context, repos: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+    let (org, seated) = (context.org(), context.shared.seats.occupants());
+    repos.into_iter().find(|repo| {
+        let settings = org.tasks_in(repo);
+        let cap = if settings.isolation == Isolation::None { Some(1) } else { settings.max_sessions };
+        cap.is_some_and(|cap| {
+            seated.iter().filter(|other| other.org == org.name && other.repos.contains(repo)).count() >= cap
+        })
+    })
 }
 
 impl LowSpace {

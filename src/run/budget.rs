@@ -50,6 +50,10 @@ impl Meter {
         self.used > self.limit - NOISE
     }
 
+    pub fn covers(&self, org: &str) -> bool {
+        self.org.as_ref().is_none_or(|own| own == org)
+    }
+
     pub fn usd_left(&self) -> Option<f64> {
         matches!(self.key, Measure::DayUsd | Measure::WeekUsd).then_some(self.limit - self.used)
     }

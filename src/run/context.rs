@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::recovery::{Leftovers, OnThisMachine};
 use super::{Control, Run};
 use crate::board::{self, Board};
+use crate::claim::{self, Arbiter};
 use crate::clock::{Clock, Time};
 use crate::config::environment::Vars;
 use crate::config::schema::Schema;
@@ -32,6 +33,7 @@ pub struct Shared {
     pub clock: Clock,
     pub tools: fn(Caller) -> Arc<dyn Tools>,
     pub leftovers: Arc<dyn Leftovers>,
+    pub seats: super::seats::Seats,
     turns: Turns,
     /// Notified when a tool has left mail or changed a reminder, so that the loop looks at once.
     pub mail: Arc<tokio::sync::Notify>,
@@ -45,6 +47,8 @@ pub struct Context {
     org_index: usize,
     /// An org whose schema or token is at fault can still run commands.
     pub bindings: Result<(Arc<Schema>, Arc<dyn Board>), Problem>,
+    /// `None` with `claim: solo`.
+    pub arbiter: Option<Arc<dyn Arbiter>>,
 }
 
 /// While it lives, nothing else in this process acts on the same task or agent.
@@ -57,6 +61,7 @@ impl Shared {
             clock,
             tools,
             leftovers: Arc::new(OnThisMachine),
+            seats: Default::default(),
             turns: Turns::default(),
             mail: Arc::default(),
             held: Arc::default(),
@@ -67,11 +72,13 @@ impl Shared {
 impl Context {
     /// Reads the org's schema, and makes no request.
     pub fn open(shared: &Shared, config: &Arc<Config>, org: &Org) -> Context {
+        let mut arbiter = None;
         let bindings = Schema::load(&org.schema_file()).and_then(|schema| {
             let board = board::open(config, org, &schema)?;
+            arbiter = claim::open(config, org, &schema, &board)?;
             Ok((Arc::new(schema), board))
         });
-        Context::with(shared, config, org, bindings)
+        Context { arbiter, ..Context::with(shared, config, org, bindings) }
     }
 
     pub fn with(
@@ -81,7 +88,7 @@ impl Context {
         bindings: Result<(Arc<Schema>, Arc<dyn Board>), Problem>,
     ) -> Context {
         let org_index = config.orgs.iter().position(|other| other.name == org.name).unwrap_or_default();
-        Context { shared: shared.clone(), config: config.clone(), org_index, bindings }
+        Context { shared: shared.clone(), config: config.clone(), org_index, bindings, arbiter: None }
     }
 
     pub fn org(&self) -> &Org {
@@ -106,7 +113,14 @@ impl Context {
 
     pub fn outbox(&self) -> Result<Outbox<'_>, Problem> {
         let Shared { store, clock, turns, .. } = &self.shared;
-        Ok(Outbox { store, clock, turns, org: &self.org().name, board: self.board()? })
+        Ok(Outbox {
+            store,
+            clock,
+            turns,
+            org: &self.org().name,
+            board: self.board()?,
+            arbiter: self.arbiter.as_deref(),
+        })
     }
 
     pub fn address(&self, lane: &str) -> Result<Address, Problem> {

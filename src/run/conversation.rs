@@ -67,10 +67,18 @@ impl<'a> Conversation<'a> {
         run: &Run,
         mut brief: Brief,
     ) -> Result<Self, Ending> {
+        let (meters, mut others) = (Conditions::gather(context, 1)?.meters, context.shared.seats.occupants());
+        others.retain(|other| (&other.org, &other.subject) != (&run.org, &run.subject));
+        let slots = context.config.max_sessions;
         // The CLI fails even a final answer that only meets its limit, hence the hair's breadth.
-        let allowance = admission::allowance(&Conditions::gather(context, 1)?).map(|left| left + 1e-6);
+        let allowance = admission::allowance(&meters, &others, slots).map(|left| left + 1e-6);
         let budget_cap = allowance.filter(|left| brief.settings.max_cost_usd.is_none_or(|own| *left < own));
         brief.settings.max_cost_usd = budget_cap.or(brief.settings.max_cost_usd);
+        context.shared.seats.allow(
+            &run.org,
+            &run.subject,
+            allowance.and(brief.settings.max_cost_usd).unwrap_or(0.0),
+        );
         let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
         let state = context.store().read(|db| sessions::get(db, &session_id))?;
         let transcripts = transcript::folder(&brief.vars);
@@ -147,6 +155,9 @@ impl<'a> Conversation<'a> {
             .context
             .store()
             .write(|db| ledger::book(db, run, &record, saved_totals, ending, self.context.now()));
+        if run.kind != super::Kind::Subagent {
+            self.context.shared.seats.allow(&run.org, &run.subject, 0.0);
+        }
         ledger::log_cost(run);
         booked
     }

@@ -19,6 +19,7 @@ mod record;
 pub mod recovery;
 pub mod requests;
 pub mod runs;
+pub mod seats;
 pub mod sessions;
 pub mod view;
 pub mod windows;

@@ -54,6 +54,7 @@ pub enum Fault {
 pub enum Stop {
     Shutdown,
     CardMoved,
+    LeaseLost,
     /// By `cancel`.
     Cancelled,
     /// By `release`.
@@ -128,6 +129,7 @@ impl Ending {
             ),
             Ending::SessionLost => "Claude Code no longer has this session's conversation.".into(),
             Ending::Stopped(Stop::Shutdown) => "The worker was told to stop.".into(),
+            Ending::Stopped(Stop::LeaseLost) => "The claim's lease could not be renewed.".into(),
             Ending::Stopped(Stop::Cancelled) => "A person cancelled it.".into(),
             Ending::Stopped(Stop::Released) => "A person released the card again.".into(),
             Ending::Stopped(Stop::CardMoved) => "A person moved or trashed the card.".into(),

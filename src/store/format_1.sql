@@ -33,6 +33,8 @@ CREATE TABLE tasks (
 CREATE INDEX tasks_claimed ON tasks (org) WHERE claimed;
 CREATE INDEX tasks_on_disk ON tasks (org) WHERE doc ->> '$.workspace.removed' = 0;
 
+CREATE TABLE leases (org TEXT NOT NULL, task TEXT NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (org, task));
+
 CREATE TABLE jobs (name TEXT PRIMARY KEY, doc TEXT NOT NULL);
 
 CREATE TABLE sessions (id TEXT PRIMARY KEY, doc TEXT NOT NULL);

@@ -68,6 +68,12 @@ pub async fn card_state(context: &Context, task: &Task, holds_token: bool) -> Bo
     if board.key() != task.board {
         return Ok(CardState::MovedByPerson);
     }
+    let tenure = super::leasing::renew(context, &task.id).await;
+    if tenure.map_err(|error| crate::board::BoardError::Unavailable(format!("{error:#}")))?
+        == crate::claim::Tenure::Lost
+    {
+        return Ok(CardState::TakenOver);
+    }
     Ok(match board.card(&task.id).await? {
         Some(card) if card.stage == Some(Stage::InProgress) => CardState::Ours,
         Some(card) if holds_token && board.is_own_edit(&card).await? => CardState::MovedBySession(card.stage),

@@ -8,13 +8,12 @@ use async_trait::async_trait;
 
 use super::lifecycle::{CardState, Claim, Event, Phase};
 use super::queue::{self, Blockers, Pick};
-use super::{Task, after, backlog, conclusion, tasks, transition};
+use super::{Task, after, backlog, conclusion, leasing, tasks, transition};
 use crate::board::Stage;
 use crate::clock;
 use crate::outbox::{self, Address, Fate, Write};
 use crate::run::{Context, Control, Kind, Run, new_id, runs};
 use crate::session::{Ending, Stop};
-use crate::workspace::Workspace;
 
 const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
 
@@ -42,11 +41,13 @@ pub async fn claim(
     } else {
         queue::examine(context, &card, &mut Blockers::default()).await?
     };
-    let Ok(Pick { workplaces, .. }) = pick else { return Ok(None) };
+    let Ok(pick) = pick else { return Ok(None) };
+    let (planned, id) = (leasing::planned(context, &Pick { card: card.clone(), ..pick })?, new_id());
+    let Some(grant) = leasing::acquire(context, &planned, &id).await? else { return Ok(None) };
 
     let write = store.write(|db| {
-        let mut task = tasks::get(db, &address)?;
-        if task.claim.is_some() || outbox::queue::next_in_lane(db, &address.org, &address.lane)?.is_some() {
+        if planned.claim.is_some() || outbox::queue::next_in_lane(db, &address.org, &address.lane)?.is_some()
+        {
             return Ok(None);
         }
         let write = outbox::queue::push(
@@ -55,18 +56,25 @@ pub async fn claim(
             Write::Move { expect: Stage::Ready, to: Stage::InProgress },
             context.now(),
         )?;
-        let (folder, earlier) = (&context.config.workspaces_dir, task.workspace.as_ref());
-        task.workspace =
-            Some(Workspace::plan(folder, context.org(), &card.id, &card.title, &workplaces, earlier));
-        task.claim = Some(Claim { id: new_id(), phase: Phase::Claiming { write }, used: Default::default() });
-        (task.title, task.url, task.told, task.refused) = (card.title.clone(), card.url.clone(), None, None);
         backlog::remove(db, &address.org, &card.id)?;
-        tasks::save(db, &task).map(|()| Some(write))
+        let claim = Some(Claim { id, phase: Phase::Claiming { write }, used: Default::default() });
+        tasks::save(db, &Task { claim, ..planned.clone() }).map(|()| Some(write))
     })?;
     let Some(write) = write else { return Ok(None) };
-    let stuck = context.outbox()?.drain_lane(&address.lane, is_as_examined.then_some(card)).await?;
+    // While an arbiter was asked, another host may have taken the card and finished it.
+    let just_read = (is_as_examined && context.arbiter.is_none()).then_some(card);
+    let stuck = context.outbox()?.drain_lane(&address.lane, just_read).await?;
     match is_granted(context, &address, write)? {
-        Some(true) => run_claim(context, control, &address, work).await,
+        Some(true) if !leasing::confirm(context, &address.lane).await? => store
+            .write(|db| transition::apply(db, &address, Event::Denied, None, context.now()))
+            .map(|_| None),
+        Some(true) => {
+            if grant.earlier.is_some() {
+                let news = "Another host takes this card, and starts afresh.";
+                store.write(|db| leasing::mention_earlier_work(db, context, &planned, &grant, news))?;
+            }
+            run_claim(context, control, &address, work).await
+        }
         Some(false) => match store.read(|db| tasks::get(db, &address))?.refused {
             Some((_, cause)) => bail!("the board refused a claim: {cause}"),
             None => Ok(None),
@@ -128,6 +136,7 @@ async fn run_claim(
             biased;
             ending = work.perform(context, control, &task, &mut run) => ending,
             never = watch_card(context, control, &task, holds_token) => match never {},
+            never = leasing::keep_or_stop(context, control, &task.id) => match never {},
         };
         let is_lost = ending == Ending::SessionLost;
         run.end(ending, context.now());
@@ -138,6 +147,9 @@ async fn run_claim(
             continue;
         }
         context.outbox()?.drain_lane(&address.lane, None).await?;
+        if let Err(error) = leasing::release_if_spent(context, &task.id).await {
+            tracing::warn!("{}: its lease is given back later: {error:#}", run.label());
+        }
         after::perform(context, control, &task, &mut run).await?;
         return Ok(Some(run));
     }
@@ -177,9 +189,11 @@ async fn watch_card(
 ) -> std::convert::Infallible {
     loop {
         context.shared.clock.sleep(context.config.poll).await;
-        if conclusion::card_state(context, task, holds_token).await == Ok(CardState::MovedByPerson) {
-            control.stop(Stop::CardMoved);
-            return std::future::pending().await;
-        }
+        control.stop(match conclusion::card_state(context, task, holds_token).await {
+            Ok(CardState::MovedByPerson) => Stop::CardMoved,
+            Ok(CardState::TakenOver) => Stop::LeaseLost,
+            _ => continue,
+        });
+        return std::future::pending().await;
     }
 }

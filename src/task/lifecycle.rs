@@ -98,6 +98,8 @@ pub enum CardState {
     /// In progress, or out of reach: the outbox looks again before it writes.
     Ours,
     MovedByPerson,
+    /// Another host holds it now.
+    TakenOver,
     MovedBySession(Option<Stage>),
 }
 
@@ -165,6 +167,10 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
     let fail = |reason| hand_back(Outcome::Failed, reason, Stage::Blocked);
 
     match (&end.ending, end.card) {
+        (_, CardState::TakenOver) => Step {
+            verdict: Some((Outcome::Cancelled, "Another host holds the card now.".into())),
+            ..Step::default()
+        },
         (_, CardState::MovedByPerson) => {
             let verdict = (Outcome::Cancelled, Ending::Stopped(Stop::CardMoved).reason());
             Step { verdict: Some(verdict), report: claim.used.worked, ..Step::default() }
@@ -203,7 +209,9 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             Step { replace_session: true, ..resume(claim, Outcome::Interrupted, now) }
         }
         // A card that was moved away and back again is still ours.
-        (Ending::Stopped(Stop::Shutdown | Stop::CardMoved), _) => resume(claim, Outcome::Interrupted, now),
+        (Ending::Stopped(Stop::Shutdown | Stop::CardMoved | Stop::LeaseLost), _) => {
+            resume(claim, Outcome::Interrupted, now)
+        }
         (Ending::Fault(Fault::Crash, _), _) if !claim.used.prompted => give_back(claim, Outcome::Interrupted),
         (Ending::Fault(..), _) if end.in_outage && !claim.used.worked => {
             give_back(claim, Outcome::Interrupted)

@@ -10,6 +10,7 @@ mod conclusion;
 pub mod driver;
 mod facts;
 mod guard;
+mod leasing;
 pub mod lifecycle;
 pub mod queue;
 mod report;

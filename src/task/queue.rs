@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::tasks;
 use crate::board::{BoardError, Card, Listing, Stage};
 use crate::outbox::queue as outbox;
-use crate::run::Context;
+use crate::run::{Context, admission};
 use crate::text::cut;
 use crate::workspace::{self, Workplace};
 
@@ -27,6 +27,7 @@ pub enum Wait {
     /// What it waits for.
     Blocked(String),
     NoWorkplace(String),
+    RepoBusy(String),
 }
 
 /// What was learnt of each blocker during one pass: `None` if it is Done, else how it stands.
@@ -43,6 +44,12 @@ pub async fn candidates(context: &Context) -> Result<Listing> {
 fn order(a: &Card, b: &Card) -> Ordering {
     let rank = |card: &Card| card.priority.unwrap_or(f64::INFINITY);
     rank(a).total_cmp(&rank(b)).then(a.created.cmp(&b.created))
+}
+
+impl Pick {
+    pub fn repos(&self) -> Vec<String> {
+        self.workplaces.iter().map(|workplace| workplace.name.clone()).collect()
+    }
 }
 
 impl Blockers {
@@ -118,6 +125,11 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
         Err(BoardError::Refused(cause) | BoardError::Gone(cause)) => Err(cause),
         Err(error) => return Err(error.into()),
     };
+    if let Some(repo) =
+        admission::busy_repo(context, workplaces.iter().flatten().map(|workplace| &workplace.name))
+    {
+        return Ok(Err(Wait::RepoBusy(repo.clone())));
+    }
     Ok(workplaces.map(|workplaces| Pick { card: card.clone(), workplaces }).map_err(Wait::NoWorkplace))
 }
 
@@ -128,6 +140,7 @@ impl fmt::Display for Wait {
             Wait::UnsentWrites => f.write_str("earlier writes to it are still unsent"),
             Wait::ClaimRefused(cause) => write!(f, "the board refused the claim: {cause}"),
             Wait::Blocked(by) => write!(f, "blocked by {by}"),
+            Wait::RepoBusy(repo) => write!(f, "the repository `{repo}` has as many runs as it may have"),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }
     }

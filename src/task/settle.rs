@@ -25,6 +25,7 @@ pub struct Unfinished {
 pub async fn unfinished(context: &Context) -> Result<Unfinished> {
     let (org, outbox) = (&context.org().name, context.outbox()?);
     let mut found = Unfinished { wake_at: questions::expire(context)?, ..Unfinished::default() };
+    let leases = super::leasing::settle(context).await;
     let mut has_flushed = false;
     for task in context.store().read(|db| tasks::claimed(db, org))? {
         let Some(_hold) = context.hold(&task.id) else { continue };
@@ -46,7 +47,7 @@ pub async fn unfinished(context: &Context) -> Result<Unfinished> {
     outbox.flush().await?;
     found.unsent = context.store().read(|db| outbox::queue::pending(db, org))?;
     let retries = found.unsent.iter().map(outbox::Item::due).filter(|due| *due > context.now());
-    found.wake_at = retries.chain(found.wake_at).min();
+    found.wake_at = retries.chain(found.wake_at).chain(leases?).min();
     Ok(found)
 }
 

@@ -45,6 +45,11 @@ impl Task {
         Some(&self.workspace.as_ref()?.trees.first()?.repo)
     }
 
+    pub fn repos(&self) -> Vec<String> {
+        let trees = self.workspace.iter().flat_map(|workspace| &workspace.trees);
+        trees.filter(|tree| !tree.retired).map(|tree| tree.repo.clone()).collect()
+    }
+
     pub fn settings<'a>(&self, org: &'a Org) -> &'a TaskSettings {
         org.tasks_in(self.repo().unwrap_or_default())
     }

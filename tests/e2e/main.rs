@@ -37,6 +37,7 @@ mod mirror;
 mod nightly;
 mod notion_faults;
 mod outages;
+mod parallel;
 mod pauses;
 mod prompt;
 mod proposals;

@@ -36,6 +36,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(config.warnings.iter().map(|problem| Finding::of_problem("config", problem).as_warning()));
     report.add(machine::check(config).await);
     report.add(claude::check(config).await);
+    report.add(parallel_login(config));
     report.add(agent_ctx(config));
     report.add(notify(config));
     for org in &config.orgs {
@@ -65,4 +66,13 @@ fn notify(config: &Config) -> Vec<Finding> {
     let mut faults = settings.command.as_ref().map(program).unwrap_or_default();
     faults.extend(crate::notify::webhook(config).err().map(|problem| Finding::of_problem(KEY, &problem)));
     if faults.is_empty() { vec![Finding::ok(KEY, "it is set; `digest --send` tries it")] } else { faults }
+}
+
+fn parallel_login(config: &Config) -> Option<Finding> {
+    let token = crate::config::environment::LOGIN_TOKEN;
+    (config.max_sessions > 1 && config.vars.get(token).is_none()).then(|| {
+        let fix =
+            format!("run `claude setup-token`, and put that long-lived token in the `env` file as {token}");
+        Finding::warn("max_sessions", "parallel sessions can log each other out of one stored login", fix)
+    })
 }

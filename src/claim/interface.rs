@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+/// Decides, for one org's board, which host has a card. An error means that it could not be asked.
+#[async_trait]
+pub trait Arbiter: Send + Sync {
+    /// Asked at every look. While it fails, nothing is claimed; the error says why, and what to do.
+    async fn check(&self) -> Result<()>;
+
+    /// `None` when another host has the card, or should get it.
+    async fn acquire(&self, lease: &Lease) -> Result<Option<Grant>>;
+
+    /// A last look, after the card was set In progress and before anything runs.
+    async fn confirm(&self, _lease: &Lease) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Renews the lease if it is still this host's. Asked before each write to the card, and during a run.
+    async fn renew(&self, lease: &Lease) -> Result<Tenure>;
+
+    /// Safe to repeat, and to call for a lease that was never granted.
+    async fn release(&self, lease: &Lease) -> Result<()>;
+
+    /// How long a lease lasts unless it is renewed. `None` if it lasts until it is released.
+    fn term(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The cards of other hosts whose leases have run out.
+    async fn abandoned(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Takes a card off that list. Its host may still renew the lease, until another acquires it.
+    async fn dismiss(&self, _task_id: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Stored before it is asked for, so that a crash cannot leave one behind that nobody knows of.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    pub task_id: String,
+    pub claim_id: String,
+    pub session_id: String,
+    /// Where this host does the work.
+    pub workspace: String,
+    /// From the grant.
+    pub fence: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Grant {
+    /// Grows with every grant of the card.
+    pub fence: i64,
+    /// Another host that had the card last, and its workspace.
+    pub earlier: Option<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tenure {
+    Held,
+    Lost,
+}

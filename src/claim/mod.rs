@@ -1,0 +1,8 @@
+//! Keeps two hosts off one card. With `claim: solo` there is no arbiter, and the card's status is the only lock.
+
+mod interface;
+pub mod leases;
+mod open;
+
+pub use interface::*;
+pub use open::open;
