@@ -201,7 +201,8 @@ impl Worker {
             Occasion::Task(id, repos) => (Some((Kind::Task, id)), repos, None),
             Occasion::Job(appointment) => {
                 let job = &appointment.job;
-                let subject = job.agent().map_or((Kind::Job, job.name.clone()), |agent| (Kind::Agent, agent.into()));
+                let subject =
+                    job.agent().map_or((Kind::Job, job.name.clone()), |agent| (Kind::Agent, agent.into()));
                 (Some(subject), Vec::new(), Some(appointment))
             }
             Occasion::Agent(name) => (Some((Kind::Agent, name)), Vec::new(), None),

@@ -12,7 +12,7 @@ use super::round::Turn;
 use super::worker::Worker;
 use crate::job::results::{self, JobResult, Verdict};
 use crate::job::{files, perform};
-use crate::run::{Outcome, Run};
+use crate::run::{Kind, Outcome, Run};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
 const ORDER_PATIENCE: Duration = Duration::from_secs(60);

@@ -6,8 +6,6 @@ mod family;
 mod journal;
 pub mod propose;
 pub mod recall;
-mod propose;
-mod recall;
 mod reminders;
 mod sending;
 mod toolbox;

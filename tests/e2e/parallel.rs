@@ -35,7 +35,9 @@ fn orgs_share_the_slots_and_one_tick_fills_them() {
 fn a_full_repository_or_org_holds_up_no_other() {
     let (mut world, gate) = gated("max_sessions: 8");
     let other = world.add_org("other", Board::Folder);
-    ["shop", "docs"].map(|repo| world.add_repo(repo));
+    for repo in ["shop", "docs"] {
+        world.add_repo(repo);
+    }
     world
         .configure_org("acme", "repos: {site: {isolation: none}, shop: {max_sessions: 1}}")
         .configure_org("other", "max_sessions: 1");
@@ -68,7 +70,9 @@ fn a_limit_on_runs_holds_across_slots() {
 fn parallel_runs_share_what_is_left_of_a_budget() {
     let mut world = World::new(Board::Folder);
     world.configure("max_sessions: 3\nbudget: {day_usd: 0.03}").model.script([bash("ls").repeat()]);
-    ["A", "B", "C"].map(|title| world.add(task(title)));
+    for title in ["A", "B", "C"] {
+        world.add(task(title));
+    }
 
     world.once().exits(1);
 
