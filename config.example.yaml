@@ -39,6 +39,11 @@ notion:
   requests_per_minute: 150         # per token, with a burst of 30
   settle: 45s                      # how long a query may lag behind a write
 
+postgres:                          # for `claim: postgres` and shared jobs; see docs/hosts.md
+  url_env: AGENT_WORKER_POSTGRES_URL
+  lease: 2m                        # how long a silent host keeps its cards
+  prefer_workspace: 30m            # how long feedback waits for the host that has the workspace
+
 tasks:
   # model: sonnet                  # e.g.; the CLI's default otherwise
   permission_mode: acceptEdits

@@ -65,6 +65,25 @@ fetch_mcp_sdk() {
     --save-exact --loglevel=error "@modelcontextprotocol/sdk@$MCP_SDK_VERSION" >&2 || exit 1
 }
 
+has_postgres() {
+  command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null
+}
+
+# Only its programs are needed: each test starts a server of its own.
+install_postgres() {
+  has_postgres && return
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [[ $EUID == 0 ]] || as_root=(sudo -n "${as_root[@]}")
+  if command -v apt-get >/dev/null; then
+    echo "Installing PostgreSQL with apt-get" >&2
+    "${as_root[@]}" apt-get update -qq >&2 || true
+    "${as_root[@]}" apt-get install -y -qq --no-install-recommends postgresql openssl >&2 || true
+  fi
+  has_postgres && return
+  echo "PostgreSQL is missing: install it (Debian and Ubuntu: sudo apt install postgresql), or put the folder of its initdb on PATH" >&2
+  exit 1
+}
+
 # Unpacks promtool alone into .tools, since installing its package would start a Prometheus server.
 fetch_promtool() {
   local package folder=$PWD/.tools/promtool

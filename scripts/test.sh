@@ -8,5 +8,6 @@ prepare
 fetch_mcp_sdk
 [[ $OSTYPE != linux* ]] || require_tools bwrap
 fetch_promtool
-require_tools chromedriver promtool
+install_postgres
+require_tools chromedriver promtool openssl
 exec cargo test --locked "$@"

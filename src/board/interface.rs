@@ -17,6 +17,11 @@ pub trait Board: Send + Sync {
     /// Names the tracker, without any request. With the org and a card's id it keys a task.
     fn key(&self) -> String;
 
+    /// Names the tracker alike on every host, however that host spells or mounts it. May write to the board.
+    async fn identity(&self) -> BoardResult<String> {
+        Ok(self.key())
+    }
+
     /// The board's own spelling of a stage, if it has that stage.
     async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>>;
 

@@ -8,7 +8,13 @@ use serde::{Deserialize, Serialize};
 #[async_trait]
 pub trait Arbiter: Send + Sync {
     /// Asked at every look. While it fails, nothing is claimed; the error says why, and what to do.
+    /// Writes nothing, so `doctor` and a dry run ask it too.
     async fn check(&self) -> Result<()>;
+
+    /// Tells the other hosts, at every look, that this one is alive.
+    async fn announce(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// `None` when another host has the card, or should get it.
     async fn acquire(&self, lease: &Lease) -> Result<Option<Grant>>;
@@ -29,7 +35,7 @@ pub trait Arbiter: Send + Sync {
         None
     }
 
-    /// The cards of other hosts whose leases have run out.
+    /// The cards whose leases have run out.
     async fn abandoned(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }

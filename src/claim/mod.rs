@@ -3,6 +3,9 @@
 mod interface;
 pub mod leases;
 mod open;
+pub mod postgres;
+#[cfg(test)]
+mod suite;
 
 pub use interface::*;
 pub use open::open;

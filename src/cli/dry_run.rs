@@ -122,6 +122,9 @@ impl Plan {
             };
             self.unfinished.push(Mention { task_id: task.id, title: task.title, reason });
         }
+        if let Some(arbiter) = &context.arbiter {
+            arbiter.check().await?;
+        }
         let listing = queue::candidates(context).await?;
         self.broken = listing.broken.iter().map(|problem| problem.to_string()).collect();
         let mut blockers = Blockers::among(&listing.cards);

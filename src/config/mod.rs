@@ -12,6 +12,7 @@ pub mod fuzz;
 pub mod link;
 pub mod notify;
 pub mod paths;
+pub mod postgres;
 mod problem;
 pub mod schema;
 pub mod session_settings;

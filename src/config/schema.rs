@@ -130,9 +130,10 @@ pub struct Schema {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ClaimMode {
     Solo,
+    Postgres,
 }
 
-const CLAIM_MODES: [(&str, ClaimMode); 1] = [("solo", ClaimMode::Solo)];
+const CLAIM_MODES: [(&str, ClaimMode); 2] = [("solo", ClaimMode::Solo), ("postgres", ClaimMode::Postgres)];
 
 impl Schema {
     pub fn load(file: &Path) -> Read<Schema> {

@@ -10,6 +10,7 @@ use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
 use super::environment::{self, Vars};
 use super::notify::NotifySettings;
+use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
 use super::yaml::{self, Node};
@@ -43,6 +44,7 @@ pub struct Config {
     pub budget: Budget,
     pub dashboard: Option<DashboardSettings>,
     pub notion: NotionSettings,
+    pub postgres: PostgresSettings,
     /// The process's variables over those of the `env` file.
     pub vars: Vars,
     pub warnings: Vec<Problem>,
@@ -157,6 +159,7 @@ impl Config {
                 requests_per_minute: notion.number("requests_per_minute", 1..=10_000_000)?.unwrap_or(150),
                 settle: notion.delay("settle")?.unwrap_or(Duration::from_secs(45)),
             },
+            postgres: PostgresSettings::read(top.table("postgres")?)?,
             vars: Vars::default(),
             warnings: Vec::new(),
         };
@@ -227,6 +230,15 @@ impl Config {
         })
     }
 
+    pub fn postgres_url(&self) -> Read<&str> {
+        let name = &self.postgres.url_env;
+        self.vars.get(name).ok_or_else(|| {
+            let fix =
+                format!("put `{name}=<a postgres:// URL>` in {}, or export it", self.env_file().display());
+            Problem::new(&self.file, "postgres.url_env", format!("{name} is not set"), fix)
+        })
+    }
+
     /// What a child that works for `org` inherits. No token is in it.
     pub fn child_vars(&self, org: &Org) -> Read<Vars> {
         let mut vars = self.vars_with(self.org_vars(org)?);
@@ -247,7 +259,12 @@ impl Config {
     /// The variables that hold the worker's own secrets.
     pub fn secret_names(&self) -> Vec<&str> {
         let webhook = self.notify.as_ref().and_then(|notify| notify.webhook_env.as_deref());
-        self.orgs.iter().map(|org| org.notion_token_env.as_str()).chain(webhook).collect()
+        self.orgs
+            .iter()
+            .map(|org| org.notion_token_env.as_str())
+            .chain(webhook)
+            .chain([self.postgres.url_env.as_str()])
+            .collect()
     }
 }
 

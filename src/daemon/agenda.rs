@@ -8,9 +8,10 @@ use tokio::time::Instant;
 
 use super::Settings;
 use super::round::Turn;
+use crate::claim::postgres::Slot;
 use crate::clock::{self, Time};
 use crate::job::attempts::Attempts;
-use crate::job::{Job, results};
+use crate::job::{Job, results, sharing};
 use crate::store::Store;
 
 #[derive(Clone)]
@@ -23,6 +24,8 @@ pub struct Appointment {
     pub earlier_attempt: Option<Time>,
     /// A slot before this one was missed.
     pub is_catch_up: bool,
+    /// What a shared job must get before it runs. `jobs run` and an answered question need none.
+    pub slot: Option<Slot>,
 }
 
 #[derive(Default)]
@@ -89,17 +92,16 @@ impl Agenda {
                 store.write(|db| results::update(db, &job.name, |job| job.missed = Some(slot)))?;
             }
             let last = self.attempts.last(&job.name);
-            let mut owed = state.still_owed(job, last, now);
-            owed.extend(
-                store
-                    .read(|db| state.answered(db))?
-                    .into_keys()
-                    .filter(|org| job.takes_slot() && job.orgs.contains(org)),
-            );
+            let owed = state.still_owed(job, last, now);
+            let answered = store.read(|db| state.answered(db))?.into_keys();
+            let answered: Vec<_> =
+                answered.filter(|org| job.takes_slot() && job.orgs.contains(org)).collect();
             if standing.is_due(now) {
-                self.queue(job, &job.orgs, queued, standing.missed.is_some());
-            } else if !owed.is_empty() {
-                self.queue(job, &owed, queued, state.missed.is_some());
+                let slot = standing.next.and_then(|due| sharing::slot(job, due));
+                self.queue(job, &job.orgs, queued, standing.missed.is_some(), slot);
+            } else if !owed.is_empty() || !answered.is_empty() {
+                self.queue(job, &owed, queued, state.missed.is_some(), state.slot);
+                self.queue(job, &answered, queued, state.missed.is_some(), None);
             } else {
                 self.next.extend(standing.next.map(|next| (job.name.clone(), next)));
                 if !state.owed.is_empty() {
@@ -115,7 +117,14 @@ impl Agenda {
         Ok(())
     }
 
-    pub fn queue(&mut self, job: &Arc<Job>, orgs: &[String], queued: Instant, is_catch_up: bool) {
+    pub fn queue(
+        &mut self,
+        job: &Arc<Job>,
+        orgs: &[String],
+        queued: Instant,
+        is_catch_up: bool,
+        slot: Option<Slot>,
+    ) {
         let earlier_attempt = self.attempts.last(&job.name);
         for org in orgs {
             if !self.waiting.iter().any(|other| other.job.name == job.name && other.org == *org) {
@@ -125,6 +134,7 @@ impl Agenda {
                     queued,
                     earlier_attempt,
                     is_catch_up,
+                    slot,
                 });
             }
         }
@@ -133,11 +143,12 @@ impl Agenda {
     /// Writes down for which orgs the job still waits.
     pub fn note_owed(&self, store: &Store, name: &str) -> Result<()> {
         let waiting = self.waiting.iter().filter(|waiting| waiting.job.name == name);
+        let slot = waiting.clone().find_map(|waiting| waiting.slot);
         let owed: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
         if store.read(|db| results::get(db, name))?.owed == owed {
             return Ok(());
         }
-        store.write(|db| results::update(db, name, |job| job.owed = owed))
+        store.write(|db| results::update(db, name, |job| (job.owed, job.slot) = (owed, slot)))
     }
 
     pub fn has(&self, name: &str) -> bool {

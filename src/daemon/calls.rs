@@ -84,7 +84,7 @@ impl Worker {
         if self.live.values().flat_map(|live| &live.appointment).any(|live| live.job.name == job.name) {
             bail!("the job `{}` is running already", job.name);
         }
-        self.agenda.queue(job, &orgs, Instant::now(), false);
+        self.agenda.queue(job, &orgs, Instant::now(), false, None);
         orgs.into_iter().for_each(|org| ticket.add(Turn::Job { org, name: job.name.clone() }));
         Ok(())
     }

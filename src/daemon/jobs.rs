@@ -11,7 +11,7 @@ use super::agenda::Appointment;
 use super::round::Turn;
 use super::worker::Worker;
 use crate::job::results::{self, JobResult, Verdict};
-use crate::job::{files, perform};
+use crate::job::{files, sharing};
 use crate::run::{Kind, Outcome, Run};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
@@ -96,20 +96,29 @@ impl Worker {
             let orgs = if needed.orgs.contains(org) { std::slice::from_ref(org) } else { &needed.orgs };
             match store.read(|db| results::get(db, need)).unwrap_or_default().result(orgs) {
                 Some(result) if result.verdict.is_success() => None,
-                Some(result) => {
-                    Some(format!("it needs `{need}`, whose last result is {}", result.verdict.name()))
+                Some(result) if result.verdict == Verdict::Elsewhere => {
+                    Some((Verdict::Elsewhere, format!("it needs `{need}`, which another host runs")))
                 }
-                None => Some(format!("it needs `{need}`, which has never run")),
+                Some(result) => Some((
+                    Verdict::Blocked,
+                    format!("it needs `{need}`, whose last result is {}", result.verdict.name()),
+                )),
+                None => Some((Verdict::Blocked, format!("it needs `{need}`, which has never run"))),
             }
         };
-        let Some(reason) = job.needs.iter().find_map(shortfall) else { return false };
+        let Some((verdict, reason)) = job.needs.iter().find_map(shortfall) else { return false };
         let complaint = format!("{org}: job \"{}\" does not run: {reason}", job.name);
-        let result = JobResult { at: now, verdict: Verdict::Blocked, reason: Some(reason), run_id: None };
+        let result = JobResult { at: now, verdict, reason: Some(reason), run_id: None };
         if self.take_appointment(&waiting.turn()).is_some() {
             let recorded = store.write(|db| results::record(db, &job.name, org, result, now));
             self.complain_of("jobs:record", recorded);
-            tracing::warn!("{complaint}");
-            self.give_up_turn(&waiting.turn(), Code::Failed, &complaint);
+            if verdict == Verdict::Elsewhere {
+                tracing::info!("{complaint}");
+                self.give_up_turn(&waiting.turn(), Code::Fine, &complaint);
+            } else {
+                tracing::warn!("{complaint}");
+                self.give_up_turn(&waiting.turn(), Code::Failed, &complaint);
+            }
             self.job_ended(waiting.clone(), None);
         }
         true
@@ -117,9 +126,9 @@ impl Worker {
 
     pub(super) fn start_job(&mut self, turn: &Turn) {
         let Some(appointment) = self.take_appointment(turn) else { return };
-        let job = appointment.job.clone();
+        let (job, slot) = (appointment.job.clone(), appointment.slot);
         self.launch(turn, super::dispatch::Occasion::Job(appointment), |context, control| async move {
-            perform::run(&context, &control, &job).await
+            sharing::run(&context, &control, &job, slot).await
         });
     }
 

@@ -59,6 +59,7 @@ impl Settings {
             let known = earlier.iter().find(|known| known.org().name == org.name && known.bindings.is_ok());
             if let Some(known) = known {
                 let has_same_access = old.notion == self.config.notion
+                    && (&old.postgres, old.poll) == (&self.config.postgres, self.config.poll)
                     && old.vars == self.config.vars
                     && old.notion_token(known.org()).ok() == self.config.notion_token(org).ok();
                 match &context.bindings {

@@ -14,7 +14,7 @@ use crate::text::words;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const SCHEDULE_KEYS: &str = "at, every_minutes, cron, once_at";
 /// An agent's own file decides the rest.
-const AGENT_JOB_KEYS: [&str; 12] = [
+const AGENT_JOB_KEYS: [&str; 13] = [
     "name",
     "kind",
     "agent",
@@ -27,6 +27,7 @@ const AGENT_JOB_KEYS: [&str; 12] = [
     "once_at",
     "timezone",
     "grace",
+    "shared",
 ];
 
 #[derive(Clone, Debug)]
@@ -41,6 +42,8 @@ pub struct Job {
     pub timeout: Duration,
     pub needs: Vec<String>,
     pub only_if: Option<Vec<String>>,
+    /// Of the hosts that have it, one runs each slot.
+    pub shared: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -85,10 +88,15 @@ impl Job {
         let cwd = table.text("cwd")?.map_or(config.root.clone(), |cwd| config.root.join(paths::expand(&cwd)));
         let (mut orgs, needs, only_if) =
             (orgs(&mut table, config)?, table.list("needs")?, table.argv("only_if")?);
+        let shared = table.flag("shared")?.unwrap_or(false);
         // A misspelt key explains a missing one, so it is reported first.
         table.unknown_keys().into_iter().next().map_or(Ok(()), Err)?;
 
         let name = name.ok_or_else(|| table.missing("name", "nightly-report"))?;
+        if shared && let Err(problem) = config.postgres_url() {
+            let cause = format!("a shared job needs PostgreSQL, and {}", problem.cause);
+            return Err(table.problem("shared", cause, problem.fix));
+        }
         let timeout = settings.timeout;
         let unused = |key, kind| {
             table.problem(key, format!("a {kind} job has no use for it"), "remove it, or change `kind`")
@@ -114,8 +122,18 @@ impl Job {
         };
         let schedule = Schedule { rule: one_rule(&table, rules)?, zone, grace };
         let only_if = only_if.map(|argv| located(argv, &cwd, file));
-        let job =
-            Job { name, file: file.to_path_buf(), schedule, action, cwd, orgs, timeout, needs, only_if };
+        let job = Job {
+            name,
+            file: file.to_path_buf(),
+            schedule,
+            action,
+            cwd,
+            orgs,
+            timeout,
+            needs,
+            only_if,
+            shared,
+        };
         job.check_cwd(config)?;
         Ok(job)
     }

@@ -9,6 +9,7 @@ pub mod perform;
 pub mod reminders;
 pub mod results;
 pub mod schedule;
+pub mod sharing;
 pub mod turn;
 
 pub use catalogue::{JobSet, load};

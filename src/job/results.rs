@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Job;
+use crate::claim::postgres::Slot;
 use crate::clock::Time;
 use crate::run::{Outcome, Run, questions, requests};
 use crate::store::{Db, rows};
@@ -20,6 +21,8 @@ pub struct JobState {
     pub missed: Option<Time>,
     /// The orgs that the last attempt has yet to reach, so that a stop in between loses none.
     pub owed: Vec<String>,
+    /// The slot that a shared job is owed for.
+    pub slot: Option<Slot>,
     /// The latest for each org.
     pub results: BTreeMap<String, JobResult>,
     /// For each org, the session that has asked something, and its questions.
@@ -46,6 +49,8 @@ pub enum Verdict {
     Skipped,
     /// By `needs`.
     Blocked,
+    /// Another host took the slot. How its run went is not known here, so this meets no `needs`.
+    Elsewhere,
 }
 
 impl Verdict {
@@ -54,6 +59,7 @@ impl Verdict {
             Verdict::Ran(outcome) => outcome.name(),
             Verdict::Skipped => "skipped",
             Verdict::Blocked => "blocked",
+            Verdict::Elsewhere => "elsewhere",
         }
     }
 
@@ -120,7 +126,7 @@ pub const ALERT_SCOPE: &str = "job:";
 pub fn record(db: &Db, name: &str, org: &str, result: JobResult, now: Time) -> Result<()> {
     let (scope, reason) =
         (format!("{ALERT_SCOPE}{org}/{name}"), result.reason.as_deref().unwrap_or_default());
-    if result.verdict.is_success() {
+    if result.verdict.is_success() || result.verdict == Verdict::Elsewhere {
         requests::keep_alerts(db, &scope, Some(org), &[], now)?;
     } else if matches!(result.verdict, Verdict::Ran(Outcome::Failed | Outcome::Interrupted)) {
         let alert = ("failed".into(), format!("{org}: the job {name} failed: {reason}"));

@@ -2,6 +2,8 @@
 
 use std::future::Future;
 
+use tokio::time::{Instant, sleep_until};
+
 use super::{Fate, Item, Outbox, Write, queue};
 use crate::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal, Stage};
 use crate::claim::{Tenure, leases};
@@ -41,9 +43,29 @@ impl Outbox<'_> {
             );
         }
         // An entry is the session's own and not on the card, so it outlives the claim.
-        if !matches!(item.write, Write::Entry { .. }) && self.has_lost(&item.address.lane).await? {
+        let arbiter = self.arbiter.filter(|_| !matches!(item.write, Write::Entry { .. }));
+        let lease_of = |_| self.store.read(|db| leases::get(db, self.org, &item.address.lane));
+        let Some((arbiter, lease)) = arbiter.zip(arbiter.map(lease_of).transpose()?.flatten()) else {
+            return self.write(item, just_read).await;
+        };
+        let asked_at = Instant::now();
+        if arbiter.renew(&lease).await.map_err(|error| BoardError::Unavailable(format!("{error:#}")))?
+            == Tenure::Lost
+        {
             return Ok(Some(Fate::Dropped));
         }
+        let Some(term) = arbiter.term() else { return self.write(item, just_read).await };
+        // A write that was held up, by a rate limit or a frozen process, must not go out on an old renewal.
+        tokio::select! {
+            biased;
+            () = sleep_until(asked_at + term / 2) => {
+                Err(BoardError::Unavailable("the board took over half of the lease's term".into()).into())
+            }
+            delivery = self.write(item, just_read) => delivery,
+        }
+    }
+
+    async fn write(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
         match item.write.clone() {
             Write::Move { expect, to } => self.move_card(item, expect, to, just_read).await,
             Write::Note { note, plain, journal } => {
@@ -64,13 +86,6 @@ impl Outbox<'_> {
                 Ok(Some(Fate::Landed))
             }
         }
-    }
-
-    async fn has_lost(&self, task_id: &str) -> Result<bool, Trouble> {
-        let Some(arbiter) = self.arbiter else { return Ok(false) };
-        let Some(lease) = self.store.read(|db| leases::get(db, self.org, task_id))? else { return Ok(false) };
-        Ok(arbiter.renew(&lease).await.map_err(|error| BoardError::Unavailable(format!("{error:#}")))?
-            == Tenure::Lost)
     }
 
     async fn move_card(

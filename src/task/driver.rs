@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use super::lifecycle::{CardState, Claim, Event, Phase};
 use super::queue::{self, Blockers, Pick};
 use super::{Task, after, backlog, conclusion, leasing, tasks, transition};
-use crate::board::Stage;
+use crate::board::{Card, Stage};
+use crate::claim::Tenure;
 use crate::clock;
 use crate::outbox::{self, Address, Fate, Write};
 use crate::run::{Context, Control, Kind, Run, new_id, runs};
@@ -44,7 +45,24 @@ pub async fn claim(
     let Ok(pick) = pick else { return Ok(None) };
     let (planned, id) = (leasing::planned(context, &Pick { card: card.clone(), ..pick })?, new_id());
     let Some(grant) = leasing::acquire(context, &planned, &id).await? else { return Ok(None) };
+    // While an arbiter was asked, another host may have taken the card and finished it.
+    let just_read = (is_as_examined && context.arbiter.is_none()).then_some(card);
+    let claiming = async {
+        if !take_card(context, &planned, id, just_read).await? {
+            return Ok(None);
+        }
+        if grant.earlier.is_some() {
+            let news = "Another host takes this card.";
+            store.write(|db| leasing::mention_earlier_work(db, context, &planned, &grant, news))?;
+        }
+        run_claim(context, control, &address, work).await
+    };
+    leasing::keep_during(context, control, &address.lane, claiming).await
+}
 
+/// Sets it In progress, and says whether it is now ours.
+async fn take_card(context: &Context, planned: &Task, id: String, just_read: Option<Card>) -> Result<bool> {
+    let (store, address) = (context.store(), planned.address());
     let write = store.write(|db| {
         if planned.claim.is_some() || outbox::queue::next_in_lane(db, &address.org, &address.lane)?.is_some()
         {
@@ -56,28 +74,20 @@ pub async fn claim(
             Write::Move { expect: Stage::Ready, to: Stage::InProgress },
             context.now(),
         )?;
-        backlog::remove(db, &address.org, &card.id)?;
+        backlog::remove(db, &address.org, &address.lane)?;
         let claim = Some(Claim { id, phase: Phase::Claiming { write }, used: Default::default() });
         tasks::save(db, &Task { claim, ..planned.clone() }).map(|()| Some(write))
     })?;
-    let Some(write) = write else { return Ok(None) };
-    // While an arbiter was asked, another host may have taken the card and finished it.
-    let just_read = (is_as_examined && context.arbiter.is_none()).then_some(card);
+    let Some(write) = write else { return Ok(false) };
     let stuck = context.outbox()?.drain_lane(&address.lane, just_read).await?;
     match is_granted(context, &address, write)? {
-        Some(true) if !leasing::confirm(context, &address.lane).await? => store
+        Some(true) if leasing::confirm(context, &address.lane).await? => Ok(true),
+        Some(true) => store
             .write(|db| transition::apply(db, &address, Event::Denied, None, context.now()))
-            .map(|_| None),
-        Some(true) => {
-            if grant.earlier.is_some() {
-                let news = "Another host takes this card, and starts afresh.";
-                store.write(|db| leasing::mention_earlier_work(db, context, &planned, &grant, news))?;
-            }
-            run_claim(context, control, &address, work).await
-        }
+            .map(|_| false),
         Some(false) => match store.read(|db| tasks::get(db, &address))?.refused {
             Some((_, cause)) => bail!("the board refused a claim: {cause}"),
-            None => Ok(None),
+            None => Ok(false),
         },
         None => {
             bail!("a claim did not get through: {}", stuck.and_then(|item| item.error).unwrap_or_default())
@@ -113,13 +123,16 @@ pub async fn resume(
     if !matches!(&task.claim, Some(Claim { phase: Phase::Due { at }, .. }) if *at <= context.now()) {
         return Ok(None);
     }
-    if conclusion::card_state(context, &task, false).await? == CardState::Ours {
-        return run_claim(context, control, address, work).await;
-    }
-    tracing::info!("{}: task {} is not resumed, since its card has moved", task.org, task.id);
-    context.store().write(|db| transition::apply(db, address, Event::Moved, None, context.now()))?;
-    context.outbox()?.drain_lane(&task.id, None).await?;
-    Ok(None)
+    let resuming = async {
+        if conclusion::card_state(context, &task, false).await? == CardState::Ours {
+            return run_claim(context, control, address, work).await;
+        }
+        tracing::info!("{}: task {} is not resumed, since its card has moved", task.org, task.id);
+        context.store().write(|db| transition::apply(db, address, Event::Moved, None, context.now()))?;
+        context.outbox()?.drain_lane(&task.id, None).await?;
+        Ok(None)
+    };
+    leasing::keep_during(context, control, &task.id, resuming).await
 }
 
 async fn run_claim(
@@ -136,7 +149,6 @@ async fn run_claim(
             biased;
             ending = work.perform(context, control, &task, &mut run) => ending,
             never = watch_card(context, control, &task, holds_token) => match never {},
-            never = leasing::keep_or_stop(context, control, &task.id) => match never {},
         };
         let is_lost = ending == Ending::SessionLost;
         run.end(ending, context.now());
@@ -147,8 +159,9 @@ async fn run_claim(
             continue;
         }
         context.outbox()?.drain_lane(&address.lane, None).await?;
-        if let Err(error) = leasing::release_if_spent(context, &task.id).await {
-            tracing::warn!("{}: its lease is given back later: {error:#}", run.label());
+        // `after` may publish the work, which a host that has lost the card must not do.
+        if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(Tenure::Lost)) {
+            control.stop(Stop::LeaseLost);
         }
         after::perform(context, control, &task, &mut run).await?;
         return Ok(Some(run));

@@ -1,6 +1,7 @@
 //! A claim's lease, where several hosts share the board. Without an arbiter, all of this does nothing.
 
 use std::convert::Infallible;
+use std::pin::pin;
 
 use anyhow::Result;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -8,11 +9,12 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::lifecycle::{Claim, Phase};
 use super::queue::{self, Blockers, Pick};
 use super::{Task, tasks};
-use crate::board::{Note, Stage};
-use crate::claim::{Grant, Lease, Tenure, leases};
+use crate::board::{BoardError, Card, Note, Stage};
+use crate::claim::{Arbiter, Grant, Lease, Tenure, leases};
 use crate::clock::{self, Time};
 use crate::config::paths;
 use crate::outbox::{self, Write};
+use crate::run::admission::{self, Conditions};
 use crate::run::{Context, Control, new_id};
 use crate::session::Stop;
 use crate::store::Db;
@@ -87,22 +89,47 @@ pub async fn renew(context: &Context, task_id: &str) -> Result<Tenure> {
     }
 }
 
-/// Stops the run while half of the lease's term is still left, so that it is over before another host can begin.
-pub async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> Infallible {
-    if let Some(term) = context.arbiter.as_ref().and_then(|arbiter| arbiter.term()) {
-        let mut safe_until = Instant::now() + term / 2;
-        loop {
-            let asked_at = Instant::now();
-            match timeout_at(safe_until, renew(context, task_id)).await {
-                Ok(Ok(Tenure::Held)) => safe_until = asked_at + term / 2,
-                Ok(Err(_)) if Instant::now() + term / 8 < safe_until => {}
-                _ => break,
-            }
-            sleep(term / 8).await;
-        }
-        control.stop(Stop::LeaseLost);
+/// Renews the lease for as long as `work` lasts, and then gives it back if it is spent.
+pub async fn keep_during<T>(
+    context: &Context,
+    control: &Control,
+    task_id: &str,
+    work: impl Future<Output = T>,
+) -> T {
+    let result = tokio::select! {
+        biased;
+        result = work => result,
+        never = keep_or_stop(context, control, task_id) => match never {},
+    };
+    if let Err(error) = release_if_spent(context, task_id).await {
+        tracing::warn!("{}: the lease of task {task_id} is given back later: {error:#}", context.org().name);
     }
-    std::future::pending().await
+    result
+}
+
+/// Stops the run while half of the lease's term is still left, so that it is over before another host can begin.
+async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> Infallible {
+    let Some(term) = context.arbiter.as_ref().and_then(|arbiter| arbiter.term()) else {
+        return std::future::pending().await;
+    };
+    let mut safe_until = Instant::now() + term / 2;
+    loop {
+        let (asked_at, mut renewal) = (Instant::now(), pin!(renew(context, task_id)));
+        let answer = match timeout_at(safe_until, &mut renewal).await {
+            Ok(answer) => answer,
+            // The hand-back still needs the lease, so the renewals go on.
+            Err(_) => {
+                control.stop(Stop::LeaseLost);
+                renewal.await
+            }
+        };
+        match answer {
+            Ok(Tenure::Held) => safe_until = asked_at + term / 2,
+            Err(_) if Instant::now() + term / 8 < safe_until => {}
+            _ => control.stop(Stop::LeaseLost),
+        }
+        sleep(term / 8).await;
+    }
 }
 
 /// A lease goes back once its claim has ended and its last write has landed. Says whether the task now has none.
@@ -125,6 +152,7 @@ pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> 
 pub async fn settle(context: &Context) -> Result<Option<Time>> {
     let Some(arbiter) = &context.arbiter else { return Ok(None) };
     arbiter.check().await?;
+    arbiter.announce().await?;
     let held = || context.store().read(|db| leases::all(db, &context.org().name));
     for lease in held()? {
         let Some(_hold) = context.hold(&lease.task_id) else { continue };
@@ -134,22 +162,31 @@ pub async fn settle(context: &Context) -> Result<Option<Time>> {
     }
     for task_id in arbiter.abandoned().await? {
         let Some(_hold) = context.hold(&task_id) else { continue };
-        match context.board()?.card(&task_id).await?.filter(|card| card.stage == Some(Stage::InProgress)) {
-            None => arbiter.dismiss(&task_id).await?,
-            Some(card) => {
-                if let Ok(pick) = queue::examine(context, &card, &mut Blockers::default()).await? {
-                    take_over(context, &pick).await?;
-                }
+        match take_over(context, &**arbiter, &task_id).await {
+            // One card that cannot be read must not hold up the others.
+            Err(error) if error.is::<BoardError>() => {
+                tracing::warn!("{}: task {task_id} cannot be taken over yet: {error}", context.org().name)
             }
+            result => result?,
         }
     }
     let has_leases = !held()?.is_empty();
     Ok(arbiter.term().filter(|_| has_leases).map(|term| clock::after(context.now(), term / 4)))
 }
 
-async fn take_over(context: &Context, pick: &Pick) -> Result<()> {
-    let (mut task, id) = (planned(context, pick)?, new_id());
+async fn take_over(context: &Context, arbiter: &dyn Arbiter, task_id: &str) -> Result<()> {
+    // A host that is paused or out of budget would only keep the card from the others.
+    if admission::admit(&Conditions::gather(context, 1)?, context.now()).is_err() {
+        return Ok(());
+    }
+    let Some(card) = in_progress(context, task_id).await? else { return arbiter.dismiss(task_id).await };
+    let Ok(pick) = queue::examine(context, &card, &mut Blockers::default()).await? else { return Ok(()) };
+    let (mut task, id) = (planned(context, &pick)?, new_id());
     let Some(grant) = acquire(context, &task, &id).await? else { return Ok(()) };
+    // Its host may have woken up and finished it since the card was read.
+    if in_progress(context, task_id).await?.is_none() || !confirm(context, task_id).await? {
+        return release_if_spent(context, task_id).await.map(drop);
+    }
     tracing::warn!("{}: taking over task {}, whose host has stopped renewing its lease", task.org, task.id);
     context.store().write(|db| {
         mention_earlier_work(
@@ -162,6 +199,13 @@ async fn take_over(context: &Context, pick: &Pick) -> Result<()> {
         task.claim = Some(Claim { id, phase: Phase::Due { at: context.now() }, used: Default::default() });
         tasks::save(db, &task)
     })
+}
+
+async fn in_progress(context: &Context, task_id: &str) -> Result<Option<Card>> {
+    match context.board()?.card(task_id).await {
+        Err(BoardError::Gone(_)) => Ok(None),
+        card => Ok(card?.filter(|card| card.stage == Some(Stage::InProgress))),
+    }
 }
 
 pub fn mention_earlier_work(

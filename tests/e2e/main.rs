@@ -26,6 +26,7 @@ mod engines;
 mod feedback;
 mod guard;
 mod hangs;
+mod hosts;
 mod init;
 mod jobs;
 mod journal;

@@ -7,10 +7,13 @@ mod card;
 mod check;
 mod claude;
 mod files;
+mod hosts;
 mod jobs;
 mod model;
 pub mod notion;
 mod org;
+#[path = "../../src/claim/postgres/test_server.rs"]
+pub mod postgres;
 mod process;
 mod reply;
 #[path = "../../src/session/scripted_model.rs"]
@@ -23,6 +26,7 @@ pub use card::{Card, NewCard, task};
 pub use check::*;
 pub use claude::*;
 pub use files::*;
+pub use hosts::Host;
 pub use model::*;
 pub use nix::sys::signal::Signal;
 pub use notion::Fault;

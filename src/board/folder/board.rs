@@ -164,6 +164,10 @@ impl Board for FolderBoard {
         format!("folder:{}", self.tasks.folder.display())
     }
 
+    async fn identity(&self) -> BoardResult<String> {
+        super::identity::of(&self.tasks.folder)
+    }
+
     async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>> {
         Ok(Some(self.schema.stages.name(stage).to_string()))
     }

@@ -6,6 +6,7 @@ mod files;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod header;
+mod identity;
 mod inspect;
 mod journal;
 mod notes;

@@ -143,6 +143,10 @@ impl Board for NotionBoard {
         format!("notion:{}", self.tracker.id())
     }
 
+    async fn identity(&self) -> BoardResult<String> {
+        Ok(format!("notion:{}", self.tracker.get().await?.source))
+    }
+
     async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>> {
         Ok(self.tracker.get().await?.option(stage, &self.schema).ok().map(|option| option.name.clone()))
     }

@@ -44,6 +44,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
         report.add([crate::memory::health(config, org).await.finding(&org.name)]);
     }
     report.add(jobs::check(config));
+    report.add(super::claim::postgres(config).await);
     report.add(agents::check(config));
     report.add(super::dashboard::check(config));
     if options.rehearse {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod checkup;
+mod claim;
 mod claude;
 mod commands;
 mod dashboard;

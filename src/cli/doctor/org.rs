@@ -35,15 +35,18 @@ async fn board(config: &Config, org: &Org, findings: &mut Vec<Finding>) -> Vec<S
         findings.extend(
             schema.warnings.iter().map(|problem| Finding::of_problem("schema", problem).as_warning()),
         );
-        board::open(config, org, &schema).map_err(|problem| ("token", problem))
+        board::open(config, org, &schema).map(|board| (schema, board)).map_err(|problem| ("token", problem))
     });
     match &opened {
-        Ok(board) => findings.extend(board.inspect().await),
+        Ok((schema, board)) => {
+            findings.extend(board.inspect().await);
+            findings.extend(super::claim::arbiter(config, org, schema, board).await);
+        }
         Err((check, problem)) => findings.push(Finding::of_problem(check, problem)),
     }
     match opened {
         // A fault of the board would only be repeated for each card.
-        Ok(board) if !findings.iter().any(Finding::is_failure) => ready_cards(&*board, findings).await,
+        Ok((_, board)) if !findings.iter().any(Finding::is_failure) => ready_cards(&*board, findings).await,
         _ => Vec::new(),
     }
 }
