@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -31,6 +32,17 @@ pub trait Board: Send + Sync {
     /// The ids of Done cards; those last edited before `since` may be left out. May lag behind writes.
     async fn done_since(&self, _since: Time) -> BoardResult<Vec<String>> {
         Ok(self.cards_in(Stage::Done).await?.cards.into_iter().map(|card| card.id).collect())
+    }
+
+    /// Those of these cards that are neither Ready nor Done, as far as it can tell for less than reading each.
+    /// Only their titles and statuses are sure to be whole. May lag behind writes.
+    async fn open_among(&self, _ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
+        Ok(Vec::new())
+    }
+
+    /// Since it was opened.
+    fn requests_made(&self) -> u64 {
+        0
     }
 
     /// Asking it costs no request.

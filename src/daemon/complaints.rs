@@ -1,5 +1,7 @@
 //! Standing troubles: each is logged once, and kept as an alert for as long as it lasts.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::worker::Worker;
@@ -13,20 +15,19 @@ impl Worker {
     /// Replaces a scope's standing complaints. Each is logged when it first appears, and not on every poll.
     pub fn complain(&mut self, scope: &str, org: Option<&str>, standing: Vec<(String, String)>) {
         let known = self.complaints.get(scope);
-        let has = |list: &[(String, String)], key: &String| list.iter().any(|(other, _)| other == key);
-        if known.is_some_and(|known| {
-            known.len() == standing.len() && standing.iter().all(|(key, _)| has(known, key))
-        }) {
+        let (is_first, known) = (known.is_none(), known.map_or(&[][..], Vec::as_slice));
+        let [before, now] =
+            [known, &standing].map(|list| list.iter().map(|(key, _)| key).collect::<HashSet<_>>());
+        if !is_first && before == now {
             return;
         }
-        let known = known.map_or(&[][..], Vec::as_slice);
         standing
             .iter()
-            .filter(|(key, _)| !has(known, key))
+            .filter(|(key, _)| !before.contains(key))
             .for_each(|(_, message)| tracing::error!("{message}"));
         known
             .iter()
-            .filter(|(key, _)| !has(&standing, key))
+            .filter(|(key, _)| !now.contains(key))
             .for_each(|(_, message)| tracing::info!("no longer so: {message}"));
         let shared = &self.settings.shared;
         if let Err(error) =
@@ -58,8 +59,8 @@ impl Worker {
             );
             (item.id.to_string(), message)
         };
-        let standing = match self.settings.shared.store.read(queue::set_aside) {
-            Ok(items) => items.iter().filter(|item| item.address.org == org).map(complaint).collect(),
+        let standing = match self.settings.shared.store.read(|db| queue::set_aside_in(db, org)) {
+            Ok(items) => items.iter().map(complaint).collect(),
             Err(error) => vec![("unreadable".into(), format!("{org}: {error:#}"))],
         };
         self.complain(&format!("outbox:{org}"), Some(org), standing);

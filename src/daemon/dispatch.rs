@@ -14,7 +14,7 @@ use super::ticket::Ticket;
 use super::worker::Worker;
 use crate::clock;
 use crate::config::environment::LOGIN_TOKEN;
-use crate::run::admission::{self, Conditions, Held};
+use crate::run::admission::{self, Held};
 use crate::run::seats::{Occupant, Seat};
 use crate::run::{Context, Control, Kind, Run};
 use crate::task::driver;
@@ -58,6 +58,7 @@ impl Worker {
     pub(super) fn start_runs(&mut self) {
         self.retry_at = None;
         loop {
+            self.verdicts.forget_admitted();
             let mut wanting: Vec<_> =
                 self.start_commands().into_iter().map(|turn| (turn, Readiness::Ready)).collect();
             if self.free_slots() == 0 {
@@ -80,18 +81,16 @@ impl Worker {
         }
     }
 
-    /// What has work and is admitted, in order of precedence.
-    fn wanting_tasks(&mut self) -> Vec<(Turn, Readiness)> {
+    /// Of what has work and is admitted, the one that the round would take first.
+    fn wanting_tasks(&mut self) -> Option<(Turn, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
-        for org in self.settings.config.orgs.iter().map(|org| &org.name) {
-            let (Some(lookout), Ok(context)) = (self.lookouts.get_mut(org), self.settings.context(org))
-            else {
-                continue;
-            };
+        for context in &self.settings.contexts {
+            let org = &context.org().name;
+            let Some(lookout) = self.lookouts.get_mut(org) else { continue };
             let is_busy = |repos: Vec<String>| admission::busy_repo(context, &repos).is_some();
             // The next look passes over it, and says why.
             if let Some(pick) = lookout.next.take_if(|pick| is_busy(pick.repos())) {
-                lookout.rest.insert(0, pick.card);
+                lookout.put_back(pick.card);
             }
             let resume = |task: &crate::task::Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
             resumes.extend(
@@ -111,13 +110,11 @@ impl Worker {
             }
         }
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
-        let mut wanting = Vec::new();
-        for (turn, readiness) in resumes.into_iter().chain(claims) {
-            if self.wants(&turn) && (readiness == Readiness::Looking || self.is_admitted(&turn)) {
-                wanting.push((turn, readiness));
-            }
-        }
-        wanting
+        let (served, unserved): (Vec<_>, Vec<_>) =
+            resumes.into_iter().chain(claims).partition(|(turn, _)| self.round.has_served(turn));
+        unserved.into_iter().chain(served).find(|(turn, readiness)| {
+            self.wants(turn) && (*readiness == Readiness::Looking || self.is_admitted(turn))
+        })
     }
 
     pub(super) fn retry_by(&mut self, at: Instant) {
@@ -127,8 +124,8 @@ impl Worker {
     pub(super) fn is_admitted(&mut self, turn: &Turn) -> bool {
         let org = turn.org();
         let now = self.settings.shared.clock.now();
-        let conditions = self.settings.context(org).map_err(Into::into).and_then(Conditions::for_a_slot);
-        let verdict = conditions.map(|conditions| admission::admit(&conditions, now));
+        let verdict =
+            self.settings.context(org).map_err(Into::into).and_then(|context| self.verdicts.of(context, now));
         // These last until a person acts, and a worker that only polls has no command to tell them to.
         let fault = match &verdict {
             Ok(Err(held @ Held::NoCli(_))) => Some(held.to_string()),
@@ -231,6 +228,7 @@ impl Worker {
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
         let Some(Live { turn, appointment, seat, .. }) = self.live.remove(&id) else { return };
         drop(seat);
+        self.verdicts.clear();
         self.watch_budgets();
         let is_turn = matches!(turn, Turn::Agent { .. });
         if let (Turn::Agent { name, .. }, Err(_)) = (&turn, &result) {
@@ -249,7 +247,7 @@ impl Worker {
             (Ok(Some(_)), Some(lookout)) => lookout.run_ended(),
             (Ok(None), _) => self.round.give_back(&turn),
             // The next poll tries again; the cards behind this one would meet the same trouble.
-            (Err(_), Some(lookout)) => (lookout.next, lookout.rest) = (None, Vec::new()),
+            (Err(_), Some(lookout)) => lookout.drop_cards(),
             _ => {}
         }
         for ticket in &mut self.tickets {

@@ -20,6 +20,7 @@ pub mod steering;
 mod systemd;
 mod ticket;
 mod upkeep;
+mod verdicts;
 mod worker;
 
 pub use code::Code;

@@ -59,6 +59,10 @@ impl Round {
         Some(turn.clone())
     }
 
+    pub fn has_served(&self, turn: &Turn) -> bool {
+        self.served.contains(turn)
+    }
+
     /// For a turn that came to nothing.
     pub fn give_back(&mut self, turn: &Turn) {
         self.served.remove(turn);

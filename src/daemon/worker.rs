@@ -25,7 +25,7 @@ use crate::notify::Announcer;
 use crate::outbox::queue;
 use crate::overview::holder;
 use crate::process::socket;
-use crate::run::{Kind, Run, Shared, recovery, runs};
+use crate::run::{Kind, Run, Shared, admission, recovery, runs};
 use crate::session::Stop;
 use crate::store::Store;
 use crate::store::folder::StateFolder;
@@ -58,6 +58,7 @@ pub(super) struct Worker {
     pub next_start_at: Option<Instant>,
     /// Why each org's work was last logged as held back.
     pub said_held: HashMap<String, String>,
+    pub verdicts: super::verdicts::Verdicts,
     dashboard: Option<Box<dyn Companion>>,
     warnings: Vec<String>,
     pub stop_signals: u32,
@@ -161,6 +162,7 @@ impl Worker {
             retry_at: None,
             next_start_at: None,
             said_held: HashMap::new(),
+            verdicts: Default::default(),
             dashboard: None,
             warnings: Vec::new(),
             stop_signals: 0,
@@ -219,6 +221,7 @@ impl Worker {
     }
 
     pub(super) fn reload(&mut self) {
+        self.verdicts.clear();
         if self.settings.reload() {
             tracing::info!("read the settings again");
             self.lookouts.retain(|org, _| self.settings.context(org).is_ok());
@@ -285,11 +288,13 @@ impl Worker {
             if !self.lookouts.contains_key(org) {
                 self.lookouts.insert(org.clone(), Lookout::new());
             }
-            if let Some(sight) =
-                self.lookouts.get_mut(org).and_then(|lookout| lookout.start_look(poll, self.polls, has_slot))
-            {
+            let Some(lookout) = self.lookouts.get_mut(org) else { continue };
+            if has_slot {
+                lookout.take_up_passed_over(|repo| admission::busy_repo(context, [repo]).is_some());
+            }
+            if let Some(look) = lookout.start_look(poll, self.polls, has_slot) {
                 let context = context.clone();
-                let look = self.looks.spawn(async move { lookout::look(&context, sight).await });
+                let look = self.looks.spawn(async move { lookout::look(&context, look).await });
                 self.lookers.insert(look.id(), org.clone());
             }
         }

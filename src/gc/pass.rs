@@ -67,7 +67,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     let org = &context.org().name;
     if let Depth::DiscardTask(run) = depth {
         if run.org == *org {
-            let work = Work::all(context, true)?.into_iter().find(|work| work.task.id == run.subject);
+            let work = Work::all(context)?.into_iter().find(|work| work.task.id == run.subject);
             let mut work =
                 work.with_context(|| format!("`{}` is claimed, or has no workspace", run.subject))?;
             report.items.extend(work.discard().await?);
@@ -87,10 +87,12 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     {
         report.failures.push(format!("{error:#}"));
     }
-    let mut all = Work::all(context, is_asked)?;
-    if !is_asked {
-        all.retain(|work| work.has_worktree() && (depth != Depth::Poll || work.workspace.kept.is_none()));
-    }
+    let mut all = match depth {
+        Depth::Poll => Work::done_with_worktree(context).await.context("cannot find the Done cards")?,
+        Depth::Routine => Work::with_worktree(context)?,
+        _ => Work::all(context)?,
+    };
+    all.retain(|work| depth != Depth::Poll || work.workspace.kept.is_none());
     let done = done_cards(context, &all).await.unwrap_or_else(|error| {
         report.failures.push(format!("{org}: cannot find the Done cards: {error:#}"));
         HashSet::new()
@@ -116,7 +118,7 @@ async fn collect_task(
         items.extend(if goes { work.discard().await? } else { left });
         return Ok(());
     }
-    if is_done && work.has_worktree() {
+    if is_done && work.workspace.has_worktree() {
         items.extend(work.put_away().await?);
     }
     if depth == Depth::List {

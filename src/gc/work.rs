@@ -16,6 +16,9 @@ use crate::store::{Db, rows, space};
 use crate::task::{Task, tasks};
 use crate::workspace::{self, Workspace};
 
+const WITH_WORKTREE: &str =
+    "FROM tasks INDEXED BY tasks_with_worktree WHERE has_worktree AND NOT claimed AND org = ?";
+
 pub struct Work<'a> {
     context: &'a Context,
     pub task: Task,
@@ -25,23 +28,36 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub fn all(context: &'a Context, with_removed: bool) -> Result<Vec<Work<'a>>> {
-        let removed = if with_removed { "IS NOT NULL" } else { "= 0" };
-        let sql = format!(
-            "SELECT doc FROM tasks WHERE org = ? AND NOT claimed AND doc ->> '$.workspace.removed' {removed}"
-        );
+    pub fn all(context: &'a Context) -> Result<Vec<Work<'a>>> {
+        Work::found(context, "SELECT doc FROM tasks WHERE org = ? AND NOT claimed", [&context.org().name])
+    }
+
+    pub fn with_worktree(context: &'a Context) -> Result<Vec<Work<'a>>> {
+        Work::found(context, &format!("SELECT doc {WITH_WORKTREE}"), [&context.org().name])
+    }
+
+    /// For every poll of a local board, so it loads nothing of the tasks that are still in review.
+    pub async fn done_with_worktree(context: &'a Context) -> Result<Vec<Work<'a>>> {
+        let (org, board) = (&context.org().name, context.board()?);
+        let any = format!("SELECT '0' {WITH_WORKTREE} LIMIT 1");
+        if context.store().read(|db| rows::one::<u8>(db, &any, [org]))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let done = rows::doc(&board.done_since(Time::UNIX_EPOCH).await?)?;
+        let sql =
+            format!("SELECT doc {WITH_WORKTREE} AND board = ? AND id IN (SELECT value FROM json_each(?))");
+        Work::found(context, &sql, [org, &board.key(), &done])
+    }
+
+    fn found(context: &'a Context, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Work<'a>>> {
         context.store().read(|db| {
             let mut found = Vec::new();
-            for task in rows::all::<Task>(db, &sql, [&context.org().name])? {
+            for task in rows::all::<Task>(db, sql, params)? {
                 let Some(workspace) = task.workspace.clone() else { continue };
                 found.push(Work { context, runs: runs_of(db, &task)?, task, workspace });
             }
             Ok(found)
         })
-    }
-
-    pub fn has_worktree(&self) -> bool {
-        !self.workspace.removed && self.workspace.trees.iter().any(|tree| tree.branch.is_some())
     }
 
     /// The card cannot have become Done before this.
@@ -108,7 +124,7 @@ impl<'a> Work<'a> {
 
     async fn workspace_item(&self, state: State) -> Result<Option<Item>> {
         let folder = self.workspace.folder.clone();
-        if !self.has_worktree() || !folder.exists() {
+        if !self.workspace.has_worktree() || !folder.exists() {
             return Ok(None);
         }
         let bytes = spawn_blocking(move || space::size(&folder)).await?;

@@ -89,10 +89,17 @@ pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
 
 /// Those that wait for a person, oldest first. A refused claim does not: the worker claims anew by itself.
 pub fn set_aside(db: &Db) -> Result<Vec<Item>> {
-    let mut items: Vec<Item> = rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside'", [])?;
+    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside'", []).map(for_a_person)
+}
+
+pub fn set_aside_in(db: &Db, org: &str) -> Result<Vec<Item>> {
+    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ?", [org]).map(for_a_person)
+}
+
+fn for_a_person(mut items: Vec<Item>) -> Vec<Item> {
     items.retain(|item| !matches!(item.write, Write::Move { to: Stage::InProgress, .. }));
     items.sort_by_key(|item| item.id);
-    Ok(items)
+    items
 }
 
 /// Of every org, oldest first.

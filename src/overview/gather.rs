@@ -115,7 +115,7 @@ fn unsent(db: &Db, org: &str) -> Result<Unsent> {
     let pending = outbox::pending(db, org)?;
     Ok(Unsent {
         pending: pending.len(),
-        set_aside: outbox::set_aside(db)?.iter().filter(|item| item.address.org == org).count(),
+        set_aside: outbox::set_aside_in(db, org)?.len(),
         oldest: pending.first().map(|item| item.queued_at),
         error: pending.into_iter().find_map(|item| item.error),
     })

@@ -1,6 +1,6 @@
 //! Sums of what runs cost. They read one index, and add the figures of the cost lines as whole numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use chrono_tz::Tz;
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Run;
 use crate::clock::Time;
-use crate::store::Db;
+use crate::store::{Db, rows};
 
 const UNITS_IN_A_DOLLAR: f64 = 10_000.0;
 
@@ -112,23 +112,26 @@ pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
     let (join, price) =
         if by == By::Model { (", json_each(shares) AS share", "share.value") } else { ("", "price") };
     let sql = format!(
-        "SELECT {}, count(*), count(*) - count(price), coalesce(sum({price}), 0) FROM runs INDEXED BY runs_ledger{join}
+        "SELECT {}, count(*), count(*) - count(price), coalesce(sum({price}), 0), max(seq) FROM runs INDEXED BY runs_ledger{join}
          WHERE shares IS NOT NULL AND started_at >= ?1 AND started_at < ?2 AND (?3 IS NULL OR org = ?3) GROUP BY 1, 2",
         by.columns()
     );
     let (since, until) = filter.milliseconds();
     let mut statement = db.prepare_cached(&sql)?;
     let mut found = statement.query((since, until, &filter.org))?;
-    let mut sums: BTreeMap<(Option<String>, String), [i64; 3]> = BTreeMap::new();
+    let mut sums: BTreeMap<(Option<String>, String), ([i64; 3], i64)> = BTreeMap::new();
     while let Some(group) = found.next()? {
-        let sum = sums.entry((group.get(0)?, by.name(group.get(1)?))).or_default();
+        let (sum, last_run) = sums.entry((group.get(0)?, by.name(group.get(1)?))).or_default();
+        *last_run = group.get(5)?;
         for (column, figure) in sum.iter_mut().enumerate() {
             *figure = figure.saturating_add(group.get(column + 2)?);
         }
     }
+    let tasks = sums.iter().filter(|((org, _), _)| by == By::Task && org.is_some());
+    let mut titles = titles(db, &tasks.map(|(_, (_, last_run))| *last_run).collect::<Vec<_>>())?;
     let mut rows = Vec::new();
-    for ((org, key), [runs, unpriced, price]) in sums {
-        let title = org.as_ref().filter(|_| by == By::Task).map(|org| title(db, org, &key)).transpose()?;
+    for ((org, key), ([runs, unpriced, price], last_run)) in sums {
+        let title = titles.remove(&last_run);
         rows.push(Row {
             key,
             org,
@@ -144,9 +147,12 @@ pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-fn title(db: &Db, org: &str, task: &str) -> Result<String> {
-    let sql = "SELECT doc ->> '$.title' FROM runs WHERE subject = ? AND org = ? AND kind = 'task' ORDER BY seq DESC LIMIT 1";
-    Ok(db.prepare_cached(sql)?.query_row([task, org], |row| row.get(0))?)
+/// By `seq`, in one pass through the table.
+fn titles(db: &Db, runs: &[i64]) -> Result<HashMap<i64, String>> {
+    let mut statement = db.prepare_cached(
+        "SELECT seq, doc ->> '$.title' FROM runs WHERE seq IN (SELECT value FROM json_each(?))",
+    )?;
+    Ok(statement.query_map([rows::doc(&runs)?], |row| row.try_into())?.collect::<Result<_, _>>()?)
 }
 
 /// All that the filter lets through, with each run counted once.

@@ -108,10 +108,7 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
 /// Closes the org's questions and alerts whose time has passed, and returns the next expiry.
 pub fn expire(context: &Context) -> Result<Option<Time>> {
     let (store, now) = (context.store(), context.now());
-    let mut open = store.read(requests::open)?;
-    open.retain(|request| {
-        request.kind != Kind::Approval && request.org.as_ref() == Some(&context.org().name)
-    });
+    let open = store.read(|db| requests::expiring(db, &context.org().name, now))?;
     for due in open.iter().filter(|request| request.has_expired(now)) {
         store.write(|db| {
             if due.kind == Kind::Alert {

@@ -1,5 +1,7 @@
 //! The one table of what waits for a person.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -92,10 +94,15 @@ pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
 pub fn save(db: &Db, request: &Request) -> Result<()> {
     // An alert that has only grown old has not cleared, and gets no second message.
     let has_lapsed = request.kind == Kind::Alert && request.resolution.is_some();
-    let values = (request.closed_at.is_none(), rows::doc(request)?, request.id, has_lapsed);
+    let is_open = request.closed_at.is_none();
+    let expiry = request
+        .expires_at
+        .filter(|_| is_open && request.kind != Kind::Approval)
+        .map(|at| at.timestamp_millis());
+    let values = (is_open, rows::doc(request)?, request.id, has_lapsed, &request.org, expiry);
     rows::execute(
         db,
-        "UPDATE requests SET open = ?1, doc = ?2, told_open = told_open AND NOT ?4 WHERE id = ?3",
+        "UPDATE requests SET open = ?1, doc = ?2, told_open = told_open AND NOT ?4, org = ?5, expires_at = ?6 WHERE id = ?3",
         values,
     )
     .map(drop)
@@ -136,6 +143,15 @@ pub fn open(db: &Db) -> Result<Vec<Request>> {
     Ok(open)
 }
 
+/// The org's questions and alerts whose time is up, and the next one whose time will be.
+pub fn expiring(db: &Db, org: &str, now: Time) -> Result<Vec<Request>> {
+    let from = "SELECT doc FROM requests WHERE expires_at NOT NULL AND org = ?1";
+    let sql = format!(
+        "{from} AND expires_at <= ?2 UNION ALL SELECT * FROM ({from} AND expires_at > ?2 ORDER BY expires_at LIMIT 1)"
+    );
+    rows::all(db, &sql, (org, now.timestamp_millis()))
+}
+
 pub fn newest(db: &Db, limit: u32) -> Result<Vec<Request>> {
     rows::all(db, "SELECT doc FROM requests ORDER BY id DESC LIMIT ?", [limit])
 }
@@ -153,13 +169,15 @@ pub fn keep_alerts(
     now: Time,
 ) -> Result<()> {
     let open = open_in(db, scope)?;
+    let messages: HashMap<_, _> = standing.iter().rev().map(|(key, message)| (key, message)).collect();
+    let raised: HashSet<_> = open.iter().map(|alert| &alert.key).collect();
     for alert in &open {
-        match standing.iter().find(|(key, _)| *key == alert.key) {
-            Some((_, message)) => save(db, &Request { title: secrets::mask(message), ..alert.clone() })?,
+        match messages.get(&alert.key) {
+            Some(message) => save(db, &Request { title: secrets::mask(message), ..alert.clone() })?,
             None => save(db, &Request { closed_at: Some(now), ..alert.clone() })?,
         }
     }
-    for (key, message) in standing.iter().filter(|(key, _)| open.iter().all(|alert| alert.key != *key)) {
+    for (key, message) in standing.iter().filter(|(key, _)| !raised.contains(key)) {
         let (scope, key, org) = (scope.to_string(), key.clone(), org.map(String::from));
         insert(
             db,

@@ -191,11 +191,11 @@ async fn recover(context: Context) -> Result<()> {
 }
 
 async fn look(context: &Context, has_slot: bool, found: &mut Found) -> Result<()> {
-    let unfinished = settle::unfinished(context).await?;
+    let unfinished = settle::unfinished(context, true).await?;
     (found.due, found.wake_at) = (unfinished.due, unfinished.wake_at);
     // Now and then the daemon picks a card while its slot is busy, and that pick goes stale.
     if has_slot || context.now().timestamp() % 4 == 0 {
-        let mut cards = queue::candidates(context).await?.cards;
+        let mut cards = queue::Rest::of(queue::candidates(context).await?.cards);
         found.pick = settle::next_pick(context, &mut cards, &mut Vec::new()).await?;
     }
     Ok(())

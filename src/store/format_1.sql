@@ -20,18 +20,19 @@ CREATE INDEX runs_owing_after ON runs (org) WHERE doc ->> '$.after.state' IN ('d
 CREATE INDEX runs_by_subject ON runs (subject, seq);
 CREATE INDEX runs_ledger ON runs (started_at, org, kind, subject, repo, price, shares) WHERE shares IS NOT NULL;
 CREATE INDEX runs_by_session ON runs (session_id);
-CREATE INDEX runs_by_time ON runs (started_at, org, kind, cost_usd);
+CREATE INDEX runs_by_time ON runs (started_at, org, kind, cost_usd, outcome, session_id);
 
 CREATE TABLE tasks (
     org TEXT NOT NULL,
     board TEXT NOT NULL,
     id TEXT NOT NULL,
     claimed INTEGER NOT NULL,
+    has_worktree INTEGER NOT NULL,
     doc TEXT NOT NULL,
     PRIMARY KEY (org, board, id)
 );
 CREATE INDEX tasks_claimed ON tasks (org) WHERE claimed;
-CREATE INDEX tasks_on_disk ON tasks (org) WHERE doc ->> '$.workspace.removed' = 0;
+CREATE INDEX tasks_with_worktree ON tasks (org, id) WHERE has_worktree AND NOT claimed;
 
 CREATE TABLE leases (org TEXT NOT NULL, task TEXT NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (org, task));
 
@@ -60,10 +61,13 @@ CREATE TABLE requests (
     key TEXT NOT NULL,
     open INTEGER NOT NULL,
     told_open INTEGER NOT NULL DEFAULT 0, -- what the last notification said
+    org TEXT,
+    expires_at INTEGER, -- of an open question or alert
     doc TEXT NOT NULL
 );
 CREATE INDEX requests_by_key ON requests (scope, key);
 CREATE INDEX requests_untold ON requests (id) WHERE open != told_open;
+CREATE INDEX requests_expiring ON requests (org, expires_at) WHERE expires_at NOT NULL;
 CREATE INDEX requests_open ON requests (scope) WHERE open;
 
 CREATE TABLE decisions (id INTEGER PRIMARY KEY, run_id TEXT NOT NULL, doc TEXT NOT NULL);

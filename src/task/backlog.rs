@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::queue::{self, Blockers, Wait};
+use super::queue::{self, Rest, Wait};
 use crate::board::Card;
 use crate::clock::Time;
 use crate::run::Context;
@@ -50,12 +50,15 @@ impl Backlog {
     }
 
     /// Adds cards in their order, and examines at most `effort` of them. It only reads.
-    pub async fn survey(&mut self, context: &Context, cards: &[Card], effort: usize) {
-        let mut blockers = Blockers::among(cards);
-        for (index, card) in cards.iter().enumerate() {
+    pub async fn survey(&mut self, context: &Context, rest: &mut Rest, effort: usize) {
+        for (index, card) in rest.cards.iter().enumerate() {
+            if self.cards.len() >= MOST_CARDS {
+                self.more += rest.cards.len() - index;
+                break;
+            }
             let mut verdict = None;
-            if index < effort && self.cards.len() < MOST_CARDS {
-                verdict = queue::examine(context, card, &mut blockers).await.ok();
+            if index < effort {
+                verdict = queue::examine(context, card, &mut rest.blockers).await.ok();
             }
             self.add(card, verdict.as_ref().map(|verdict| verdict.as_ref().map(drop)));
         }

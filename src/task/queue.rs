@@ -1,7 +1,7 @@
 //! Which Ready card goes next, and why the others wait. It only reads, so a dry run shares it.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt;
 
 use anyhow::Result;
@@ -12,6 +12,9 @@ use crate::outbox::queue as outbox;
 use crate::run::{Context, admission};
 use crate::text::cut;
 use crate::workspace::{self, Workplace};
+
+/// Up to so many blockers are read one by one. More are looked for together.
+const FEW_BLOCKERS: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Pick {
@@ -30,9 +33,29 @@ pub enum Wait {
     RepoBusy(String),
 }
 
-/// What was learnt of each blocker during one pass: `None` if it is Done, else how it stands.
+/// What was learnt of the blockers of one listing.
 #[derive(Default)]
-pub struct Blockers(HashMap<String, Option<String>>);
+pub struct Blockers {
+    /// How each that is not Done stands.
+    open: HashMap<String, String>,
+    done: HashSet<String>,
+    /// Those that the board has not been asked for yet.
+    unasked: HashSet<String>,
+}
+
+/// What is left to examine of one listing.
+#[derive(Default)]
+pub struct Rest {
+    /// In the order of work.
+    pub cards: VecDeque<Card>,
+    pub blockers: Blockers,
+}
+
+impl Rest {
+    pub fn of(cards: Vec<Card>) -> Rest {
+        Rest { blockers: Blockers::among(&cards), cards: cards.into() }
+    }
+}
 
 /// The Ready gate in the order of work.
 pub async fn candidates(context: &Context) -> Result<Listing> {
@@ -41,7 +64,7 @@ pub async fn candidates(context: &Context) -> Result<Listing> {
     Ok(listing)
 }
 
-fn order(a: &Card, b: &Card) -> Ordering {
+pub fn order(a: &Card, b: &Card) -> Ordering {
     let rank = |card: &Card| card.priority.unwrap_or(f64::INFINITY);
     rank(a).total_cmp(&rank(b)).then(a.created.cmp(&b.created))
 }
@@ -55,14 +78,21 @@ impl Pick {
 impl Blockers {
     /// A blocker that is itself in the Ready gate needs no request.
     pub fn among(ready: &[Card]) -> Blockers {
-        let wanted: std::collections::HashSet<_> = ready.iter().flat_map(|card| &card.blocked_by).collect();
-        Blockers(
-            ready
-                .iter()
-                .filter(|card| wanted.contains(&card.id))
-                .map(|card| (card.id.clone(), Some(standing(card))))
-                .collect(),
-        )
+        let unasked = ready.iter().flat_map(|card| &card.blocked_by).cloned().collect();
+        let mut blockers = Blockers { unasked, ..Blockers::default() };
+        for card in ready.iter().filter(|card| blockers.unasked.remove(&card.id)) {
+            blockers.open.insert(card.id.clone(), standing(card));
+        }
+        blockers
+    }
+
+    /// Before a later pass over the same listing: a card must not start on old news of a blocker.
+    pub fn forget_done(&mut self) {
+        self.done.clear();
+    }
+
+    fn known_open(&self, card: &Card) -> Option<String> {
+        card.blocked_by.iter().find_map(|id| self.open.get(id)).cloned()
     }
 
     async fn first_open(&mut self, context: &Context, card: &Card) -> Result<Option<String>> {
@@ -73,23 +103,34 @@ impl Blockers {
                     .into(),
             ));
         }
+        if !card.blocked_by.is_empty() && self.known_open(card).is_none() && self.unasked.len() > FEW_BLOCKERS
+        {
+            let found = board.open_among(&std::mem::take(&mut self.unasked)).await?;
+            self.open.extend(found.iter().map(|blocker| (blocker.id.clone(), standing(blocker))));
+        }
+        if let Some(state) = self.known_open(card) {
+            return Ok(Some(state));
+        }
         for id in &card.blocked_by {
-            if !self.0.contains_key(id) {
-                let state = match board.card(id).await {
-                    Ok(Some(blocker)) => (blocker.stage != Some(Stage::Done)).then(|| standing(&blocker)),
-                    Ok(None) | Err(BoardError::Gone(_)) => {
-                        Some(format!("{id}, which is trashed, missing or not shared"))
-                    }
-                    Err(error @ (BoardError::Refused(_) | BoardError::Unavailable(_))) => {
-                        Some(format!("{id}, which cannot be read: {error}"))
-                    }
-                    Err(error) => return Err(error.into()),
-                };
-                self.0.insert(id.clone(), state);
+            if self.done.contains(id) {
+                continue;
             }
-            if let Some(Some(state)) = self.0.get(id) {
-                return Ok(Some(state.clone()));
-            }
+            let state = match board.card(id).await {
+                Ok(Some(blocker)) if blocker.stage == Some(Stage::Done) => {
+                    self.done.insert(id.clone());
+                    continue;
+                }
+                Ok(Some(blocker)) => standing(&blocker),
+                Ok(None) | Err(BoardError::Gone(_)) => {
+                    format!("{id}, which is trashed, missing or not shared")
+                }
+                Err(error @ (BoardError::Refused(_) | BoardError::Unavailable(_))) => {
+                    format!("{id}, which cannot be read: {error}")
+                }
+                Err(error) => return Err(error.into()),
+            };
+            self.open.insert(id.clone(), state.clone());
+            return Ok(Some(state));
         }
         Ok(None)
     }

@@ -3,13 +3,17 @@
 use anyhow::{Context as _, Result};
 
 use super::lifecycle::{Event, Phase};
-use super::queue::{self, Blockers, Pick, Wait};
+use super::queue::{self, Pick, Rest, Wait};
 use super::{Task, after, conclusion, driver, tasks, transition, waiting};
 use crate::board::{Card, Note, Stage};
 use crate::clock::Time;
 use crate::outbox::{self, Write};
 use crate::run::{Context, Run, new_id, questions, recovery, runs};
 use crate::text::cut;
+
+/// Each costs two requests. The other cards without a workplace are told by later looks.
+const NOTICES_PER_LOOK: usize = 10;
+const CARDS_PER_TURN: usize = 64;
 
 #[derive(Default)]
 pub struct Unfinished {
@@ -22,17 +26,20 @@ pub struct Unfinished {
     pub unsent: Vec<outbox::Item>,
 }
 
-pub async fn unfinished(context: &Context) -> Result<Unfinished> {
+/// `is_poll` is false for a look between two polls, which asks no remote board for answers.
+pub async fn unfinished(context: &Context, is_poll: bool) -> Result<Unfinished> {
     let (org, outbox) = (&context.org().name, context.outbox()?);
     let mut found = Unfinished { wake_at: questions::expire(context)?, ..Unfinished::default() };
     let leases = super::leasing::settle(context).await;
     let mut has_flushed = false;
-    for task in context.store().read(|db| tasks::claimed(db, org))? {
+    let claimed = context.store().read(|db| tasks::claimed(db, org))?;
+    let unread = waiting::left_unread(context, &claimed, is_poll)?;
+    for task in claimed.iter().filter(|task| !unread.contains(&task.id)) {
         let Some(_hold) = context.hold(&task.id) else { continue };
         if !std::mem::replace(&mut has_flushed, true) {
             outbox.flush().await?;
         }
-        let task = settle(context, &task, &mut found.concluded).await?;
+        let task = settle(context, task, &mut found.concluded).await?;
         match task.claim.as_ref().map(|claim| &claim.phase) {
             Some(Phase::Due { .. })
                 if context.store().read(|db| outbox::queue::has_pending_move(db, org, &task.id))? => {}
@@ -86,30 +93,32 @@ pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<R
     store.read(|db| tasks::get(db, &address))
 }
 
-/// Takes cards off the front of `cards` until one can be claimed.
+/// Takes cards off the front of `rest` until one can be claimed.
 pub async fn next_pick(
     context: &Context,
-    cards: &mut Vec<Card>,
+    rest: &mut Rest,
     waits: &mut Vec<(Card, Wait)>,
 ) -> Result<Option<Pick>> {
-    let mut blockers = Blockers::among(cards);
-    let mut remaining = std::mem::take(cards).into_iter();
-    while let Some(card) = remaining.next() {
-        let mut verdict = queue::examine(context, &card, &mut blockers).await?;
+    let (Rest { cards, blockers }, mut told) = (rest, 0);
+    blockers.forget_done();
+    while let Some(card) = cards.pop_front() {
+        let mut verdict = queue::examine(context, &card, blockers).await?;
         if matches!(verdict, Err(Wait::Claimed)) && end_superseded_claim(context, &card).await? {
-            verdict = queue::examine(context, &card, &mut blockers).await?;
+            verdict = queue::examine(context, &card, blockers).await?;
         }
         match verdict {
-            Ok(pick) => {
-                *cards = remaining.collect();
-                return Ok(Some(pick));
-            }
+            Ok(pick) => return Ok(Some(pick)),
             Err(wait) => {
-                if let Wait::NoWorkplace(cause) = &wait {
-                    tell_once(context, &card, cause).await?;
+                if let Wait::NoWorkplace(cause) = &wait
+                    && (told < NOTICES_PER_LOOK || context.board()?.is_local())
+                {
+                    told += usize::from(tell_once(context, &card, cause).await?);
                 }
                 waits.push((card, wait));
             }
+        }
+        if waits.len().is_multiple_of(CARDS_PER_TURN) {
+            tokio::task::yield_now().await;
         }
     }
     Ok(None)
@@ -133,12 +142,13 @@ async fn is_ready(context: &Context, card: &Card) -> Result<bool> {
     Ok(now.is_some_and(|now| now.stage == Some(Stage::Ready) && now.route == card.route))
 }
 
-async fn tell_once(context: &Context, card: &Card, cause: &str) -> Result<()> {
+/// Says whether it did so now.
+async fn tell_once(context: &Context, card: &Card, cause: &str) -> Result<bool> {
     let address = context.address(&card.id)?;
     if context.store().read(|db| tasks::get(db, &address))?.told.as_deref() == Some(cause)
         || !is_ready(context, card).await?
     {
-        return Ok(());
+        return Ok(false);
     }
     tracing::warn!("{}: \"{}\" stays Ready: {cause}", address.org, cut::line(&card.title, 80));
     let text = format!("Not started: {cause}\nThe card stays Ready, and is taken once that is mended.");
@@ -148,5 +158,5 @@ async fn tell_once(context: &Context, card: &Card, cause: &str) -> Result<()> {
         tasks::update(db, &address, |task| task.told = Some(cause.to_string()))?;
         outbox::queue::push(db, &address, Write::Note { note, plain, journal: None }, context.now())
     })?;
-    context.outbox()?.flush_lane(&card.id, None).await.map(drop)
+    context.outbox()?.flush_lane(&card.id, None).await.map(|_| true)
 }

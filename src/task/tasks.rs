@@ -64,8 +64,15 @@ pub fn get(db: &Db, address: &Address) -> Result<Task> {
 }
 
 pub fn save(db: &Db, task: &Task) -> Result<()> {
-    let values = (&task.org, &task.board, &task.id, task.claim.is_some(), rows::doc(task)?);
-    rows::execute(db, "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?)", values).map(drop)
+    let values = (
+        &task.org,
+        &task.board,
+        &task.id,
+        task.claim.is_some(),
+        task.workspace.as_ref().is_some_and(Workspace::has_worktree),
+        rows::doc(task)?,
+    );
+    rows::execute(db, "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
 }
 
 pub fn update<T>(db: &Db, address: &Address, change: impl FnOnce(&mut Task) -> T) -> Result<T> {

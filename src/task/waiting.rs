@@ -1,14 +1,45 @@
 //! A claim whose session waits for a person's answer.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use super::lifecycle::Event;
+use super::lifecycle::{Event, Phase};
 use super::{Task, tasks};
 use crate::board::{Comment, Stage};
 use crate::outbox::{Address, queue};
 use crate::run::requests;
 use crate::run::{Context, Kind, questions};
+use crate::store::rows;
 use crate::text::cut;
+
+/// Notion tells of comments only card by card, at two requests each. More cards than this take turns.
+const READ_PER_POLL: usize = 10;
+
+/// The ids of the waiting cards that this look does not read. An answer by command needs no turn.
+pub fn left_unread(context: &Context, claimed: &[Task], is_poll: bool) -> Result<HashSet<String>> {
+    if context.board()?.is_local() {
+        return Ok(HashSet::new());
+    }
+    let mut ids = Vec::new();
+    for task in claimed {
+        let Some(Phase::Waiting { questions: asked }) = task.claim.as_ref().map(|claim| &claim.phase) else {
+            continue;
+        };
+        let scope = questions::scope(&task.org, Kind::Task, &task.id);
+        let still_waits =
+            |db: &_| Ok(!questions::any_answered(db, asked)? && !requests::open_in(db, &scope)?.is_empty());
+        ids.extend(context.store().read(still_waits)?.then(|| task.id.clone()));
+    }
+    if is_poll && ids.len() > READ_PER_POLL {
+        // Stored, so that the turns go round from one `once` to the next.
+        let fact = format!("last_waiting_read/{}", context.org().name);
+        let last: String = context.store().read(|db| rows::fact(db, &fact))?.unwrap_or_default();
+        ids.sort_by(|a, b| (*a <= last, a).cmp(&(*b <= last, b)));
+        context.store().write(|db| rows::set_fact(db, &fact, &ids[READ_PER_POLL - 1]))?;
+    }
+    Ok(ids.into_iter().skip(if is_poll { READ_PER_POLL } else { 0 }).collect())
+}
 
 /// What people wrote before the question was on the card does not answer it.
 pub async fn note_earlier_comments(context: &Context, address: &Address) -> Result<()> {

@@ -44,6 +44,10 @@ pub struct Tree {
 }
 
 impl Workspace {
+    pub fn has_worktree(&self) -> bool {
+        !self.removed && self.trees.iter().any(|tree| tree.branch.is_some())
+    }
+
     /// Outside every repository, and removed with them.
     pub fn attachments(&self) -> PathBuf {
         self.folder.join(".agent-worker/attachments")

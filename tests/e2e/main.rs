@@ -24,6 +24,7 @@ mod dry_run;
 mod endings;
 mod engines;
 mod feedback;
+mod growth;
 mod guard;
 mod hangs;
 mod hosts;

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod agents;
+mod backlog;
 pub mod browser;
 mod card;
 mod check;

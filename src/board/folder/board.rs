@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use async_trait::async_trait;
 use super::header::Header;
 use super::journal::Journal;
 use super::notes::{self, Page};
-use super::shelf::{self, Shelf};
+use super::shelf::{self, Shelf, Spellings};
 use super::{files, inspect, proposals, route, task_file};
 use crate::board::{
     Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
@@ -28,6 +29,7 @@ pub struct FolderBoard {
     schema: Schema,
     anchor: Option<PathBuf>,
     tasks: Shelf<Read<Option<Box<Card>>>>,
+    spellings: Spellings,
     journal: Journal,
     clock: Clock,
 }
@@ -67,6 +69,7 @@ impl FolderBoard {
             schema: schema.clone(),
             anchor: folders.anchor.clone(),
             tasks: Shelf::new(&folders.tracker),
+            spellings: Spellings::default(),
             journal: Journal::new(&folders.activity_log, &schema.properties),
             clock: Clock::default(),
         }
@@ -96,9 +99,14 @@ impl FolderBoard {
             ));
         }
         for blocker in &mut card.blocked_by {
-            *blocker = shelf::id_meant(&self.tasks.folder, blocker);
+            *blocker = self.spellings.id_meant(&self.tasks.folder, blocker);
         }
         Ok(Some(Task { path: path.to_path_buf(), text, encoding, card }))
+    }
+
+    async fn scan(&self, visit: impl FnMut(&Read<Option<Box<Card>>>)) -> BoardResult<()> {
+        let read = |id: &str, path: &Path| Ok(self.read(id, path)?.map(|task| Box::new(task.card)));
+        self.tasks.scan(read, visit).await.map_err(|error| self.no_tracker(&error))
     }
 
     async fn open(&self, id: &str) -> BoardResult<Task> {
@@ -174,19 +182,25 @@ impl Board for FolderBoard {
 
     async fn cards_in(&self, stage: Stage) -> BoardResult<Listing> {
         let mut listing = Listing::default();
-        let scan = self.tasks.scan(
-            |id, path| Ok(self.read(id, path)?.map(|task| Box::new(task.card))),
-            |read| match read {
-                Ok(Some(card)) if card.stage == Some(stage) => listing.cards.push(Card::clone(card)),
-                Ok(Some(card)) if stage == Stage::Ready => listing.broken.extend(self.misspelt(card)),
-                Ok(_) => {}
-                Err(problem) => listing.broken.push(problem.clone()),
-            },
-        );
-        scan.await.map_err(|error| self.no_tracker(&error))?;
+        let scan = self.scan(|read| match read {
+            Ok(Some(card)) if card.stage == Some(stage) => listing.cards.push(Card::clone(card)),
+            Ok(Some(card)) if stage == Stage::Ready => listing.broken.extend(self.misspelt(card)),
+            Ok(_) => {}
+            Err(problem) => listing.broken.push(problem.clone()),
+        });
+        scan.await?;
         listing.cards.sort_by(|a, b| a.id.cmp(&b.id));
         listing.broken.sort_by(|a, b| a.file.cmp(&b.file));
         Ok(listing)
+    }
+
+    async fn open_among(&self, ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
+        let is_wanted =
+            |card: &&Card| ids.contains(&card.id) && !matches!(card.stage, Some(Stage::Ready | Stage::Done));
+        let mut cards = Vec::new();
+        self.scan(|read| cards.extend(read.iter().flat_map(Option::as_deref).filter(is_wanted).cloned()))
+            .await?;
+        Ok(cards)
     }
 
     async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
@@ -197,8 +211,15 @@ impl Board for FolderBoard {
     }
 
     async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
-        route::follow(&self.schema, self.anchor.as_deref(), Path::new(&card.url), &card.route, 0)
-            .map_err(|problem| BoardError::Refused(problem.to_string()))
+        route::follow(
+            &self.schema,
+            &self.spellings,
+            self.anchor.as_deref(),
+            Path::new(&card.url),
+            &card.route,
+            0,
+        )
+        .map_err(|problem| BoardError::Refused(problem.to_string()))
     }
 
     async fn body(&self, id: &str) -> BoardResult<Body> {

@@ -32,6 +32,17 @@ struct Stamp {
     changed: (i64, i64),
 }
 
+impl Stamp {
+    fn of(metadata: &Metadata) -> Stamp {
+        Stamp {
+            inode: metadata.ino(),
+            size: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+}
+
 impl<T> Shelf<T> {
     pub fn new(folder: &Path) -> Self {
         Shelf { folder: folder.to_path_buf(), seen: Mutex::default() }
@@ -57,12 +68,7 @@ impl<T> Shelf<T> {
                 }
                 _ => continue,
             };
-            let stamp = Stamp {
-                inode: metadata.ino(),
-                size: metadata.len(),
-                modified: (metadata.mtime(), metadata.mtime_nsec()),
-                changed: (metadata.ctime(), metadata.ctime_nsec()),
-            };
+            let stamp = Stamp::of(&metadata);
             let known = before.remove(&name).filter(|(old, _)| *old == stamp);
             let value = known.map_or_else(|| read(id, &path), |(_, value)| value);
             visit(&value);
@@ -97,20 +103,48 @@ pub fn find(folder: &Path, id: &str) -> Option<PathBuf> {
     EXTENSIONS.iter().map(|extension| folder.join(format!("{id}.{extension}"))).find(is_there)
 }
 
-/// The id that a person means by `web`, `Web`, `web.md` or `[[web|the site]]`.
-pub fn id_meant(folder: &Path, typed: &str) -> String {
-    if find(folder, typed).is_some() {
-        return typed.to_string();
+/// Each folder's ids by their folded spelling, so that many links that lead nowhere share one listing.
+#[derive(Default)]
+pub struct Spellings(Mutex<HashMap<PathBuf, (Stamp, Ids)>>);
+
+type Ids = HashMap<String, String>;
+
+impl Spellings {
+    /// The id that a person means by `web`, `Web`, `web.md` or `[[web|the site]]`.
+    pub fn id_meant(&self, folder: &Path, typed: &str) -> String {
+        if find(folder, typed).is_some() {
+            return typed.to_string();
+        }
+        let name = typed.trim_start_matches('[').trim_end_matches(']');
+        let name = name.split('|').next().unwrap_or(name).trim().trim_start_matches("./");
+        let name = id_of(name).unwrap_or(name);
+        if find(folder, name).is_some() {
+            return name.to_string();
+        }
+        self.alike(folder, name).unwrap_or_else(|| name.to_string())
     }
-    let name = typed.trim_start_matches('[').trim_end_matches(']');
-    let name = name.split('|').next().unwrap_or(name).trim().trim_start_matches("./");
-    let name = id_of(name).unwrap_or(name);
-    if find(folder, name).is_some() {
-        return name.to_string();
+
+    fn alike(&self, folder: &Path, name: &str) -> Option<String> {
+        let metadata = fs::metadata(folder).ok()?;
+        let (stamp, mut folders) =
+            (Stamp::of(&metadata), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let known = folders.remove(folder).filter(|(old, _)| *old == stamp);
+        let ids = known.map_or_else(|| ids_in(folder), |(_, ids)| ids);
+        let found = ids.get(&words::fold(name)).cloned();
+        if !just_changed(&metadata) {
+            folders.insert(folder.to_path_buf(), (stamp, ids));
+        }
+        found
     }
+}
+
+/// Of those that fold alike, the first in order counts.
+fn ids_in(folder: &Path) -> Ids {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    let ids = files.filter_map(|entry| id_of(entry.file_name().to_str()?).map(String::from));
-    ids.filter(|id| words::same(id, name)).min().unwrap_or_else(|| name.to_string())
+    let mut ids: Vec<_> =
+        files.filter_map(|entry| id_of(entry.file_name().to_str()?).map(String::from)).collect();
+    ids.sort_unstable();
+    ids.into_iter().rev().map(|id| (words::fold(&id), id)).collect()
 }
 
 /// The earliest time at which the file is known to have existed.

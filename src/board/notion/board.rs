@@ -1,20 +1,20 @@
 //! [`Board`] on Notion.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::de::IgnoredAny;
 
-use super::client::{Call, Client, RATE_LIMIT_TRIES, checked};
+use super::client::{Call, Client, PAGE_LIMIT, RATE_LIMIT_TRIES, checked};
 use super::collection::Collection;
 use super::failure::{Failure, Outcome};
 use super::inspect::Inspection;
 use super::journal::{self, ActivityLog};
 use super::limiter::lock;
 use super::notes::Notes;
-use super::replies::Page;
+use super::replies::{List, Page};
 use super::tracker::Tracker;
 use super::workplace::Workplaces;
 use super::{facts, files, inline, proposals, requests};
@@ -77,6 +77,23 @@ impl NotionBoard {
             match row.into_card(&self.client).await {
                 Err(Failure::NotFound(_)) => {}
                 card => cards.push(card?),
+            }
+        }
+        Ok(cards)
+    }
+
+    /// It gives up after a page for every two ids, so that a large tracker cannot make it the dearer way by much.
+    async fn find_open(&self, tracker: Arc<Tracker>, ids: &HashSet<String>) -> Outcome<Vec<Card>> {
+        let (first, mut cards) = (tracker.query_open(&self.schema), Vec::new());
+        let mut call = first.clone();
+        for _ in 0..(ids.len() / 2).min(PAGE_LIMIT) {
+            let list: List<Page> = self.client.send(&call).await?;
+            let wanted = list.results.iter().filter(|page| ids.contains(&page.id) && !page.is_gone());
+            let rows = wanted.map(|page| tracker.row(page, &self.schema).into_partial_card());
+            cards.extend(rows.filter(|card| !matches!(card.stage, Some(Stage::Ready | Stage::Done))));
+            match list.next_cursor.filter(|_| list.has_more && cards.len() < ids.len()) {
+                Some(cursor) => call = first.clone().starting_at(&cursor),
+                None => break,
             }
         }
         Ok(cards)
@@ -168,6 +185,14 @@ impl Board for NotionBoard {
             self.client.list(tracker.query_since(done, since), |page: Page| Some(page.id)).await
         };
         Ok(self.tracker.with(list).await?)
+    }
+
+    async fn open_among(&self, ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
+        Ok(self.tracker.with(|tracker| self.find_open(tracker, ids)).await?)
+    }
+
+    fn requests_made(&self) -> u64 {
+        self.client.sent()
     }
 
     async fn card(&self, id: &str) -> BoardResult<Option<Card>> {

@@ -1,7 +1,7 @@
 //! Carries every request: the pinned version, the rate limit, retries of reads, and bounded replies.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use reqwest::{Method, Response};
@@ -19,7 +19,7 @@ use crate::text::words;
 
 const VERSION: &str = "2026-03-11";
 const REPLY_LIMIT: usize = 16 << 20;
-const PAGE_LIMIT: usize = 100;
+pub const PAGE_LIMIT: usize = 100;
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -99,6 +99,7 @@ pub struct Client {
     limiter: Arc<Limiter>,
     /// The `Date` of the last reply that had one, in seconds since 1970.
     last_date: AtomicI64,
+    sent: AtomicU64,
 }
 
 enum Try<T> {
@@ -116,11 +117,17 @@ impl Client {
             token: token.into(),
             limiter,
             last_date: AtomicI64::new(0),
+            sent: AtomicU64::new(0),
         }
     }
 
     pub fn base_url(&self) -> &str {
         &self.base_url
+    }
+
+    /// A request that was tried again counts once.
+    pub fn sent(&self) -> u64 {
+        self.sent.load(Ordering::Relaxed)
     }
 
     /// When Notion last answered, by its own clock if it told.
@@ -130,6 +137,7 @@ impl Client {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Outcome<T> {
+        self.sent.fetch_add(1, Ordering::Relaxed);
         let deadline = Instant::now() + call.patience;
         let (mut backoff, mut limited) = (READ_BACKOFF.iter().filter(|_| !call.writing), 0);
         loop {

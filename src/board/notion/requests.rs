@@ -26,6 +26,17 @@ pub fn rows_with_option(column: &Column, option: &Named, priority: Option<&Colum
     query(Filter::Value { filter_type }, priority)
 }
 
+pub fn rows_without_options<'a>(column: &Column, options: impl Iterator<Item = &'a Named>) -> Value {
+    let without = |option: &Named| FilterType::Property {
+        property: column.name.clone(),
+        condition: match column.kind.as_str() {
+            "status" => PropertyCondition::Status(StatusCondition::DoesNotEqual(option.name.clone())),
+            _ => PropertyCondition::Select(SelectCondition::DoesNotEqual(option.name.clone())),
+        },
+    };
+    query(Filter::And { and: options.map(without).collect() }, None)
+}
+
 pub fn edited_since(mut query: Value, since: crate::clock::Time) -> Value {
     let since = crate::clock::rfc3339(since);
     let edited = json!({"timestamp": "last_edited_time", "last_edited_time": {"on_or_after": since}});

@@ -98,6 +98,14 @@ impl Tracker {
         Call::query(&self.source, requests::edited_since(rows, since)).only(["title"])
     }
 
+    /// For the rows that are neither Ready nor Done.
+    pub fn query_open(&self, schema: &Schema) -> Call {
+        let left_out =
+            [Stage::Ready, Stage::Done].into_iter().filter_map(|stage| self.option(stage, schema).ok());
+        Call::query(&self.source, requests::rows_without_options(&self.status, left_out))
+            .only([self.status.id.as_str(), "title"])
+    }
+
     /// Not so once a person has moved the page elsewhere. Blockers may live in another database.
     pub fn knows(&self, page: &Page) -> bool {
         let holds_blockers =
@@ -148,6 +156,11 @@ fn rank(column: &Column, cell: &Cell) -> Option<f64> {
 impl Row {
     pub fn stage(&self) -> Option<Stage> {
         self.card.stage
+    }
+
+    /// Without the rest of its long relations.
+    pub fn into_partial_card(self) -> Card {
+        self.card
     }
 
     pub async fn into_card(self, client: &Client) -> Outcome<Card> {

@@ -86,12 +86,13 @@ async fn ask_board(context: &Context) -> Result<Backlog> {
     let deadline = tokio::time::Instant::now() + BOARD_TIMEOUT;
     let listing = tokio::time::timeout_at(deadline, queue::candidates(context)).await;
     let cards = listing.map_err(|_| anyhow!("no answer in {}", words::duration(BOARD_TIMEOUT)))??.cards;
+    let mut rest = queue::Rest::of(cards);
     let effort = if context.board()?.is_local() { MOST_CARDS } else { EXAMINED_ON_A_REMOTE_BOARD };
     let fresh = || Backlog { as_of: Some(context.now()), ..Backlog::default() };
     let mut backlog = fresh();
-    if tokio::time::timeout_at(deadline, backlog.survey(context, &cards, effort)).await.is_err() {
+    if tokio::time::timeout_at(deadline, backlog.survey(context, &mut rest, effort)).await.is_err() {
         backlog = fresh();
-        backlog.survey(context, &cards, 0).await;
+        backlog.survey(context, &mut rest, 0).await;
     }
     Ok(backlog)
 }
