@@ -1,10 +1,11 @@
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Attachment, Content, Record, Records};
+use super::{Archive, Attachment, Bids, Content, Record, Records};
 use crate::clock::Time;
 use crate::config::Problem;
 use crate::config::finding::Finding;
@@ -95,6 +96,11 @@ pub trait Board: Send + Sync {
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()>;
 
     async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool>;
+
+    /// `None` where comments can overwrite each other.
+    fn bids(&self) -> Option<Arc<dyn Bids>> {
+        None
+    }
 
     /// The entry that carries exactly this `session:<id>` token. May lag behind writes.
     async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>>;

@@ -1,6 +1,7 @@
 //! Where an org's tasks and journal live: one trait, with Notion and a folder behind it.
 
 mod attachment;
+mod bids;
 pub mod folder;
 mod interface;
 pub mod notion;
@@ -10,6 +11,7 @@ mod records;
 mod suite;
 
 pub use attachment::{Attachment, Origin, too_large};
+pub use bids::{Bid, Bids};
 pub use interface::*;
 pub use open::open;
 pub use records::{Archive, Content, Record, Records, session_token};

@@ -1,5 +1,7 @@
 //! Keeps two hosts off one card. With `claim: solo` there is no arbiter, and the card's status is the only lock.
 
+mod comments;
+mod host;
 mod interface;
 pub mod leases;
 mod open;

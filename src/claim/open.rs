@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
 use super::Arbiter;
+use super::comments::Comments;
+use super::host::Host;
 use super::postgres::PostgresArbiter;
 use crate::board::Board;
 use crate::config::schema::{ClaimMode, Schema};
@@ -16,5 +18,18 @@ pub fn open(
     Ok(match schema.claim {
         ClaimMode::Solo => None,
         ClaimMode::Postgres => Some(Arc::new(PostgresArbiter::new(config, board.clone()))),
+        ClaimMode::Comments => {
+            let needs_notion = || {
+                Problem::new(
+                    &schema.file,
+                    "claim",
+                    "`comments` works only on Notion",
+                    "use `postgres` to share a folder board",
+                )
+            };
+            let (bids, wait) = (board.bids().ok_or_else(needs_notion)?, config.notion.claim_wait);
+            let host = Host::with_state_in(&config.state_dir).name;
+            Some(Arc::new(Comments { board: board.clone(), bids, host, wait }))
+        }
     })
 }

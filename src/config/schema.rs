@@ -130,10 +130,12 @@ pub struct Schema {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ClaimMode {
     Solo,
+    Comments,
     Postgres,
 }
 
-const CLAIM_MODES: [(&str, ClaimMode); 2] = [("solo", ClaimMode::Solo), ("postgres", ClaimMode::Postgres)];
+const CLAIM_MODES: [(&str, ClaimMode); 3] =
+    [("solo", ClaimMode::Solo), ("comments", ClaimMode::Comments), ("postgres", ClaimMode::Postgres)];
 
 impl Schema {
     pub fn load(file: &Path) -> Read<Schema> {

@@ -56,6 +56,8 @@ pub struct NotionSettings {
     pub base_url: String,
     pub requests_per_minute: u32,
     pub settle: Duration,
+    /// How long a comment may take to show.
+    pub claim_wait: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -158,6 +160,7 @@ impl Config {
                     .map_or("https://api.notion.com".into(), |url| url.trim_end_matches("/v1").into()),
                 requests_per_minute: notion.number("requests_per_minute", 1..=10_000_000)?.unwrap_or(150),
                 settle: notion.delay("settle")?.unwrap_or(Duration::from_secs(45)),
+                claim_wait: claim_wait(&mut notion)?,
             },
             postgres: PostgresSettings::read(top.table("postgres")?)?,
             vars: Vars::default(),
@@ -360,6 +363,14 @@ pub fn program(table: &mut Table, key: &'static str) -> Read<Option<Vec<String>>
         *program = paths::text(&paths::beside(table.file(), program));
     }
     Ok(argv)
+}
+
+fn claim_wait(table: &mut Table) -> Read<Duration> {
+    let is_usable = |wait: &Duration| !wait.is_zero() && *wait <= Duration::from_secs(30);
+    let wait = table.parsed("claim_wait", "a duration above zero and up to 30s", |text| {
+        super::table::parse_duration(text).filter(is_usable)
+    })?;
+    Ok(wait.unwrap_or(Duration::from_secs(3)))
 }
 
 fn base_url(table: &mut Table) -> Read<Option<String>> {

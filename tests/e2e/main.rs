@@ -9,6 +9,7 @@ mod alerts;
 mod approvals;
 mod attachments;
 mod bad_input;
+mod bids;
 mod budgets;
 mod chaos;
 mod chat;

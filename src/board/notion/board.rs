@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::de::IgnoredAny;
 
+use super::bids::NotionBids;
 use super::client::{Call, Client, PAGE_LIMIT, RATE_LIMIT_TRIES, checked};
 use super::collection::Collection;
 use super::failure::{Failure, Outcome};
@@ -19,8 +20,8 @@ use super::tracker::Tracker;
 use super::workplace::Workplaces;
 use super::{facts, files, inline, proposals, requests};
 use crate::board::{
-    Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
-    Fact, InlineComments, Listing, Note, Origin, Proposal, Record, Records, Stage,
+    Archive, Attachment, Bids, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry,
+    EntryLink, Fact, InlineComments, Listing, Note, Origin, Proposal, Record, Records, Stage,
 };
 use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Schema};
@@ -280,6 +281,10 @@ impl Board for NotionBoard {
             Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
             outcome => Ok(outcome?),
         }
+    }
+
+    fn bids(&self) -> Option<Arc<dyn Bids>> {
+        Some(Arc::new(NotionBids::new(&self.client)))
     }
 
     async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {

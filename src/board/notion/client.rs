@@ -58,6 +58,10 @@ impl Call {
         Call { method: Method::PATCH, ..Call::post(path, body) }
     }
 
+    pub fn delete(path: &str) -> Call {
+        Call { method: Method::DELETE, writing: true, ..Call::get(path.into()) }
+    }
+
     /// `value` goes into the URL as it is, because property ids come encoded already.
     pub fn with(mut self, name: &str, value: &str) -> Call {
         let joint = if self.path.contains('?') { '&' } else { '?' };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::bids;
 use super::client::{Call, Client};
 use super::collection::{Binding, Collection};
 use super::failure::{Failure, HOW_TO_SHARE, Outcome};
@@ -14,7 +15,7 @@ use super::tracker::Tracker;
 use crate::board::{BoardError, Stage};
 use crate::config::Problem;
 use crate::config::finding::Finding;
-use crate::config::schema::{Place, Schema};
+use crate::config::schema::{ClaimMode, Place, Schema};
 
 const SHARED: &str = "shared with the integration";
 
@@ -59,6 +60,13 @@ impl Inspection<'_> {
             }));
             findings
                 .push(self.comments(&tracker).await.unwrap_or_else(|failure| failed("comments", failure)));
+            if self.schema.claim == ClaimMode::Comments && !findings.contains(&bids::without_rights()) {
+                findings.push(
+                    bids::inspect_inserting(self.client)
+                        .await
+                        .unwrap_or_else(|failure| failed("claim", failure)),
+                );
+            }
             findings.extend(self.chain(tracker).await);
         }
         if let Some(log) = self.open::<ActivityLog>(&ids.activity_log, &mut findings).await {
@@ -145,10 +153,13 @@ impl Inspection<'_> {
                 "comments",
                 "may be read; the right to insert them shows only at the first report",
             ),
+            Err(Failure::Forbidden { .. }) if self.schema.claim == ClaimMode::Comments => {
+                bids::without_rights()
+            }
             Err(Failure::Forbidden { .. }) => Finding::warn(
                 "comments",
                 "the integration may not read comments, so sessions do not see them",
-                "turn on Read comments and Insert comments under the integration's capabilities",
+                bids::HOW_TO_ALLOW,
             ),
             Err(Failure::NotFound(_) | Failure::Invalid(_)) if card.is_none() => {
                 Finding::ok("comments", "not tried, since the tracker has no card yet")

@@ -28,6 +28,10 @@ fn marker_in(line: &str) -> Option<String> {
     Some(line.trim().strip_prefix(SIGNATURE)?.replace('\\', ""))
 }
 
+pub fn marker_of(note: &str) -> Option<String> {
+    marker_in(note.trim_end().lines().next_back()?)
+}
+
 pub fn is_signed(text: &str, marker: &str) -> bool {
     text.lines().any(|line| marker_in(line).is_some_and(|found| found == marker))
 }

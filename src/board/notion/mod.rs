@@ -1,5 +1,6 @@
 //! The board in Notion. Its JSON goes no further than this module.
 
+mod bids;
 mod board;
 mod client;
 mod collection;

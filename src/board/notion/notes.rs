@@ -9,25 +9,30 @@ use super::client::{Call, Client, checked};
 use super::failure::{Failure, Outcome};
 use super::limiter::lock;
 use super::replies::{self, Markdown, User};
-use super::{files, markup, requests};
+use super::{bids, files, markup, requests};
 use crate::board::{Body, Comment, Note};
 
 /// How long a missing capability is believed, before it is tried again.
 const RECHECK: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
-struct Denial(Mutex<Option<Instant>>);
+pub struct Denial(Mutex<Option<Instant>>);
 
 impl Denial {
-    fn holds(&self) -> bool {
+    pub fn holds(&self) -> bool {
         lock(&self.0).is_some_and(|since| since.elapsed() < RECHECK)
     }
 
-    fn record(&self, consequence: &str) {
+    pub fn record(&self, consequence: &str) {
         if lock(&self.0).replace(Instant::now()).is_none() {
             tracing::warn!("the Notion integration may not {consequence}; allow it under its capabilities");
         }
     }
+}
+
+/// Each host may have an integration of its own.
+fn is_of_another_host(comment: &replies::Comment) -> bool {
+    comment.author_kind() == Some("integration") && markup::marker_of(&comment.text()).is_some()
 }
 
 pub struct Notes {
@@ -83,14 +88,16 @@ impl Notes {
     }
 
     pub async fn comments(&self, id: &str) -> Outcome<Vec<Comment>> {
-        let listed = if self.reading.holds() { Vec::new() } else { self.list(id).await? };
+        let mut listed = if self.reading.holds() { Vec::new() } else { self.list(id).await? };
+        listed.retain(|found| bids::claim_id_in(found).is_none());
         if listed.is_empty() {
             return Ok(Vec::new());
         }
         let own_user = self.own_user().await?;
         let comment = |found: replies::Comment| Comment {
             text: found.text(),
-            by_worker: found.created_by.is_some_and(|author| author.id == own_user),
+            by_worker: is_of_another_host(&found)
+                || found.created_by.is_some_and(|author| author.id == own_user),
             id: found.id,
             passage: None,
             files: files::in_list(&self.client, &found.attachments.unwrap_or_default()),

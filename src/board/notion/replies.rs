@@ -232,6 +232,9 @@ pub struct Markdown {
 pub struct Comment {
     pub id: String,
     pub created_by: Option<User>,
+    pub created_time: Option<Time>,
+    #[serde(default)]
+    display_name: Value,
     #[serde(default)]
     rich_text: Value,
     #[serde(default)]
@@ -241,5 +244,10 @@ pub struct Comment {
 impl Comment {
     pub fn text(&self) -> String {
         plain_text(&self.rich_text)
+    }
+
+    /// `user` or `integration`, if Notion tells.
+    pub fn author_kind(&self) -> Option<&str> {
+        self.display_name["type"].as_str()
     }
 }

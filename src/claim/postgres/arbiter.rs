@@ -10,8 +10,8 @@ use tokio_postgres::Row;
 
 use super::Database;
 use super::database::Value::{self, Number, Seconds, Text};
-use super::host::Host;
 use crate::board::Board;
+use crate::claim::host::Host;
 use crate::claim::{Arbiter, Grant, Lease, Tenure};
 use crate::config::Config;
 use crate::config::postgres::PostgresSettings;

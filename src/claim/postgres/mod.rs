@@ -2,7 +2,6 @@
 
 mod arbiter;
 mod database;
-mod host;
 mod slots;
 mod target;
 #[cfg(test)]

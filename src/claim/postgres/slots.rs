@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Database;
 use super::database::Value::{Seconds, Text};
-use super::host::Host;
 use crate::board::Board;
+use crate::claim::host::Host;
 use crate::clock::Time;
 use crate::config::Config;
 

@@ -132,6 +132,10 @@ impl Notion {
         self.lock().world.add_comment(id, PERSON, text);
     }
 
+    pub fn comment_as(&self, bot: &super::Bot, id: &str, text: &str) {
+        self.lock().world.add_comment(id, &bot.id, text);
+    }
+
     /// Comments on the first block that holds `passage`.
     pub fn comment_inline(&self, id: &str, passage: &str, text: &str) {
         self.on_page(id, |world, at| {

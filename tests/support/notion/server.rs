@@ -177,10 +177,12 @@ async fn serve(
     let (fault, response) = {
         let Inner { world, faults, log } = &mut *inner.lock().unwrap_or_else(PoisonError::into_inner);
         let fault = faults.pick(&request);
-        let response = respond(&request, fault.as_ref(), || {
+        let mut response = respond(&request, fault.as_ref(), || {
             let bot = admit(world, &request, &headers, bytes.len())?;
             routes::answer(world, &bot, &request)
         });
+        let date = (chrono::Utc::now() + world.clock_shift).format("%a, %d %b %Y %H:%M:%S GMT");
+        response.headers_mut().insert("date", date.to_string().parse().unwrap());
         request.status = response.status().as_u16();
         log.push(request);
         (fault, response)
