@@ -69,16 +69,26 @@ has_postgres() {
   command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null
 }
 
-# Only its programs are needed: each test starts a server of its own.
-install_postgres() {
-  has_postgres && return
+# Installs Debian packages, as root or where sudo needs no password. The caller checks whether that worked.
+install_packages() {
+  (($#)) && command -v apt-get >/dev/null || return 0
   local as_root=(env DEBIAN_FRONTEND=noninteractive)
   [[ $EUID == 0 ]] || as_root=(sudo -n "${as_root[@]}")
-  if command -v apt-get >/dev/null; then
-    echo "Installing PostgreSQL with apt-get" >&2
-    "${as_root[@]}" apt-get update -qq >&2 || true
-    "${as_root[@]}" apt-get install -y -qq --no-install-recommends postgresql openssl >&2 || true
-  fi
+  echo "Installing with apt-get: $*" >&2
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "$@" >/dev/null || true
+}
+
+# Of PostgreSQL only the programs are needed: each test starts a server of its own.
+install_test_tools() {
+  local packages=()
+  command -v bwrap >/dev/null || packages+=(bubblewrap)
+  command -v chromedriver >/dev/null || packages+=(chromium chromium-driver fonts-dejavu-core)
+  command -v openssl >/dev/null || packages+=(openssl)
+  has_postgres || packages+=(postgresql)
+  install_packages "${packages[@]}"
+  [[ $OSTYPE != linux* ]] || require_tools bwrap || exit 1
+  require_tools chromedriver openssl || exit 1
   has_postgres && return
   echo "PostgreSQL is missing: install it (Debian and Ubuntu: sudo apt install postgresql), or put the folder of its initdb on PATH" >&2
   exit 1
@@ -92,6 +102,7 @@ fetch_promtool() {
   for package in promtool prometheus; do
     command -v promtool >/dev/null && break
     mkdir -p "$folder"
+    apt-cache show "$package" >/dev/null 2>&1 || [[ $EUID != 0 ]] || apt-get update -qq >&2 || true
     (cd "$folder" && apt-get download -qq "$package" && dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x ./usr/bin/promtool) 2>/dev/null || true
     rm -f "$folder"/*.deb
   done

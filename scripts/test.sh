@@ -6,8 +6,7 @@ source scripts/prerequisites.sh
 
 prepare
 fetch_mcp_sdk
-[[ $OSTYPE != linux* ]] || require_tools bwrap
+install_test_tools
 fetch_promtool
-install_postgres
-require_tools chromedriver promtool openssl
+require_tools promtool
 exec cargo test --locked "$@"

@@ -136,6 +136,28 @@ impl Arbiter for Comments {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::board::notion::stand_in::NotionOrg;
+    use crate::board::notion::tests::fixture::board_of;
+    use crate::claim::suite::{self, arbiter_suite};
+
+    impl suite::Stage for NotionOrg {
+        fn host(&self, number: usize) -> Arc<dyn Arbiter> {
+            let board = Arc::new(board_of(self));
+            let (bids, wait) = (board.bids().unwrap(), Duration::from_millis(20));
+            Arc::new(Comments { board, bids, host: format!("host-{number}"), wait })
+        }
+
+        /// The suite writes no status, and `confirm` wants this one.
+        fn add_card(&self) -> String {
+            NotionOrg::add_card(self, "Shared", "In progress")
+        }
+
+        fn break_down(&mut self) {
+            self.set_down(true);
+        }
+    }
+
+    arbiter_suite!(NotionOrg::start);
 
     fn minute(minute: i64) -> Time {
         Time::default() + TimeDelta::minutes(minute)

@@ -61,7 +61,7 @@ pub struct Lease {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grant {
-    /// Grows with every grant of the card.
+    /// Grows with every grant of the card, if leases can run out. Otherwise it never shrinks.
     pub fence: i64,
     /// Another host that had the card last, and its workspace.
     pub earlier: Option<(String, String)>,

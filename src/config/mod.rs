@@ -11,6 +11,8 @@ pub mod front_matter;
 pub mod fuzz;
 pub mod link;
 pub mod notify;
+mod notion;
+mod org;
 pub mod paths;
 pub mod postgres;
 mod problem;
@@ -19,11 +21,14 @@ pub mod session_settings;
 pub mod settings;
 pub mod table;
 pub mod task_settings;
+pub mod values;
 pub mod yaml;
 mod yaml_size;
 
+pub use notion::NotionSettings;
+pub use org::{Org, is_org_name};
 pub use problem::{Problem, Usage};
-pub use settings::{Config, NotionSettings, Org, is_org_name};
+pub use settings::Config;
 
 /// The largest settings file of any kind.
 pub const FILE_LIMIT: u64 = 1 << 20;

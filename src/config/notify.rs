@@ -1,7 +1,7 @@
 //! `notify`: where alerts go.
 
-use super::settings::{program, variable_name};
 use super::table::{Read, Table};
+use super::values::{program, variable_name};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NotifySettings {

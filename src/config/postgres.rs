@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::settings::variable_name;
 use super::table::{Read, Table};
+use super::values::variable_name;
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(2);
 

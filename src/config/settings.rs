@@ -10,16 +10,16 @@ use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
 use super::environment::{self, Vars};
 use super::notify::NotifySettings;
+use super::notion::NotionSettings;
+use super::org::{LAYER, Org, orgs};
 use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
-use super::task_settings::TaskSettings;
-use super::yaml::{self, Node};
+use super::values::{base_url, program, timezone};
+use super::yaml;
 use super::{FILE_LIMIT, Problem, paths};
-use crate::text::{file, secrets, words};
+use crate::text::{file, secrets};
 
-const SCHEMA: &str = "_schema.md";
 pub const MOST_SESSIONS: usize = 256;
-const LAYER: &str = "agent-context";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -48,47 +48,6 @@ pub struct Config {
     /// The process's variables over those of the `env` file.
     pub vars: Vars,
     pub warnings: Vec<Problem>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct NotionSettings {
-    /// Without `/v1` or a trailing slash.
-    pub base_url: String,
-    pub requests_per_minute: u32,
-    pub settle: Duration,
-    /// How long a comment may take to show.
-    pub claim_wait: Duration,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Org {
-    pub name: String,
-    pub notion_token_env: String,
-    pub env_file: Option<PathBuf>,
-    /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
-    pub folders: Vec<PathBuf>,
-    pub layer: PathBuf,
-    pub max_sessions: Option<usize>,
-    /// Holds beside the worker's own.
-    pub budget: Budget,
-    pub tasks: TaskSettings,
-    pub repos: Vec<(String, TaskSettings)>,
-}
-
-impl Org {
-    pub fn schema_file(&self) -> PathBuf {
-        self.layer.join(SCHEMA)
-    }
-
-    /// Where the schema is, or would be once the layer is cloned.
-    pub fn possible_schema_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.folders.iter().map(|folder| folder.join(LAYER).join(SCHEMA))
-    }
-
-    pub fn tasks_in(&self, repo: &str) -> &TaskSettings {
-        let named = self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(repo));
-        named.map_or(&self.tasks, |(_, settings)| settings)
-    }
 }
 
 impl Config {
@@ -133,7 +92,6 @@ impl Config {
         let root =
             top.path("constellation_root")?.ok_or_else(|| top.missing("constellation_root", "~/agents"))?;
         let mut claude = top.table("claude")?;
-        let mut notion = top.table("notion")?;
         let config = Config {
             file: file.to_path_buf(),
             orgs: orgs(&mut top, &root)?,
@@ -155,18 +113,12 @@ impl Config {
             notify: NotifySettings::read(&mut top)?,
             dashboard: DashboardSettings::read(&mut top)?,
             allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
-            notion: NotionSettings {
-                base_url: base_url(&mut notion)?
-                    .map_or("https://api.notion.com".into(), |url| url.trim_end_matches("/v1").into()),
-                requests_per_minute: notion.number("requests_per_minute", 1..=10_000_000)?.unwrap_or(150),
-                settle: notion.delay("settle")?.unwrap_or(Duration::from_secs(45)),
-                claim_wait: claim_wait(&mut notion)?,
-            },
+            notion: NotionSettings::read(top.table("notion")?)?,
             postgres: PostgresSettings::read(top.table("postgres")?)?,
             vars: Vars::default(),
             warnings: Vec::new(),
         };
-        [claude, notion, top].into_iter().try_for_each(Table::finish)?;
+        [claude, top].into_iter().try_for_each(Table::finish)?;
         Ok(config)
     }
 
@@ -273,122 +225,6 @@ impl Config {
 
 fn state_dir(top: &mut Table) -> Read<PathBuf> {
     Ok(top.path("state_dir")?.unwrap_or_else(|| paths::xdg("XDG_STATE_HOME", ".local/state")))
-}
-
-fn orgs(top: &mut Table, root: &Path) -> Read<Vec<Org>> {
-    let shared = top.node("tasks")?.cloned().unwrap_or(Node::Map(Vec::new()));
-    TaskSettings::read(top.file(), "tasks", &shared)?;
-    let nodes = match top.node("orgs")? {
-        Some(Node::List(nodes)) if !nodes.is_empty() => nodes,
-        Some(_) => {
-            return Err(top.problem(
-                "orgs",
-                "expected a list of at least one org",
-                "start each with `- name: acme`",
-            ));
-        }
-        None => return Err(top.missing("orgs", "[{name: acme}]")),
-    };
-    let mut orgs: Vec<Org> = Vec::new();
-    for (index, node) in nodes.iter().enumerate() {
-        let mut table = Table::new(top.file(), format!("orgs[{index}]"), node)?;
-        let org = org(&mut table, root, &shared, nodes.len() == 1)?;
-        if orgs.iter().any(|other| other.name.eq_ignore_ascii_case(&org.name)) {
-            return Err(table.problem(
-                "name",
-                format!("two orgs are named `{}`", org.name),
-                "rename or remove one",
-            ));
-        }
-        table.finish()?;
-        orgs.push(org);
-    }
-    Ok(orgs)
-}
-
-fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org> {
-    let expected = "the name of the org's folder: letters, digits, spaces and `._-`, and not `all`";
-    let name = table.parsed("name", expected, |name| is_org_name(name).then(|| name.to_string()))?;
-    let name = name.ok_or_else(|| table.missing("name", "acme"))?;
-    let token_env = variable_name(table, "notion_token_env")?;
-
-    let merged = table.node("tasks")?.map_or(shared.clone(), |own| shared.merged(own));
-    let tasks = TaskSettings::read(table.file(), &table.place_of("tasks"), &merged)?;
-    let overrides = table.table("repos")?;
-    let repos = overrides.entries().iter().filter(|(_, node)| *node != Node::Null).map(|(repo, node)| {
-        Ok((
-            repo.trim().to_string(),
-            TaskSettings::read(table.file(), &overrides.place_of(repo), &merged.merged(node))?,
-        ))
-    });
-    let repos = repos.collect::<Read<_>>()?;
-
-    let folders: Vec<_> =
-        std::iter::once(root.join(&name)).chain(is_only.then(|| root.to_path_buf())).collect();
-    let layer = folders.iter().map(|folder| folder.join(LAYER)).find(|layer| layer.is_dir());
-    Ok(Org {
-        layer: layer.unwrap_or_else(|| root.join(&name).join(LAYER)),
-        name,
-        notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
-        env_file: table.path("env_file")?,
-        max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,
-        budget: Budget::read(table)?,
-        folders,
-        tasks,
-        repos,
-    })
-}
-
-pub fn is_org_name(name: &str) -> bool {
-    let is_plain = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || "._- ".contains(c));
-    is_plain && name.len() <= 100 && !words::same(name, "all")
-}
-
-/// The error never repeats the value, since the usual mistake is to paste the secret itself.
-pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {
-    let name = table.text(key)?;
-    let is_secret = |name: &str| name.starts_with("ntn_") || name.starts_with("secret_");
-    if name.as_deref().is_some_and(|name| !environment::is_variable_name(name) || is_secret(name)) {
-        let fix = "write the variable's name here, and put the secret in the `env` file beside this one";
-        return Err(table.problem(key, "this is not the name of a variable", fix));
-    }
-    Ok(name)
-}
-
-/// An argv whose program, if it is a relative path, starts at the file's folder.
-pub fn program(table: &mut Table, key: &'static str) -> Read<Option<Vec<String>>> {
-    let mut argv = table.argv(key)?;
-    if let Some(program) = argv.iter_mut().flatten().next().filter(|program| program.contains('/')) {
-        *program = paths::text(&paths::beside(table.file(), program));
-    }
-    Ok(argv)
-}
-
-fn claim_wait(table: &mut Table) -> Read<Duration> {
-    let is_usable = |wait: &Duration| !wait.is_zero() && *wait <= Duration::from_secs(30);
-    let wait = table.parsed("claim_wait", "a duration above zero and up to 30s", |text| {
-        super::table::parse_duration(text).filter(is_usable)
-    })?;
-    Ok(wait.unwrap_or(Duration::from_secs(3)))
-}
-
-fn base_url(table: &mut Table) -> Read<Option<String>> {
-    table.parsed("base_url", "an address that starts with https:// or http://", |text| {
-        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-        Some(url.as_str().trim_end_matches('/').to_string())
-    })
-}
-
-pub fn timezone(table: &mut Table) -> Read<Option<Tz>> {
-    table.parsed("timezone", "a zone's name, such as Europe/Helsinki or UTC", zone_named)
-}
-
-pub fn zone_named(name: &str) -> Option<Tz> {
-    let name = name.replace(' ', "_");
-    name.parse()
-        .ok()
-        .or_else(|| chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(&name)))
 }
 
 fn host_timezone() -> Tz {

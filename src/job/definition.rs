@@ -8,7 +8,7 @@ use crate::agent::roster;
 use crate::clock;
 use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
-use crate::config::{Config, Problem, paths, settings, yaml};
+use crate::config::{Config, Problem, paths, values, yaml};
 use crate::text::words;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -215,7 +215,7 @@ fn agent_action(
 type Rules = [(&'static str, Option<Rule>); 4];
 
 fn rules(table: &mut Table, config: &Config) -> Read<(Rules, chrono_tz::Tz)> {
-    let zone = settings::timezone(table)?.unwrap_or(config.timezone);
+    let zone = values::timezone(table)?.unwrap_or(config.timezone);
     let at = table.parsed("at", "a time of day from 00:00 to 23:59", clock::parse_time_of_day)?;
     let minutes = table.number("every_minutes", 1..=527_040_u64)?;
     let cron =

@@ -69,6 +69,13 @@ fn with_postgres_four_workers_run_each_card_once() {
 }
 
 #[test]
+fn with_comments_four_workers_run_each_card_once() {
+    let mut world = World::new(Board::Notion);
+    world.configure("notion: {claim_wait: 50ms}");
+    four_workers_run_each_card_once(world, "comments");
+}
+
+#[test]
 fn a_killed_workers_card_is_finished_by_another() {
     let (world, _postgres) = with_postgres(Board::Folder, "4s");
     let (card, gate) = (world.add(task("Fix it")), hold_first_session(&world));

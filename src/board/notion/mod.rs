@@ -26,7 +26,7 @@ mod workplace;
 #[path = "../../../tests/support/notion/mod.rs"]
 pub(crate) mod stand_in;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use board::NotionBoard;
 pub use survey::{Field, Kind, Outline, Survey};

@@ -1,4 +1,4 @@
 mod columns;
 mod faults;
-mod fixture;
+pub mod fixture;
 mod recorded;

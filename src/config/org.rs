@@ -1,0 +1,115 @@
+//! The `orgs` key.
+
+use std::path::{Path, PathBuf};
+
+use super::budget::Budget;
+use super::settings::MOST_SESSIONS;
+use super::table::{Read, Table};
+use super::task_settings::TaskSettings;
+use super::values::variable_name;
+use super::yaml::Node;
+use crate::text::words;
+
+const SCHEMA: &str = "_schema.md";
+pub const LAYER: &str = "agent-context";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Org {
+    pub name: String,
+    pub notion_token_env: String,
+    pub env_file: Option<PathBuf>,
+    /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
+    pub folders: Vec<PathBuf>,
+    pub layer: PathBuf,
+    pub max_sessions: Option<usize>,
+    /// Holds beside the worker's own.
+    pub budget: Budget,
+    pub tasks: TaskSettings,
+    pub repos: Vec<(String, TaskSettings)>,
+}
+
+impl Org {
+    pub fn schema_file(&self) -> PathBuf {
+        self.layer.join(SCHEMA)
+    }
+
+    /// Where the schema is, or would be once the layer is cloned.
+    pub fn possible_schema_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.folders.iter().map(|folder| folder.join(LAYER).join(SCHEMA))
+    }
+
+    pub fn tasks_in(&self, repo: &str) -> &TaskSettings {
+        let named = self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(repo));
+        named.map_or(&self.tasks, |(_, settings)| settings)
+    }
+}
+
+pub fn orgs(top: &mut Table, root: &Path) -> Read<Vec<Org>> {
+    let shared = top.node("tasks")?.cloned().unwrap_or(Node::Map(Vec::new()));
+    TaskSettings::read(top.file(), "tasks", &shared)?;
+    let nodes = match top.node("orgs")? {
+        Some(Node::List(nodes)) if !nodes.is_empty() => nodes,
+        Some(_) => {
+            return Err(top.problem(
+                "orgs",
+                "expected a list of at least one org",
+                "start each with `- name: acme`",
+            ));
+        }
+        None => return Err(top.missing("orgs", "[{name: acme}]")),
+    };
+    let mut orgs: Vec<Org> = Vec::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let mut table = Table::new(top.file(), format!("orgs[{index}]"), node)?;
+        let org = org(&mut table, root, &shared, nodes.len() == 1)?;
+        if orgs.iter().any(|other| other.name.eq_ignore_ascii_case(&org.name)) {
+            return Err(table.problem(
+                "name",
+                format!("two orgs are named `{}`", org.name),
+                "rename or remove one",
+            ));
+        }
+        table.finish()?;
+        orgs.push(org);
+    }
+    Ok(orgs)
+}
+
+fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org> {
+    let expected = "the name of the org's folder: letters, digits, spaces and `._-`, and not `all`";
+    let name = table.parsed("name", expected, |name| is_org_name(name).then(|| name.to_string()))?;
+    let name = name.ok_or_else(|| table.missing("name", "acme"))?;
+    let token_env = variable_name(table, "notion_token_env")?;
+
+    let merged = table.node("tasks")?.map_or(shared.clone(), |own| shared.merged(own));
+    let tasks = TaskSettings::read(table.file(), &table.place_of("tasks"), &merged)?;
+    let overrides = table.table("repos")?;
+    let repos = overrides.entries().iter().filter(|(_, node)| *node != Node::Null).map(|(repo, node)| {
+        Ok((
+            repo.trim().to_string(),
+            TaskSettings::read(table.file(), &overrides.place_of(repo), &merged.merged(node))?,
+        ))
+    });
+    let repos = repos.collect::<Read<_>>()?;
+
+    let folders: Vec<_> =
+        std::iter::once(root.join(&name)).chain(is_only.then(|| root.to_path_buf())).collect();
+    let layer = folders.iter().map(|folder| folder.join(LAYER)).find(|layer| layer.is_dir());
+    Ok(Org {
+        layer: layer.unwrap_or_else(|| root.join(&name).join(LAYER)),
+        name,
+        notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
+        env_file: table.path("env_file")?,
+        max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,
+        budget: Budget::read(table)?,
+        folders,
+        tasks,
+        repos,
+    })
+}
+
+pub fn is_org_name(name: &str) -> bool {
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || "._- ".contains(c));
+    is_plain && name.len() <= 100 && !words::same(name, "all")
+}

@@ -1,0 +1,44 @@
+//! Kinds of value that several keys take.
+
+use chrono_tz::Tz;
+
+use super::table::{Read, Table};
+use super::{environment, paths};
+
+/// The error never repeats the value, since the usual mistake is to paste the secret itself.
+pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {
+    let name = table.text(key)?;
+    let is_secret = |name: &str| name.starts_with("ntn_") || name.starts_with("secret_");
+    if name.as_deref().is_some_and(|name| !environment::is_variable_name(name) || is_secret(name)) {
+        let fix = "write the variable's name here, and put the secret in the `env` file beside this one";
+        return Err(table.problem(key, "this is not the name of a variable", fix));
+    }
+    Ok(name)
+}
+
+/// An argv whose program, if it is a relative path, starts at the file's folder.
+pub fn program(table: &mut Table, key: &'static str) -> Read<Option<Vec<String>>> {
+    let mut argv = table.argv(key)?;
+    if let Some(program) = argv.iter_mut().flatten().next().filter(|program| program.contains('/')) {
+        *program = paths::text(&paths::beside(table.file(), program));
+    }
+    Ok(argv)
+}
+
+pub fn base_url(table: &mut Table) -> Read<Option<String>> {
+    table.parsed("base_url", "an address that starts with https:// or http://", |text| {
+        let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        Some(url.as_str().trim_end_matches('/').to_string())
+    })
+}
+
+pub fn timezone(table: &mut Table) -> Read<Option<Tz>> {
+    table.parsed("timezone", "a zone's name, such as Europe/Helsinki or UTC", zone_named)
+}
+
+fn zone_named(name: &str) -> Option<Tz> {
+    let name = name.replace(' ', "_");
+    name.parse()
+        .ok()
+        .or_else(|| chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(&name)))
+}
