@@ -5,18 +5,34 @@
 #[allow(unused_macros)]
 mod support;
 
+mod background;
 mod measure;
 mod memory;
+mod parallel;
+mod peers;
+mod rivals;
 mod scale;
+mod targets;
+mod task;
 
 use std::process::ExitCode;
 
-const SECTIONS: &[(&str, fn())] = &[("memory", memory::run), ("scale", scale::run)];
+const SECTIONS: &[(&str, fn())] = &[
+    ("peers", peers::run),
+    ("task", task::run),
+    ("parallel", parallel::run),
+    ("memory", memory::run),
+    ("scale", scale::run),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     if arguments.first().is_some_and(|first| first == measure::AS_STOPWATCH) {
         return measure::stopwatch(&arguments[1..]);
+    }
+    if arguments == [peers::IN_NAMESPACE] {
+        peers::measure_all();
+        return ExitCode::SUCCESS;
     }
     let wanted: Vec<_> = arguments.iter().map(String::as_str).filter(|word| *word != "--bench").collect();
     let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();

@@ -1,10 +1,12 @@
 //! Timing a program, and printing what was found.
 
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
 use nix::sys::resource::{UsageWho, getrusage};
 
+use crate::background::Background;
 use crate::support::*;
 
 pub const AS_STOPWATCH: &str = "--stopwatch";
@@ -24,12 +26,23 @@ pub fn worker(world: &World, args: &[&str]) -> Sample {
     sample(world.command(std::env::current_exe().unwrap()), &binary(), args)
 }
 
+pub fn daemon(world: &World) -> Background {
+    let mut command = world.command(binary());
+    command.arg("run");
+    Background::start(command)
+}
+
+/// The real Claude Code on its own, against the scripted model.
+pub fn claude(world: &World, folder: &Path, args: &[&str]) -> Sample {
+    let mut command = world.command(std::env::current_exe().unwrap());
+    command.env("ANTHROPIC_BASE_URL", world.model.url()).current_dir(folder);
+    sample(command, "claude", args)
+}
+
 /// One turn of the real Claude Code against the scripted model, which answers at once.
 pub fn bare_claude(world: &World) -> Sample {
     world.model.script([say("Hello.")]);
-    let mut command = world.command(std::env::current_exe().unwrap());
-    command.env("ANTHROPIC_BASE_URL", world.model.url());
-    let sample = sample(command, "claude", &["-p", "Say hello."]);
+    let sample = claude(world, &world.home, &["-p", "Say hello."]);
     assert_has(&sample.stdout, &["Hello."]);
     sample
 }

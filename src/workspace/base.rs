@@ -25,7 +25,16 @@ pub async fn find(git: &Git, dirs: &GitDirs, wanted: Option<&str>) -> Result<Bas
     if let Some(remote) = remote.filter(|_| wanted != Some("HEAD")) {
         let remote = Remote { git, name: remote };
         let default = if branch.is_none() { remote.default_branch().await } else { Ok(None) };
-        branch = branch.or(default.as_ref().ok().and_then(Option::as_deref));
+        if let Ok(Some(head)) = &default {
+            let name = format!("{}/{}", remote.name, head.branch);
+            // A fetch would bring nothing, and costs a second connection.
+            if let [Some(commit)] = &git.commits(&[&format!("refs/remotes/{name}")]).await?[..]
+                && head.commit.as_ref() == Some(commit)
+            {
+                return Ok(Base { name, commit: commit.clone(), fetch_failure: None });
+            }
+            branch = Some(&head.branch);
+        }
         fetch_failure = match &default {
             Ok(_) => remote.fetch(branch).await.err(),
             Err(why) => Some(why.clone()),
@@ -54,6 +63,11 @@ pub async fn find(git: &Git, dirs: &GitDirs, wanted: Option<&str>) -> Result<Bas
     Ok(Base { name, commit, fetch_failure })
 }
 
+struct Head {
+    branch: String,
+    commit: Option<String>,
+}
+
 struct Remote<'a> {
     git: &'a Git,
     name: &'a str,
@@ -61,12 +75,12 @@ struct Remote<'a> {
 
 impl Remote<'_> {
     /// Asks the remote, because the checkout's `origin/HEAD` is often missing or stale.
-    async fn default_branch(&self) -> Result<Option<String>, String> {
+    async fn default_branch(&self) -> Result<Option<Head>, String> {
         let listed = self.call(&["ls-remote", "--symref", "--", self.name, "HEAD"]).await?;
-        Ok(listed
-            .lines()
-            .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"))
-            .map(String::from))
+        let values = || listed.lines().filter_map(|line| line.strip_suffix("\tHEAD"));
+        let commit = values().find(|value| !value.starts_with("ref: ")).map(String::from);
+        let branch = values().find_map(|value| value.strip_prefix("ref: refs/heads/"));
+        Ok(branch.map(|branch| Head { branch: branch.into(), commit }))
     }
 
     /// Just the branch if the remote has it. A tag or a commit needs everything.

@@ -54,4 +54,5 @@ mod secrets;
 mod service;
 mod status;
 mod steering;
+mod thrift;
 mod workspaces;

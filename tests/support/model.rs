@@ -121,6 +121,11 @@ impl Request {
         text_of(&self.body["system"])
     }
 
+    /// Of its body.
+    pub fn bytes(&self) -> usize {
+        self.body.to_string().len()
+    }
+
     /// The names of the tools on offer.
     pub fn tools(&self) -> Vec<&str> {
         self.body["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str()).collect()

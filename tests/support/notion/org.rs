@@ -180,6 +180,25 @@ impl NotionOrg {
         names.collect()
     }
 
+    /// What each task of a backlog cost, from its claim to the next one's, less the reads for inline comments.
+    pub fn requests_between_claims(&self) -> Vec<Vec<String>> {
+        let (mut unclaimed, cards) = (self.rows(&self.tasks), self.rows(&self.tasks));
+        let mut tasks: Vec<Vec<String>> = Vec::new();
+        for request in self.requests() {
+            let line = request.line();
+            if unclaimed.extract_if(.., |card| line == format!("PATCH /pages/{card}")).count() > 0 {
+                tasks.push(Vec::new());
+            }
+            let is_inline = line.starts_with("GET /blocks/")
+                || request.parameters("block_id").iter().any(|block| !cards.contains(block));
+            if let Some(task) = tasks.last_mut().filter(|_| !is_inline) {
+                task.push(line);
+            }
+        }
+        tasks.pop();
+        tasks
+    }
+
     /// Oldest first.
     pub fn entries(&self) -> Vec<Entry> {
         let entry = |id: String| Entry {
