@@ -34,7 +34,7 @@ pub struct Lookout {
     query_cost: u64,
     /// The cards of the last query that have not been taken.
     left: usize,
-    /// A run has ended, and asking again is cheap.
+    /// A run has ended with no card in hand, and asking again is cheap.
     is_outdated: bool,
     settle_at: Instant,
     /// When the cards that wait for an answer are read next.
@@ -156,7 +156,9 @@ impl Lookout {
     /// After a run there may be more to do at once: the next card, a retry, a write that is still unsent.
     pub fn run_ended(&mut self) {
         self.settle_at = Instant::now();
-        self.is_outdated |= self.left < ONE_PAGE && self.query_cost <= REQUESTS_PER_POLL;
+        // Cards in hand are good until the next poll, so a backlog of short runs costs no query for each.
+        let has_cards = self.next.is_some() || !self.rest.cards.is_empty();
+        self.is_outdated |= !has_cards && self.left < ONE_PAGE && self.query_cost <= REQUESTS_PER_POLL;
     }
 
     pub fn hurry(&mut self) {
