@@ -3,11 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
-use chrono_tz::Tz;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::clock::Time;
+use crate::clock::{Time, Tz};
 use crate::text::{cut, fence, secrets};
 
 pub fn line(text: &str) {

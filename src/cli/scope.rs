@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 use clap::Args;
 
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::config::{Config, Usage};
 use crate::job::schedule;
 use crate::run::costs::Filter;
@@ -84,7 +83,8 @@ mod tests {
     #[test]
     fn days_are_the_zones_and_an_end_includes_its_day() {
         let now = "2027-01-04T23:30:00Z".parse().unwrap();
-        let edge = |text, is_end| edge(text, is_end, now, Tz::Europe__Berlin).map(clock::rfc3339);
+        let edge =
+            |text, is_end| edge(text, is_end, now, Tz::named("Europe/Berlin").unwrap()).map(clock::rfc3339);
         assert_eq!(edge(" Today", false).unwrap(), "2027-01-04T23:00:00Z");
         assert_eq!(edge("yesterday", true), edge("today", false));
         assert_eq!(edge("2027-01-02", true).unwrap(), "2027-01-02T23:00:00Z");

@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use chrono_tz::Tz;
-
 use super::budget::Budget;
 use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
@@ -17,6 +15,7 @@ use super::table::{Read, Table};
 use super::values::{base_url, program, timezone};
 use super::yaml;
 use super::{FILE_LIMIT, Problem, paths};
+use crate::clock::Tz;
 use crate::text::{file, secrets};
 
 pub const MOST_SESSIONS: usize = 256;
@@ -228,8 +227,8 @@ fn state_dir(top: &mut Table) -> Read<PathBuf> {
 }
 
 fn host_timezone() -> Tz {
-    let named = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
-    named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
+    let named = std::env::var("TZ").ok().and_then(|name| Tz::named(name.trim_start_matches(':')));
+    named.or_else(|| Tz::named(&iana_time_zone::get_timezone().ok()?)).unwrap_or(Tz::UTC)
 }
 
 #[cfg(test)]

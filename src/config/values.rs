@@ -1,9 +1,8 @@
 //! Kinds of value that several keys take.
 
-use chrono_tz::Tz;
-
 use super::table::{Read, Table};
 use super::{environment, paths};
+use crate::clock::Tz;
 
 /// The error never repeats the value, since the usual mistake is to paste the secret itself.
 pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {
@@ -37,8 +36,5 @@ pub fn timezone(table: &mut Table) -> Read<Option<Tz>> {
 }
 
 fn zone_named(name: &str) -> Option<Tz> {
-    let name = name.replace(' ', "_");
-    name.parse()
-        .ok()
-        .or_else(|| chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(&name)))
+    Tz::named(&name.replace(' ', "_"))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::schedule::{self, Rule, Schedule};
 use crate::agent::roster;
-use crate::clock;
+use crate::clock::{self, Tz};
 use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
 use crate::config::{Config, Problem, paths, values, yaml};
@@ -214,7 +214,7 @@ fn agent_action(
 
 type Rules = [(&'static str, Option<Rule>); 4];
 
-fn rules(table: &mut Table, config: &Config) -> Read<(Rules, chrono_tz::Tz)> {
+fn rules(table: &mut Table, config: &Config) -> Read<(Rules, Tz)> {
     let zone = values::timezone(table)?.unwrap_or(config.timezone);
     let at = table.parsed("at", "a time of day from 00:00 to 23:59", clock::parse_time_of_day)?;
     let minutes = table.number("every_minutes", 1..=527_040_u64)?;

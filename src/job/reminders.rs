@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Job, files, load, schedule};
 use crate::agent::roster;
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::config::{Config, table};
 use crate::run::new_id;
 use crate::store::{Store, rows};
@@ -56,7 +56,7 @@ pub fn remove(config: &Config, agent: &str, name: &str) -> Result<()> {
 }
 
 /// The job file's key and value.
-fn rule(when: &str, zone: chrono_tz::Tz, now: Time) -> Result<(&'static str, Value)> {
+fn rule(when: &str, zone: Tz, now: Time) -> Result<(&'static str, Value)> {
     let time = schedule::parse_time(when, zone)
         .or_else(|| table::parse_duration(when).map(|delay| clock::after(now, delay)));
     match (time, &when.split_whitespace().collect::<Vec<_>>()[..]) {
@@ -73,9 +73,8 @@ mod tests {
 
     #[test]
     fn a_reminder_lies_ahead_and_repeats_at_most_hourly() {
-        let key = |when| {
-            rule(when, chrono_tz::UTC, "2027-01-01T00:00:00Z".parse().unwrap()).ok().map(|(key, _)| key)
-        };
+        let key =
+            |when| rule(when, Tz::UTC, "2027-01-01T00:00:00Z".parse().unwrap()).ok().map(|(key, _)| key);
         assert_eq!(
             ["90m", "2027-01-31 09:00", "30 * * * *"].map(key),
             ["once_at", "once_at", "cron"].map(Some)

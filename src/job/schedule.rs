@@ -4,10 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
-use chrono_tz::Tz;
 use croner::Cron;
 
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 
 const CRON_GRACE: Duration = Duration::from_secs(300);
 /// A worker that is awake may still notice a slot this late.
@@ -142,7 +141,7 @@ mod tests {
 
     #[test]
     fn on_the_nights_the_clocks_change_a_slot_comes_once() {
-        let zone = Tz::Europe__Helsinki;
+        let zone = Tz::named("Europe/Helsinki").unwrap();
         for schedule in [daily("3:17", zone), cron("17 3 * * *", zone)] {
             let two = |from| {
                 let first = schedule.after(time(from)).unwrap();
@@ -184,7 +183,7 @@ mod tests {
 
         #[test]
         fn a_daily_job_has_one_slot_for_each_date(
-            zone in proptest::sample::select(&chrono_tz::TZ_VARIANTS[..]),
+            zone in proptest::sample::select(Tz::all()),
             minute in prop_oneof![0..240_u32, 0..1440_u32],
         ) {
             let at = NaiveTime::from_hms_opt(minute / 60, minute % 60, 0).unwrap();

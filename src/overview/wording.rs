@@ -1,9 +1,7 @@
 //! Phrases that `status` and `digest` share.
 
-use chrono_tz::Tz;
-
 use super::{Need, Tally};
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::text::{cut, words};
 
 /// As short as is clear from `now`: `07:00`, `tomorrow 07:00`, `Mon 4 Jan 07:00`.

@@ -4,13 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use chrono_tz::Tz;
 
 use super::budget::{self, Measure, Meter};
 use super::pause::{self, Cause, Pause};
 use super::seats::Occupant;
 use super::{Context, runs};
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::config::budget::Hours;
 use crate::config::task_settings::Isolation;
 use crate::config::{Config, Org};

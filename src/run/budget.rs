@@ -4,11 +4,10 @@ use std::fmt;
 
 use anyhow::Result;
 use chrono::{Datelike, Days, NaiveDate, NaiveTime};
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::windows;
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::config::budget::{Budget, Hours};
 use crate::config::{Config, Org};
 use crate::store::Db;
@@ -184,7 +183,9 @@ mod tests {
 
     #[test]
     fn hours_may_span_midnight() {
-        let closed = |hours, now| closed_until(Hours::parse(hours).unwrap(), Tz::Europe__Helsinki, time(now));
+        let closed = |hours, now| {
+            closed_until(Hours::parse(hours).unwrap(), Tz::named("Europe/Helsinki").unwrap(), time(now))
+        };
         let night = ["05T22:00", "05T06:59", "05T07:00"].map(|now| closed("22:00 - 7:00", now));
         assert_eq!(night, [None, None, Some(time("05T22:00"))]);
         assert_eq!(

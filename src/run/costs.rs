@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use super::Run;
-use crate::clock::Time;
+use crate::clock::{Time, Tz};
 use crate::store::{Db, rows};
 
 const UNITS_IN_A_DOLLAR: f64 = 10_000.0;
@@ -206,7 +205,10 @@ mod tests {
                 rows.iter().map(|row| format!("{} {} {} {}", row.key, row.runs, row.unpriced, row.cost_usd)),
             )
         };
-        assert_eq!(sum(By::Day(Tz::Asia__Kathmandu)), ["2027-01-04 1 0 0.3001", "2027-01-05 2 1 1"]);
+        assert_eq!(
+            sum(By::Day(Tz::named("Asia/Kathmandu").unwrap())),
+            ["2027-01-04 1 0 0.3001", "2027-01-05 2 1 1"]
+        );
         assert_eq!(sum(By::Model), ["big 3 1 1.2001", "small 1 0 0.1"]);
         assert_eq!(sum(By::Task), [" 2 1 1", "it 1 0 0.3001"]);
         assert_eq!(sum(By::Org), ["acme 3 1 1.3001"]);

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use chrono::{Days, NaiveTime};
-use chrono_tz::Tz;
 
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::run::costs::{self, By, Filter, Row};
 use crate::run::{Kind, Run};
 use crate::store::{Db, rows};

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use chrono_tz::Tz;
-
 use super::screen::Screen;
-use crate::clock::{self, Time};
+use crate::clock::{self, Time, Tz};
 use crate::job::listing::Listed;
 use crate::memory::health::State as Memory;
 use crate::overview::holder::State;

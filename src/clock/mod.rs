@@ -1,9 +1,12 @@
 //! Wall-clock time, behind a value that tests can replace.
 
+mod zone;
+
 use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, TimeZone, Utc};
-use chrono_tz::{GapInfo, Tz};
+
+pub use zone::Tz;
 
 pub type Time = DateTime<Utc>;
 
@@ -97,8 +100,7 @@ pub fn before(time: Time, span: Duration) -> Time {
 
 /// A wall-clock time that repeats is its first time round, and one that is skipped is the first moment after it.
 pub fn moment(local: NaiveDateTime, zone: Tz) -> Option<Time> {
-    let found = zone.from_local_datetime(&local).earliest().or_else(|| GapInfo::new(&local, &zone)?.end);
-    found.map(|time| time.to_utc())
+    zone.from_local_datetime(&local).earliest().map(|time| time.to_utc()).or_else(|| zone.end_of_gap(local))
 }
 
 /// The start of the day that `time` is in.
