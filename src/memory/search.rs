@@ -31,6 +31,8 @@ impl Index {
             None => Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?,
         };
         db.busy_timeout(Duration::from_secs(3))?;
+        // A search reads most pages once, and fresh memory for each costs more than the read.
+        db.pragma_update(None, "cache_size", 32)?;
         let index = Index { db, discarded: None };
         index.check_format()?;
         Ok(index)

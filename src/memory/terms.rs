@@ -4,9 +4,13 @@ const LONGEST: usize = 64;
 
 /// Terms hold only letters and digits, so no text can be FTS5 syntax.
 pub fn each(text: &str, mut take: impl FnMut(&str)) {
-    let is_word = |c: char| (c.is_alphanumeric() && !is_unspaced(c)) || is_joint(c) || is_accent(c);
+    let is_word = |c: char| match c.is_ascii() {
+        true => c.is_ascii_alphanumeric() || is_joint(c),
+        false => (c.is_alphanumeric() && !is_unspaced(c)) || is_accent(c),
+    };
+    let (mut whole, mut term) = (String::new(), String::new());
     for word in text.split(|c| !is_word(c)).filter(|word| !word.is_empty()) {
-        identifier(word, &mut take);
+        identifier(word, &mut whole, &mut term, &mut take);
     }
     if text.is_ascii() {
         return;
@@ -43,15 +47,17 @@ fn is_unspaced(c: char) -> bool {
 }
 
 /// `parseHTTPDate` and `parse_http_date` both give their three parts and `parsehttpdate`.
-fn identifier(word: &str, take: &mut impl FnMut(&str)) {
-    let (mut whole, mut parts) = (String::new(), 0);
+/// `whole` and `term` are only room to work in, which spares each word two allocations.
+fn identifier(word: &str, whole: &mut String, term: &mut String, take: &mut impl FnMut(&str)) {
+    let mut parts = 0;
+    whole.clear();
     let mut part = |text: &str| {
-        let mut term = fold(text);
-        whole.push_str(&term);
+        fold(text, term);
+        whole.push_str(term);
         parts += 1;
-        if (2..=LONGEST).contains(&term.len()) && !is_filler(&term) {
-            stem(&mut term);
-            take(&term);
+        if (2..=LONGEST).contains(&term.len()) && !is_filler(term) {
+            stem(term);
+            take(term);
         }
     };
     for piece in word.split(is_joint).filter(|piece| !piece.is_empty()) {
@@ -67,17 +73,18 @@ fn identifier(word: &str, take: &mut impl FnMut(&str)) {
         part(&piece[start..]);
     }
     if parts > 1 && (3..=LONGEST).contains(&whole.len()) {
-        stem(&mut whole);
-        take(&whole);
+        stem(whole);
+        take(whole);
     }
 }
 
 /// Lower case, with accented and full-width Latin letters made plain.
-fn fold(text: &str) -> String {
+fn fold(text: &str, folded: &mut String) {
+    folded.clear();
     if text.is_ascii() {
-        return text.to_ascii_lowercase();
+        folded.push_str(text);
+        return folded.make_ascii_lowercase();
     }
-    let mut folded = String::new();
     for c in text.chars().filter(|&c| !is_accent(c)) {
         let is_latin = matches!(c, '\u{c0}'..='\u{24f}' | '\u{1e00}'..='\u{1eff}' | '\u{ff10}'..='\u{ff5a}');
         match deunicode::deunicode_char(c).filter(|_| is_latin) {
@@ -85,7 +92,7 @@ fn fold(text: &str) -> String {
             None => folded.push(c),
         }
     }
-    folded.to_lowercase()
+    *folded = folded.to_lowercase();
 }
 
 /// Takes the commonest English endings off: `retries`, `retried` and `retrying` are all `retri`.
