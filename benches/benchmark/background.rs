@@ -1,6 +1,5 @@
-//! A daemon under observation.
+//! A daemon under observation. It reads `/proc`, so it needs Linux.
 
-use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -14,13 +13,14 @@ use crate::support::*;
 pub struct Background {
     pub started: Instant,
     child: Child,
-    output: std::fs::File,
+    output: tempfile::NamedTempFile,
 }
 
 impl Background {
     pub fn start(mut command: Command) -> Background {
-        let output = tempfile::tempfile().unwrap();
-        command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output.try_clone().unwrap());
+        let output = tempfile::NamedTempFile::new().unwrap();
+        let file = || output.as_file().try_clone().unwrap();
+        command.stdin(Stdio::null()).stdout(file()).stderr(file());
         let started = Instant::now();
         Background { started, child: command.process_group(0).spawn().unwrap(), output }
     }
@@ -31,6 +31,14 @@ impl Background {
 
     fn proc_file(&self, name: &str) -> String {
         read_file(format!("/proc/{}/{name}", self.pid()).as_ref())
+    }
+
+    pub fn wait_for_output(&self, text: &str) {
+        wait_until(text, || read_file(self.output.path()).contains(text));
+    }
+
+    pub fn open_files(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap().count()
     }
 
     /// By the process's CPU clock, which counts nanoseconds and includes threads that have ended.
@@ -60,10 +68,8 @@ impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-        let mut said = String::new();
-        if std::thread::panicking() && self.output.rewind().is_ok() {
-            let _ = self.output.read_to_string(&mut said);
-            eprintln!("{said}");
+        if std::thread::panicking() {
+            eprintln!("{}", std::fs::read_to_string(self.output.path()).unwrap_or_default());
         }
     }
 }

@@ -6,6 +6,7 @@
 mod support;
 
 mod background;
+mod growth;
 mod measure;
 mod memory;
 mod parallel;
@@ -23,6 +24,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("parallel", parallel::run),
     ("memory", memory::run),
     ("scale", scale::run),
+    ("growth", growth::run),
 ];
 
 fn main() -> ExitCode {

@@ -101,7 +101,7 @@ pub fn run() {
     let sites = SIZES.map(Site::with);
     measure::print_heading();
     let mut verdicts = Vec::new();
-    for args in [&["status"][..], &["cost"], &["cost", "--since", "30d"]] {
+    for args in [&["status"][..], &["cost"], &["cost", "--since", "30d"], &["cost", "--by", "task"]] {
         let what = format!("`{}`", args.join(" "));
         let samples = in_turns(&sites, |site| measure::worker(&site.world, args));
         for (size, samples) in SIZES.iter().zip(&samples) {
