@@ -60,22 +60,7 @@ pub async fn run(
     };
     let message = spoken.is_some().then_some(text.as_str());
 
-    let role = if agent.is_home {
-        Role::Home
-    } else if agent.parent.is_none() {
-        Role::Root
-    } else {
-        Role::Child
-    };
-    let mut run = Run {
-        role: Some(role),
-        session_id: Some(sessions::new_id()),
-        workspace: Some(agent.cwd.clone()),
-        ..Run::new(Kind::Agent, &agent.org, &agent.name, &agent.name, context.now())
-    };
-    run.id = run_id
-        .filter(|id| id.len() == run.id.len() && id.chars().all(|c| c.is_ascii_hexdigit()))
-        .unwrap_or(run.id);
+    let mut run = new_run(agent, run_id, context.now());
     store.write(|db| runs::save(db, &run))?;
     tracing::info!("{} starts", run.label());
     let mut heard: Vec<_> = mail.iter().map(|message| message.id.clone()).collect();
@@ -115,6 +100,23 @@ pub async fn run(
     })?;
     history::mend(store, &path, &agent.name)?;
     Ok(Some(run))
+}
+
+fn new_run(agent: &Agent, wanted_id: Option<String>, now: Time) -> Run {
+    let role = match agent.parent {
+        _ if agent.is_home => Role::Home,
+        None => Role::Root,
+        Some(_) => Role::Child,
+    };
+    let run = Run::new(Kind::Agent, &agent.org, &agent.name, &agent.name, now);
+    let is_like_ours = |id: &String| id.len() == run.id.len() && id.chars().all(|c| c.is_ascii_hexdigit());
+    Run {
+        id: wanted_id.filter(is_like_ours).unwrap_or(run.id),
+        role: Some(role),
+        session_id: Some(sessions::new_id()),
+        workspace: Some(agent.cwd.clone()),
+        ..run
+    }
 }
 
 /// Gives the run its ending. Neither a process nor a subagent of it is left.
