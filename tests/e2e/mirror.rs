@@ -87,16 +87,15 @@ fn every_source_is_indexed_and_what_is_trashed_goes(board: Board) {
 fn an_unchanged_page_is_not_read_and_an_edit_in_the_same_minute_is_not_lost() {
     let world = World::new(Board::Notion);
     let notion = world.notion();
-    notion.advance_minutes(-10);
     let page = add_fact(&world, "Ports", "Staging is 8443.");
     world.add(task("Old work").status("Done"));
+    notion.advance_minutes(10);
     mirror(&world);
     assert!(bodies_read(&world) >= 2);
 
     mirror(&world);
     assert_eq!(bodies_read(&world), 0);
 
-    notion.advance_minutes(10);
     for text in ["Staging is 9443.", "Staging is 7443."] {
         notion.set_body(&page, text);
         mirror(&world);
@@ -127,11 +126,11 @@ fn no_row_is_lost_to_the_cap_on_a_query() {
 fn a_failure_is_remembered_and_the_next_mirror_goes_on_from_it() {
     let world = World::new(Board::Notion);
     let notion = world.notion();
-    notion.advance_minutes(-10);
     let pages = ["One", "Two", "Three"].map(|title| {
         notion.advance_minutes(1);
         add_fact(&world, title, "Text.")
     });
+    notion.advance_minutes(10);
     (0..3).for_each(|_| notion.fail_next(&pages[2], Fault::Unavailable));
 
     world.run(&["mirror"]).exits(1).says(&["error: knowledge"]);

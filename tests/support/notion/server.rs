@@ -97,7 +97,7 @@ impl Notion {
         self.lock().world.row_cap = rows;
     }
 
-    /// Moves the clock that stamps pages and comments.
+    /// Moves the clock that stamps pages, comments and answers.
     pub fn advance_minutes(&self, minutes: i64) {
         self.lock().world.clock_shift += chrono::TimeDelta::minutes(minutes);
     }
