@@ -1,6 +1,5 @@
 //! A daemon under observation. It reads `/proc`, so it needs Linux.
 
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -22,7 +21,7 @@ impl Background {
         let file = || output.as_file().try_clone().unwrap();
         command.stdin(Stdio::null()).stdout(file()).stderr(file());
         let started = Instant::now();
-        Background { started, child: command.process_group(0).spawn().unwrap(), output }
+        Background { started, child: command.spawn().unwrap(), output }
     }
 
     fn pid(&self) -> Pid {
@@ -47,8 +46,17 @@ impl Background {
     }
 
     pub fn resident_mib(&self) -> f64 {
+        self.memory_mib("\nRss:")
+    }
+
+    /// The part that no file backs, which the kernel can neither share nor drop.
+    pub fn anonymous_mib(&self) -> f64 {
+        self.memory_mib("\nAnonymous:")
+    }
+
+    fn memory_mib(&self, label: &str) -> f64 {
         let rollup = self.proc_file("smaps_rollup");
-        let kib = rollup.split("\nRss:").nth(1).unwrap().split_whitespace().next().unwrap();
+        let kib = rollup.split(label).nth(1).unwrap().split_whitespace().next().unwrap();
         kib.parse::<f64>().unwrap() / 1024.0
     }
 

@@ -45,8 +45,11 @@ pub fn measure_all() {
     world.configure(&format!("poll_seconds: {POLL_SECONDS}"));
     targets::print_heading();
     start_up(&world, &claudear);
-    idle(&world, &claudear);
+    let [ours, claudears, pueues] = idle(&world, &claudear);
     lateness(&mut world);
+    println!(
+        "\nAnonymous memory when idle, MiB: ours {ours:.1}, Claudear {claudears:.1}, pueue {pueues:.1}."
+    );
 }
 
 fn our_queries(world: &World) -> Vec<Instant> {
@@ -72,8 +75,8 @@ fn start_up(world: &World, claudear: &Claudear) {
     compare("Start to first tracker query, ms", &ours[1..], theirs, Target::TimesLess(20.0));
 }
 
-/// All three at once, so that they meet the same machine.
-fn idle(world: &World, claudear: &Claudear) {
+/// All three at once, so that they meet the same machine. Returns each one's anonymous memory.
+fn idle(world: &World, claudear: &Claudear) -> [f64; 3] {
     let pueue = Pueue::new();
     let daemons = [measure::daemon(world), claudear.start(POLL_SECONDS), pueue.start()];
     let query_counts = || [our_queries(world).len(), claudear.queries().len()];
@@ -94,11 +97,13 @@ fn idle(world: &World, claudear: &Claudear) {
         }
     }
     assert_eq!(children(), children_before, "an idle daemon ran a child, whose cost is not counted");
+    let anonymous = daemons.each_ref().map(Background::anonymous_mib);
     daemons.into_iter().for_each(Background::stop);
     compare("Idle memory, MiB", &memory[0], ("Claudear", &memory[1]), Target::TimesLess(6.0));
     compare("Idle memory, MiB", &memory[0], ("pueue", &memory[2]), Target::Within(2.0));
     let what = format!("Idle CPU at a {POLL_SECONDS} s poll, ms a minute");
     compare(&what, &cpu[0], ("Claudear", &cpu[1]), Target::TimesLess(10.0));
+    anonymous
 }
 
 /// Ours are due at every other second, and pueue's in between. Both run the same shell command.

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
+use crate::background::Background;
 use crate::measure::{self, print_row};
 use crate::support::*;
 
@@ -47,7 +48,7 @@ fn get(address: &str, path: &str, cookie: &str) -> String {
 
 /// A worker with its dashboard, and a browser that has followed the link which `status` prints.
 struct Site {
-    _daemon: Running,
+    _daemon: Background,
     world: World,
     address: String,
     path: String,
@@ -65,7 +66,7 @@ impl Site {
 
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         world.configure(&format!("dashboard: \"{address}\""));
-        let daemon = Running::start(world.command(measure::binary()).arg("run"));
+        let daemon = measure::daemon(&world);
         daemon.wait_for_output("started as pid");
         wait_until("the dashboard listens", || TcpStream::connect(&address).is_ok());
         let status = measure::worker(&world, &["status"]).stdout;

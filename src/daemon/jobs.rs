@@ -1,6 +1,6 @@
 //! Starts the agenda's jobs, each when its `needs` and the order of the files allow.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -32,15 +32,18 @@ impl Worker {
 
     /// Starts the command jobs that may start. Returns the turns of those that may and that need a slot.
     pub(super) fn start_commands(&mut self) -> Vec<Turn> {
-        let (mut wanting, mut held) = (Vec::new(), HashSet::new());
+        let (mut wanting, mut held, now) = (Vec::new(), HashSet::new(), Instant::now());
         // Batches in which an earlier job has yet to finish.
-        let mut busy: HashSet<_> =
+        let mut busy: BTreeSet<_> =
             self.live.values().flat_map(|live| &live.appointment).map(|live| live.queued).collect();
         for waiting in self.agenda.waiting.clone() {
-            let (turn, patience_ends) = (waiting.turn(), waiting.queued + ORDER_PATIENCE);
-            if busy.contains(&waiting.queued) && Instant::now() < patience_ends {
+            let patience_ends = waiting.queued + ORDER_PATIENCE;
+            if now < patience_ends && busy.contains(&waiting.queued) {
                 self.retry_by(patience_ends);
-            } else if !self.wants(&turn)
+                continue;
+            }
+            let turn = waiting.turn();
+            if !self.wants(&turn)
                 || self.live.values().any(|live| live.turn == turn)
                 || waiting.job.agent().is_some_and(|agent| self.is_in_turn(agent))
                 || self.awaits_need(&waiting)

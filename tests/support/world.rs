@@ -152,9 +152,9 @@ impl World {
     pub fn add_program(&self, name: &str, script: &str) -> PathBuf {
         let path = self.path("bin").join(name);
         // Another test's fork could inherit a handle of ours to the file, which would make it busy.
-        let mut writer = Running::start(Command::new("sh").args(["-c", "cat >\"$0\""]).arg(&path));
-        writer.send_line(&format!("#!/bin/sh\n{script}"));
-        writer.wait().exits(0);
+        let mut writer = Command::new("sh");
+        writer.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0""#]).arg(&path).arg(script);
+        assert!(writer.status().unwrap().success());
         set_mode(&path, 0o755);
         path
     }
