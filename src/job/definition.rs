@@ -99,7 +99,11 @@ impl Job {
         }
         let timeout = settings.timeout;
         let unused = |key, kind| {
-            table.problem(key, format!("a {kind} job has no use for it"), "remove it, or change `kind`")
+            table.problem(
+                key,
+                format!("{} job has no use for it", words::a(kind)),
+                "remove it, or change `kind`",
+            )
         };
         let action = match (kind, prompt, argv) {
             (Some(Kind::Command), ..) if agent.is_some() => return Err(unused("agent", "command")),

@@ -45,6 +45,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// With its article. A leading `u` is taken to sound as in `url`.
+pub fn a(noun: &str) -> String {
+    format!("{} {noun}", if noun.starts_with(['a', 'e', 'i', 'o']) { "an" } else { "a" })
+}
+
 pub fn bytes(size: u64) -> String {
     let (unit, name) = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
         .into_iter()
@@ -87,6 +92,11 @@ mod tests {
         assert_eq!(slug("-rf Café!", 40), "rf-cafe");
         assert_eq!(slug("🎉🎉", 40), "");
         assert_eq!(slug("one two three", 8), "one-two");
+    }
+
+    #[test]
+    fn an_article_fits_its_noun() {
+        assert_eq!(["agent", "claude", "url"].map(a), ["an agent", "a claude", "a url"]);
     }
 
     #[test]

@@ -97,6 +97,32 @@ fn a_killed_workers_card_is_finished_by_another() {
 }
 
 #[test]
+fn a_take_over_waits_for_a_pause_and_for_the_card_and_holds_up_no_other() {
+    let (world, postgres) = with_postgres(Board::Notion, "4s");
+    let (card, gate) = (world.add(task("Fix it")), hold_first_session(&world));
+    let [first, second] = ["first", "second"].map(|name| world.add_host(name));
+    let daemon = first.daemon();
+    gate.wait();
+    daemon.kill();
+    let has_lapsed = || postgres.sql("SELECT expires_at < now() FROM agent_worker_claims") == "t";
+    wait_until("the lease has run out", has_lapsed);
+
+    second.run(&["pause"]).exits(0);
+    second.run(&["once"]);
+    assert!(has_lapsed() && card.notes().is_empty());
+
+    second.run(&["resume"]).exits(0);
+    let other = world.add(task("Other work"));
+    (0..3).for_each(|_| world.notion().fail_next(&card.id, notion::Fault::Unavailable));
+    second.run(&["once"]).says(&["cannot be taken over yet"]);
+    assert_eq!([card.status(), other.status()], ["In progress", "Review"]);
+
+    second.run(&["once"]).exits(0);
+    assert_eq!(card.status(), "Review");
+    first.run(&["once"]);
+}
+
+#[test]
 fn a_worker_that_was_frozen_past_its_lease_writes_nothing_more() {
     let (mut world, _postgres) = with_postgres(Board::Notion, "4s");
     let published = world.path("published");

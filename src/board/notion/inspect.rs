@@ -16,6 +16,7 @@ use crate::board::{BoardError, Stage};
 use crate::config::Problem;
 use crate::config::finding::Finding;
 use crate::config::schema::{ClaimMode, Place, Schema};
+use crate::text::words;
 
 const SHARED: &str = "shared with the integration";
 
@@ -123,7 +124,7 @@ impl Inspection<'_> {
             }
             Some(column) => Finding::warn(
                 "properties",
-                format!("`{}` is a {} property, so {loss}", column.name, column.kind),
+                format!("`{}` is {} property, so {loss}", column.name, words::a(&column.kind)),
                 format!("make it a {}, or name another in `properties.{key}`", kinds[0]),
             ),
         };

@@ -6,6 +6,7 @@ use crate::config::{Config, Org};
 use crate::job::attempts::Attempts;
 use crate::job::{self, Action, Job};
 use crate::store::Store;
+use crate::text::words;
 
 pub fn check(config: &Config) -> Vec<Finding> {
     let set = job::load(config);
@@ -16,7 +17,10 @@ pub fn check(config: &Config) -> Vec<Finding> {
         let orgs = job.orgs.iter().filter_map(|name| config.org(name).ok());
         let faults: Vec<_> = orgs.flat_map(|org| faults(&check, job, config, org)).collect();
         if faults.is_empty() {
-            findings.push(Finding::ok(&check, format!("a {} job, in {}", job.kind(), job.file.display())));
+            findings.push(Finding::ok(
+                &check,
+                format!("{} job, in {}", words::a(job.kind()), job.file.display()),
+            ));
         }
         findings.extend(faults);
     }
