@@ -143,7 +143,7 @@ pub(super) async fn converse(
             body,
             deadline: Instant::now() + agent.settings.timeout,
         };
-        let mut conversation = Conversation::start(context, control, run, brief)?;
+        let mut conversation = Conversation::start(context, control, run, brief).await?;
         if let Some(hearing) = &hearing {
             conversation.for_agent(
                 inbox::mailbox(&agent.name),

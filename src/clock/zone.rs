@@ -15,7 +15,10 @@ use super::Time;
 static UTC: TimeZone = TimeZone::UTC;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tz(&'static TimeZone);
+pub struct Tz {
+    rules: &'static TimeZone,
+    name: &'static str,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct TzOffset {
@@ -24,25 +27,38 @@ pub struct TzOffset {
 }
 
 impl Tz {
-    pub const UTC: Tz = Tz(&UTC);
+    pub const UTC: Tz = Tz { rules: &UTC, name: "UTC" };
 
-    /// In any letter case. Each zone is read once, and kept for good.
+    /// In any letter case.
     pub fn named(name: &str) -> Option<Tz> {
+        let rules = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown())?;
+        Some(Tz::kept(rules.iana_name().unwrap_or("UTC").into(), rules))
+    }
+
+    /// A value of `TZ`: a name, the path of a zone's file, or a POSIX rule.
+    pub fn of_variable(value: &str) -> Option<Tz> {
+        let name = value.trim_start_matches(':').rsplit("/zoneinfo/").next()?;
+        Tz::named(name).or_else(|| Some(Tz::kept(value.into(), TimeZone::posix(value).ok()?)))
+    }
+
+    /// Each zone is kept once, and for good, so that a `Tz` can be copied.
+    fn kept(name: String, rules: TimeZone) -> Tz {
         static KNOWN: Mutex<BTreeMap<String, Tz>> = Mutex::new(BTreeMap::new());
-        let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown())?;
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(*known.entry(name.to_ascii_lowercase()).or_insert_with(|| Tz(Box::leak(Box::new(zone)))))
+        *known
+            .entry(name.clone())
+            .or_insert_with(|| Tz { rules: Box::leak(Box::new(rules)), name: name.leak() })
     }
 
     /// The first moment after a wall-clock time that the clocks skip.
     pub(super) fn end_of_gap(self, local: NaiveDateTime) -> Option<Time> {
         let AmbiguousOffset::Gap { after, .. } = self.offsets_at(&local) else { return None };
         let before_gap = Timestamp::from_second(local.and_utc().timestamp() - i64::from(after.seconds()));
-        DateTime::from_timestamp(self.0.following(before_gap.ok()?).next()?.timestamp().as_second(), 0)
+        DateTime::from_timestamp(self.rules.following(before_gap.ok()?).next()?.timestamp().as_second(), 0)
     }
 
     fn offsets_at(self, local: &NaiveDateTime) -> AmbiguousOffset {
-        self.0.to_ambiguous_timestamp(UTC.to_datetime(timestamp(local))).offset()
+        self.rules.to_ambiguous_timestamp(UTC.to_datetime(timestamp(local))).offset()
     }
 
     fn with(self, offset: jiff::tz::Offset) -> TzOffset {
@@ -74,7 +90,7 @@ impl chrono::TimeZone for Tz {
     }
 
     fn offset_from_utc_datetime(&self, utc: &NaiveDateTime) -> TzOffset {
-        self.with(self.0.to_offset(timestamp(utc)))
+        self.with(self.rules.to_offset(timestamp(utc)))
     }
 
     fn offset_from_local_date(&self, local: &NaiveDate) -> MappedLocalTime<TzOffset> {
@@ -88,7 +104,7 @@ impl chrono::TimeZone for Tz {
 
 impl fmt::Display for Tz {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.iana_name().unwrap_or("UTC"))
+        f.write_str(self.name)
     }
 }
 
@@ -115,6 +131,21 @@ impl Tz {
 mod tests {
     use super::*;
     use crate::clock::{moment, rfc3339};
+
+    #[test]
+    fn every_form_of_the_tz_variable_is_understood() {
+        for (value, shown, utc) in [
+            (":Asia/Tokyo", "Asia/Tokyo", "2027-07-01T00:00:00Z"),
+            (":/usr/share/zoneinfo/Asia/Tokyo", "Asia/Tokyo", "2027-07-01T00:00:00Z"),
+            ("JST-9", "JST-9", "2027-07-01T00:00:00Z"),
+            ("EET-2EEST,M3.5.0/3,M10.5.0/4", "EET-2EEST,M3.5.0/3,M10.5.0/4", "2027-07-01T06:00:00Z"),
+        ] {
+            let zone = Tz::of_variable(value).unwrap();
+            let found = moment("2027-07-01T09:00:00".parse().unwrap(), zone).map(rfc3339);
+            assert_eq!((zone.to_string().as_str(), found.as_deref()), (shown, Some(utc)));
+        }
+        assert_eq!([":/etc/localtime", ""].map(Tz::of_variable), [None; 2]);
+    }
 
     #[test]
     fn skipped_repeated_and_distant_times_have_a_moment() {

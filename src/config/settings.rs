@@ -227,7 +227,7 @@ fn state_dir(top: &mut Table) -> Read<PathBuf> {
 }
 
 fn host_timezone() -> Tz {
-    let named = std::env::var("TZ").ok().and_then(|name| Tz::named(name.trim_start_matches(':')));
+    let named = std::env::var("TZ").ok().and_then(|value| Tz::of_variable(&value));
     named.or_else(|| Tz::named(&iana_time_zone::get_timezone().ok()?)).unwrap_or(Tz::UTC)
 }
 

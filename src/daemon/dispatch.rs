@@ -14,17 +14,17 @@ use super::ticket::Ticket;
 use super::worker::Worker;
 use crate::clock;
 use crate::config::environment::LOGIN_TOKEN;
-use crate::run::admission::{self, Held};
-use crate::run::seats::{Occupant, Seat};
-use crate::run::{Context, Control, Kind, Run};
+use crate::config::paths;
+use crate::run::admission::Held;
+use crate::run::seats::{Occupant, STAGGER_ON_STORED_LOGIN, Seat};
+use crate::run::{Context, Control, Kind, Run, crowding};
 use crate::task::driver;
 use crate::task::work::InWorkspace;
 
 /// How long an org's look keeps others waiting. A board that is down must not hold a slot back.
 const LOOK_GRACE: Duration = Duration::from_secs(2);
 
-/// Between two starts. CLIs that refresh one stored login at the same moment can log each other out.
-const STAGGER_ON_STORED_LOGIN: Duration = Duration::from_secs(2);
+/// Between two starts, with a token of their own.
 const STAGGER: Duration = Duration::from_millis(100);
 
 pub enum Occasion {
@@ -81,13 +81,13 @@ impl Worker {
         }
     }
 
-    /// Of what has work and is admitted, the one that the round would take first.
+    /// Of what has work and is admitted, that of the org with the fewest slots, and then by the round.
     fn wanting_tasks(&mut self) -> Option<(Turn, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
         for context in &self.settings.contexts {
             let org = &context.org().name;
             let Some(lookout) = self.lookouts.get_mut(org) else { continue };
-            let is_busy = |repos: Vec<String>| admission::busy_repo(context, &repos).is_some();
+            let is_busy = |repos: Vec<String>| crowding::busy_repo(context, &repos).is_some();
             // The next look passes over it, and says why.
             if let Some(pick) = lookout.next.take_if(|pick| is_busy(pick.repos())) {
                 lookout.put_back(pick.card);
@@ -110,9 +110,12 @@ impl Worker {
             }
         }
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
-        let (served, unserved): (Vec<_>, Vec<_>) =
-            resumes.into_iter().chain(claims).partition(|(turn, _)| self.round.has_served(turn));
-        unserved.into_iter().chain(served).find(|(turn, readiness)| {
+        let mut turns: Vec<_> = resumes.into_iter().chain(claims).collect();
+        // Or an org with long tasks would end up with every slot.
+        let seated = self.settings.shared.seats.occupants();
+        let seats_of = |org: &str| seated.iter().filter(|other| other.org == org).count();
+        turns.sort_by_cached_key(|(turn, _)| (seats_of(turn.org()), self.round.has_served(turn)));
+        turns.into_iter().find(|(turn, readiness)| {
             self.wants(turn) && (*readiness == Readiness::Looking || self.is_admitted(turn))
         })
     }
@@ -209,7 +212,15 @@ impl Worker {
             .clone()
             .filter(|_| appointment.as_ref().is_none_or(|appointment| appointment.job.takes_slot()));
         let seat = seated.map(|(_, subject)| {
-            context.shared.seats.take(Occupant { org: turn.org().into(), subject, repos, allowance: 0.0 })
+            let checkouts = repos.iter().filter_map(|repo| crowding::checkout_in_place(context.org(), repo));
+            let folders = checkouts.chain(appointment.iter().map(|due| paths::real(&due.job.cwd))).collect();
+            context.shared.seats.take(Occupant {
+                org: turn.org().into(),
+                subject,
+                repos,
+                folders,
+                allowance: 0.0,
+            })
         });
         if seat.is_some() {
             let has_token = context.config.vars.get(LOGIN_TOKEN).is_some();

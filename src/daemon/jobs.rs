@@ -12,7 +12,7 @@ use super::round::Turn;
 use super::worker::Worker;
 use crate::job::results::{self, JobResult, Verdict};
 use crate::job::{files, sharing};
-use crate::run::{Kind, Outcome, Run};
+use crate::run::{Kind, Outcome, Run, crowding};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
 const ORDER_PATIENCE: Duration = Duration::from_secs(60);
@@ -46,6 +46,7 @@ impl Worker {
             if !self.wants(&turn)
                 || self.live.values().any(|live| live.turn == turn)
                 || waiting.job.agent().is_some_and(|agent| self.is_in_turn(agent))
+                || (waiting.job.takes_slot() && crowding::has_task(&self.settings.shared, &waiting.job.cwd))
                 || self.awaits_need(&waiting)
             {
                 continue;

@@ -53,7 +53,7 @@ pub struct Look {
 
 enum Sight {
     Query,
-    Rest(Rest),
+    Rest(Box<Rest>),
     UnfinishedOnly,
 }
 
@@ -98,7 +98,7 @@ impl Lookout {
             self.drop_cards();
             Sight::Query
         } else if has_slot && self.next.is_none() && !self.rest.cards.is_empty() {
-            Sight::Rest(std::mem::take(&mut self.rest))
+            Sight::Rest(std::mem::take(&mut self.rest).into())
         } else if polls && now >= self.settle_at {
             Sight::UnfinishedOnly
         } else {
@@ -114,7 +114,7 @@ impl Lookout {
     pub fn take_in(&mut self, found: &mut Found, now: Time) {
         self.resumes = std::mem::take(&mut found.unfinished.due);
         for (card, wait) in &found.waits {
-            if let Wait::RepoBusy(repo) = wait {
+            if let Wait::RepoBusy(repo, _) | Wait::RepoKept(repo) = wait {
                 let line = self.behind_repo.entry(repo.clone()).or_default();
                 line.insert(line.partition_point(|other| queue::order(other, card).is_le()), card.clone());
             }
@@ -139,7 +139,9 @@ impl Lookout {
             return;
         }
         let free = self.behind_repo.iter_mut().filter(|(repo, _)| !is_busy(repo));
-        let firsts: Vec<_> = free.filter_map(|(_, line)| line.pop_front()).collect();
+        let firsts: Vec<_> = free
+            .filter_map(|(repo, line)| line.pop_front_if(|card| !self.rest.is_kept_from(repo, card)))
+            .collect();
         firsts.into_iter().for_each(|card| self.put_back(card));
     }
 
@@ -190,7 +192,7 @@ pub async fn look(context: &Context, Look { sight, is_poll }: Look) -> (Found, R
         let requests_before = context.board()?.requests_made();
         let mut rest = match sight {
             Sight::UnfinishedOnly => return Ok(()),
-            Sight::Rest(rest) => rest,
+            Sight::Rest(rest) => *rest,
             Sight::Query => {
                 let listing = queue::candidates(context).await?;
                 found.broken = Some(listing.broken);

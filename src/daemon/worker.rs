@@ -25,7 +25,7 @@ use crate::notify::Announcer;
 use crate::outbox::queue;
 use crate::overview::holder;
 use crate::process::socket;
-use crate::run::{Kind, Run, Shared, admission, recovery, runs};
+use crate::run::{Kind, Run, Shared, crowding, recovery, runs};
 use crate::session::Stop;
 use crate::store::Store;
 use crate::store::folder::StateFolder;
@@ -290,7 +290,7 @@ impl Worker {
             }
             let Some(lookout) = self.lookouts.get_mut(org) else { continue };
             if has_slot {
-                lookout.take_up_passed_over(|repo| admission::busy_repo(context, [repo]).is_some());
+                lookout.take_up_passed_over(|repo| crowding::busy_repo(context, [repo]).is_some());
             }
             if let Some(look) = lookout.start_look(poll, self.polls, has_slot) {
                 let context = context.clone();

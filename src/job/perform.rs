@@ -121,7 +121,7 @@ async fn attempt(
             let vars = with_own_binary(vars, &folder.live().join("bin"))
                 .map_err(|error| Ending::fault(Fault::Worker, error))?;
             let brief = brief(context, job, run, prompt, settings, vars).map_err(failed)?;
-            let mut conversation = Conversation::start(context, control, run, brief)?;
+            let mut conversation = Conversation::start(context, control, run, brief).await?;
             let ending = conversation.listen(run).await;
             conversation.close(run, &ending).await?;
             Ok(Some(ending))

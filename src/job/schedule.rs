@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta};
 use croner::Cron;
 
 use crate::clock::{self, Time, Tz};
@@ -13,6 +13,8 @@ const CRON_GRACE: Duration = Duration::from_secs(300);
 const LEAST_GRACE: Duration = Duration::from_secs(15);
 /// An attempt may lie this far ahead after the clock was set back, and still count.
 const CLOCK_SETBACK: TimeDelta = TimeDelta::hours(26);
+/// More slots than fit in the two hours that a clock can repeat.
+const MOST_REPEATED: usize = 8000;
 
 #[derive(Clone, Debug)]
 pub enum Rule {
@@ -53,9 +55,17 @@ impl Schedule {
                 days.filter_map(|day| clock::moment(day.and_time(*at), self.zone)).find(|slot| *slot > time)
             }
             Rule::Every(interval) => Some(clock::after(time, *interval)),
+            // A pattern for every hour keeps its pace through a change of the clocks.
+            Rule::Cron(cron) if (0..24).all(|hour| cron.pattern.hour_match(hour).unwrap_or(false)) => {
+                let slots = cron.iter_after(local.trunc_subsecs(0)).take(MOST_REPEATED);
+                slots.map(|slot| slot.to_utc()).find(|slot| *slot > time)
+            }
             Rule::Cron(cron) => {
-                let whole = self.zone.timestamp_opt(time.timestamp(), 0).single()?;
-                cron.iter_after(whole).map(|slot| slot.to_utc()).take(4000).find(|slot| *slot > time)
+                let shown =
+                    cron.iter_after(local.naive_local().and_utc().trunc_subsecs(0)).take(MOST_REPEATED);
+                shown
+                    .filter_map(|shown| clock::moment(shown.naive_utc(), self.zone))
+                    .find(|slot| *slot > time)
             }
             Rule::Once(at) => Some(*at).filter(|at| *at > time),
         }
@@ -150,6 +160,34 @@ mod tests {
             assert_eq!(two("2027-03-27 12:00"), ["2027-03-28 01:00", "2027-03-29 00:17"].map(time));
             assert_eq!(two("2027-10-30 12:00"), ["2027-10-31 00:17", "2027-11-01 01:17"].map(time));
             assert_eq!(schedule.after(time("2027-10-31 01:05")), Some(time("2027-11-01 01:17")));
+        }
+    }
+
+    #[test]
+    fn a_pattern_with_several_times_follows_the_same_rule_unless_it_is_for_every_hour() {
+        let zone = Tz::named("America/New_York").unwrap();
+        for (pattern, from, expected) in [
+            (
+                "30 1,13 * * *",
+                "2027-11-07 00:00",
+                ["2027-11-07 05:30", "2027-11-07 18:30", "2027-11-08 06:30"],
+            ),
+            (
+                "30 2,14 * * *",
+                "2027-03-14 00:00",
+                ["2027-03-14 07:00", "2027-03-14 18:30", "2027-03-15 06:30"],
+            ),
+            (
+                "0,30 2 * * *",
+                "2027-03-14 00:00",
+                ["2027-03-14 07:00", "2027-03-15 06:00", "2027-03-15 06:30"],
+            ),
+            ("30 * * * *", "2027-11-07 05:00", ["2027-11-07 05:30", "2027-11-07 06:30", "2027-11-07 07:30"]),
+            ("30 * * * *", "2027-03-14 06:00", ["2027-03-14 06:30", "2027-03-14 07:30", "2027-03-14 08:30"]),
+        ] {
+            let schedule = cron(pattern, zone);
+            let slots = std::iter::successors(Some(time(from)), |last| schedule.after(*last));
+            assert_eq!(Vec::from_iter(slots.skip(1).take(3)), expected.map(time), "{pattern}");
         }
     }
 

@@ -8,10 +8,9 @@ use anyhow::Result;
 use super::budget::{self, Measure, Meter};
 use super::pause::{self, Cause, Pause};
 use super::seats::Occupant;
-use super::{Context, runs};
+use super::{Context, runs, shares};
 use crate::clock::{self, Time, Tz};
 use crate::config::budget::Hours;
-use crate::config::task_settings::Isolation;
 use crate::config::{Config, Org};
 use crate::process::find_program;
 use crate::store::{Store, space};
@@ -59,6 +58,9 @@ impl Conditions {
         let mut conditions = Conditions::gather(context, free)?;
         // One probe at a time.
         if !seated.is_empty() && conditions.pauses.iter().any(Pause::needs_proof) {
+            conditions.free_slots = 0;
+        }
+        if !shares::has_room(&conditions.meters, &seated) {
             conditions.free_slots = 0;
         }
         for meter in conditions.meters.iter().filter(|meter| meter.key == Measure::DayRuns) {
@@ -122,30 +124,6 @@ pub fn admit(conditions: &Conditions, now: Time) -> Result<(), Held> {
         return Err(Held::NoSlot);
     }
     Ok(())
-}
-
-/// The most that a run which starts now may spend: what no other has been promised, shared with the slots
-/// that could still fill. A run that meets its share is paused, and resumes at once if the budget has more.
-pub fn allowance(meters: &[Meter], others: &[Occupant], slots: usize) -> Option<f64> {
-    let unpromised = slots.saturating_sub(others.iter().filter(|other| other.allowance > 0.0).count()).max(1);
-    let share = |meter: &Meter| {
-        let promised: f64 =
-            others.iter().filter(|other| meter.covers(&other.org)).map(|other| other.allowance).sum();
-        Some((meter.usd_left()? - promised).max(0.0) / unpromised as f64)
-    };
-    meters.iter().filter_map(share).reduce(f64::min)
-}
-
-/// The first of a task's repositories that has as many runs as it may have.
-pub fn busy_repo<'a>(context: &Context, repos: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
-    let (org, seated) = (context.org(), context.shared.seats.occupants());
-    repos.into_iter().find(|repo| {
-        let settings = org.tasks_in(repo);
-        let cap = if settings.isolation == Isolation::None { Some(1) } else { settings.max_sessions };
-        cap.is_some_and(|cap| {
-            seated.iter().filter(|other| other.org == org.name && other.repos.contains(repo)).count() >= cap
-        })
-    })
 }
 
 impl LowSpace {

@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
-use super::admission::{self, Conditions};
+use super::admission::Conditions;
 use super::approval::Gate;
-use super::{Caller, Context, Control, Run, inbox, ledger, runs, sessions};
-use crate::config::environment::Vars;
+use super::budget::Meter;
+use super::{Caller, Context, Control, Kind, Run, inbox, ledger, runs, sessions, shares};
+use crate::config::environment::{LOGIN_TOKEN, Vars};
 use crate::config::session_settings::SessionSettings;
 use crate::memory::{self, Asker, Query};
 use crate::session::{Ending, Fault, Heard, Image, Launch, Record, Session, prompt, transcript};
@@ -60,18 +61,33 @@ impl From<anyhow::Error> for Ending {
     }
 }
 
+/// Only a task resumes when it meets its share, so any other run gets all that can be spared.
+fn allowance(context: &Context, run: &Run) -> Result<Option<f64>> {
+    let (config, mut others) = (&context.config, context.shared.seats.occupants());
+    others.retain(|other| (&other.org, &other.subject) != (&run.org, &run.subject));
+    let slots = |meter: &Meter| {
+        let orgs = config.orgs.iter().filter(|org| meter.covers(&org.name));
+        let of_orgs: usize = orgs.map(|org| org.max_sessions.unwrap_or(config.max_sessions)).sum();
+        if run.kind == Kind::Task { of_orgs.min(config.max_sessions) } else { 1 }
+    };
+    Ok(shares::allowance(&Conditions::gather(context, 1)?.meters, &others, slots))
+}
+
 impl<'a> Conversation<'a> {
-    pub fn start(
+    pub async fn start(
         context: &'a Context,
         control: &'a Arc<Control>,
         run: &Run,
         mut brief: Brief,
     ) -> Result<Self, Ending> {
-        let (meters, mut others) = (Conditions::gather(context, 1)?.meters, context.shared.seats.occupants());
-        others.retain(|other| (&other.org, &other.subject) != (&run.org, &run.subject));
-        let slots = context.config.max_sessions;
+        if context.config.vars.get(LOGIN_TOKEN).is_none() {
+            control
+                .unless_stopped(context.shared.seats.stagger_cli_start())
+                .await
+                .map_err(Ending::Stopped)?;
+        }
         // The CLI fails even a final answer that only meets its limit, hence the hair's breadth.
-        let allowance = admission::allowance(&meters, &others, slots).map(|left| left + 1e-6);
+        let allowance = allowance(context, run)?.map(|left| left + 1e-6);
         let budget_cap = allowance.filter(|left| brief.settings.max_cost_usd.is_none_or(|own| *left < own));
         brief.settings.max_cost_usd = budget_cap.or(brief.settings.max_cost_usd);
         context.shared.seats.allow(
@@ -92,7 +108,7 @@ impl<'a> Conversation<'a> {
             vars: brief.vars,
             settings: brief.settings,
             system_prompt: brief.system_prompt,
-            is_watched: run.kind == super::Kind::Agent,
+            is_watched: run.kind == Kind::Agent,
         };
         let tools = (context.shared.tools)(Caller {
             context: context.clone(),
@@ -155,7 +171,7 @@ impl<'a> Conversation<'a> {
             .context
             .store()
             .write(|db| ledger::book(db, run, &record, saved_totals, ending, self.context.now()));
-        if run.kind != super::Kind::Subagent {
+        if run.kind != Kind::Subagent {
             self.context.shared.seats.allow(&run.org, &run.subject, 0.0);
         }
         ledger::log_cost(run);

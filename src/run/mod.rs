@@ -10,6 +10,7 @@ mod context;
 mod control;
 pub mod conversation;
 pub mod costs;
+pub mod crowding;
 pub mod inbox;
 pub mod journal;
 pub mod ledger;
@@ -21,6 +22,7 @@ pub mod requests;
 pub mod runs;
 pub mod seats;
 pub mod sessions;
+mod shares;
 pub mod view;
 pub mod windows;
 

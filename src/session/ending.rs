@@ -115,9 +115,7 @@ impl Ending {
             Ending::Finished => String::new(),
             Ending::TurnLimit => "It reached the turn limit. Raise `max_turns`, or split the work.".into(),
             Ending::CostLimit => "It reached the cost limit. Raise `max_cost_usd`, or split the work.".into(),
-            Ending::BudgetSpent => {
-                "It has spent what was left of the budget, and goes on when there is more.".into()
-            }
+            Ending::BudgetSpent => "It has spent what the budget had left for it.".into(),
             Ending::TimeLimit => "It reached the time limit. Raise `timeout`, or split the work.".into(),
             Ending::Failed(reason) | Ending::Fault(_, reason) => reason.clone(),
             Ending::UsageLimit { message, .. } => {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::tasks;
 use crate::board::{BoardError, Card, Listing, Stage};
 use crate::outbox::queue as outbox;
-use crate::run::{Context, admission};
+use crate::run::{Context, crowding};
 use crate::text::cut;
 use crate::workspace::{self, Workplace};
 
@@ -30,7 +30,9 @@ pub enum Wait {
     /// What it waits for.
     Blocked(String),
     NoWorkplace(String),
-    RepoBusy(String),
+    /// With all of the card's repositories that have a cap.
+    RepoBusy(String, Vec<String>),
+    RepoKept(String),
 }
 
 /// What was learnt of the blockers of one listing.
@@ -49,11 +51,32 @@ pub struct Rest {
     /// In the order of work.
     pub cards: VecDeque<Card>,
     pub blockers: Blockers,
+    /// For each repository, the first card that waits for it together with another. Later cards leave it
+    /// alone, or the two would never be free at once.
+    kept: HashMap<String, Card>,
 }
 
 impl Rest {
     pub fn of(cards: Vec<Card>) -> Rest {
-        Rest { blockers: Blockers::among(&cards), cards: cards.into() }
+        Rest { blockers: Blockers::among(&cards), cards: cards.into(), kept: HashMap::new() }
+    }
+
+    pub fn is_kept_from(&self, repo: &str, card: &Card) -> bool {
+        self.kept.get(repo).is_some_and(|first| order(first, card).is_lt())
+    }
+
+    /// Holds a card's verdict against the repositories that are kept, and keeps those that it waits for.
+    pub fn mind_kept(&mut self, card: &Card, verdict: Result<Pick, Wait>) -> Result<Pick, Wait> {
+        self.kept.retain(|_, first| first.id != card.id);
+        if let Err(Wait::RepoBusy(_, capped)) = &verdict
+            && capped.len() > 1
+            && !capped.iter().any(|repo| self.is_kept_from(repo, card))
+        {
+            self.kept.extend(capped.iter().map(|repo| (repo.clone(), card.clone())));
+        }
+        let pick = verdict?;
+        let kept = pick.repos().into_iter().find(|repo| self.is_kept_from(repo, card));
+        kept.map_or(Ok(pick), |repo| Err(Wait::RepoKept(repo)))
     }
 }
 
@@ -166,10 +189,10 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
         Err(BoardError::Refused(cause) | BoardError::Gone(cause)) => Err(cause),
         Err(error) => return Err(error.into()),
     };
-    if let Some(repo) =
-        admission::busy_repo(context, workplaces.iter().flatten().map(|workplace| &workplace.name))
-    {
-        return Ok(Err(Wait::RepoBusy(repo.clone())));
+    let repos = || workplaces.iter().flatten().map(|workplace| &workplace.name);
+    if let Some(repo) = crowding::busy_repo(context, repos()) {
+        let capped = repos().filter(|repo| crowding::cap(context.org(), repo).is_some());
+        return Ok(Err(Wait::RepoBusy(repo.clone(), capped.cloned().collect())));
     }
     Ok(workplaces.map(|workplaces| Pick { card: card.clone(), workplaces }).map_err(Wait::NoWorkplace))
 }
@@ -181,7 +204,8 @@ impl fmt::Display for Wait {
             Wait::UnsentWrites => f.write_str("earlier writes to it are still unsent"),
             Wait::ClaimRefused(cause) => write!(f, "the board refused the claim: {cause}"),
             Wait::Blocked(by) => write!(f, "blocked by {by}"),
-            Wait::RepoBusy(repo) => write!(f, "the repository `{repo}` has as many runs as it may have"),
+            Wait::RepoBusy(repo, _) => write!(f, "the repository `{repo}` has as many runs as it may have"),
+            Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }
     }

@@ -99,14 +99,14 @@ pub async fn next_pick(
     rest: &mut Rest,
     waits: &mut Vec<(Card, Wait)>,
 ) -> Result<Option<Pick>> {
-    let (Rest { cards, blockers }, mut told) = (rest, 0);
-    blockers.forget_done();
-    while let Some(card) = cards.pop_front() {
-        let mut verdict = queue::examine(context, &card, blockers).await?;
+    let mut told = 0;
+    rest.blockers.forget_done();
+    while let Some(card) = rest.cards.pop_front() {
+        let mut verdict = queue::examine(context, &card, &mut rest.blockers).await?;
         if matches!(verdict, Err(Wait::Claimed)) && end_superseded_claim(context, &card).await? {
-            verdict = queue::examine(context, &card, blockers).await?;
+            verdict = queue::examine(context, &card, &mut rest.blockers).await?;
         }
-        match verdict {
+        match rest.mind_kept(&card, verdict) {
             Ok(pick) => return Ok(Some(pick)),
             Err(wait) => {
                 if let Wait::NoWorkplace(cause) = &wait

@@ -113,7 +113,7 @@ async fn attempt(
     };
 
     let checker = Checker::announce(context, control, task, workspace, &mut brief);
-    let mut conversation = Conversation::start(context, control, run, brief)?;
+    let mut conversation = Conversation::start(context, control, run, brief).await?;
     let ending = match checker {
         Some(checker) => checker.supervise(&mut conversation, run).await.unwrap_or_else(|ending| ending),
         None => conversation.listen(run).await,
