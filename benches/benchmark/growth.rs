@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use chrono::{TimeDelta, Utc};
 
 use crate::background::Background;
-use crate::measure;
+use crate::measure::{self, COOLING};
 use crate::support::*;
 
 const ORGS: [usize; 2] = [10, 100];
@@ -18,8 +18,6 @@ const BATCH: usize = 200;
 const POLL: Duration = Duration::from_millis(500);
 const POLLS: u32 = 10;
 const LISTINGS: u32 = 3;
-/// Until a file is this old, every poll reads it again.
-const COOLING: Duration = Duration::from_millis(2100);
 /// Picks parts by name, such as `orgs,jobs`.
 const PARTS_VARIABLE: &str = "GROWTH_PARTS";
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
 
@@ -10,6 +10,8 @@ use crate::background::Background;
 use crate::support::*;
 
 pub const AS_STOPWATCH: &str = "--stopwatch";
+/// Until a file is this old, the worker reads it again at every poll and refresh.
+pub const COOLING: Duration = Duration::from_millis(2100);
 
 pub struct Sample {
     pub milliseconds: f64,

@@ -1,8 +1,6 @@
 //! `mirror` and `recall` on a folder board's activity log, beside a bare `claude -p`.
 
-use std::time::Duration;
-
-use crate::measure::{self, Sample, print_row};
+use crate::measure::{self, COOLING, Sample, print_row};
 use crate::support::*;
 
 const SIZES: [usize; 2] = [5_000, 50_000];
@@ -12,8 +10,6 @@ const QUERY_WORDS: usize = 60;
 const BUILDS: usize = 3;
 const ROUNDS: usize = 7;
 const RECALLS_PER_ROUND: usize = 3;
-/// Until a file is this old, a refresh reads it again.
-const COOLING: Duration = Duration::from_millis(2100);
 
 /// Made-up words whose frequencies follow Zipf's law, as those of real text do.
 fn prose(random: &mut fastrand::Rng, words: usize) -> String {

@@ -112,9 +112,8 @@ impl Worker {
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
         let mut turns: Vec<_> = resumes.into_iter().chain(claims).collect();
         // Or an org with long tasks would end up with every slot.
-        let seated = self.settings.shared.seats.occupants();
-        let seats_of = |org: &str| seated.iter().filter(|other| other.org == org).count();
-        turns.sort_by_cached_key(|(turn, _)| (seats_of(turn.org()), self.round.has_served(turn)));
+        let seats = &self.settings.shared.seats;
+        turns.sort_by_cached_key(|(turn, _)| (seats.held_by(turn.org()), self.round.has_served(turn)));
         turns.into_iter().find(|(turn, readiness)| {
             self.wants(turn) && (*readiness == Readiness::Looking || self.is_admitted(turn))
         })

@@ -50,7 +50,7 @@ impl Conditions {
     /// For the event loop: also counts the runs that are seated.
     pub fn for_a_slot(context: &Context) -> Result<Conditions> {
         let (config, org, seated) = (&context.config, context.org(), context.shared.seats.occupants());
-        let of_org = seated.iter().filter(|other| other.org == org.name).count();
+        let of_org = context.shared.seats.held_by(&org.name);
         let free = config
             .max_sessions
             .saturating_sub(seated.len())

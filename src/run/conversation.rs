@@ -7,9 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
-use super::admission::Conditions;
 use super::approval::Gate;
-use super::budget::Meter;
+use super::budget::{self, Meter};
 use super::{Caller, Context, Control, Kind, Run, inbox, ledger, runs, sessions, shares};
 use crate::config::environment::{LOGIN_TOKEN, Vars};
 use crate::config::session_settings::SessionSettings;
@@ -70,7 +69,8 @@ fn allowance(context: &Context, run: &Run) -> Result<Option<f64>> {
         let of_orgs: usize = orgs.map(|org| org.max_sessions.unwrap_or(config.max_sessions)).sum();
         if run.kind == Kind::Task { of_orgs.min(config.max_sessions) } else { 1 }
     };
-    Ok(shares::allowance(&Conditions::gather(context, 1)?.meters, &others, slots))
+    let meters = context.store().read(|db| budget::meters(db, config, [context.org()], context.now()))?;
+    Ok(shares::allowance(&meters, &others, slots))
 }
 
 impl<'a> Conversation<'a> {

@@ -42,6 +42,10 @@ impl Seats {
         self.locked().values().cloned().collect()
     }
 
+    pub fn held_by(&self, org: &str) -> usize {
+        self.locked().values().filter(|seated| seated.org == org).count()
+    }
+
     pub fn allow(&self, org: &str, subject: &str, usd: f64) {
         let mut seats = self.locked();
         seats

@@ -6,6 +6,7 @@ use super::seats::Occupant;
 
 /// Smaller shares would spend the budget on resuming, so near its end fewer runs go at once.
 const LEAST_SHARE_USD: f64 = 1.0;
+/// Promises are a hair above their share, which must not keep the last run out.
 const CENT: f64 = 0.01;
 
 /// What one meter has left, beside the runs that are seated.

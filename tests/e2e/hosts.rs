@@ -25,6 +25,16 @@ fn hold_first_session(world: &World) -> Gate {
     gate
 }
 
+/// Its session lives on at the gate.
+fn kill_first_host_mid_run(world: &World) -> (Card, Gate, [Host<'_>; 2]) {
+    let (card, gate) = (world.add(task("Fix it")), hold_first_session(world));
+    let [first, second] = ["first", "second"].map(|name| world.add_host(name));
+    let daemon = first.daemon();
+    gate.wait();
+    daemon.kill();
+    (card, gate, [first, second])
+}
+
 fn leases(postgres: &Postgres) -> String {
     postgres.sql("SELECT count(claim) FROM agent_worker_claims")
 }
@@ -78,11 +88,7 @@ fn with_comments_four_workers_run_each_card_once() {
 #[test]
 fn a_killed_workers_card_is_finished_by_another() {
     let (world, _postgres) = with_postgres(Board::Folder, "4s");
-    let (card, gate) = (world.add(task("Fix it")), hold_first_session(&world));
-    let [first, second] = ["first", "second"].map(|name| world.add_host(name));
-    let daemon = first.daemon();
-    gate.wait();
-    daemon.kill();
+    let (card, _gate, [first, second]) = kill_first_host_mid_run(&world);
 
     let _daemon = second.daemon();
     card.wait_for_status("Review");
@@ -99,11 +105,7 @@ fn a_killed_workers_card_is_finished_by_another() {
 #[test]
 fn a_take_over_waits_for_a_pause_and_for_the_card_and_holds_up_no_other() {
     let (world, postgres) = with_postgres(Board::Notion, "4s");
-    let (card, gate) = (world.add(task("Fix it")), hold_first_session(&world));
-    let [first, second] = ["first", "second"].map(|name| world.add_host(name));
-    let daemon = first.daemon();
-    gate.wait();
-    daemon.kill();
+    let (card, _gate, [first, second]) = kill_first_host_mid_run(&world);
     let has_lapsed = || postgres.sql("SELECT expires_at < now() FROM agent_worker_claims") == "t";
     wait_until("the lease has run out", has_lapsed);
 

@@ -19,12 +19,12 @@ fn in_progress(cards: &[Card]) -> Vec<bool> {
 #[track_caller]
 fn assert_one_at_a_time(world: &World, count: usize) {
     let newest_first = wait_for("all runs have ended", || {
-        let runs = world.run(&["runs", "--json"]).json().as_array()?.clone();
-        (runs.len() == count && runs.iter().all(|run| run["ended_at"].is_string())).then_some(runs)
+        let runs = world.runs();
+        (runs.len() == count && runs.iter().all(|run| run.rest["ended_at"].is_string())).then_some(runs)
     });
     let time = |value: &Value| value.as_str().unwrap().parse::<chrono::DateTime<chrono::Utc>>().unwrap();
     for pair in newest_first.windows(2) {
-        assert!(time(&pair[1]["ended_at"]) <= time(&pair[0]["started_at"]), "{pair:#?}");
+        assert!(time(&pair[1].rest["ended_at"]) <= time(&pair[0].rest["started_at"]), "{pair:#?}");
     }
 }
 
