@@ -1,4 +1,4 @@
-# Copy this file to ~/.config/agent-worker/config.yaml. docs/configuration.md describes every key.
+# Copy this file to ~/.config/agent-worker/config.yaml. docs/reference/configuration.md describes every key.
 # Relative paths start at this file's folder. Commented values are the defaults, unless marked "e.g.".
 # Secrets do not go here: put them in a file named `env` beside this one (NAME=value, mode 0600).
 
@@ -31,7 +31,7 @@ max_sessions: 1                    # an org or a repository can have a lower cap
 #   hours: "22:00-07:00"
 
 claude:
-  bin: claude                      # or an argv, to wrap it; see docs/sandbox.md
+  bin: claude                      # or an argv, to wrap it; see docs/reference/security.md
   allow_overage: false             # go on when work is billed as extra usage
   # base_url: https://gateway.example   # e.g.
 
@@ -39,7 +39,7 @@ notion:
   requests_per_minute: 150         # per token, with a burst of 30
   settle: 45s                      # how long a query may lag behind a write
 
-postgres:                          # for `claim: postgres` and shared jobs; see docs/hosts.md
+postgres:                          # for `claim: postgres` and shared jobs; see docs/guide/hosts.md
   url_env: AGENT_WORKER_POSTGRES_URL
   lease: 2m                        # how long a silent host keeps its cards
   prefer_workspace: 30m            # how long feedback waits for the host that has the workspace

@@ -9,7 +9,7 @@ fail() {
 }
 
 if (($# > 1)) || [[ $# == 1 && $1 != --draft ]]; then
-  echo "usage: open-pr.sh [--draft], as tasks.after; see docs/checks.md" >&2
+  echo "usage: open-pr.sh [--draft], as tasks.after; see docs/guide/tasks.md" >&2
   exit 2
 fi
 for name in AGENT_WORKER_WORKSPACE AGENT_WORKER_REPORT_FILE; do
