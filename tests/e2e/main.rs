@@ -47,6 +47,8 @@ mod proposals;
 mod questions;
 mod recall;
 mod recovery;
+mod release_names;
+mod release_state;
 mod roster;
 mod sandbox;
 mod scripted_model;

@@ -16,6 +16,7 @@ mod org;
 #[path = "../../src/claim/postgres/test_server.rs"]
 pub mod postgres;
 mod process;
+mod release;
 mod reply;
 #[path = "../../src/session/scripted_model.rs"]
 mod scripted_model;
@@ -34,6 +35,7 @@ pub use notion::Fault;
 pub(crate) use org::on_both_boards;
 pub use org::{Board, Entry, Org};
 pub use process::{Finished, Running, processes_with};
+pub use release::{Recording, release_fixture};
 pub use reply::*;
 pub use scripted_model::Request;
 pub use serde_json::{Value, json};

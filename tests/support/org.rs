@@ -152,6 +152,11 @@ impl Org {
         ids.into_iter().map(|id| Card { id, org: self.clone() }).collect()
     }
 
+    #[track_caller]
+    pub fn card(&self, id: &str) -> Card {
+        self.cards().into_iter().find(|card| card.id == id).expect("there is no such card")
+    }
+
     pub fn task_file(&self, id: &str) -> PathBuf {
         self.layer().join(format!("tasks/{id}.md"))
     }

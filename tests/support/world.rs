@@ -217,6 +217,12 @@ impl World {
         self.run(&["once"])
     }
 
+    /// Runs a command, whose words are split at spaces, with `--json`.
+    #[track_caller]
+    pub fn json(&self, command: &str) -> Value {
+        self.run(&Vec::from_iter(command.split(' ').chain(["--json"]))).json()
+    }
+
     /// Newest first.
     #[track_caller]
     pub fn runs(&self) -> Vec<Run> {
