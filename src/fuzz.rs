@@ -1,16 +1,18 @@
 //! The fuzz targets by name. Each takes any bytes, and panics when an invariant is broken.
 
-use crate::{board, config, session};
+use crate::config;
+use crate::services::board;
+use crate::services::runner::claude;
 
 pub type Target = fn(&[u8]);
 
 /// A target's seeds and past findings are in `fuzz/inputs/<name>`.
 pub const TARGETS: [(&str, Target); 5] = [
-    ("stream", session::fuzz::stream),
+    ("stream", claude::fuzz::stream),
     ("task_file", board::folder::fuzz::task_file),
     ("schema", config::fuzz::schema),
     ("link", config::fuzz::link),
-    ("transcript", session::fuzz::transcript),
+    ("transcript", claude::fuzz::transcript),
 ];
 
 #[test]

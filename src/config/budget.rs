@@ -5,7 +5,7 @@ use std::fmt;
 use chrono::NaiveTime;
 
 use super::table::{Read, Table};
-use crate::clock;
+use crate::base::clock;
 
 pub const HOURS_FORM: &str = "two different times of day, such as `22:00-07:00`";
 pub const RESERVE_FORM: &str = "a share from 0 to 0.99, such as 0.3";

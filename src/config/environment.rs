@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::table::Read;
 use super::{FILE_LIMIT, Problem};
-use crate::text::{file, secrets};
+use crate::base::text::{file, secrets};
 
 pub const LOGIN_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 

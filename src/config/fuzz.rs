@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::link;
 use super::schema::{Schema, Stage};
-use crate::text::encoding;
+use crate::base::text::encoding;
 
 pub fn schema(bytes: &[u8]) {
     let text = encoding::unix_newlines(&encoding::decode(bytes).0);

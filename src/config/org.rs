@@ -8,7 +8,7 @@ use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
 use super::values::variable_name;
 use super::yaml::Node;
-use crate::text::words;
+use crate::base::text::words;
 
 const SCHEMA: &str = "_schema.md";
 pub const LAYER: &str = "agent-context";

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::table::{Read, Table};
 use super::{FILE_LIMIT, Problem, front_matter, link, paths, yaml};
-use crate::text::{file, words};
+use crate::base::text::{file, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

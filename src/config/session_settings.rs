@@ -81,7 +81,7 @@ fn engines(table: &mut Table, mode: Mode) -> Read<Vec<&'static str>> {
                 format!("use {}", ENGINES.join(", ")),
             )
         };
-        ENGINES.into_iter().find(|engine| crate::text::words::same(engine, name)).ok_or_else(unknown)
+        ENGINES.into_iter().find(|engine| crate::base::text::words::same(engine, name)).ok_or_else(unknown)
     };
     names.iter().map(known).collect()
 }

@@ -8,15 +8,13 @@ use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
 use super::environment::{self, Vars};
 use super::notify::NotifySettings;
-use super::notion::NotionSettings;
-use super::org::{LAYER, Org, orgs};
+use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
 use super::values::{base_url, program, timezone};
-use super::yaml;
-use super::{FILE_LIMIT, Problem, paths};
-use crate::clock::Tz;
-use crate::text::{file, secrets};
+use super::{FILE_LIMIT, NotionSettings, Org, Problem, paths, yaml};
+use crate::base::clock::Tz;
+use crate::base::text::{file, secrets};
 
 pub const MOST_SESSIONS: usize = 256;
 

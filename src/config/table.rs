@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::yaml::Node;
 use super::{Problem, paths};
-use crate::text::{cut, words};
+use crate::base::text::{cut, words};
 
 pub type Read<T> = Result<T, Problem>;
 

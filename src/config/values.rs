@@ -2,7 +2,7 @@
 
 use super::table::{Read, Table};
 use super::{environment, paths};
-use crate::clock::Tz;
+use crate::base::clock::Tz;
 
 /// The error never repeats the value, since the usual mistake is to paste the secret itself.
 pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {

@@ -8,7 +8,7 @@ use serde_yaml::Value;
 
 use super::Problem;
 use super::yaml_size::Size;
-use crate::text::words;
+use crate::base::text::words;
 
 const MOST_BRACKETS: usize = 10_000;
 const BRACKETS_PER_STEP: usize = 500;
@@ -66,7 +66,7 @@ pub fn quote(text: &str) -> String {
         Ok(plain) if plain.lines().count() == 1 && !text.contains([',', '[', ']', '{', '}', '\n']) => {
             plain.trim_end().to_string()
         }
-        _ => serde_json::Value::from(crate::text::fence::printable(text)).to_string(),
+        _ => serde_json::Value::from(crate::base::text::fence::printable(text)).to_string(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, Visitor};
 
-use crate::text::words;
+use crate::base::text::words;
 
 const MOST_VALUES: usize = 50_000;
 const MOST_KEYS: usize = 1000;

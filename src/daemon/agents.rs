@@ -6,14 +6,15 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::Code;
+use super::pending_command::Ticket;
 use super::round::Turn;
-use super::ticket::Ticket;
 use super::worker::Worker;
-use crate::agent::pace::{self, Pace};
-use crate::agent::turn::{self, Spoken};
-use crate::agent::{Agent, Roster, mail};
-use crate::clock;
-use crate::run::{Kind, inbox, new_id, runs};
+use crate::base::clock;
+use crate::model::run::{Kind, new_id};
+use crate::store::{inbox, runs};
+use crate::work::agent::pace::{self, Pace};
+use crate::work::agent::turn::{self, Spoken};
+use crate::work::agent::{Agent, Roster, mail};
 
 /// A person's message, until its turn starts.
 pub struct Chat {
@@ -28,7 +29,7 @@ impl Worker {
 
     pub(super) fn report_roster(&mut self) {
         let problems = self.roster().map(|roster| roster.problems).unwrap_or_default();
-        self.complain("agents:files", None, super::complaints::of_problems(&problems));
+        self.complain("agents:files", None, super::alerts::of_problems(&problems));
     }
 
     pub(super) fn is_in_turn(&self, agent: &str) -> bool {
@@ -51,7 +52,7 @@ impl Worker {
     pub(super) fn cancel_chat(&mut self, ticket: &Ticket) {
         self.chats.retain(|chat| !ticket.left.contains(&chat.turn));
         let running = ticket.running.iter().filter_map(|id| self.live.get(id));
-        running.for_each(|live| live.control.stop(crate::session::Stop::Cancelled));
+        running.for_each(|live| live.control.stop(crate::services::runner::claude::Stop::Cancelled));
     }
 
     /// The turns of the idle agents whose mail may be read now.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::BoardError;
 use crate::config::{Problem, Usage};
-use crate::run::Outcome;
+use crate::model::run::Outcome;
+use crate::services::board::BoardError;
 
 /// In rising order of weight: of several results, the greatest is the command's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -12,9 +12,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::Code;
-use crate::process::socket::{self, Line, Lines};
-use crate::run::Kind;
-use crate::session::Stop;
+use crate::base::process::socket::{self, Line, Lines};
+use crate::model::run::Kind;
+use crate::services::runner::claude::Stop;
 use crate::store::folder::StateFolder;
 
 pub const STOPPING: &str = "the worker is stopping, and starts nothing new";
@@ -33,7 +33,7 @@ pub enum Request {
     /// Ends the live run of a task or a job, and a task's claim.
     Stop { org: String, kind: Kind, subject: String, stop: Stop },
     /// One turn of an agent.
-    Chat { name: String, spoken: crate::agent::turn::Spoken },
+    Chat { name: String, spoken: crate::work::agent::turn::Spoken },
     /// Runs a job now, due or not.
     Job { name: String, org: Option<String> },
 }

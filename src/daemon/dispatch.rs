@@ -8,18 +8,20 @@ use tokio::task::Id;
 use tokio::time::Instant;
 
 use super::Code;
-use super::agenda::Appointment;
+use super::job_queue::Appointment;
+use super::pending_command::Ticket;
 use super::round::{Readiness, Turn};
-use super::ticket::Ticket;
 use super::worker::Worker;
-use crate::clock;
+use crate::base::clock;
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::paths;
-use crate::run::admission::Held;
+use crate::model::run::{Kind, Run};
+use crate::run::admission::conditions::Held;
+use crate::run::admission::repo_limits;
 use crate::run::seats::{Occupant, STAGGER_ON_STORED_LOGIN, Seat};
-use crate::run::{Context, Control, Kind, Run, crowding};
-use crate::task::driver;
-use crate::task::work::InWorkspace;
+use crate::run::{Context, Control};
+use crate::work::task::driver;
+use crate::work::task::in_workspace::InWorkspace;
 
 /// How long an org's look keeps others waiting. A board that is down must not hold a slot back.
 const LOOK_GRACE: Duration = Duration::from_secs(2);
@@ -87,12 +89,13 @@ impl Worker {
         for context in &self.settings.contexts {
             let org = &context.org().name;
             let Some(lookout) = self.lookouts.get_mut(org) else { continue };
-            let is_busy = |repos: Vec<String>| crowding::busy_repo(context, &repos).is_some();
+            let is_busy = |repos: Vec<String>| repo_limits::busy_repo(context, &repos).is_some();
             // The next look passes over it, and says why.
             if let Some(pick) = lookout.next.take_if(|pick| is_busy(pick.repos())) {
                 lookout.put_back(pick.card);
             }
-            let resume = |task: &crate::task::Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
+            let resume =
+                |task: &crate::store::tasks::Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
             resumes.extend(
                 lookout
                     .resumes
@@ -211,7 +214,8 @@ impl Worker {
             .clone()
             .filter(|_| appointment.as_ref().is_none_or(|appointment| appointment.job.takes_slot()));
         let seat = seated.map(|(_, subject)| {
-            let checkouts = repos.iter().filter_map(|repo| crowding::checkout_in_place(context.org(), repo));
+            let checkouts =
+                repos.iter().filter_map(|repo| repo_limits::checkout_in_place(context.org(), repo));
             let folders = checkouts.chain(appointment.iter().map(|due| paths::real(&due.job.cwd))).collect();
             context.shared.seats.take(Occupant {
                 org: turn.org().into(),

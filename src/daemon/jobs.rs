@@ -7,12 +7,13 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::Code;
-use super::agenda::Appointment;
+use super::job_queue::Appointment;
 use super::round::Turn;
 use super::worker::Worker;
-use crate::job::results::{self, JobResult, Verdict};
-use crate::job::{files, sharing};
-use crate::run::{Kind, Outcome, Run, crowding};
+use crate::model::run::{Kind, Outcome, Run};
+use crate::run::admission::repo_limits;
+use crate::store::jobs::{self, JobResult, Verdict};
+use crate::work::job::{files, sharing};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
 const ORDER_PATIENCE: Duration = Duration::from_secs(60);
@@ -46,7 +47,8 @@ impl Worker {
             if !self.wants(&turn)
                 || self.live.values().any(|live| live.turn == turn)
                 || waiting.job.agent().is_some_and(|agent| self.is_in_turn(agent))
-                || (waiting.job.takes_slot() && crowding::has_task(&self.settings.shared, &waiting.job.cwd))
+                || (waiting.job.takes_slot()
+                    && repo_limits::has_task(&self.settings.shared, &waiting.job.cwd))
                 || self.awaits_need(&waiting)
             {
                 continue;
@@ -98,7 +100,7 @@ impl Worker {
         let shortfall = |need: &String| {
             let needed = self.settings.jobs.find(need).ok()?;
             let orgs = if needed.orgs.contains(org) { std::slice::from_ref(org) } else { &needed.orgs };
-            match store.read(|db| results::get(db, need)).unwrap_or_default().result(orgs) {
+            match store.read(|db| jobs::get(db, need)).unwrap_or_default().result(orgs) {
                 Some(result) if result.verdict.is_success() => None,
                 Some(result) if result.verdict == Verdict::Elsewhere => {
                     Some((Verdict::Elsewhere, format!("it needs `{need}`, which another host runs")))
@@ -114,7 +116,7 @@ impl Worker {
         let complaint = format!("{org}: job \"{}\" does not run: {reason}", job.name);
         let result = JobResult { at: now, verdict, reason: Some(reason), run_id: None };
         if self.take_appointment(&waiting.turn()).is_some() {
-            let recorded = store.write(|db| results::record(db, &job.name, org, result, now));
+            let recorded = store.write(|db| jobs::record(db, &job.name, org, result, now));
             self.complain_of("jobs:record", recorded);
             if verdict == Verdict::Elsewhere {
                 tracing::info!("{complaint}");
@@ -149,8 +151,8 @@ impl Worker {
                 name,
                 Some(shared.clock.now()),
             )?;
-            if !appointment.is_catch_up && shared.store.read(|db| results::get(db, name))?.missed.is_some() {
-                shared.store.write(|db| results::update(db, name, |job| job.missed = None))?;
+            if !appointment.is_catch_up && shared.store.read(|db| jobs::get(db, name))?.missed.is_some() {
+                shared.store.write(|db| jobs::update(db, name, |job| job.missed = None))?;
             }
             Ok(())
         };
@@ -190,9 +192,7 @@ impl Worker {
             && self.agenda.attempts.last(&job.name).is_some_and(|last| files::is_spent(config, &job, last))
         {
             tidied = store
-                .write(|db| {
-                    results::update(db, &job.name, |state| state.spent = Some(job.schedule.to_string()))
-                })
+                .write(|db| jobs::update(db, &job.name, |state| state.spent = Some(job.schedule.to_string())))
                 .and_then(|()| files::remove(config, &job.file).map(drop));
         }
         self.complain_of("jobs:record", tidied);

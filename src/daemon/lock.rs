@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::base::text::file;
 use crate::store::folder::StateFolder;
-use crate::text::file;
 
 pub struct Lock {
     state_dir: PathBuf,

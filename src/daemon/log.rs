@@ -11,9 +11,9 @@ use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_appender::rolling::RollingFileAppender;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::clock;
+use crate::base::clock;
+use crate::base::text::{cut, fence, secrets};
 use crate::run::ledger::COST_TARGET;
-use crate::text::{cut, fence, secrets};
 
 const NAME: &str = "worker.log";
 const ROTATE_AT: u64 = 10 << 20;

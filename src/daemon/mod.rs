@@ -1,30 +1,29 @@
 //! The process that holds the state folder: its event loop, and how commands reach it.
 
-mod agenda;
+mod admission_cache;
 mod agents;
-mod calls;
+mod alerts;
+mod board_poller;
 mod code;
-mod companion;
-mod complaints;
+mod commands;
 pub mod control;
 mod dispatch;
+mod frontend;
 mod holder;
+mod job_queue;
 mod jobs;
 pub mod lock;
 pub mod log;
-mod lookout;
+mod pending_command;
 mod round;
 mod settings;
 mod signals;
-pub mod steering;
 mod systemd;
-mod ticket;
 mod upkeep;
-mod verdicts;
 mod worker;
 
 pub use code::Code;
-pub use companion::Companion;
+pub use frontend::Companion;
 pub use holder::{run, submit, submit_until};
 pub use settings::Settings;
 pub use signals::Signals;

@@ -4,11 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use crate::clock::Clock;
+use crate::base::clock::Clock;
 use crate::config::{Config, Problem};
-use crate::job::{self, JobSet};
 use crate::run::{Context, Shared};
 use crate::store::Store;
+use crate::work::job::{self, JobSet};
 
 pub struct Settings {
     pub config: Arc<Config>,
@@ -25,7 +25,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(config: Config, store: Store) -> Settings {
         let (config, shared) =
-            (Arc::new(config), Shared::new(store, Clock::System, crate::tools::for_caller));
+            (Arc::new(config), Shared::new(store, Clock::System, crate::work::tools::for_caller));
         let stamps = Some(stamps(&config));
         let contexts = config.orgs.iter().map(|org| Context::open(&shared, &config, org)).collect();
         Settings { jobs: job::load(&config), config, shared, contexts, refused: Vec::new(), stamps }
@@ -105,7 +105,7 @@ fn stamps(config: &Config) -> u64 {
     }
     files.extend(config.jobs_dir.clone());
     files.extend(job::files::list(config).unwrap_or_default());
-    files.extend(crate::agent::roster::files(config).unwrap_or_default());
+    files.extend(crate::work::agent::roster::files(config).unwrap_or_default());
     let mut hasher = DefaultHasher::new();
     for file in files {
         let stamp =

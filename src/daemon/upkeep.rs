@@ -8,10 +8,10 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::worker::Worker;
-use crate::gc::{self, Depth, Report};
-use crate::run::admission::LowSpace;
-use crate::session::Stop;
+use crate::run::admission::conditions::LowSpace;
+use crate::services::runner::claude::Stop;
 use crate::store::space;
+use crate::work::gc::{self, Depth, Report};
 
 const BETWEEN_PASSES: Duration = Duration::from_secs(3600);
 const WHILE_SPACE_IS_LOW: Duration = Duration::from_secs(300);

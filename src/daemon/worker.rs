@@ -8,28 +8,28 @@ use tokio::sync::mpsc;
 use tokio::task::{Id, JoinSet};
 use tokio::time::{Instant, sleep_until};
 
-use super::agenda::Agenda;
+use super::board_poller::{self, Found, Lookout};
 use super::control::{self, Call};
 use super::dispatch::Live;
+use super::job_queue::Agenda;
 use super::lock::Lock;
-use super::lookout::{self, Found, Lookout};
+use super::pending_command::{self, Ticket};
 use super::round::{Round, Turn};
-use super::signals::{Asked, Signals};
+use super::signals::Asked;
 use super::systemd::Systemd;
-use super::ticket::{self, Ticket};
-use super::{Code, Companion, Settings, complaints, log};
-use crate::clock::{self, Time};
+use super::{Code, Companion, Settings, Signals, alerts, log};
+use crate::base::clock::{self, Time};
+use crate::base::process::socket;
+use crate::base::text::words;
 use crate::config::Config;
-use crate::job;
-use crate::notify::Announcer;
-use crate::outbox::queue;
-use crate::overview::holder;
-use crate::process::socket;
-use crate::run::{Kind, Run, Shared, crowding, recovery, runs};
-use crate::session::Stop;
-use crate::store::Store;
+use crate::model::run::{Kind, Run};
+use crate::run::admission::repo_limits;
+use crate::run::attention::notify::Announcer;
+use crate::run::{Shared, recover};
+use crate::services::runner::claude::Stop;
 use crate::store::folder::StateFolder;
-use crate::text::words;
+use crate::store::{Store, holder, outbox, runs};
+use crate::work::job;
 
 /// Timers stand still during a suspend and ignore a change of the clock, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -58,7 +58,7 @@ pub(super) struct Worker {
     pub next_start_at: Option<Instant>,
     /// Why each org's work was last logged as held back.
     pub said_held: HashMap<String, String>,
-    pub verdicts: super::verdicts::Verdicts,
+    pub verdicts: super::admission_cache::Verdicts,
     dashboard: Option<Box<dyn Companion>>,
     warnings: Vec<String>,
     pub stop_signals: u32,
@@ -113,7 +113,7 @@ pub(super) async fn serve(
         tokio::select! {
             biased;
             asked = signals.next() => worker.take_signal(asked),
-            ticket = ticket::next_abandoned(&mut worker.tickets) => worker.cancel_chat(&ticket),
+            ticket = pending_command::next_abandoned(&mut worker.tickets) => worker.cancel_chat(&ticket),
             Some(ended) = worker.runs.join_next_with_id() => match ended {
                 Ok((id, result)) => worker.run_ended(id, result),
                 Err(error) => worker.run_ended(error.id(), Err(error.into())),
@@ -174,13 +174,13 @@ impl Worker {
         let Settings { shared, config, .. } = &self.settings;
         let end = |mut run: Run| async move {
             tracing::warn!("{} was left unfinished", run.label());
-            recovery::end_orphan(shared, &config.state_dir, &mut run).await?;
+            recover::end_orphan(shared, &config.state_dir, &mut run).await?;
             match run.kind {
                 Kind::Job => {
                     shared.store.write(|db| job::perform::conclude(db, &mut run, shared.clock.now()))
                 }
                 Kind::Agent | Kind::Subagent => shared.store.write(|db| {
-                    crate::agent::turn::conclude(db, &mut run, shared.clock.now())?;
+                    crate::work::agent::turn::conclude(db, &mut run, shared.clock.now())?;
                     job::turn::settle(db, &run, shared.clock.now())
                 }),
                 // Its outcome depends on its card, so the org's next look decides it.
@@ -188,7 +188,7 @@ impl Worker {
             }
         };
         futures_util::future::try_join_all(shared.store.read(runs::live)?.into_iter().map(end)).await?;
-        shared.store.write(|db| queue::hurry(db, shared.clock.now()))
+        shared.store.write(|db| outbox::hurry(db, shared.clock.now()))
     }
 
     fn tick(&mut self) {
@@ -243,12 +243,12 @@ impl Worker {
         let warnings: Vec<_> = self.settings.warnings().map(ToString::to_string).collect();
         warnings.iter().filter(|new| !self.warnings.contains(new)).for_each(|new| tracing::warn!("{new}"));
         self.warnings = warnings;
-        let mut refused = complaints::of_problems(&self.settings.refused);
+        let mut refused = alerts::of_problems(&self.settings.refused);
         refused
             .iter_mut()
             .for_each(|(_, message)| message.push_str(" (the last good settings stay in effect)"));
         self.complain("settings", None, refused);
-        self.complain("jobs:files", None, complaints::of_problems(&self.settings.jobs.problems));
+        self.complain("jobs:files", None, alerts::of_problems(&self.settings.jobs.problems));
         self.report_roster();
         let renewed = self.agenda.renew(&self.settings);
         self.complain_of("jobs:attempts", renewed);
@@ -290,11 +290,11 @@ impl Worker {
             }
             let Some(lookout) = self.lookouts.get_mut(org) else { continue };
             if has_slot {
-                lookout.take_up_passed_over(|repo| crowding::busy_repo(context, [repo]).is_some());
+                lookout.take_up_passed_over(|repo| repo_limits::busy_repo(context, [repo]).is_some());
             }
             if let Some(look) = lookout.start_look(poll, self.polls, has_slot) {
                 let context = context.clone();
-                let look = self.looks.spawn(async move { lookout::look(&context, look).await });
+                let look = self.looks.spawn(async move { board_poller::look(&context, look).await });
                 self.lookers.insert(look.id(), org.clone());
             }
         }
@@ -331,7 +331,7 @@ impl Worker {
             );
         }
         if let Some(broken) = found.broken {
-            self.complain(&format!("files:{org}"), Some(&org), complaints::of_problems(&broken));
+            self.complain(&format!("files:{org}"), Some(&org), alerts::of_problems(&broken));
         }
     }
 

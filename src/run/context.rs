@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::recovery::{Leftovers, OnThisMachine};
-use super::{Control, Run};
-use crate::board::{self, Board};
-use crate::claim::{self, Arbiter};
-use crate::clock::{Clock, Time};
+use super::Control;
+use super::recover::{Leftovers, OnThisMachine};
+use crate::base::clock::{Clock, Time};
+use crate::base::mcp::Tools;
+use crate::base::process::descendants::RUN_VARIABLE;
 use crate::config::environment::Vars;
 use crate::config::schema::Schema;
 use crate::config::{Config, Org, Problem};
-use crate::outbox::{Address, Outbox, Turns};
-use crate::process::descendants::RUN_VARIABLE;
-use crate::session::mcp::Tools;
+use crate::model::run::Run;
+use crate::services::board::{self, Board};
+use crate::services::lease::{self, Arbiter};
+use crate::services::outbox::{Address, Outbox, Turns};
 use crate::store::Store;
 use crate::store::folder::{RunFolder, StateFolder};
 
@@ -75,7 +76,7 @@ impl Context {
         let mut arbiter = None;
         let bindings = Schema::load(&org.schema_file()).and_then(|schema| {
             let board = board::open(config, org, &schema)?;
-            arbiter = claim::open(config, org, &schema, &board)?;
+            arbiter = lease::open(config, org, &schema, &board)?;
             Ok((Arc::new(schema), board))
         });
         Context { arbiter, ..Context::with(shared, config, org, bindings) }

@@ -3,7 +3,7 @@
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use crate::session::Stop;
+use crate::services::runner::claude::Stop;
 
 #[derive(Default)]
 pub struct Control {

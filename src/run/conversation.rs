@@ -7,14 +7,18 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
+use super::admission::budget::{self, Meter};
+use super::admission::shares;
 use super::approval::Gate;
-use super::budget::{self, Meter};
-use super::{Caller, Context, Control, Kind, Run, inbox, ledger, runs, sessions, shares};
+use super::{Caller, Context, Control, ledger};
+use crate::base::text::{secrets, words};
 use crate::config::environment::{LOGIN_TOKEN, Vars};
 use crate::config::session_settings::SessionSettings;
-use crate::memory::{self, Asker, Query};
-use crate::session::{Ending, Fault, Heard, Image, Launch, Record, Session, prompt, transcript};
-use crate::text::{secrets, words};
+use crate::model::run::{Kind, Run};
+use crate::services::memory::{self, Asker, Query};
+use crate::services::runner::claude::{Ending, Fault, Heard, Image, Launch, Record, Session, transcript};
+use crate::services::runner::prompt;
+use crate::store::{inbox, runs, sessions};
 
 const CARRY_ON: &str = "This session was cut off, and is now resumed in the same working directory. \
     A tool call that was under way may have been left half done. Check the state of things, then finish the work.";
@@ -232,7 +236,8 @@ impl<'a> Conversation<'a> {
         if let Some(complaint) = recalled.memory.complaint(&run.org) {
             tracing::warn!("{}: {complaint}", run.label());
         }
-        let alert = |db: &_| super::alerts::of_memory(db, &run.org, &recalled.memory, self.context.now());
+        let alert =
+            |db: &_| super::attention::alerts::of_memory(db, &run.org, &recalled.memory, self.context.now());
         if let Err(error) = self.context.store().write(alert) {
             tracing::error!("{error:#}");
         }

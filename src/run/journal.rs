@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
-use super::sessions::{self, Journal};
-use super::{Context, Run, runs};
-use crate::board::Entry;
-use crate::clock::{self, Time};
-use crate::memory::{self, index};
-use crate::outbox::{Address, Fate, Item, Write, queue};
-use crate::session::{Ending, Fault};
-use crate::store::Db;
-use crate::text::cut;
+use super::Context;
+use crate::base::clock::{self, Time};
+use crate::base::text::cut;
+use crate::model::run::Run;
+use crate::services::board::Entry;
+use crate::services::memory::{self, index};
+use crate::services::outbox::{Address, Fate, Item, Write};
+use crate::services::runner::claude::{Ending, Fault};
+use crate::store::sessions::{self, Journal};
+use crate::store::{Db, outbox, runs};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(3);
 const LISTED_FILES: usize = 50;
@@ -35,7 +36,7 @@ pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i6
     let address = context.address(&lane(run))?;
     context.store().write(|db| {
         let write =
-            queue::push(db, &address, Write::Entry { entry, look_first: run.holds_token }, context.now())?;
+            outbox::push(db, &address, Write::Entry { entry, look_first: run.holds_token }, context.now())?;
         sessions::update(db, session_id, |session| {
             (session.journal, session.worked) = (Journal::Queued(write), true)
         })?;
@@ -75,7 +76,7 @@ pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
         match board.find_entry(&token).await {
             Ok(Some(link)) => {
                 return context.store().write(|db| {
-                    queue::remember_entry(db, &run.org, &token, &link)?;
+                    outbox::remember_entry(db, &run.org, &token, &link)?;
                     sessions::update(db, session_id, |session| session.journal = Journal::Found)
                 });
             }
@@ -92,7 +93,7 @@ pub fn shortfall(db: &Db, session_id: &str) -> Result<Option<String>> {
             Some("The session wrote no journal entry, so there is only a Draft made from its record.".into())
         }
         Journal::Found => None,
-        Journal::Queued(write) => match queue::item(db, write)? {
+        Journal::Queued(write) => match outbox::item(db, write)? {
             Some(Item { fate: Some(Fate::SetAside), error, .. }) => {
                 Some(format!("The journal entry could not be saved: {}", error.unwrap_or_default()))
             }
@@ -117,10 +118,10 @@ pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Resu
         task_id,
         draft: true,
     };
-    let write = queue::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
+    let write = outbox::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
     if last.holds_token {
         // The look for its own entry may have failed, or come before a query could show it.
-        queue::doubt(db, write, last_chance_to_write(last, now))?;
+        outbox::doubt(db, write, last_chance_to_write(last, now))?;
     }
     sessions::update(db, session_id, |session| session.journal = Journal::Draft)
 }
@@ -161,6 +162,6 @@ fn draft(runs: &[Run]) -> String {
 
 /// The link to the entry of the run's session, once that is on the board.
 pub fn url(db: &Db, run: &Run) -> Result<Option<String>> {
-    let link = run.session_id.as_ref().map(|id| queue::entry_link(db, &run.org, &token(id))).transpose()?;
+    let link = run.session_id.as_ref().map(|id| outbox::entry_link(db, &run.org, &token(id))).transpose()?;
     Ok(link.flatten().map(|link| link.url))
 }

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Run, pause, runs, sessions, windows};
-use crate::clock::Time;
-use crate::session::{Ending, Record, SavedCost};
-use crate::store::{Db, Store};
+use super::admission::{pause, windows};
+use crate::base::clock::Time;
+use crate::model::run::Run;
+use crate::services::runner::claude::{Ending, Record, SavedCost};
+use crate::store::{Db, Store, runs, sessions};
 
 /// The log prints events of this target on standard output, bare.
 pub const COST_TARGET: &str = "cost";
@@ -38,7 +39,7 @@ pub fn book(
     run.notes.extend(
         record.unconnected_servers.iter().map(|name| format!("The MCP server `{name}` did not connect.")),
     );
-    super::approval::decisions::close(db, run, now)?;
+    crate::store::decisions::close(db, run, now)?;
     windows::note(db, &record.limits.windows, now)?;
     pause::follow(db, record, ending, now)?;
     runs::save(db, run)

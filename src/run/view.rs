@@ -3,10 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::approval::decisions;
-use super::{Outcome, Run};
-use crate::clock::Time;
-use crate::store::Db;
+use crate::base::clock::Time;
+use crate::model::run::{Outcome, Run};
+use crate::store::{Db, decisions};
 
 fn time(time: Time) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
@@ -18,7 +17,7 @@ pub fn brief(run: &Run) -> Value {
         "kind": run.kind.name(),
         "org": run.org,
         "task_id": run.task_id(),
-        "job": (run.kind == super::Kind::Job).then_some(&run.subject),
+        "job": (run.kind == crate::model::run::Kind::Job).then_some(&run.subject),
         "agent": run.role.map(|_| &run.subject),
         "claim_id": run.claim_id,
         "title": run.title,
@@ -61,7 +60,7 @@ pub fn full(db: &Db, run: &Run, journal_url: Option<&str>) -> Result<Value> {
 }
 
 /// `asker` is the run that made the request.
-pub fn request(request: &super::requests::Request, asker: Option<&Run>) -> Value {
+pub fn request(request: &crate::store::requests::Request, asker: Option<&Run>) -> Value {
     json!({
         "id": request.id,
         "kind": request.kind.name(),

@@ -5,12 +5,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::world::{Editor, Outside, POISON, SETTLE, World, tell};
-use crate::board::{
-    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal, Stage,
-};
-use crate::clock;
+use crate::base::clock;
 use crate::config::Problem;
 use crate::config::finding::Finding;
+use crate::config::schema::Stage;
+use crate::services::board::{
+    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal,
+};
 
 impl Outside {
     async fn read<T>(&self, what: &str, look: impl FnOnce(&mut World) -> BoardResult<T>) -> BoardResult<T> {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::history::History;
 use super::world::{Editor, ROUND_TRIP, World, tell};
-use crate::board::Stage;
-use crate::clock::Time;
-use crate::outbox::queue;
-use crate::run::pause::{self, Cause, Pause};
-use crate::run::{Kind, questions, requests};
+use crate::base::clock::Time;
+use crate::config::schema::Stage;
+use crate::model::run::Kind;
+use crate::run::admission::pause::{self, Cause, Pause};
+use crate::run::attention::questions;
 use crate::sabotage;
-use crate::session::Stop;
-use crate::task::tasks;
+use crate::services::runner::claude::Stop;
+use crate::store::{outbox, requests, tasks};
 
 /// Each with its weight. It is given one of the cards.
 #[expect(clippy::type_complexity)]
@@ -73,7 +73,7 @@ fn edit(history: &mut History, index: usize, stage: Stage, is_trashed: bool) {
     let address = context.address(&format!("card-{index}")).unwrap();
     let is_involved = context.store().read(|db| {
         Ok(tasks::get(db, &address)?.claim.is_some()
-            || queue::next_in_lane(db, &address.org, &address.lane)?.is_some())
+            || outbox::next_in_lane(db, &address.org, &address.lane)?.is_some())
     });
     let world: &mut World = &mut history.outside.world();
     if stage == Stage::Blocked && !world.has_blocked_stage {

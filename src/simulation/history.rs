@@ -7,7 +7,7 @@ use super::events::EVENTS;
 use super::verdict;
 use super::worker::Worker;
 use super::world::{ATTEMPTS, Outside, POLL, ROUND_TRIP, tell};
-use crate::clock;
+use crate::base::clock;
 use crate::config::Config;
 use crate::config::schema::Schema;
 use crate::run::{Context, Shared};
@@ -75,7 +75,8 @@ impl Bench {
     }
 
     fn start_worker(&self, config: &Arc<Config>, outside: &Outside) -> Worker {
-        let mut shared = Shared::new(self.store.clone(), outside.clock.clone(), crate::tools::for_caller);
+        let mut shared =
+            Shared::new(self.store.clone(), outside.clock.clone(), crate::work::tools::for_caller);
         shared.leftovers = Arc::new(outside.clone());
         let context = Context::with(
             &shared,

@@ -7,14 +7,17 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::world::{Editor, Outside, POISON, Process, Session, World, tell};
-use crate::board::{Entry, Stage};
-use crate::run::questions::{self, Question};
-use crate::run::recovery::Leftovers;
-use crate::run::{Context, Control, Run, journal, ledger, runs, sessions};
-use crate::session::{Ending, Fault, Record, Totals};
+use crate::config::schema::Stage;
+use crate::model::run::Run;
+use crate::run::attention::questions::{self, Question};
+use crate::run::recover::Leftovers;
+use crate::run::{Context, Control, journal, ledger};
+use crate::services::board::Entry;
+use crate::services::runner::claude::{Ending, Fault, Record, Totals};
 use crate::store::folder::RunFolder;
-use crate::task::Task;
-use crate::task::driver::Work;
+use crate::store::tasks::Task;
+use crate::store::{runs, sessions};
+use crate::work::task::driver::Work;
 
 /// The endings other than `Finished` that a session comes to by itself, each with its weight.
 #[expect(clippy::type_complexity)]

@@ -1,11 +1,11 @@
 //! The contract, judged by what the world saw. Each exception is a limit that CONTRACTS.md states.
 
 use super::world::{ATTEMPTS, Editor, POISON, POLL, Page, ROUND_TRIP, SETTLE, World};
-use crate::board::Stage::{self, Blocked, Done, InProgress, Ready, Review};
-use crate::outbox::queue;
-use crate::run::{Context, Outcome, Run, journal, runs};
-use crate::session::Ending;
-use crate::task::tasks;
+use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
+use crate::model::run::{Outcome, Run};
+use crate::run::{Context, journal};
+use crate::services::runner::claude::Ending;
+use crate::store::{outbox, runs, tasks};
 
 impl World {
     pub fn check_move(&mut self, index: usize, to: Stage) {
@@ -94,7 +94,7 @@ pub fn unrest(context: &Context, world: &World) -> Option<String> {
     let left_over = context.store().read(|db| {
         Ok([
             (tasks::claimed(db, org)?.len(), "a claim is open"),
-            (queue::pending(db, org)?.len(), "a write is unsent"),
+            (outbox::pending(db, org)?.len(), "a write is unsent"),
             (runs::live(db)?.len(), "a run has no outcome"),
         ])
     });

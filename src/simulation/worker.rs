@@ -9,14 +9,16 @@ use anyhow::Result;
 use futures_util::FutureExt;
 
 use super::world::{Outside, POLL, tell};
-use crate::clock::{self, Time};
-use crate::outbox;
-use crate::run::admission::{self, Conditions};
-use crate::run::{Context, Control, pause, recovery, runs};
+use crate::base::clock::{self, Time};
+use crate::run::admission::conditions::{self, Conditions};
+use crate::run::admission::pause;
+use crate::run::{Context, Control, recover};
 use crate::sabotage;
-use crate::session::Stop;
-use crate::task::queue::{self, Pick};
-use crate::task::{Task, driver, settle, steer};
+use crate::services::runner::claude::Stop;
+use crate::store::runs;
+use crate::store::tasks::Task;
+use crate::work::task::queue::{self, Pick};
+use crate::work::task::{driver, poll, steer};
 
 type Job = Pin<Box<dyn Future<Output = Done>>>;
 
@@ -142,7 +144,7 @@ impl Worker {
         let pauses = context.store().read(pause::all).unwrap();
         let conditions = Conditions { pauses, free_slots: 1, ..Conditions::default() };
         let control = Arc::new(Control::default());
-        if let Err(held) = admission::admit(&conditions, context.now()) {
+        if let Err(held) = conditions::admit(&conditions, context.now()) {
             // Looks that could start nothing would only make the history longer.
             self.look_at = self.look_at.map(|at| held.until().unwrap_or(at).max(at));
             self.found = Found::default();
@@ -185,18 +187,18 @@ impl Worker {
 
 async fn recover(context: Context) -> Result<()> {
     for mut run in context.store().read(runs::live)? {
-        recovery::end_orphan(&context.shared, &context.config.state_dir, &mut run).await?;
+        recover::end_orphan(&context.shared, &context.config.state_dir, &mut run).await?;
     }
-    context.store().write(|db| outbox::queue::hurry(db, context.now()))
+    context.store().write(|db| crate::store::outbox::hurry(db, context.now()))
 }
 
 async fn look(context: &Context, has_slot: bool, found: &mut Found) -> Result<()> {
-    let unfinished = settle::unfinished(context, true).await?;
+    let unfinished = poll::unfinished(context, true).await?;
     (found.due, found.wake_at) = (unfinished.due, unfinished.wake_at);
     // Now and then the daemon picks a card while its slot is busy, and that pick goes stale.
     if has_slot || context.now().timestamp() % 4 == 0 {
         let mut cards = queue::Rest::of(queue::candidates(context).await?.cards);
-        found.pick = settle::next_pick(context, &mut cards, &mut Vec::new()).await?;
+        found.pick = poll::next_pick(context, &mut cards, &mut Vec::new()).await?;
     }
     Ok(())
 }

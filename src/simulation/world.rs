@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::board::{Card, Entry, Route, Stage};
-use crate::clock::{self, Clock, Time};
+use crate::base::clock::{self, Clock, Time};
+use crate::config::schema::Stage;
 use crate::sabotage;
+use crate::services::board::{Card, Entry, Route};
 
 pub const POLL: Duration = Duration::from_secs(60);
 pub const SETTLE: Duration = Duration::from_secs(45);

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use super::damage::{self, Damaged, Flaw};
+use super::damage::{self, Flaw};
 use super::folder::StateFolder;
-use super::space;
-use crate::text::file;
+use super::{Damaged, space};
+use crate::base::text::file;
 
 pub type Db = Connection;
 

@@ -29,7 +29,7 @@ impl StateFolder<'_> {
 
     /// What the pidfile says, which only means something while the lock is held.
     pub fn recorded_pid(self) -> Option<u32> {
-        crate::text::file::read_text(&self.pidfile(), 64).ok()?.trim().parse().ok()
+        crate::base::text::file::read_text(&self.pidfile(), 64).ok()?.trim().parse().ok()
     }
 
     pub fn control_socket(self) -> PathBuf {

@@ -13,12 +13,12 @@ mod jobs;
 mod model;
 pub mod notion;
 mod org;
-#[path = "../../src/claim/postgres/test_server.rs"]
+#[path = "../../src/services/lease/postgres/test_server.rs"]
 pub mod postgres;
 mod process;
 mod release;
 mod reply;
-#[path = "../../src/session/scripted_model.rs"]
+#[path = "../../src/services/runner/claude/scripted_model.rs"]
 mod scripted_model;
 mod terminal;
 mod wait;

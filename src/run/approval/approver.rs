@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::decisions::{self, State};
-use super::gate::Gate;
-use crate::clock;
-use crate::process::{Exit, Spawn};
-use crate::run::questions;
-use crate::run::requests::{self, Kind, Request, Resolution};
-use crate::session::hook::Call;
-use crate::text::{cut, secrets, words};
+use super::Gate;
+use crate::base::clock;
+use crate::base::process::{Exit, Spawn};
+use crate::base::text::{cut, secrets, words};
+use crate::run::attention::questions;
+use crate::services::runner::claude::hook::Call;
+use crate::store::decisions::{self, State};
+use crate::store::requests::{self, Kind, Request, Resolution};
 
 const OUTPUT_LIMIT: usize = 64 << 10;
 /// A person cannot approve what they are not shown.

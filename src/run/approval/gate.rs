@@ -7,16 +7,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use async_trait::async_trait;
 
-use super::decisions::{self, Decision, Judge, State};
 use super::policy::{self, Need};
 use super::verdict::{self, ENGINE, Verdict};
+use crate::base::text::cut;
 use crate::config::approval::Approval;
 use crate::config::environment::Vars;
 use crate::config::paths;
-use crate::run::{Context, Control, Run};
-use crate::session::Launch;
-use crate::session::hook::{Call, Gatekeeper, Report, Ruling};
-use crate::text::cut;
+use crate::model::run::Run;
+use crate::run::{Context, Control};
+use crate::services::runner::claude::Launch;
+use crate::services::runner::claude::hook::{Call, Gatekeeper, Report, Ruling};
+use crate::store::decisions::{self, Decision, Judge, State};
 
 pub struct Gate {
     pub(super) context: Context,

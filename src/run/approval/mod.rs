@@ -1,7 +1,6 @@
 //! The approval gate: holds a tool call until a command, a person or the `action-gate` engine lets it go.
 
 mod approver;
-pub mod decisions;
 mod gate;
 mod policy;
 mod shell;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::shell::{self, LOCAL};
 use super::verdict::{ENGINE, Verdict, Word};
-use crate::clock::{self, Time};
+use crate::base::clock::{self, Time};
+use crate::base::mcp::Gating;
 use crate::config::approval::Mode;
-use crate::session::hook::{Call, Effect};
-use crate::session::mcp::Gating;
+use crate::services::runner::claude::hook::{Call, Effect};
 
 const VERDICT_LIFE: Duration = Duration::from_secs(15 * 60);
 /// Files in these make git or Claude Code run commands, which no gate would see.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::shell::{LOCAL, host_name};
-use crate::clock::Time;
-use crate::session::hook::Report;
-use crate::text::{cut, secrets};
+use crate::base::clock::Time;
+use crate::base::text::{cut, secrets};
+use crate::services::runner::claude::hook::Report;
 
 pub const ENGINE: &str = "action-gate";
 

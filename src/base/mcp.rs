@@ -1,0 +1,130 @@
+//! A Model Context Protocol server for tools, over any pair of byte streams.
+//!
+//! Four methods of JSON-RPC are all it takes, so an SDK would only add to the binary and to every start.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::UnixListener;
+use tokio::task::JoinSet;
+
+use super::process::socket::{Line, Lines};
+use super::text::{secrets, words};
+
+const MESSAGE_LIMIT: usize = 8 << 20;
+const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// A JSON Schema of the arguments.
+    pub schema: Value,
+    pub read_only: bool,
+}
+
+/// Which modes of the approval gate hold a tool's calls.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gating {
+    Free,
+    /// Every mode.
+    Ask,
+    /// Only `strict`.
+    Strict,
+}
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    fn list(&self) -> Vec<ToolSpec>;
+
+    /// The model reads the error, so it says how to correct the call.
+    async fn call(&self, name: &str, arguments: &Value) -> anyhow::Result<String>;
+
+    fn gating(&self, _name: &str) -> Gating {
+        Gating::Ask
+    }
+
+    /// The output for one of the CLI's hooks. `None` makes the hook fail.
+    async fn hook(&self, _event: &Value) -> Option<Value> {
+        None
+    }
+}
+
+/// Whoever connects is the run that the listener belongs to.
+pub async fn serve_socket(listener: UnixListener, tools: Arc<dyn Tools>) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let (reader, writer) = stream.into_split();
+        connections.spawn(serve(reader, writer, tools.clone()));
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+/// Calls run side by side, since one may wait for a person. Returns when the input has ended and all are answered.
+pub async fn serve(
+    reader: impl AsyncRead + Unpin,
+    mut writer: impl AsyncWrite + Unpin,
+    tools: Arc<dyn Tools>,
+) {
+    let mut lines = Lines::new(BufReader::new(reader), MESSAGE_LIMIT);
+    let (mut answers, mut is_open) = (JoinSet::new(), true);
+    loop {
+        tokio::select! {
+            line = lines.next(), if is_open => match line {
+                Some(line) => drop(answers.spawn(answer(line, tools.clone()))),
+                None => is_open = false,
+            },
+            Some(answer) = answers.join_next() => {
+                let Ok(Some(answer)) = answer else { continue };
+                if writer.write_all(format!("{answer}\n").as_bytes()).await.and(writer.flush().await).is_err() {
+                    return;
+                }
+            }
+            else => return,
+        }
+    }
+}
+
+async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
+    let error = |id: &Value, code: i32, message: String| json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}});
+    let request: Value = match line {
+        Line::Whole(bytes) if bytes.trim_ascii().is_empty() => return None,
+        Line::Whole(bytes) => match serde_json::from_slice(&bytes) {
+            Ok(request) => request,
+            Err(cause) => return Some(error(&Value::Null, -32700, cause.to_string())),
+        },
+        Line::TooLong(_) => {
+            return Some(error(
+                &Value::Null,
+                -32600,
+                format!("a message is at most {}", words::bytes(MESSAGE_LIMIT as u64)),
+            ));
+        }
+    };
+    let (id, params) = (request.get("id")?, &request["params"]);
+    let result = match request["method"].as_str()? {
+        "initialize" => json!({
+            "protocolVersion": VERSIONS.into_iter().find(|version| params["protocolVersion"] == *version).unwrap_or(VERSIONS[0]),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "agent-worker", "version": env!("CARGO_PKG_VERSION")},
+        }),
+        crate::services::runner::claude::hook::METHOD => json!(tools.hook(params).await),
+        "ping" => json!({}),
+        "tools/list" => json!({"tools": tools.list().into_iter().map(describe).collect::<Vec<_>>()}),
+        "tools/call" => {
+            let answer = tools.call(params["name"].as_str().unwrap_or_default(), &params["arguments"]).await;
+            let is_error = answer.is_err();
+            let text = secrets::mask(&answer.unwrap_or_else(|error| format!("{error:#}")));
+            json!({"content": [{"type": "text", "text": text}], "isError": is_error})
+        }
+        method => {
+            return Some(error(id, -32601, format!("unknown method {}", super::text::cut::line(method, 80))));
+        }
+    };
+    Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+}
+
+fn describe(tool: ToolSpec) -> Value {
+    json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema, "annotations": {"readOnlyHint": tool.read_only}})
+}

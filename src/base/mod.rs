@@ -1,0 +1,7 @@
+//! Plumbing that knows nothing of tasks or boards.
+
+pub mod clock;
+pub mod http;
+pub mod mcp;
+pub mod process;
+pub mod text;

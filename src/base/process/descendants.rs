@@ -1,0 +1,98 @@
+//! Finds and ends every process of a run, by marks that they inherit rather than by process id.
+//!
+//! One mark is a variable. `env -i`, and servers that rewrite their title, lose it, so the other is a number
+//! kept in a resource limit that Linux inherits but no longer enforces.
+
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use sha2::{Digest, Sha256};
+use tokio::time::{Instant, sleep};
+
+pub const RUN_VARIABLE: &str = "AGENT_WORKER_RUN_ID";
+
+/// Claude Code saves its session's cost on SIGTERM, so that comes first.
+const ESCALATION: [(Signal, Duration); 2] =
+    [(Signal::SIGTERM, Duration::from_secs(3)), (Signal::SIGKILL, Duration::from_secs(5))];
+
+pub(super) fn limit_mark(run_id: &str) -> u64 {
+    let hash = Sha256::digest(run_id).iter().take(7).fold(0, |mark, byte| mark << 8 | u64::from(*byte));
+    hash | 1 << 60
+}
+
+/// Runs between fork and exec. Where it fails, the variable is the only mark.
+pub(super) fn wear(mark: u64) {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::sys::resource::{Resource, getrlimit, setrlimit};
+        let _ = getrlimit(Resource::RLIMIT_LOCKS)
+            .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_LOCKS, mark, hard));
+    }
+}
+
+pub fn find(run_id: &str) -> Vec<Pid> {
+    let (variable, mark) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_mark(run_id)));
+    let is_marked = |pid: &i32| {
+        let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+        let is_zombie = || {
+            String::from_utf8_lossy(&read("stat"))
+                .rsplit_once(") ")
+                .is_none_or(|(_, rest)| rest.starts_with('Z'))
+        };
+        let has_variable =
+            || read("environ").split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes());
+        (String::from_utf8_lossy(&read("limits")).contains(&mark) || has_variable()) && !is_zombie()
+    };
+    let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(is_marked).map(Pid::from_raw).filter(|pid| *pid != Pid::this()).collect()
+}
+
+/// Returns how many processes it had to end.
+pub async fn end(run_id: &str) -> usize {
+    let mut ended = std::collections::HashSet::new();
+    for (signal, patience) in ESCALATION {
+        let deadline = Instant::now() + patience;
+        let mut pause = Duration::from_millis(2);
+        while Instant::now() < deadline {
+            let alive = find(run_id);
+            if alive.is_empty() {
+                return ended.len();
+            }
+            for pid in alive {
+                if ended.insert(pid) || signal == Signal::SIGKILL {
+                    let _ = kill(pid, signal);
+                }
+            }
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(100));
+        }
+    }
+    tracing::warn!("run {run_id}: processes {:?} could not be ended", find(run_id));
+    ended.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::process::Spawn;
+    use crate::config::environment::Vars;
+
+    #[tokio::test]
+    async fn escapees_are_ended_and_other_runs_are_not() {
+        let [run, other] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
+        for id in [&run, &other] {
+            let mut vars = Vars::default();
+            vars.set(RUN_VARIABLE, id);
+            let script = "setsid sleep 60 >/dev/null 2>&1 & env -i nohup sleep 60 >/dev/null 2>&1 &";
+            Spawn::new(&["sh", "-c", script], "/".as_ref(), &vars)
+                .output(Duration::from_secs(60), 100)
+                .await
+                .unwrap();
+        }
+        assert_eq!(end(&run).await, 2);
+        assert_eq!((find(&run).len(), find(&other).len()), (0, 2));
+        end(&other).await;
+    }
+}

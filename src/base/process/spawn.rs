@@ -1,0 +1,108 @@
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::process::{Child, Command};
+
+use super::descendants;
+use crate::config::environment::Vars;
+
+pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A command that never passes through a shell and inherits nothing but `vars`.
+#[derive(Clone, Debug)]
+pub struct Spawn {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    /// If these name a run, the child and its descendants carry that run's mark.
+    pub vars: Vars,
+}
+
+/// A child that leads its own session, so it has no terminal to prompt on or to get Ctrl-C from.
+/// Dropping it before it has exited kills its process group.
+pub struct Group {
+    pub child: Child,
+    leader: Pid,
+}
+
+impl Spawn {
+    pub fn new(argv: &[impl AsRef<str>], cwd: &Path, vars: &Vars) -> Spawn {
+        let argv = argv.iter().map(|word| word.as_ref().to_string()).collect();
+        Spawn { argv, cwd: cwd.to_path_buf(), vars: vars.clone() }
+    }
+
+    /// For messages.
+    pub fn display(&self) -> String {
+        crate::base::text::cut::line(&self.argv.join(" "), 200)
+    }
+
+    pub fn start(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Group> {
+        let (name, args) = self.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+        let cannot_start =
+            |kind, cause: String| io::Error::new(kind, format!("cannot start `{name}`: {cause}"));
+        if !self.cwd.is_dir() {
+            return Err(cannot_start(
+                io::ErrorKind::NotADirectory,
+                format!("there is no folder {}", self.cwd.display()),
+            ));
+        }
+        let program = find_program(name, &self.cwd, &self.vars).ok_or_else(|| {
+            cannot_start(io::ErrorKind::NotFound, "it is not installed, not executable or not on PATH".into())
+        })?;
+        let mut command = Command::new(program);
+        command.args(args).current_dir(&self.cwd).env_clear().envs(&self.vars.0).env("PWD", &self.cwd);
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        let mark = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_mark);
+        #[allow(unsafe_code)]
+        // SAFETY: the closure makes only system calls that are safe between fork and exec, and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                nix::unistd::setsid()?;
+                mark.into_iter().for_each(descendants::wear);
+                Ok(())
+            });
+        }
+        let child = command.spawn().map_err(|error| cannot_start(error.kind(), error.to_string()))?;
+        let id = child.id().and_then(|id| i32::try_from(id).ok());
+        let leader = Pid::from_raw(id.ok_or_else(|| io::Error::other("the child has no process id"))?);
+        Ok(Group { child, leader })
+    }
+}
+
+impl Group {
+    /// Does nothing once the leader is reaped, since its number may then be another process's.
+    pub fn signal(&self, signal: Signal) {
+        if self.child.id().is_some() {
+            let _ = killpg(self.leader, signal);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGKILL);
+    }
+}
+
+/// The running program, also after an upgrade has replaced its file.
+pub fn own_binary() -> PathBuf {
+    let path = std::env::current_exe().unwrap_or_else(|_| "agent-worker".into());
+    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from).unwrap_or(path)
+}
+
+pub fn find_program(name: &str, cwd: &Path, vars: &Vars) -> Option<PathBuf> {
+    let is_executable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if name == "agent-worker" {
+        Some(own_binary())
+    } else if name.contains('/') {
+        Some(cwd.join(name)).filter(is_executable)
+    } else {
+        let path = vars.get("PATH").unwrap_or(USUAL_PATH);
+        std::env::split_paths(path).map(|folder| cwd.join(folder).join(name)).find(is_executable)
+    }
+}

@@ -1,0 +1,228 @@
+//! What the loop knows of one org's board, and the look that renews it. A look takes no slot.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+use crate::base::clock::{self, Time};
+use crate::config::Problem;
+use crate::run::Context;
+use crate::services::board::Card;
+use crate::store::tasks::Task;
+use crate::work::task::backlog::{self, Backlog};
+use crate::work::task::poll::{self, Unfinished};
+use crate::work::task::queue::{self, Pick, Rest, Wait};
+
+/// One query returns this many cards. A longer backlog is worked through before it is asked for again.
+const ONE_PAGE: usize = 100;
+/// A query that took more requests than this is repeated only every so many polls.
+const REQUESTS_PER_POLL: u64 = 20;
+const MOST_POLLS_FOR_COST: u64 = 30;
+/// While nothing could start, only every so many polls ask for the Ready gate.
+const POLLS_WHILE_BUSY: u32 = 10;
+/// So many cards behind the next one are examined for `status`, where that costs no request.
+const EXAMINED_AHEAD: usize = 20;
+
+pub struct Lookout {
+    pub looking_since: Option<Instant>,
+    /// The next look asks the board, whatever else holds.
+    pub must_query: bool,
+    queried_at: Instant,
+    /// How many requests the last query took, with the examination of its cards.
+    query_cost: u64,
+    /// The cards of the last query that have not been taken.
+    left: usize,
+    /// A run has ended with no card in hand, and asking again is cheap.
+    is_outdated: bool,
+    settle_at: Instant,
+    /// When the cards that wait for an answer are read next.
+    answers_at: Instant,
+    rest: Rest,
+    pub next: Option<Pick>,
+    pub resumes: Vec<Task>,
+    /// Cards that were passed over until a run in this repository ends, in the order of work.
+    behind_repo: HashMap<String, VecDeque<Card>>,
+}
+
+pub struct Look {
+    sight: Sight,
+    is_poll: bool,
+}
+
+enum Sight {
+    Query,
+    Rest(Box<Rest>),
+    UnfinishedOnly,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub unfinished: Unfinished,
+    /// `Some` after a query.
+    pub broken: Option<Vec<Problem>>,
+    /// `Some` when cards were examined: the one to claim, and those behind it.
+    queue: Option<(Option<Pick>, Rest)>,
+    pub waits: Vec<(Card, Wait)>,
+    requests: u64,
+}
+
+impl Lookout {
+    pub fn new() -> Lookout {
+        let now = Instant::now();
+        Lookout {
+            looking_since: None,
+            must_query: true,
+            queried_at: now,
+            query_cost: 0,
+            left: 0,
+            is_outdated: false,
+            settle_at: now,
+            answers_at: now,
+            rest: Rest::default(),
+            next: None,
+            resumes: Vec::new(),
+            behind_repo: HashMap::new(),
+        }
+    }
+
+    /// The look that is due, if one is. `polls` is false for a worker that only does what it is asked.
+    pub fn start_look(&mut self, poll: Duration, polls: bool, has_slot: bool) -> Option<Look> {
+        let now = Instant::now();
+        let is_poll = self.must_query || now >= self.answers_at;
+        let sight = if self.looking_since.is_some() {
+            return None;
+        } else if self.must_query || (polls && now >= self.query_deadline(poll, has_slot)) {
+            (self.must_query, self.is_outdated, self.queried_at, self.query_cost) = (false, false, now, 0);
+            self.drop_cards();
+            Sight::Query
+        } else if has_slot && self.next.is_none() && !self.rest.cards.is_empty() {
+            Sight::Rest(std::mem::take(&mut self.rest).into())
+        } else if polls && now >= self.settle_at {
+            Sight::UnfinishedOnly
+        } else {
+            return None;
+        };
+        (self.looking_since, self.settle_at) = (Some(now), now + poll);
+        if is_poll {
+            self.answers_at = now + poll;
+        }
+        Some(Look { sight, is_poll })
+    }
+
+    pub fn take_in(&mut self, found: &mut Found, now: Time) {
+        self.resumes = std::mem::take(&mut found.unfinished.due);
+        for (card, wait) in &found.waits {
+            if let Wait::RepoBusy(repo, _) | Wait::RepoKept(repo) = wait {
+                let line = self.behind_repo.entry(repo.clone()).or_default();
+                line.insert(line.partition_point(|other| queue::order(other, card).is_le()), card.clone());
+            }
+        }
+        if let Some((next, rest)) = found.queue.take() {
+            if found.broken.is_some() {
+                (self.left, self.query_cost) = (found.waits.len() + rest.cards.len(), found.requests);
+            } else if next.is_some() {
+                self.left = self.left.saturating_sub(1);
+            }
+            (self.next, self.rest) = (next, rest);
+        }
+        if let Some(at) = found.unfinished.wake_at {
+            self.settle_at =
+                self.settle_at.min(Instant::now() + clock::between(now, at).min(Duration::from_secs(86_400)));
+        }
+    }
+
+    /// Gives the next look the first card of each repository that has room again.
+    pub fn take_up_passed_over(&mut self, is_busy: impl Fn(&String) -> bool) {
+        if self.looking_since.is_some() || self.next.is_some() {
+            return;
+        }
+        let free = self.behind_repo.iter_mut().filter(|(repo, _)| !is_busy(repo));
+        let firsts: Vec<_> = free
+            .filter_map(|(repo, line)| line.pop_front_if(|card| !self.rest.is_kept_from(repo, card)))
+            .collect();
+        firsts.into_iter().for_each(|card| self.put_back(card));
+    }
+
+    pub fn put_back(&mut self, card: Card) {
+        let cards = &mut self.rest.cards;
+        cards.insert(cards.partition_point(|other| queue::order(other, &card).is_lt()), card);
+    }
+
+    /// Until the next query.
+    pub fn drop_cards(&mut self) {
+        (self.next, self.rest, self.behind_repo) = Default::default();
+    }
+
+    /// After a run there may be more to do at once: the next card, a retry, a write that is still unsent.
+    pub fn run_ended(&mut self) {
+        self.settle_at = Instant::now();
+        // Cards in hand are good until the next poll, so a backlog of short runs costs no query for each.
+        let has_cards = self.next.is_some() || !self.rest.cards.is_empty();
+        self.is_outdated |= !has_cards && self.left < ONE_PAGE && self.query_cost <= REQUESTS_PER_POLL;
+    }
+
+    pub fn hurry(&mut self) {
+        self.settle_at = Instant::now();
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        !self.must_query && self.looking_since.is_none() && self.next.is_none() && self.rest.cards.is_empty()
+    }
+
+    pub fn deadline(&self, poll: Duration, has_slot: bool) -> Option<Instant> {
+        self.looking_since.is_none().then(|| self.query_deadline(poll, has_slot).min(self.settle_at))
+    }
+
+    fn query_deadline(&self, poll: Duration, has_slot: bool) -> Instant {
+        let in_hand = self.rest.cards.len() + self.behind_repo.values().map(VecDeque::len).sum::<usize>();
+        let for_work = u32::try_from(in_hand / ONE_PAGE + 1).unwrap_or(u32::MAX);
+        let for_cost = self.query_cost.div_ceil(REQUESTS_PER_POLL).min(MOST_POLLS_FOR_COST) as u32;
+        let polls = if self.is_outdated { 0 } else { for_work.max(for_cost) };
+        self.queried_at + poll * polls.saturating_add(if has_slot { 0 } else { POLLS_WHILE_BUSY - 1 })
+    }
+}
+
+/// What was found before an error is kept: a broken query must not hold back a due resume.
+pub async fn look(context: &Context, Look { sight, is_poll }: Look) -> (Found, Result<()>) {
+    let mut found = Found::default();
+    let result = async {
+        found.unfinished = poll::unfinished(context, is_poll).await?;
+        let requests_before = context.board()?.requests_made();
+        let mut rest = match sight {
+            Sight::UnfinishedOnly => return Ok(()),
+            Sight::Rest(rest) => *rest,
+            Sight::Query => {
+                let listing = queue::candidates(context).await?;
+                found.broken = Some(listing.broken);
+                Rest::of(listing.cards)
+            }
+        };
+        let pick = poll::next_pick(context, &mut rest, &mut found.waits).await?;
+        found.requests = context.board()?.requests_made() - requests_before;
+        if let Err(error) = keep_backlog(context, &found, pick.as_ref(), &mut rest).await {
+            tracing::debug!("the queue is not stored: {error:#}");
+        }
+        found.queue = Some((pick, rest));
+        Ok(())
+    };
+    let result = result.await;
+    (found, result)
+}
+
+async fn keep_backlog(context: &Context, found: &Found, pick: Option<&Pick>, rest: &mut Rest) -> Result<()> {
+    let (org, mut backlog) = (&context.org().name, Backlog::default());
+    if found.broken.is_none() {
+        // This look went on where another had stopped, and the cards that that one passed over still wait.
+        let seen = found.waits.iter().map(|(card, _)| card).chain(pick.map(|pick| &pick.card));
+        let shown = rest.cards.iter().take(backlog::MOST_CARDS);
+        let seen: HashSet<_> = seen.chain(shown).map(|card| &card.id).collect();
+        backlog.cards = context.store().read(|db| backlog::get(db, org))?.cards;
+        backlog.cards.retain(|card| card.wait.is_some() && !seen.contains(&card.id));
+    }
+    found.waits.iter().for_each(|(card, wait)| backlog.add(card, Some(Err(wait))));
+    pick.iter().for_each(|pick| backlog.add(&pick.card, Some(Ok(()))));
+    backlog.survey(context, rest, if context.board()?.is_local() { EXAMINED_AHEAD } else { 0 }).await;
+    backlog::keep(context.store(), org, backlog, context.now())
+}

@@ -1,0 +1,170 @@
+//! The jobs that have come due and not yet started. Once here, a job waits as long as it must: that is no miss.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+use super::Settings;
+use super::round::Turn;
+use crate::base::clock::{self, Time};
+use crate::services::lease::postgres::Slot;
+use crate::store::{Store, jobs};
+use crate::work::job::attempts::Attempts;
+use crate::work::job::{Job, sharing};
+
+#[derive(Clone)]
+pub struct Appointment {
+    pub job: Arc<Job>,
+    pub org: String,
+    /// Equal for jobs that came due together, which keep their files' order.
+    pub queued: Instant,
+    /// The job's attempt before this one.
+    pub earlier_attempt: Option<Time>,
+    /// A slot before this one was missed.
+    pub is_catch_up: bool,
+    /// What a shared job must get before it runs. `jobs run` and an answered question need none.
+    pub slot: Option<Slot>,
+}
+
+#[derive(Default)]
+pub struct Agenda {
+    pub waiting: Vec<Appointment>,
+    pub attempts: Attempts,
+    /// When each job is to be considered next. One that is absent is considered at once.
+    next: HashMap<String, Time>,
+}
+
+impl Appointment {
+    pub fn turn(&self) -> Turn {
+        Turn::Job { org: self.org.clone(), name: self.job.name.clone() }
+    }
+}
+
+impl Agenda {
+    /// After a reload or a change of the clock. A waiting job follows its file, or goes with it.
+    pub fn renew(&mut self, settings: &Settings) -> Result<()> {
+        let (store, now) = (&settings.shared.store, settings.shared.clock.now());
+        self.next.clear();
+        self.waiting.retain_mut(|waiting| {
+            let is_same = |job: &&Arc<Job>| job.name == waiting.job.name && job.orgs.contains(&waiting.org);
+            settings.jobs.jobs.iter().find(is_same).map(|job| waiting.job = job.clone()).is_some()
+        });
+        self.attempts = Attempts::read(&settings.config.state_dir, store)?;
+        let known: HashSet<_> = store
+            .read(jobs::all)?
+            .into_iter()
+            .filter(|job| job.known_since.is_some())
+            .map(|job| job.name)
+            .collect();
+        let mut new = settings.jobs.jobs.iter().filter(|job| !known.contains(&job.name)).peekable();
+        if new.peek().is_some() {
+            store.write(|db| {
+                new.try_for_each(|job| jobs::update(db, &job.name, |job| job.known_since = Some(now)))
+            })?;
+        }
+        self.attempts.mend(&settings.config.state_dir, now)
+    }
+
+    /// Queues what is due, unless it is queued or `is_running` already.
+    pub fn queue_due(&mut self, settings: &Settings, is_running: impl Fn(&str) -> bool) -> Result<()> {
+        let (store, now, queued) = (&settings.shared.store, settings.shared.clock.now(), Instant::now());
+        for job in &settings.jobs.jobs {
+            if self.next.get(&job.name).is_some_and(|next| *next > now) {
+                continue;
+            }
+            self.next.insert(job.name.clone(), Time::MAX_UTC);
+            if is_running(&job.name) || self.has(&job.name) {
+                continue;
+            }
+            if self.attempts.last(&job.name).is_some_and(|last| !job.schedule.is_plausible(last, now)) {
+                tracing::warn!(
+                    "job \"{}\": its last attempt lies in the future, and now counts as just made",
+                    job.name
+                );
+                self.attempts.record(&settings.config.state_dir, store, &job.name, Some(now))?;
+            }
+            let state = store.read(|db| jobs::get(db, &job.name))?;
+            let standing = job.schedule.standing(self.attempts.last(&job.name), state.known_since, now);
+            if let Some(slot) = standing.missed.filter(|slot| state.missed != Some(*slot)) {
+                tracing::warn!("job \"{}\" missed its slot at {}", job.name, clock::rfc3339(slot));
+                store.write(|db| jobs::update(db, &job.name, |job| job.missed = Some(slot)))?;
+            }
+            let last = self.attempts.last(&job.name);
+            let owed = state.still_owed(job, last, now);
+            let answered = store.read(|db| state.answered(db))?.into_keys();
+            let answered: Vec<_> =
+                answered.filter(|org| job.takes_slot() && job.orgs.contains(org)).collect();
+            if standing.is_due(now) {
+                let slot = standing.next.and_then(|due| sharing::slot(job, due));
+                self.queue(job, &job.orgs, queued, standing.missed.is_some(), slot);
+            } else if !owed.is_empty() || !answered.is_empty() {
+                self.queue(job, &owed, queued, state.missed.is_some(), state.slot);
+                self.queue(job, &answered, queued, state.missed.is_some(), None);
+            } else {
+                self.next.extend(standing.next.map(|next| (job.name.clone(), next)));
+                if !state.owed.is_empty() {
+                    tracing::warn!("job \"{}\" missed its run for {}", job.name, state.owed.join(", "));
+                    store.write(|db| {
+                        jobs::update(db, &job.name, |job| {
+                            (job.owed, job.missed) = (Vec::new(), job.missed.or(last))
+                        })
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn queue(
+        &mut self,
+        job: &Arc<Job>,
+        orgs: &[String],
+        queued: Instant,
+        is_catch_up: bool,
+        slot: Option<Slot>,
+    ) {
+        let earlier_attempt = self.attempts.last(&job.name);
+        for org in orgs {
+            if !self.waiting.iter().any(|other| other.job.name == job.name && other.org == *org) {
+                self.waiting.push(Appointment {
+                    job: job.clone(),
+                    org: org.clone(),
+                    queued,
+                    earlier_attempt,
+                    is_catch_up,
+                    slot,
+                });
+            }
+        }
+    }
+
+    /// Writes down for which orgs the job still waits.
+    pub fn note_owed(&self, store: &Store, name: &str) -> Result<()> {
+        let waiting = self.waiting.iter().filter(|waiting| waiting.job.name == name);
+        let slot = waiting.clone().find_map(|waiting| waiting.slot);
+        let owed: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
+        if store.read(|db| jobs::get(db, name))?.owed == owed {
+            return Ok(());
+        }
+        store.write(|db| jobs::update(db, name, |job| (job.owed, job.slot) = (owed, slot)))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.waiting.iter().any(|waiting| waiting.job.name == name)
+    }
+
+    /// For a job whose run has ended.
+    pub fn reconsider(&mut self, name: &str) {
+        self.next.remove(name);
+    }
+
+    pub fn reconsider_all(&mut self) {
+        self.next.clear();
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.next.values().min().copied()
+    }
+}

@@ -1,0 +1,197 @@
+//! The record of one run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::check::{After, Check};
+use super::health::Health;
+use crate::base::clock::{self, Time};
+use crate::services::runner::claude::{Denial, Ending, Stop, Totals};
+use crate::services::workspace::Change;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Task,
+    Job,
+    Agent,
+    /// A one-off session on an agent's behalf.
+    Subagent,
+}
+
+/// What a session is in its agent's family, which decides its tools.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Home,
+    Root,
+    Child,
+    /// With its depth, from 1.
+    Subagent(u32),
+    /// It distils a history.
+    Scribe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Flagged,
+    Failed,
+    Interrupted,
+    Paused,
+    Waiting,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub id: String,
+    pub kind: Kind,
+    pub org: String,
+    /// A task's id, or the name of a job or an agent.
+    pub subject: String,
+    pub role: Option<Role>,
+    pub title: String,
+    pub url: Option<String>,
+    pub claim_id: Option<String>,
+    pub session_id: Option<String>,
+    pub repo: Option<String>,
+    pub branch: Option<String>,
+    /// The working directory.
+    pub workspace: Option<PathBuf>,
+    /// Its children have the org's Notion token.
+    pub holds_token: bool,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    /// Set just before the session hears its first message.
+    pub prompted: bool,
+    pub worked: bool,
+    /// As recall found it. `None` for a run without a fresh prompt.
+    pub memory: Option<Health>,
+    /// Known once its processes are gone. The outcome follows when the board has been consulted.
+    pub ending: Option<Ending>,
+    pub outcome: Option<Outcome>,
+    pub reason: Option<String>,
+    pub model: Option<String>,
+    pub turns: u64,
+    /// `None` is unpriced, which is not free.
+    pub spent: Option<Totals>,
+    pub summary: String,
+    pub actions: Vec<String>,
+    pub denials: Vec<Denial>,
+    /// `None` when they could not be listed.
+    pub changes: Option<Vec<Change>>,
+    /// `None` for a job, and for a task whose run ended before it began.
+    pub check: Option<Check>,
+    pub after: Option<After>,
+    /// Parts of the contract that were not met.
+    pub flags: Vec<String>,
+    /// Things worth knowing that flag nothing.
+    pub notes: Vec<String>,
+    pub report: Option<String>,
+}
+
+/// Random, so that a few characters of it are already unique.
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect()
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Task => "task",
+            Kind::Job => "job",
+            Kind::Agent => "agent",
+            Kind::Subagent => "subagent",
+        }
+    }
+}
+
+impl Outcome {
+    /// For a run that is not retried.
+    pub fn of(ending: &Ending) -> Outcome {
+        match ending {
+            Ending::Finished => Outcome::Done,
+            Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_) => Outcome::Failed,
+            Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent => Outcome::Paused,
+            Ending::Fault(..) | Ending::SessionLost | Ending::Stopped(Stop::Shutdown) => Outcome::Interrupted,
+            Ending::Stopped(_) => Outcome::Cancelled,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Done => "done",
+            Outcome::Flagged => "flagged",
+            Outcome::Failed => "failed",
+            Outcome::Interrupted => "interrupted",
+            Outcome::Paused => "paused",
+            Outcome::Waiting => "waiting",
+            Outcome::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl Run {
+    pub fn new(kind: Kind, org: &str, subject: &str, title: &str, now: Time) -> Run {
+        Run {
+            id: new_id(),
+            kind,
+            org: org.into(),
+            subject: subject.into(),
+            title: title.into(),
+            started_at: now,
+            ..Run::default()
+        }
+    }
+
+    pub fn task_id(&self) -> Option<&str> {
+        (self.kind == Kind::Task).then_some(&self.subject)
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.spent.as_ref().map(|spent| spent.cost_usd)
+    }
+
+    pub fn duration(&self, now: Time) -> Duration {
+        clock::between(self.started_at, self.ended_at.unwrap_or(now))
+    }
+
+    pub fn end(&mut self, ending: Ending, now: Time) {
+        (self.ending, self.ended_at) = (Some(ending), Some(now));
+    }
+
+    pub fn decide(&mut self, outcome: Outcome, reason: &str, now: Time) {
+        self.outcome = Some(outcome);
+        self.reason = Some(crate::base::text::secrets::mask(reason)).filter(|reason| !reason.is_empty());
+        self.ended_at.get_or_insert(now);
+    }
+
+    /// For the log.
+    pub fn label(&self) -> String {
+        format!(
+            "{}: {} \"{}\" (run {})",
+            self.org,
+            self.kind.name(),
+            crate::base::text::cut::line(&self.title, 80),
+            self.id
+        )
+    }
+
+    pub fn log_outcome(&self) {
+        let line = format!("{} is {}", self.label(), self.outcome.map_or("live", Outcome::name));
+        match (&self.reason, self.outcome) {
+            (Some(reason), Some(Outcome::Failed)) => tracing::error!("{line}: {reason}"),
+            (Some(reason), Some(Outcome::Flagged | Outcome::Interrupted | Outcome::Paused)) => {
+                tracing::warn!("{line}: {reason}")
+            }
+            (Some(reason), _) => tracing::info!("{line}: {reason}"),
+            (None, _) => tracing::info!("{line}"),
+        }
+    }
+}

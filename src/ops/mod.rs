@@ -1,0 +1,4 @@
+//! The operations that the command line, the dashboard and the MCP server share.
+
+pub mod report;
+pub mod steering;

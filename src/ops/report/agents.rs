@@ -1,0 +1,83 @@
+//! The agents as `agents`, `status` and the dashboard show them. These names are a promise to users' scripts.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::base::clock::Time;
+use crate::base::text::cut;
+use crate::config::Config;
+use crate::model::run::Kind;
+use crate::run::attention::questions;
+use crate::store::costs::{self, By, Filter};
+use crate::store::holder::{self, State};
+use crate::store::{Db, inbox, requests, runs};
+use crate::work::agent::pace::{self, Pace};
+use crate::work::agent::{Agent, Roster};
+
+const MOST_HEADINGS: usize = 5;
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub role: String,
+    pub org: String,
+    pub parent: Option<String>,
+    pub home: bool,
+    pub file: PathBuf,
+    pub state: &'static str,
+    pub unread: usize,
+    /// The first lines of the oldest unread messages.
+    pub mail: Vec<String>,
+    pub last_turn: Option<Time>,
+    pub run_id: Option<String>,
+    pub cost_usd: f64,
+}
+
+/// With the files that cannot be used. Costs count from `since`.
+pub fn all(config: &Config, db: &Db, since: Option<Time>, now: Time) -> Result<(Vec<Listed>, Vec<String>)> {
+    let Roster { agents, problems } = Roster::load(config, db)?;
+    let problems = problems.iter().map(ToString::to_string).collect();
+    if agents.is_empty() {
+        return Ok((Vec::new(), problems));
+    }
+    let is_down = holder::find(db, &config.state_dir)?.state == State::Down;
+    let live = if is_down { Vec::new() } else { runs::live(db)? };
+    let costs = costs::sum(db, By::Agent, &Filter { since, ..Filter::default() })?;
+    let row = |Agent { name, role, org, parent, is_home, file, .. }| {
+        let mail = inbox::unread(db, &inbox::mailbox(&name))?;
+        let turns = runs::latest_turns(db, &name, pace::TURNS_PER_HOUR)?;
+        let state =
+            if live.iter().any(|run| matches!(run.kind, Kind::Agent | Kind::Subagent) && run.subject == name)
+            {
+                "running"
+            } else if !mail.is_empty() {
+                if pace::next_turn(&turns, now) == Pace::Now { "queued" } else { "held" }
+            } else if requests::open_in(db, &questions::scope(&org, Kind::Agent, &name))?.is_empty() {
+                "idle"
+            } else {
+                "waiting"
+            };
+        Ok(Listed {
+            state,
+            unread: mail.len(),
+            mail: mail.iter().take(MOST_HEADINGS).map(|message| heading(&message.text)).collect(),
+            last_turn: turns.first().map(|run| run.started_at),
+            run_id: turns.first().map(|run| run.id.clone()),
+            cost_usd: costs.iter().filter(|row| row.key == name).fold(0.0, |sum, row| sum + row.cost_usd),
+            home: is_home,
+            name,
+            role,
+            org,
+            parent,
+            file,
+        })
+    };
+    Ok((agents.into_iter().map(row).collect::<Result<_>>()?, problems))
+}
+
+/// A person's answer to a question lies in the mailbox too, without a sender's line.
+fn heading(text: &str) -> String {
+    cut::line(text.lines().find(|line| line.starts_with("[mailbox from")).unwrap_or(text), 300)
+}

@@ -1,0 +1,145 @@
+//! A period's results beside what waits now. These names are a promise to users' scripts.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Need, Overview, Reason};
+use crate::base::clock::Time;
+use crate::model::run::{Kind, Outcome, Run};
+use crate::store::holder::State;
+use crate::store::jobs::ALERT_SCOPE;
+use crate::store::tally::{ENDED_SINCE, Tally};
+use crate::store::{Db, rows};
+
+const MOST_RESULTS: usize = 100;
+
+#[derive(Serialize)]
+pub struct Digest {
+    pub at: Time,
+    pub worker: State,
+    pub attention: Vec<Need>,
+    pub attention_total: usize,
+    pub review: Results,
+    pub failed: Results,
+    pub running: usize,
+    pub queued: usize,
+    /// What holds back the orgs that have a queue, a busy slot aside.
+    pub held: Vec<Reason>,
+    pub unsent: usize,
+    pub period: Tally,
+}
+
+#[derive(Serialize)]
+pub struct Results {
+    /// Flagged ones first, then the newest.
+    pub runs: Vec<Ended>,
+    pub total: usize,
+}
+
+#[derive(Serialize)]
+pub struct Ended {
+    pub id: String,
+    pub kind: &'static str,
+    pub org: String,
+    pub title: String,
+    pub url: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub reason: Option<String>,
+}
+
+impl Ended {
+    fn is_subject_of(&self, alert: &Need) -> bool {
+        let job = || format!("{ALERT_SCOPE}{}/{}", self.org, self.title);
+        alert.run_id.as_ref() == Some(&self.id) || (self.kind == Kind::Job.name() && alert.scope == job())
+    }
+}
+
+pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
+    let Overview { at, worker, mut attention, attention_total, running, orgs, .. } = overview;
+    let failed = results(db, "(outcome = 'failed' OR outcome = 'interrupted' AND kind = 'job')", since)?;
+    // A failure is also an alert, and a phone has no room for it twice.
+    let is_listed =
+        |need: &mut Need| need.kind == "alert" && failed.runs.iter().any(|run| run.is_subject_of(need));
+    let attention_total = attention_total - attention.extract_if(.., is_listed).count();
+    let mut held = Vec::new();
+    for reason in orgs.iter().filter(|org| org.queue.total > 0).filter_map(|org| org.held.as_ref()) {
+        if !reason.is_a_busy_slot() && !held.contains(reason) {
+            held.push(reason.clone());
+        }
+    }
+    Ok(Digest {
+        at,
+        worker: worker.state,
+        attention,
+        attention_total,
+        review: results(db, "(outcome = 'flagged' OR outcome = 'done' AND kind = 'task')", since)?,
+        failed,
+        running: if worker.state == State::Down { 0 } else { running.len() },
+        queued: orgs.iter().map(|org| org.queue.total).sum(),
+        held,
+        unsent: orgs.iter().map(|org| org.unsent.pending).sum(),
+        period: Tally::of_ended(db, since)?,
+    })
+}
+
+/// Only the latest run of a task or job counts: what failed and then succeeded needs nobody.
+fn results(db: &Db, condition: &str, since: Time) -> Result<Results> {
+    let from = format!(
+        "FROM runs AS run INDEXED BY runs_by_time WHERE {condition} AND {ENDED_SINCE} AND NOT EXISTS
+         (SELECT 1 FROM runs INDEXED BY runs_by_subject
+          WHERE subject = run.subject AND seq > run.seq AND org = run.org AND kind = run.kind)"
+    );
+    let (sql, since) = (
+        format!("SELECT doc {from} ORDER BY outcome = 'flagged' DESC, seq DESC LIMIT {MOST_RESULTS}"),
+        [since.timestamp_millis()],
+    );
+    let ended = |Run { id, kind, org, title, url, outcome, reason, .. }| Ended {
+        id,
+        kind: kind.name(),
+        org,
+        title,
+        url,
+        outcome,
+        reason,
+    };
+    let total: u32 = db.query_row(&format!("SELECT count(*) {from}"), since, |row| row.get(0))?;
+    Ok(Results { runs: rows::all(db, &sql, since)?.into_iter().map(ended).collect(), total: total as usize })
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::services::runner::claude::Totals;
+    use crate::store::Store;
+    use crate::store::runs;
+
+    #[test]
+    fn a_run_counts_where_it_ended_and_a_mended_failure_is_not_listed() {
+        let config = "constellation_root: /\nstate_dir: /nonexistent\norgs: [{name: a}]";
+        let (config, store) = (Config::parse("/c".as_ref(), config).unwrap(), Store::in_memory().unwrap());
+        let since: Time = "2027-01-04T07:00:00Z".parse().unwrap();
+        for (task, started, outcome, cost) in [
+            ("before", -3, Outcome::Done, Some(8.0)),
+            ("across", -1, Outcome::Flagged, Some(4.0)),
+            ("mended", 1, Outcome::Failed, Some(2.0)),
+            ("mended", 4, Outcome::Done, Some(1.0)),
+            ("broken", 7, Outcome::Failed, None),
+        ] {
+            let started = since + TimeDelta::hours(started);
+            let spent = cost.map(|cost_usd| Totals { cost_usd, ..Totals::default() });
+            let mut run = Run { spent, prompted: true, ..Run::new(Kind::Task, "a", task, task, started) };
+            run.decide(outcome, "", started + TimeDelta::hours(2));
+            store.write(|db| runs::save(db, &run)).unwrap();
+        }
+
+        let overview = crate::ops::report::gather(&config, &store, since + TimeDelta::hours(12)).unwrap();
+        let Digest { review, failed, period, .. } = store.read(|db| of(db, overview, since)).unwrap();
+
+        let titles = |results: Results| results.runs.into_iter().map(|run| run.title).collect::<Vec<_>>();
+        assert_eq!([titles(review), titles(failed)], [vec!["across", "mended"], vec!["broken"]]);
+        assert_eq!((period.cost_usd, period.runs, period.unpriced), (7.0, 4, 1));
+    }
+}

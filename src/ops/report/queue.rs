@@ -1,0 +1,79 @@
+//! Why each task waits: what the last look found, and what admission says now.
+
+use anyhow::Result;
+
+use super::{Queue, Queued, Reason};
+use crate::base::clock::Time;
+use crate::run::admission::conditions::Held;
+use crate::store::holder::State;
+use crate::store::{Db, tasks};
+use crate::work::task::backlog::Backlog;
+use crate::work::task::lifecycle::Phase;
+
+impl Reason {
+    fn new(reason: impl Into<String>) -> Reason {
+        Reason { reason: reason.into(), until: None }
+    }
+
+    pub(super) fn is_a_busy_slot(&self) -> bool {
+        *self == Reason::of(&Held::NoSlot)
+    }
+
+    pub(super) fn of(held: &Held) -> Reason {
+        let reason = match held {
+            Held::Paused(pause) => format!("paused: {}", pause.reason),
+            Held::Budget(meter) => meter.to_string(),
+            Held::Closed(hours, _) => format!("the budget's `hours` are {hours}"),
+            other => other.to_string(),
+        };
+        Reason { reason, until: held.until() }
+    }
+}
+
+pub fn of_org(
+    db: &Db,
+    org: &str,
+    backlog: Backlog,
+    held: Option<&Reason>,
+    worker: State,
+    now: Time,
+) -> Result<Queue> {
+    let mut is_first = true;
+    let mut its_turn = || match held {
+        Some(held) => held.clone(),
+        None if worker != State::Running => Reason::new("the worker is not running"),
+        None if std::mem::take(&mut is_first) => Reason::new("next"),
+        None => Reason::new("behind the tasks above"),
+    };
+    let (claims, mut cards) = (tasks::claimed(db, org)?, Vec::new());
+    for task in &claims {
+        let Reason { reason, until } = match task.claim.as_ref().map(|claim| &claim.phase) {
+            Some(Phase::Due { at })
+                if *at > now && held.is_none_or(|held| held.until.is_some_and(|end| end < *at)) =>
+            {
+                Reason { reason: "backing off before its session resumes".into(), until: Some(*at) }
+            }
+            Some(Phase::Due { .. }) => its_turn(),
+            Some(Phase::Waiting { .. }) => Reason::new("waits for an answer"),
+            Some(Phase::Claiming { .. }) => Reason::new("its claim is being written to the board"),
+            Some(Phase::Running { .. }) | None => continue,
+        };
+        let (task_id, title, url) = (task.id.clone(), task.title.clone(), task.url.clone());
+        cards.push(Queued { task_id, title, url, claimed: true, reason, until });
+    }
+    for card in backlog.cards.into_iter().filter(|card| claims.iter().all(|task| task.id != card.id)) {
+        let Reason { mut reason, until } = card.wait.map_or_else(&mut its_turn, Reason::new);
+        if card.has_unchecked_blockers {
+            reason.push_str("; it has blockers, which are read at its turn");
+        }
+        cards.push(Queued {
+            task_id: card.id,
+            title: card.title,
+            url: card.url,
+            claimed: false,
+            reason,
+            until,
+        });
+    }
+    Ok(Queue { total: cards.len() + backlog.more, cards, as_of: backlog.as_of, error: None })
+}

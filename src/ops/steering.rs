@@ -1,0 +1,92 @@
+//! What a person can tell the worker, with or without a live daemon.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::base::clock::{self, Clock};
+use crate::base::text::cut;
+use crate::config::Config;
+use crate::daemon::control;
+use crate::model::run::Kind;
+use crate::run::admission::pause::{self, Cause, Pause};
+use crate::run::attention::questions;
+use crate::store::requests::{self, Request};
+use crate::store::{Db, Store, inbox, runs};
+use crate::work::agent::{Roster, mail};
+
+pub async fn pause(
+    config: &Config,
+    store: &Store,
+    span: Option<Duration>,
+    reason: Option<&str>,
+) -> Result<Pause> {
+    let now = Clock::System.now();
+    let reason = reason.map_or("A person paused the worker.".into(), |reason| cut::line(reason, 200));
+    let pause =
+        Pause { cause: Cause::Operator, reason, until: span.map(|span| clock::after(now, span)), org: None };
+    store.write(|db| pause::start(db, pause.clone(), now))?;
+    control::wake(&config.state_dir).await;
+    Ok(pause)
+}
+
+/// Returns the pauses that held until now.
+pub async fn resume(config: &Config, store: &Store) -> Result<Vec<Pause>> {
+    let now = Clock::System.now();
+    let mut lifted = store.write(|db| pause::lift(db, now, |_| true))?;
+    control::wake(&config.state_dir).await;
+    lifted.retain(|pause| pause.holds_at(now));
+    Ok(lifted)
+}
+
+/// `which` is a request's number, or the key of an open one.
+pub async fn answer(config: &Config, store: &Store, which: &str, text: &str) -> Result<Request> {
+    let request =
+        store.write(|db| questions::answer(db, request_id(db, which.trim())?, text, Clock::System.now()))?;
+    control::wake(&config.state_dir).await;
+    Ok(request)
+}
+
+fn request_id(db: &Db, which: &str) -> Result<i64> {
+    let open = requests::open(db)?;
+    let number = which.trim_start_matches('#').parse().ok();
+    let keyed: Vec<_> =
+        open.iter().filter(|request| request.key == which).map(|request| request.id).collect();
+    match (number, &keyed[..]) {
+        (Some(id), keyed) if keyed.is_empty() || open.iter().any(|request| request.id == id) => Ok(id),
+        (_, [id]) => Ok(*id),
+        (_, []) => bail!(
+            "no open request has the key `{}`; `agent-worker attention` lists them",
+            cut::line(which, 130)
+        ),
+        _ => bail!("several open requests have that key; give the number of one: {keyed:?}"),
+    }
+}
+
+/// Mail from a person, to an agent or else to a running task. Returns whom it went to.
+pub async fn send(
+    config: &Config,
+    store: &Store,
+    name: &str,
+    subject: Option<&str>,
+    text: &str,
+) -> Result<String> {
+    let to = store.write(|db| {
+        let roster = Roster::load(config, db)?;
+        let task =
+            runs::find(db, name).ok().filter(|run| run.kind == Kind::Task && roster.get(name).is_none());
+        let Some(run) = task else {
+            let agent = roster.find(name)?;
+            mail::clear_alert(db, &agent.org, Clock::System.now())?;
+            return mail::from_person(db, &inbox::mailbox(&agent.name), subject, text)
+                .map(|()| agent.name.clone());
+        };
+        let live = runs::latest(db, &run.org, &run.subject)?.filter(|run| run.outcome.is_none());
+        let Some(session) = live.and_then(|run| run.session_id) else {
+            bail!("that task is not running; comment on its card, and set it to Ready");
+        };
+        mail::from_person(db, &session, subject, text).map(|()| run.label())
+    })?;
+    control::wake(&config.state_dir).await;
+    Ok(to)
+}

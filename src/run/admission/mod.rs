@@ -1,0 +1,9 @@
+//! Whether a session may start now, and if not, why.
+
+pub mod breaker;
+pub mod budget;
+pub mod conditions;
+pub mod pause;
+pub mod repo_limits;
+pub mod shares;
+pub mod windows;

@@ -1,0 +1,110 @@
+//! Pauses of Claude work. They are stored, so they outlast a restart. Command jobs are never paused.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::base::clock::{self, Time};
+use crate::services::runner::claude::{Ending, Record};
+use crate::store::{Db, requests, rows};
+
+const FACT: &str = "pauses";
+const ALERT_SCOPE: &str = "pause";
+const LOGIN_RETRY: Duration = Duration::from_secs(600);
+/// For a limit that names no reset time, or one that has already passed.
+const LIMIT_RETRY: Duration = Duration::from_secs(900);
+const OVERAGE: &str = "The subscription's limit is reached, and further work is paid for as extra usage. \
+    Set `claude.allow_overage: true` to go on at that price.";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    pub cause: Cause,
+    pub reason: String,
+    /// `None` lasts until `resume`. After it, the next run shows whether the cause is gone.
+    pub until: Option<Time>,
+    /// `None` is the whole account.
+    pub org: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Operator,
+    UsageLimit,
+    Overage,
+    Login,
+    /// The breaker has tripped.
+    Outage,
+}
+
+impl Pause {
+    pub fn holds_at(&self, now: Time) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+
+    pub fn covers(&self, org: &str) -> bool {
+        self.org.as_ref().is_none_or(|own| own == org)
+    }
+
+    /// Time alone is not known to mend it.
+    pub fn needs_proof(&self) -> bool {
+        matches!(self.cause, Cause::Login | Cause::Outage)
+    }
+}
+
+impl fmt::Display for Pause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let until = self.until.map_or("`agent-worker resume`".into(), clock::rfc3339);
+        write!(f, "paused until {until}: {}", self.reason)
+    }
+}
+
+/// Those whose time has passed too, until a run has proved them over.
+pub fn all(db: &Db) -> Result<Vec<Pause>> {
+    Ok(rows::fact(db, FACT)?.unwrap_or_default())
+}
+
+/// Replaces the pause of the same cause and reach.
+pub fn start(db: &Db, pause: Pause, now: Time) -> Result<()> {
+    let mut pauses = all(db)?;
+    pauses.retain(|other| (other.cause, &other.org) != (pause.cause, &pause.org));
+    pauses.push(pause);
+    save(db, &pauses, now)
+}
+
+/// Returns those that it lifted.
+pub fn lift(db: &Db, now: Time, is_over: impl Fn(&Pause) -> bool) -> Result<Vec<Pause>> {
+    let (over, left): (Vec<_>, Vec<_>) = all(db)?.into_iter().partition(is_over);
+    if !over.is_empty() {
+        save(db, &left, now)?;
+    }
+    Ok(over)
+}
+
+/// Starts or ends the pauses that a session has given evidence of.
+pub fn follow(db: &Db, record: &Record, ending: &Ending, now: Time) -> Result<()> {
+    let reset =
+        |time: Option<Time>| time.filter(|reset| *reset > now).unwrap_or(clock::after(now, LIMIT_RETRY));
+    let (cause, reason, until) = match ending {
+        Ending::UsageLimit { resets_at, .. } => (Cause::UsageLimit, ending.reason(), reset(*resets_at)),
+        Ending::LoginRefused(_) => (Cause::Login, ending.reason(), clock::after(now, LOGIN_RETRY)),
+        _ if record.limits.overage => (Cause::Overage, OVERAGE.into(), reset(record.limits.resets_at)),
+        _ if record.worked => {
+            return lift(db, now, |pause| pause.cause != Cause::Outage && !pause.holds_at(now)).map(drop);
+        }
+        _ => return Ok(()),
+    };
+    start(db, Pause { cause, reason, until: Some(until), org: None }, now)
+}
+
+fn save(db: &Db, pauses: &[Pause], now: Time) -> Result<()> {
+    let alert = |pause: &Pause| {
+        let reach = pause.org.as_ref().map_or("Claude work".into(), |org| format!("Claude work for {org}"));
+        (format!("{:?}/{reach}", pause.cause), format!("{reach} is paused. {}", pause.reason))
+    };
+    let alerts: Vec<_> = pauses.iter().filter(|pause| pause.needs_proof()).map(alert).collect();
+    requests::keep_alerts(db, ALERT_SCOPE, None, &alerts, now)?;
+    rows::set_fact(db, FACT, &pauses)
+}

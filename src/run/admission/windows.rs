@@ -1,0 +1,35 @@
+//! How full the subscription's windows were when a run last heard.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::base::clock::{self, Time};
+use crate::services::runner::claude::Window;
+use crate::store::{Db, rows};
+
+const FACT: &str = "windows";
+/// How long a figure counts whose window names no reset.
+const WITHOUT_RESET: Duration = Duration::from_secs(3600);
+
+/// Those that have not reset since. Each has a reset time.
+pub fn current(db: &Db, now: Time) -> Result<Vec<Window>> {
+    let mut windows: Vec<Window> = rows::fact(db, FACT)?.unwrap_or_default();
+    windows.retain(|window| window.resets_at > Some(now));
+    Ok(windows)
+}
+
+pub fn note(db: &Db, reported: &[Window], now: Time) -> Result<()> {
+    if reported.is_empty() {
+        return Ok(());
+    }
+    let mut windows = current(db, now)?;
+    windows.retain(|known| reported.iter().all(|window| window.name != known.name));
+    let dated = |window: &Window| Window {
+        resets_at: window.resets_at.or(Some(clock::after(now, WITHOUT_RESET))),
+        ..window.clone()
+    };
+    windows.extend(reported.iter().map(dated));
+    windows.sort_by(|a, b| a.name.cmp(&b.name));
+    rows::set_fact(db, FACT, &windows)
+}

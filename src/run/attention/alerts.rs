@@ -1,0 +1,49 @@
+//! Alerts that runs raise.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::base::clock::{self, Time};
+use crate::base::text::cut;
+use crate::model::health::{Health, State};
+use crate::model::run::{Outcome, Run};
+use crate::store::Db;
+use crate::store::requests::{self, Request};
+
+/// The worker does not watch a card that it has handed back, so it cannot see a person deal with it.
+const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
+
+/// The failure of a task or of an agent's turn stands until that runs again.
+pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
+    let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
+    requests::keep_alerts(db, &scope, None, &[], now)?;
+    if run.outcome == Some(Outcome::Failed) {
+        let reason = cut::line(run.reason.as_deref().unwrap_or_default(), 400);
+        let alert = Request {
+            scope,
+            key: "failed".into(),
+            org: Some(run.org.clone()),
+            title: format!(
+                "{}: the {} \"{}\" failed: {reason}",
+                run.org,
+                run.kind.name(),
+                cut::line(&run.title, 120)
+            ),
+            opened_at: now,
+            expires_at: Some(clock::after(now, FAILED_TASK_STANDS)),
+            run_id: Some(run.id.clone()),
+            ..Request::default()
+        };
+        requests::insert(db, alert)?;
+    }
+    Ok(())
+}
+
+/// Memory that was never set up is no news.
+pub fn of_memory(db: &Db, org: &str, health: &Health, now: Time) -> Result<()> {
+    let complaint = health.complaint(org).filter(|_| health.state != State::Missing);
+    let standing: Vec<_> =
+        complaint.map(|complaint| ("memory".into(), format!("{org}: {complaint}"))).into_iter().collect();
+    requests::keep_alerts(db, &format!("memory:{org}"), Some(org), &standing, now)
+}

@@ -1,0 +1,123 @@
+//! Announces each request when it opens and when it clears. It works beside the loop, and holds nothing up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout};
+
+use super::{Message, send};
+use crate::base::clock::{self, Time};
+use crate::config::Config;
+use crate::run::Shared;
+use crate::run::attention::alerts;
+use crate::services::memory;
+use crate::store::requests::{self, Request};
+use crate::store::runs;
+
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+const BETWEEN_MEMORY_CHECKS: Duration = Duration::from_secs(3600);
+/// How long a worker that is ending waits for its last messages. The rest go at the next start.
+const AT_EXIT: Duration = Duration::from_secs(5);
+/// Trouble of these scopes often passes by itself, and is only worth a message once it has lasted.
+const PASSING: [&str; 3] = ["board:", "runs:", "gc:"];
+const LONG_OUTAGE: Duration = Duration::from_secs(600);
+const FAILURES_PER_PASS: usize = 3;
+
+pub struct Announcer {
+    config: watch::Sender<Arc<Config>>,
+    task: JoinHandle<()>,
+}
+
+impl Announcer {
+    pub fn start(config: Arc<Config>, shared: Shared) -> Announcer {
+        let (config, updates) = watch::channel(config);
+        Announcer { config, task: tokio::spawn(keep_announcing(updates, shared)) }
+    }
+
+    pub fn follow(&self, config: &Arc<Config>) {
+        self.config.send_if_modified(|old| !Arc::ptr_eq(&std::mem::replace(old, config.clone()), config));
+    }
+
+    pub async fn finish(self) {
+        drop(self.config);
+        let _ = timeout(AT_EXIT, self.task).await;
+    }
+}
+
+async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shared) {
+    let (mut failures, mut is_last, mut memory_check_at) = (0, false, Instant::now());
+    loop {
+        let config = updates.borrow_and_update().clone();
+        let mut wait = Duration::from_secs(86_400);
+        if config.notify.is_some() {
+            if Instant::now() >= memory_check_at {
+                memory_check_at += BETWEEN_MEMORY_CHECKS;
+                check_memory(&config, &shared).await;
+            }
+            failures = match announce(&config, &shared).await {
+                Ok(()) => 0,
+                Err(error) if failures == 0 => {
+                    (tracing::warn!("a notification waits, and is tried again: {error:#}"), 1).1
+                }
+                Err(_) => failures + 1,
+            };
+            wait = clock::backoff(BETWEEN_LOOKS, failures, LONGEST_RETRY);
+        }
+        if is_last {
+            return;
+        }
+        is_last = matches!(timeout(wait, updates.changed()).await, Ok(Err(_)));
+    }
+}
+
+/// A worker with nothing to do would otherwise never notice.
+async fn check_memory(config: &Config, shared: &Shared) {
+    for org in &config.orgs {
+        let health = memory::health(config, org).await;
+        if let Err(error) =
+            shared.store.write(|db| alerts::of_memory(db, &org.name, &health, shared.clock.now()))
+        {
+            tracing::error!("{error:#}");
+        }
+    }
+}
+
+async fn announce(config: &Config, shared: &Shared) -> Result<()> {
+    let mut failures = Vec::new();
+    for request in
+        shared.store.read(requests::untold)?.iter().filter(|request| is_ripe(request, shared.clock.now()))
+    {
+        let asker = shared.store.read(|db| runs::get(db, request.run_id.as_deref().unwrap_or_default()))?;
+        match send(config, &Message::of_request(request, asker.as_ref())).await {
+            Ok(()) => shared.store.write(|db| requests::mark_told(db, request))?,
+            Err(error) => failures.push(error),
+        }
+        if failures.len() == FAILURES_PER_PASS {
+            break;
+        }
+    }
+    failures.pop().map_or(Ok(()), Err)
+}
+
+fn is_ripe(request: &Request, now: Time) -> bool {
+    let may_pass = PASSING.iter().any(|scope| request.scope.starts_with(scope));
+    !may_pass || clock::between(request.opened_at, now) >= LONG_OUTAGE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outage_is_announced_only_once_it_has_lasted() {
+        let ripe = |scope: &str, minutes: u64| {
+            let request = Request { scope: scope.into(), ..Request::default() };
+            is_ripe(&request, clock::after(request.opened_at, Duration::from_secs(minutes * 60)))
+        };
+        assert_eq!([ripe("board:acme", 9), ripe("board:acme", 10), ripe("pause", 0)], [false, true, true]);
+    }
+}

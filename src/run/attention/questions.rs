@@ -1,0 +1,159 @@
+//! What a session asks a person, and how the answer gets back to it.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::base::clock::{self, Time};
+use crate::base::text::{cut, fence, secrets};
+use crate::config::Usage;
+use crate::model::run::Run;
+use crate::run::Context;
+use crate::services::board::Note;
+use crate::services::outbox::Write;
+use crate::store::requests::{self, Kind, Request, Resolution};
+use crate::store::{Db, inbox, outbox, runs};
+
+const ANSWER_LIMIT: usize = 20_000;
+pub const APPROVE: &str = "approve";
+const DENY: &str = "deny";
+
+pub struct Question<'a> {
+    pub key: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+    pub expires_in: Duration,
+}
+
+/// Keys belong to the task, job or agent, and so outlast a run.
+pub fn scope(org: &str, kind: crate::model::run::Kind, subject: &str) -> String {
+    format!("question:{org}/{}/{subject}", kind.name())
+}
+
+fn scope_of(run: &Run) -> String {
+    scope(&run.org, run.kind, &run.subject)
+}
+
+/// The flag says that it is new. A key that was asked before comes back as it stands.
+pub fn ask(db: &Db, run: &Run, question: &Question, now: Time) -> Result<(Request, bool)> {
+    if let Some(earlier) = requests::keyed(db, &scope_of(run), question.key)? {
+        return Ok((earlier, false));
+    }
+    let request = Request {
+        kind: Kind::Question,
+        scope: scope_of(run),
+        key: question.key.into(),
+        org: Some(run.org.clone()),
+        title: question.title.into(),
+        body: question.body.into(),
+        opened_at: now,
+        expires_at: Some(clock::after(now, question.expires_in)),
+        run_id: Some(run.id.clone()),
+        ..Request::default()
+    };
+    Ok((requests::insert(db, request)?, true))
+}
+
+pub fn open_for(db: &Db, run: &Run) -> Result<Vec<Request>> {
+    requests::open_in(db, &scope_of(run))
+}
+
+/// Why a run that has finished is waiting.
+pub fn reason(open: &[Request]) -> String {
+    format!(
+        "It asks: {}",
+        open.iter().map(|question| question.title.as_str()).collect::<Vec<_>>().join(" / ")
+    )
+}
+
+pub fn any_answered(db: &Db, ids: &[i64]) -> Result<bool> {
+    let requests = ids.iter().map(|id| requests::get(db, *id)).collect::<Result<Vec<_>>>()?;
+    Ok(requests.iter().flatten().any(|request| request.answer().is_some()))
+}
+
+/// A person's answer to a question, or their yes or no to an approval.
+pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
+    let Some(request) = requests::get(db, id)? else {
+        bail!("there is no request {id}; `agent-worker attention` lists them")
+    };
+    let text = secrets::mask(text.trim());
+    let text = match (request.kind, text.to_lowercase().as_str()) {
+        _ if request.closed_at.is_some() => bail!("request {id} is {} already", request.state()),
+        _ if request.has_expired(now) => bail!("request {id} has expired"),
+        (Kind::Alert, _) if request.run_id.is_some() => text,
+        (Kind::Alert, _) => {
+            bail!(Usage(format!("request {id} is an alert, which closes when its cause is mended")))
+        }
+        (Kind::Approval, "approve" | "approved" | "allow" | "yes" | "y") => APPROVE.to_string(),
+        (Kind::Approval, "deny" | "denied" | "no" | "n") => DENY.to_string(),
+        (Kind::Approval, _) => {
+            bail!(Usage(format!("request {id} is an approval; answer `{APPROVE}` or `{DENY}`")))
+        }
+        _ if text.is_empty() || text.chars().count() > ANSWER_LIMIT => {
+            bail!(Usage(format!("an answer has 1 to {ANSWER_LIMIT} characters")))
+        }
+        _ => text,
+    };
+    if request.kind == Kind::Question {
+        let message = format!(
+            "A person answered your question `{}`:\n\n{}\n\nGo on with the work.",
+            request.key,
+            fence::inert(&text)
+        );
+        tell_session(db, &request, &message)?;
+    }
+    requests::close(db, &request, Resolution::Answered(text), now)?;
+    Ok(request)
+}
+
+/// Closes the org's questions and alerts whose time has passed, and returns the next expiry.
+pub fn expire(context: &Context) -> Result<Option<Time>> {
+    let (store, now) = (context.store(), context.now());
+    let open = store.read(|db| requests::expiring(db, &context.org().name, now))?;
+    for due in open.iter().filter(|request| request.has_expired(now)) {
+        store.write(|db| {
+            if due.kind == Kind::Alert {
+                return requests::close(db, due, Resolution::Expired, now);
+            }
+            let run = runs::get(db, due.run_id.as_deref().unwrap_or_default())?.unwrap_or_default();
+            // A live run's question is not on its card yet.
+            if runs::latest(db, &run.org, &run.subject)?.is_some_and(|latest| latest.outcome.is_none()) {
+                return Ok(());
+            }
+            tracing::warn!("{}: its question has expired: {}", run.label(), due.title);
+            tell_session(db, due, &format!("Your question `{}` expired with no answer. That is not an approval.", due.key))?;
+            if let Some(task) = run.task_id() {
+                let plain = "The question has expired with no answer, which approves nothing. Comment and set the card to Ready to go on.";
+                let note = Note { marker: format!("expired:{}-{}", run.id, due.id), text: format!("{plain}\nIt was: {}", cut::line(&due.title, 200)) };
+                outbox::push(db, &context.address(task)?, Write::Note { note, plain: plain.into(), journal: None }, now)?;
+            }
+            requests::close(db, due, Resolution::Expired, now)
+        })?;
+    }
+    Ok(open.iter().filter_map(|request| request.expires_at).filter(|expiry| *expiry > now).min())
+}
+
+pub fn withdraw(db: &Db, run: &Run, key: &str, now: Time) -> Result<Option<Request>> {
+    let found = requests::keyed(db, &scope_of(run), key)?;
+    found
+        .iter()
+        .filter(|request| request.closed_at.is_none())
+        .try_for_each(|open| requests::close(db, open, Resolution::Withdrawn, now))?;
+    Ok(found)
+}
+
+pub fn withdraw_all(db: &Db, scope: &str, now: Time) -> Result<()> {
+    requests::open_in(db, scope)?
+        .iter()
+        .try_for_each(|open| requests::close(db, open, Resolution::Withdrawn, now))
+}
+
+fn tell_session(db: &Db, request: &Request, message: &str) -> Result<()> {
+    let Some(asker) = runs::get(db, request.run_id.as_deref().unwrap_or_default())? else { return Ok(()) };
+    if asker.kind == crate::model::run::Kind::Agent {
+        return inbox::push(db, &inbox::mailbox(&asker.subject), message);
+    }
+    // A task's session may have been replaced since it asked; each run of a job has its own.
+    let latest = asker.task_id().map(|task| runs::latest(db, &asker.org, task)).transpose()?.flatten();
+    latest.unwrap_or(asker).session_id.iter().try_for_each(|session| inbox::push(db, session, message))
+}

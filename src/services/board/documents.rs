@@ -1,0 +1,54 @@
+//! What memory reads of a board: whole collections, first as a cheap listing and then row by row.
+
+use super::Route;
+use crate::base::clock::Time;
+use crate::config::schema::Stage;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Archive {
+    Tasks,
+    ActivityLog,
+    Knowledge,
+    Anchor,
+}
+
+#[derive(Debug, Default)]
+pub struct Records {
+    pub rows: Vec<Record>,
+    /// Why rows may be missing. Then a row's absence does not mean that it was deleted.
+    pub gap: Option<String>,
+    /// What was left out, each with the reason.
+    pub skipped: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub id: String,
+    /// A link, or a file's path.
+    pub url: String,
+    /// Differs after an edit, unless the row `is_hot`.
+    pub stamp: String,
+    /// Edited so lately that a further edit could leave the same stamp.
+    pub is_hot: bool,
+    /// A task's stage and route.
+    pub task: Option<(Option<Stage>, Route)>,
+    /// What the listing has told already.
+    pub known: Content,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Content {
+    pub title: String,
+    pub date: Time,
+    /// An entry's `session:<id>`.
+    pub token: Option<String>,
+    /// The task that an entry is about.
+    pub task_id: Option<String>,
+    pub repo: Option<String>,
+    pub text: String,
+}
+
+pub fn session_token(text: &str) -> Option<String> {
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
+    words.find(|word| word.strip_prefix("session:").is_some_and(|id| !id.is_empty())).map(String::from)
+}

@@ -1,0 +1,335 @@
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::header::Header;
+use super::journal::Journal;
+use super::notes::{self, Page};
+use super::shelf::{self, Shelf, Spellings};
+use super::{files, inspect, proposals, route, task_file};
+use crate::base::clock::Clock;
+use crate::base::text::encoding::{self, Encoding};
+use crate::base::text::{cut, file, words};
+use crate::config::finding::Finding;
+use crate::config::schema::{Collections, Fact, Schema, Stage};
+use crate::config::table::Read;
+use crate::config::{Problem, paths};
+use crate::services::board::{
+    Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
+    Listing, Note, Proposal, Record, Records,
+};
+
+/// Some editors save by moving the file away and writing a new one.
+const SAVE_TIME: Duration = Duration::from_millis(50);
+
+pub struct FolderBoard {
+    schema: Schema,
+    anchor: Option<PathBuf>,
+    tasks: Shelf<Read<Option<Box<Card>>>>,
+    spellings: Spellings,
+    journal: Journal,
+    clock: Clock,
+}
+
+struct Task {
+    path: PathBuf,
+    text: String,
+    encoding: Encoding,
+    card: Card,
+}
+
+impl Task {
+    fn page(&self) -> Page {
+        Header::of(&self.path, &self.text).map(|header| Page::parse(header.rest)).unwrap_or_default()
+    }
+
+    fn save(&self, text: &str) -> BoardResult<()> {
+        let (bytes, path) = (encoding::encode(text, self.encoding), self.path.display());
+        if bytes.len() as u64 > shelf::FILE_LIMIT {
+            let limit = words::bytes(shelf::FILE_LIMIT);
+            return Err(BoardError::TextRefused(format!("{path} would pass {limit}; remove old comments")));
+        }
+        shelf::rewrite(&self.path, &bytes).map_err(|error| {
+            let cause =
+                format!("cannot write {path}: {error}; check the folder's permissions and the free space");
+            match file::read_bytes(&self.path, shelf::FILE_LIMIT) {
+                Ok(found) if found != bytes => BoardError::Unavailable(cause),
+                _ => BoardError::Unsure { cause, created: None },
+            }
+        })
+    }
+}
+
+impl FolderBoard {
+    pub fn new(schema: &Schema, folders: &Collections<PathBuf>) -> FolderBoard {
+        FolderBoard {
+            schema: schema.clone(),
+            anchor: folders.anchor.clone(),
+            tasks: Shelf::new(&folders.tracker),
+            spellings: Spellings::default(),
+            journal: Journal::new(&folders.activity_log, &schema.properties),
+            clock: Clock::default(),
+        }
+    }
+
+    fn read(&self, id: &str, path: &Path) -> Read<Option<Task>> {
+        let bytes = match file::read_bytes(path, shelf::FILE_LIMIT) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(Problem::unreadable(path, &error, "")),
+        };
+        let (text, encoding) = encoding::decode(&bytes);
+        let Some(mut card) = task_file::parse(&self.schema, id, path, &text, shelf::age(path))? else {
+            return Ok(None);
+        };
+        if encoding::encode(&text, encoding) != bytes {
+            return Err(Problem::new(path, "", "some of its bytes are not text", "save it again as UTF-8"));
+        }
+        if shelf::find(&self.tasks.folder, id)
+            .is_none_or(|found| found != path && !is_same_file(&found, path))
+        {
+            return Err(Problem::new(
+                path,
+                "",
+                "its name is not a usable id, or another file has that id",
+                "rename it",
+            ));
+        }
+        for blocker in &mut card.blocked_by {
+            *blocker = self.spellings.id_meant(&self.tasks.folder, blocker);
+        }
+        Ok(Some(Task { path: path.to_path_buf(), text, encoding, card }))
+    }
+
+    async fn scan(&self, visit: impl FnMut(&Read<Option<Box<Card>>>)) -> BoardResult<()> {
+        let read = |id: &str, path: &Path| Ok(self.read(id, path)?.map(|task| Box::new(task.card)));
+        self.tasks.scan(read, visit).await.map_err(|error| self.no_tracker(&error))
+    }
+
+    async fn open(&self, id: &str) -> BoardResult<Task> {
+        let opened = self.open_now(id);
+        if opened.is_ok() || !self.tasks.folder.metadata().is_ok_and(|folder| shelf::just_changed(&folder)) {
+            return opened;
+        }
+        tokio::time::sleep(SAVE_TIME).await;
+        self.open_now(id)
+    }
+
+    fn open_now(&self, id: &str) -> BoardResult<Task> {
+        let folder = &self.tasks.folder;
+        let Some(path) = shelf::find(folder, id) else {
+            std::fs::read_dir(folder).map_err(|error| self.no_tracker(&error))?;
+            return Err(BoardError::Gone(format!(
+                "there is no task `{}` in {}",
+                cut::line(id, 100),
+                folder.display()
+            )));
+        };
+        let no_task =
+            || Problem::new(&path, "", "it has no status", "put its front matter back, or delete the file");
+        let task = self.read(id, &path).and_then(|task| task.ok_or_else(no_task));
+        task.map_err(|problem| BoardError::Unavailable(problem.to_string()))
+    }
+
+    fn no_tracker(&self, error: &io::Error) -> BoardError {
+        let folder = self.tasks.folder.display();
+        let (cause, fix) = match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+                (format!("there is no folder {folder}"), "create it, or correct the path")
+            }
+            io::ErrorKind::PermissionDenied => {
+                (format!("cannot read {folder}: {error}"), "check its permissions")
+            }
+            _ => return BoardError::Unavailable(format!("cannot read {folder}: {error}")),
+        };
+        BoardError::Schema(Problem::new(&self.schema.file, "tracker", cause, fix))
+    }
+
+    /// A card that misses the Ready gate by one letter would otherwise wait in silence.
+    fn misspelt(&self, card: &Card) -> Option<Problem> {
+        let ready = self.schema.stages.name(Stage::Ready);
+        let is_near = card.stage.is_none()
+            && strsim::osa_distance(&words::fold(&card.status), &words::fold(ready)) == 1;
+        is_near.then(|| {
+            let (key, cause) =
+                (words::fold(&self.schema.properties.status), format!("`{}` is no stage", card.status));
+            Problem::new(Path::new(&card.url), key, cause, format!("did you mean `{ready}`?"))
+        })
+    }
+}
+
+/// On a file system that ignores case, two names lead to one file.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    paths::real(a) == paths::real(b)
+}
+
+#[async_trait]
+impl Board for FolderBoard {
+    fn key(&self) -> String {
+        format!("folder:{}", self.tasks.folder.display())
+    }
+
+    async fn identity(&self) -> BoardResult<String> {
+        super::identity::of(&self.tasks.folder)
+    }
+
+    async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>> {
+        Ok(Some(self.schema.stages.name(stage).to_string()))
+    }
+
+    async fn cards_in(&self, stage: Stage) -> BoardResult<Listing> {
+        let mut listing = Listing::default();
+        let scan = self.scan(|read| match read {
+            Ok(Some(card)) if card.stage == Some(stage) => listing.cards.push(Card::clone(card)),
+            Ok(Some(card)) if stage == Stage::Ready => listing.broken.extend(self.misspelt(card)),
+            Ok(_) => {}
+            Err(problem) => listing.broken.push(problem.clone()),
+        });
+        scan.await?;
+        listing.cards.sort_by(|a, b| a.id.cmp(&b.id));
+        listing.broken.sort_by(|a, b| a.file.cmp(&b.file));
+        Ok(listing)
+    }
+
+    async fn open_among(&self, ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
+        let is_wanted =
+            |card: &&Card| ids.contains(&card.id) && !matches!(card.stage, Some(Stage::Ready | Stage::Done));
+        let mut cards = Vec::new();
+        self.scan(|read| cards.extend(read.iter().flat_map(Option::as_deref).filter(is_wanted).cloned()))
+            .await?;
+        Ok(cards)
+    }
+
+    async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
+        match self.open(id).await {
+            Err(BoardError::Gone(_)) => Ok(None),
+            task => Ok(Some(task?.card)),
+        }
+    }
+
+    async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
+        route::follow(
+            &self.schema,
+            &self.spellings,
+            self.anchor.as_deref(),
+            Path::new(&card.url),
+            &card.route,
+            0,
+        )
+        .map_err(|problem| BoardError::Refused(problem.to_string()))
+    }
+
+    async fn body(&self, id: &str) -> BoardResult<Body> {
+        Ok(Body { text: self.open(id).await?.page().body, ..Body::default() })
+    }
+
+    async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
+        Ok(self.open(id).await?.page().comments)
+    }
+
+    async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
+        let texts = std::iter::once(&body.text).chain(comments.iter().map(|comment| &comment.text));
+        Ok(texts.flat_map(|text| files::linked(&self.tasks.folder, id, text)).collect())
+    }
+
+    async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
+        let (folder, path) = (self.tasks.folder.clone(), attachment.key.clone());
+        let read = tokio::task::spawn_blocking(move || files::read(&folder, &path, limit));
+        read.await.map_err(|error| error.to_string())?
+    }
+
+    /// A file does not say who edited it, so every move counts as a person's.
+    async fn is_own_edit(&self, _card: &Card) -> BoardResult<bool> {
+        Ok(false)
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()> {
+        let task = self.open(id).await?;
+        if task.card.stage == Some(stage) {
+            return Ok(());
+        }
+        let status = self.schema.stages.name(stage);
+        let survives = |text: &String| encoding::decode(&encoding::encode(text, task.encoding)).0 == *text;
+        let text = task_file::with_status(&task.path, &task.text, &self.schema.properties.status, status);
+        task.save(&text.filter(survives).ok_or_else(|| {
+            let fix = "save it as UTF-8, with the status on one plain line";
+            BoardError::Unavailable(format!("cannot write `{status}` into {}; {fix}", task.path.display()))
+        })?)
+    }
+
+    async fn set_facts(&self, id: &str, facts: &[(Fact, String)]) -> BoardResult<()> {
+        let task = self.open(id).await?;
+        let mut text = task.text.clone();
+        for (fact, key) in &self.schema.properties.facts {
+            let Some((_, value)) = facts.iter().find(|(given, _)| given == fact) else { continue };
+            text = task_file::with_value(&task.path, &text, key, value).ok_or_else(|| {
+                let path = task.path.display();
+                BoardError::Refused(format!(
+                    "cannot write `{key}` into {path}; keep that key once, on one plain line"
+                ))
+            })?;
+        }
+        task.save(&text)
+    }
+
+    async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {
+        let task = self.open(id).await?;
+        task.save(&notes::with_note(&task.text, &task.page(), note, self.clock.now()))
+    }
+
+    async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool> {
+        Ok(notes::has_note(&self.open(id).await?.text, marker))
+    }
+
+    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+        self.journal.find(token).await
+    }
+
+    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+        self.journal.create(entry, self.clock.now())
+    }
+
+    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+        self.journal.update(id, entry)
+    }
+
+    async fn records(&self, archive: Archive) -> BoardResult<Records> {
+        super::documents::collection(archive, &self.schema)
+    }
+
+    async fn content(&self, record: &Record) -> BoardResult<Content> {
+        super::documents::content(record, &self.schema)
+    }
+
+    async fn inspect(&self) -> Vec<Finding> {
+        inspect::folders(&self.schema)
+    }
+
+    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+        proposals::find(&self.tasks.folder, token).map_err(|error| self.no_tracker(&error))
+    }
+
+    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+        proposals::create(&self.tasks.folder, &self.schema, proposal).map_err(|error| self.no_tracker(&error))
+    }
+
+    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+        let task = self.open(id).await?;
+        let text = proposals::updated(&task.path, &task.text, proposal);
+        task.save(
+            &text
+                .ok_or_else(|| BoardError::Refused(format!("{} has no front matter", task.path.display())))?,
+        )
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    fn settle(&self) -> Duration {
+        Duration::ZERO
+    }
+}

@@ -1,0 +1,210 @@
+//! Markdown files as records: a folder board's collections, and the layer's notes.
+
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use chrono::NaiveDate;
+
+use super::header::Header;
+use super::{shelf, task_file};
+use crate::base::clock::Time;
+use crate::base::text::{cut, file, words};
+use crate::config::schema::{Place, Schema};
+use crate::config::{Problem, paths};
+use crate::services::board::{Archive, BoardError, BoardResult, Content, Record, Records, session_token};
+
+const SIZE_LIMIT: u64 = 1 << 20;
+const TITLE_LIMIT: usize = 300;
+const DEPTH_LIMIT: usize = 32;
+
+/// The layer's Markdown, less what belongs to a folder board.
+pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<Records> {
+    let mut walk = Walk::new(layer, schema);
+    if let Place::Folder(folders) = &schema.place {
+        walk.closed =
+            folders.knowledge.iter().chain(&folders.anchor).map(|folder| paths::real(folder)).collect();
+    }
+    walk.run().map_err(|error| BoardError::Unavailable(format!("cannot read {}: {error}", layer.display())))
+}
+
+pub fn collection(archive: Archive, schema: &Schema) -> BoardResult<Records> {
+    let Place::Folder(folders) = &schema.place else { return Ok(Records::default()) };
+    let (key, folder) = match archive {
+        Archive::Tasks => ("tracker", Some(&folders.tracker)),
+        Archive::ActivityLog => ("activity_log", Some(&folders.activity_log)),
+        Archive::Knowledge => ("knowledge", folders.knowledge.as_ref()),
+        Archive::Anchor => ("anchor", folders.anchor.as_ref()),
+    };
+    let Some(folder) = folder else { return Ok(Records::default()) };
+    let mut walk = Walk::new(folder, schema);
+    if matches!(archive, Archive::Tasks | Archive::ActivityLog) {
+        (walk.passed, walk.depth_limit) = (Vec::new(), 0);
+    }
+    let mut records = match walk.run() {
+        // Git keeps no empty folder, so a fresh clone has none.
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound
+                && matches!(archive, Archive::ActivityLog | Archive::Anchor) =>
+        {
+            Records::default()
+        }
+        listed => listed.map_err(|error| {
+            let cause = format!("cannot read {}: {error}", folder.display());
+            BoardError::Schema(Problem::new(&schema.file, key, cause, "create it, or correct the path"))
+        })?,
+    };
+    if archive == Archive::Tasks {
+        for record in &mut records.rows {
+            let path = Path::new(&record.url);
+            record.id = path.file_stem().unwrap_or_default().to_string_lossy().into();
+            let text = file::read_text(path, SIZE_LIMIT).unwrap_or_default();
+            match task_file::parse(schema, &record.id, path, &text, record.known.date) {
+                Ok(card) => record.task = card.map(|card| (card.stage, card.route)),
+                Err(problem) => records.skipped.push(problem.finding()),
+            }
+        }
+    }
+    Ok(records)
+}
+
+pub fn content(record: &Record, schema: &Schema) -> BoardResult<Content> {
+    let path = Path::new(&record.url);
+    let text = file::read_text(path, SIZE_LIMIT).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => BoardError::Gone(error.to_string()),
+        _ => BoardError::Refused(error.to_string()),
+    })?;
+    if text.contains('\0') {
+        return Err(BoardError::Refused("it is not text".into()));
+    }
+    let header = Header::of(path, &text);
+    let value = |key: &str| header.as_ref()?.prose(key).ok().flatten();
+    let body = header.as_ref().map_or(text.as_str(), |header| header.rest).trim();
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let heading = || body.lines().next()?.strip_prefix("# ").map(String::from);
+    let title = value("title").or_else(heading).unwrap_or_else(|| name.to_string());
+
+    let names = &schema.properties;
+    let own = [
+        "title",
+        "date",
+        "created",
+        "updated",
+        &names.session,
+        &names.status,
+        &names.entry_status,
+        &names.entry_task,
+        &names.priority,
+    ];
+    let fields = header.iter().flat_map(|header| &header.fields);
+    let fields = fields.filter(|field| !own.iter().any(|key| words::same(key, field.key)));
+    let fields: String = fields.map(|field| &text[field.lines.clone()]).collect();
+
+    // A clone gives every file the time of the cloning, so what the file says of itself comes first.
+    let stated = ["updated", "date", "created"].into_iter().find_map(|key| task_file::time(&value(key)?));
+    let named = name.get(..10).and_then(|day| day.parse::<NaiveDate>().ok());
+    let named =
+        named.filter(|day| *day != record.known.date.date_naive()).and_then(|day| day.and_hms_opt(0, 0, 0));
+    Ok(Content {
+        token: value(&names.session).and_then(|text| session_token(&text)).or_else(|| session_token(&title)),
+        title: cut::line(&title, TITLE_LIMIT),
+        date: stated.or(named.map(|time| time.and_utc())).unwrap_or(record.known.date),
+        task_id: value(&names.entry_task),
+        repo: ["repos", "repo"]
+            .into_iter()
+            .find_map(|key| header.as_ref()?.names(key).ok()?.into_iter().next()),
+        text: format!("{fields}\n{body}").trim().into(),
+    })
+}
+
+struct Walk {
+    root: PathBuf,
+    /// Folders whose own files are another collection's.
+    passed: Vec<PathBuf>,
+    /// Folders that are another collection's, with all below them.
+    closed: Vec<PathBuf>,
+    depth_limit: usize,
+    records: Records,
+}
+
+impl Walk {
+    fn new(root: &Path, schema: &Schema) -> Walk {
+        let passed = match &schema.place {
+            Place::Folder(folders) => vec![paths::real(&folders.tracker), paths::real(&folders.activity_log)],
+            Place::Notion(_) => Vec::new(),
+        };
+        Walk {
+            root: paths::real(root),
+            passed,
+            closed: Vec::new(),
+            depth_limit: DEPTH_LIMIT,
+            records: Records::default(),
+        }
+    }
+
+    fn run(mut self) -> io::Result<Records> {
+        self.enter(&self.root.clone(), 0)?;
+        let mut seen = HashSet::new();
+        self.records.rows.retain(|record| seen.insert(record.id.clone()));
+        Ok(self.records)
+    }
+
+    fn enter(&mut self, folder: &Path, depth: usize) -> io::Result<()> {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if file::is_clutter(&name) || name == "node_modules" {
+                continue;
+            }
+            let mut path = entry.path();
+            if let Err(error) = entry.file_type().and_then(|kind| self.visit(&mut path, kind, depth)) {
+                self.records.skipped.push(format!("{}: {error}", entry.path().display()));
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, path: &mut PathBuf, kind: fs::FileType, depth: usize) -> io::Result<()> {
+        if kind.is_dir() {
+            return if depth < self.depth_limit { self.enter(path, depth + 1) } else { Ok(()) };
+        }
+        let is_markdown = file::has_extension(path, &["md", "markdown"]);
+        if kind.is_symlink() && (is_markdown || path.is_dir()) {
+            *path = fs::canonicalize(&path)?;
+            let inside = path
+                .strip_prefix(&self.root)
+                .map_err(|_| io::Error::other("it is a link that leads outside"))?;
+            // A linked folder is reached by its own name, and a hidden file stays hidden.
+            if path.is_dir() || inside.iter().any(|part| file::is_clutter(&part.to_string_lossy())) {
+                return Ok(());
+            }
+        }
+        let is_foreign = self.closed.iter().any(|folder| path.starts_with(folder))
+            || self.passed.iter().any(|folder| path.parent() == Some(folder));
+        if !is_markdown || is_foreign {
+            return Ok(());
+        }
+        let metadata = fs::metadata(&path)?;
+        if metadata.len() > SIZE_LIMIT {
+            return Err(io::Error::other(format!("it is larger than {}", words::bytes(SIZE_LIMIT))));
+        }
+        self.records.rows.push(Record {
+            id: paths::text(path.strip_prefix(&self.root).unwrap_or(path)),
+            url: paths::text(path),
+            stamp: stamp(&metadata),
+            is_hot: shelf::just_changed(&metadata),
+            task: None,
+            known: Content {
+                date: Time::from_timestamp(metadata.mtime(), 0).unwrap_or_default(),
+                ..Content::default()
+            },
+        });
+        Ok(())
+    }
+}
+
+fn stamp(metadata: &Metadata) -> String {
+    format!("{:x}.{:x}.{:x}.{:x}", metadata.len(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec())
+}

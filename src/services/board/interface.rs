@@ -1,0 +1,268 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Archive, Attachment, Bids, Content, Record, Records};
+use crate::base::clock::Time;
+use crate::config::Problem;
+use crate::config::finding::Finding;
+
+pub use crate::config::schema::{Fact, Stage};
+
+pub type BoardResult<T> = Result<T, BoardError>;
+
+/// Reads retry a passing fault a few times. A write is tried once: repeating it is the outbox's decision.
+#[async_trait]
+pub trait Board: Send + Sync {
+    /// Names the tracker, without any request. With the org and a card's id it keys a task.
+    fn key(&self) -> String;
+
+    /// Names the tracker alike on every host, however that host spells or mounts it. May write to the board.
+    async fn identity(&self) -> BoardResult<String> {
+        Ok(self.key())
+    }
+
+    /// The board's own spelling of a stage, if it has that stage.
+    async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>>;
+
+    /// May lag behind writes, so it only gives candidates. In no particular order.
+    async fn cards_in(&self, stage: Stage) -> BoardResult<Listing>;
+
+    /// The ids of Done cards; those last edited before `since` may be left out. May lag behind writes.
+    async fn done_since(&self, _since: Time) -> BoardResult<Vec<String>> {
+        Ok(self.cards_in(Stage::Done).await?.cards.into_iter().map(|card| card.id).collect())
+    }
+
+    /// Those of these cards that are neither Ready nor Done, as far as it can tell for less than reading each.
+    /// Only their titles and statuses are sure to be whole. May lag behind writes.
+    async fn open_among(&self, _ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
+        Ok(Vec::new())
+    }
+
+    /// Since it was opened.
+    fn requests_made(&self) -> u64 {
+        0
+    }
+
+    /// Asking it costs no request.
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    /// The card as it is now; `None` once it is trashed, archived or deleted.
+    async fn card(&self, id: &str) -> BoardResult<Option<Card>>;
+
+    /// Follows the workplace path to the repositories, as the board spells them. Never empty.
+    async fn repos(&self, card: &Card) -> BoardResult<Vec<String>>;
+
+    async fn body(&self, id: &str) -> BoardResult<Body>;
+
+    /// Oldest first. Empty when the token may not read comments.
+    async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>>;
+
+    /// Comments on passages of the text. They cost a request a block, so they are not for polling.
+    async fn inline_comments(&self, _id: &str) -> BoardResult<InlineComments> {
+        Ok(InlineComments::default())
+    }
+
+    /// What the card, with this text and these comments, holds or points to. A file may come twice.
+    async fn attachments(
+        &self,
+        _id: &str,
+        _body: &Body,
+        _comments: &[Comment],
+    ) -> BoardResult<Vec<Attachment>> {
+        Ok(Vec::new())
+    }
+
+    /// At most `limit` bytes, or why there are none, in words for a person.
+    async fn fetch(&self, _attachment: &Attachment, _limit: u64) -> Result<Vec<u8>, String> {
+        Err("this board keeps no files".into())
+    }
+
+    /// Whether the last edit was made with the worker's own token.
+    async fn is_own_edit(&self, card: &Card) -> BoardResult<bool>;
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()>;
+
+    /// Fills the properties that are bound to these, and changes nothing else. Safe to repeat.
+    async fn set_facts(&self, _id: &str, _facts: &[(Fact, String)]) -> BoardResult<()> {
+        Err(BoardError::Refused("this board has no such properties".into()))
+    }
+
+    /// A comment, or a marked section at the page's end where comments are not allowed.
+    async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()>;
+
+    async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool>;
+
+    /// `None` where comments can overwrite each other.
+    fn bids(&self) -> Option<Arc<dyn Bids>> {
+        None
+    }
+
+    /// The entry that carries exactly this `session:<id>` token. May lag behind writes.
+    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>>;
+
+    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink>;
+
+    /// Replaces title and body, and takes the Draft mark off unless the entry is a draft. Safe to repeat.
+    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink>;
+
+    /// Every row of a collection, without its page. Empty if the bindings name none. May lag behind writes.
+    async fn records(&self, _archive: Archive) -> BoardResult<Records> {
+        Ok(Records::default())
+    }
+
+    /// The row with its page, and a task with its comments. `Gone` and `Refused` concern this row alone.
+    async fn content(&self, record: &Record) -> BoardResult<Content> {
+        Ok(record.known.clone())
+    }
+
+    /// What `doctor` says of the token, the collections and their columns. Writes nothing.
+    async fn inspect(&self) -> Vec<Finding>;
+
+    /// The cards that were filed under this token, in any stage. May lag behind writes.
+    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>>;
+
+    /// A new card in the unreleased stage.
+    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink>;
+
+    /// Replaces title and body, and nothing else. Safe to repeat.
+    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()>;
+
+    /// How long a query may lag behind a write.
+    fn settle(&self) -> Duration;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Card {
+    pub id: String,
+    pub title: String,
+    /// A link, or a file's path.
+    pub url: String,
+    /// As the board spells it.
+    pub status: String,
+    pub stage: Option<Stage>,
+    /// Lower goes first; none goes last.
+    pub priority: Option<f64>,
+    pub created: Time,
+    /// Ids of cards.
+    pub blocked_by: Vec<String>,
+    pub route: Route,
+    pub last_editor: Option<String>,
+}
+
+/// What a card itself says about its workplace. Equal routes lead to equal repositories.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// Each filled property of the workplace path, by its position there, with its names or ids.
+    pub filled: Vec<(usize, Vec<String>)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub cards: Vec<Card>,
+    /// Task files that could not be read.
+    pub broken: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Body {
+    /// Markdown, without the worker's own notes.
+    pub text: String,
+    pub incomplete: bool,
+    /// Those that came with the text. Their links in it have lost the signature, which changes on every read.
+    pub files: Vec<Attachment>,
+}
+
+#[derive(Debug, Default)]
+pub struct InlineComments {
+    pub comments: Vec<Comment>,
+    /// The card has more blocks than are looked at.
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Comment {
+    /// Stays the same while other comments come and go.
+    pub id: String,
+    pub text: String,
+    pub by_worker: bool,
+    /// The text that an inline comment is on.
+    pub passage: Option<String>,
+    pub files: Vec<Attachment>,
+}
+
+/// Something that the worker says on a card.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    /// One word such as `run:<id>`, unique on the card, by which the note is found again.
+    pub marker: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// `session:<id>`
+    pub token: String,
+    pub title: String,
+    pub body: String,
+    pub task_id: Option<String>,
+    pub draft: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// `proposal:<hex digits>`, made from the proposer's key. The card carries it.
+    pub token: String,
+    pub title: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntryLink {
+    pub id: String,
+    pub url: String,
+}
+
+/// The kind tells the caller what to do next. Each message says what happened and, where known, the fix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum BoardError {
+    /// Nothing was written, and a later try may work: an outage, a refused token, a task file mid-edit.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Nothing was written, and nothing may be tried for this long.
+    #[error("Notion asks to wait {}s", .0.as_secs())]
+    RetryAfter(Duration),
+    /// The write may have been saved.
+    #[error("{cause}")]
+    Unsure { cause: String, created: Option<EntryLink> },
+    /// The proxy in front of the board refused this text; other text may pass.
+    #[error("{0}")]
+    TextRefused(String),
+    /// The page is missing, trashed or not shared.
+    #[error("{0}")]
+    Gone(String),
+    /// The same request will never work. From `repos`: the card's workplace cannot be resolved.
+    #[error("{0}")]
+    Refused(String),
+    /// The bindings do not fit the board.
+    #[error("{0}")]
+    Schema(Problem),
+}
+
+impl BoardError {
+    pub fn finding(&self, check: &str) -> Finding {
+        match self {
+            BoardError::Schema(problem) => Finding::of_problem(check, problem),
+            other => Finding::of_message(
+                check,
+                &other.to_string(),
+                "see that the board can be reached, and try again",
+            ),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Where an org's tasks and journal live: one trait, with Notion and a folder behind it.
+
+mod attachment;
+mod bids;
+mod documents;
+pub mod folder;
+mod interface;
+pub mod notion;
+mod open;
+#[cfg(test)]
+mod suite;
+
+pub use attachment::{Attachment, Origin, too_large};
+pub use bids::{Bid, Bids};
+pub use documents::{Archive, Content, Record, Records, session_token};
+pub use interface::*;
+pub use open::open;

@@ -1,0 +1,357 @@
+//! [`Board`] on Notion.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::de::IgnoredAny;
+
+use super::bids::NotionBids;
+use super::client::{Call, Client, PAGE_LIMIT, RATE_LIMIT_TRIES, checked};
+use super::collection::Collection;
+use super::failure::{Failure, Outcome};
+use super::inspect::Inspection;
+use super::journal::{self, ActivityLog};
+use super::limiter::lock;
+use super::notes::Notes;
+use super::replies::{List, Page};
+use super::tracker::Tracker;
+use super::workplace::Workplaces;
+use super::{facts, files, inline, proposals, requests};
+use crate::config::finding::Finding;
+use crate::config::schema::{Collections, Fact, Schema, Stage};
+use crate::config::{NotionSettings, link};
+use crate::services::board::{
+    Archive, Attachment, Bids, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry,
+    EntryLink, InlineComments, Listing, Note, Origin, Proposal, Record, Records,
+};
+
+/// A new column or option causes no error, so the columns are read again now and then, while there is work.
+const COLUMNS_AGE: Duration = Duration::from_secs(300);
+const STATUSES_KEPT: usize = 64;
+
+pub struct NotionBoard {
+    client: Arc<Client>,
+    schema: Arc<Schema>,
+    settle: Duration,
+    tracker: Collection<Tracker>,
+    activity_log: Collection<ActivityLog>,
+    workplaces: Workplaces,
+    notes: Notes,
+    /// Ids and statuses of the cards that were read last, newest first.
+    last_read: Mutex<VecDeque<(String, String)>>,
+    /// The same for their files properties, which saves reading a card again for them.
+    last_files: Mutex<VecDeque<(String, Vec<Attachment>)>>,
+}
+
+impl NotionBoard {
+    /// Makes no request.
+    pub fn new(
+        settings: &NotionSettings,
+        token: &str,
+        schema: &Schema,
+        ids: &Collections<String>,
+    ) -> NotionBoard {
+        let (client, schema) = (Arc::new(Client::new(settings, token)), Arc::new(schema.clone()));
+        NotionBoard {
+            settle: settings.settle,
+            tracker: Collection::new(&ids.tracker, &schema, &client),
+            activity_log: Collection::new(&ids.activity_log, &schema, &client),
+            workplaces: Workplaces::new(&schema.workplace_path, &client),
+            notes: Notes::new(&client),
+            last_read: Mutex::default(),
+            last_files: Mutex::default(),
+            client,
+            schema,
+        }
+    }
+
+    async fn query(&self, tracker: Arc<Tracker>, stage: Stage) -> Outcome<Vec<Card>> {
+        let Ok(option) = tracker.option(stage, &self.schema) else { return Ok(Vec::new()) };
+        // A status filter can match a whole group, so each row's own status decides.
+        let row = |page: Page| {
+            Some(tracker.row(&page, &self.schema)).filter(|row| !page.is_gone() && row.stage() == Some(stage))
+        };
+        let mut cards = Vec::new();
+        for row in self.client.list(tracker.query(option), row).await? {
+            match row.into_card(&self.client).await {
+                Err(Failure::NotFound(_)) => {}
+                card => cards.push(card?),
+            }
+        }
+        Ok(cards)
+    }
+
+    /// It gives up after a page for every two ids, so that a large tracker cannot make it the dearer way by much.
+    async fn find_open(&self, tracker: Arc<Tracker>, ids: &HashSet<String>) -> Outcome<Vec<Card>> {
+        let (first, mut cards) = (tracker.query_open(&self.schema), Vec::new());
+        let mut call = first.clone();
+        for _ in 0..(ids.len() / 2).min(PAGE_LIMIT) {
+            let list: List<Page> = self.client.send(&call).await?;
+            let wanted = list.results.iter().filter(|page| ids.contains(&page.id) && !page.is_gone());
+            let rows = wanted.map(|page| tracker.row(page, &self.schema).into_partial_card());
+            cards.extend(rows.filter(|card| !matches!(card.stage, Some(Stage::Ready | Stage::Done))));
+            match list.next_cursor.filter(|_| list.has_more && cards.len() < ids.len()) {
+                Some(cursor) => call = first.clone().starting_at(&cursor),
+                None => break,
+            }
+        }
+        Ok(cards)
+    }
+
+    async fn read_card(&self, id: &str) -> Outcome<Option<Card>> {
+        let mut tracker = self.tracker.get().await?;
+        let page: Page = match self.client.send(&Call::get(format!("pages/{id}"))).await {
+            // The card is only gone if the tracker itself is still shared.
+            Err(Failure::NotFound(_)) => return self.tracker.reload().await.map(|_| None),
+            page => page?,
+        };
+        if page.created_time.is_none() {
+            return Err(BoardError::Unavailable(format!("Notion sent only a part of page {id}")).into());
+        }
+        if page.is_gone() || !tracker.knows(&page) {
+            return Ok(None);
+        }
+        self.keep_files(id, &page);
+        // A renamed column must not look like a card that a person has moved.
+        if page.cell(&tracker.status.name).is_none() {
+            tracker = self.tracker.reload().await?;
+        }
+        tracker.row(&page, &self.schema).into_card(&self.client).await.map(Some)
+    }
+
+    fn keep_files(&self, id: &str, page: &Page) {
+        let mut last_files = lock(&self.last_files);
+        last_files.retain(|(read, _)| read != id);
+        last_files.push_front((id.into(), files::in_list(&self.client, &page.files())));
+        last_files.truncate(STATUSES_KEPT);
+    }
+
+    fn kept_files(&self, id: &str) -> Option<Vec<Attachment>> {
+        lock(&self.last_files).iter().find(|(read, _)| read == id).map(|(_, files)| files.clone())
+    }
+
+    async fn write_stage(&self, tracker: Arc<Tracker>, id: &str, stage: Stage) -> Outcome<()> {
+        let option = tracker.option(stage, &self.schema).map_err(BoardError::Schema)?;
+        let body = requests::update(vec![(&tracker.status, requests::choice(&tracker.status, option))]);
+        let call = Call::patch(&format!("pages/{id}"), body).only(["title"]).impatient();
+        let expected =
+            lock(&self.last_read).iter().find(|(read, _)| read == id).map(|(_, status)| status.clone());
+        for _ in 1..RATE_LIMIT_TRIES {
+            match self.client.send::<IgnoredAny>(&call).await {
+                Err(Failure::Board(BoardError::RetryAfter(_))) => {}
+                outcome => return outcome.map(drop),
+            }
+            // This read waits out the pause, during which a person may have moved the card.
+            let status = self.read_card(id).await?.map(|card| card.status);
+            if status.is_some() && expected.is_some() && status != expected {
+                return Err(
+                    BoardError::Unavailable("the card was moved while Notion asked to wait".into()).into()
+                );
+            }
+        }
+        self.client.send::<IgnoredAny>(&call).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Board for NotionBoard {
+    fn key(&self) -> String {
+        format!("notion:{}", self.tracker.id())
+    }
+
+    async fn identity(&self) -> BoardResult<String> {
+        Ok(format!("notion:{}", self.tracker.get().await?.source))
+    }
+
+    async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>> {
+        Ok(self.tracker.get().await?.option(stage, &self.schema).ok().map(|option| option.name.clone()))
+    }
+
+    async fn cards_in(&self, stage: Stage) -> BoardResult<Listing> {
+        let mut cards = self.tracker.with(|tracker| self.query(tracker, stage)).await?;
+        if !cards.is_empty() {
+            let (used, fresh) = (self.tracker.get().await?, self.tracker.no_older_than(COLUMNS_AGE).await?);
+            if used != fresh {
+                cards = self.query(fresh, stage).await?;
+            }
+        }
+        Ok(Listing { cards, broken: Vec::new() })
+    }
+
+    async fn done_since(&self, since: crate::base::clock::Time) -> BoardResult<Vec<String>> {
+        let list = |tracker: Arc<Tracker>| async move {
+            let Ok(done) = tracker.option(Stage::Done, &self.schema) else { return Ok(Vec::new()) };
+            self.client.list(tracker.query_since(done, since), |page: Page| Some(page.id)).await
+        };
+        Ok(self.tracker.with(list).await?)
+    }
+
+    async fn open_among(&self, ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
+        Ok(self.tracker.with(|tracker| self.find_open(tracker, ids)).await?)
+    }
+
+    fn requests_made(&self) -> u64 {
+        self.client.sent()
+    }
+
+    async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
+        let Some(id) = link::dashed(id) else { return Ok(None) };
+        let card = self.read_card(&id).await?;
+        if let Some(card) = &card {
+            let mut last_read = lock(&self.last_read);
+            last_read.push_front((id, card.status.clone()));
+            last_read.truncate(STATUSES_KEPT);
+        }
+        Ok(card)
+    }
+
+    async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
+        self.workplaces.repos(card).await
+    }
+
+    async fn body(&self, id: &str) -> BoardResult<Body> {
+        Ok(self.notes.body(id).await?)
+    }
+
+    async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
+        Ok(self.notes.comments(id).await?)
+    }
+
+    async fn inline_comments(&self, id: &str) -> BoardResult<InlineComments> {
+        if !self.notes.may_read_comments() {
+            return Ok(InlineComments::default());
+        }
+        Ok(inline::comments(&self.client, &self.notes, id).await?)
+    }
+
+    async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
+        let id = checked(id)?;
+        if self.kept_files(&id).is_none() {
+            self.read_card(&id).await?;
+        }
+        let in_comments = comments.iter().flat_map(|comment| comment.files.clone()).collect();
+        Ok([body.files.clone(), self.kept_files(&id).unwrap_or_default(), in_comments].concat())
+    }
+
+    async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
+        let Origin::Upload(address) = &attachment.origin else {
+            return Err("Notion does not host it".into());
+        };
+        files::fetch(&self.client, address, limit).await
+    }
+
+    async fn is_own_edit(&self, card: &Card) -> BoardResult<bool> {
+        let Some(editor) = &card.last_editor else { return Ok(false) };
+        Ok(editor == self.notes.own_user().await?)
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()> {
+        let id = checked(id)?;
+        let outcome = self.tracker.with(|tracker| self.write_stage(tracker, &id, stage)).await;
+        if outcome.is_ok() {
+            lock(&self.last_read).retain(|(read, _)| *read != id);
+        }
+        outcome.map_err(|failure| match failure.into() {
+            // There is no other text to try.
+            BoardError::TextRefused(message) => BoardError::Unavailable(message),
+            error => error,
+        })
+    }
+
+    async fn set_facts(&self, id: &str, values: &[(Fact, String)]) -> BoardResult<()> {
+        let id = &checked(id)?;
+        let write = |tracker: Arc<Tracker>| async move {
+            facts::write(&self.client, &tracker.facts, id, values).await
+        };
+        Ok(self.tracker.with(write).await?)
+    }
+
+    async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {
+        match self.notes.add(id, note).await {
+            // As with a read, the card is only gone if the tracker is still shared.
+            Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool> {
+        match self.notes.has(id, marker).await {
+            Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    fn bids(&self) -> Option<Arc<dyn Bids>> {
+        Some(Arc::new(NotionBids::new(&self.client)))
+    }
+
+    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+        Ok(self.activity_log.with(|log| async move { log.find(&self.client, token).await }).await?)
+    }
+
+    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+        let create = |link_task| {
+            self.activity_log.with(move |log| async move { log.create(&self.client, entry, link_task).await })
+        };
+        let page = match create(true).await {
+            // A task that was deleted meanwhile must not cost the entry.
+            Err(Failure::Invalid(_) | Failure::NotFound(_) | Failure::Board(BoardError::Gone(_)))
+                if entry.task_id.is_some() =>
+            {
+                create(false).await?
+            }
+            outcome => outcome?,
+        };
+        self.notes.learn_own_user(page.created_by.as_ref());
+        Ok(journal::link_to(&page))
+    }
+
+    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+        let page =
+            self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await?;
+        Ok(journal::link_to(&page))
+    }
+
+    async fn records(&self, archive: Archive) -> BoardResult<Records> {
+        Ok(super::records::list(archive, &self.schema, &self.client).await?)
+    }
+
+    async fn content(&self, record: &Record) -> BoardResult<Content> {
+        let mut parts = vec![record.known.text.clone(), self.notes.whole_text(&record.id).await?];
+        if record.task.is_some() {
+            parts.extend(self.notes.comments(&record.id).await?.into_iter().map(|comment| comment.text));
+        }
+        Ok(Content { text: parts.join("\n\n").trim().into(), ..record.known.clone() })
+    }
+
+    async fn inspect(&self) -> Vec<Finding> {
+        Inspection { client: &self.client, schema: &self.schema }.findings().await
+    }
+
+    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+        Ok(self
+            .tracker
+            .with(|tracker| async move { proposals::find(&self.client, &tracker, token).await })
+            .await?)
+    }
+
+    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+        let create = |tracker: Arc<Tracker>| async move {
+            proposals::create(&self.client, &tracker, &self.schema, proposal).await
+        };
+        Ok(self.tracker.with(create).await?)
+    }
+
+    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+        let update = |tracker: Arc<Tracker>| async move {
+            proposals::update(&self.client, &tracker, id, proposal).await
+        };
+        Ok(self.tracker.with(update).await?)
+    }
+
+    fn settle(&self) -> Duration {
+        self.settle
+    }
+}

@@ -1,0 +1,261 @@
+//! Carries every request: the pinned version, the rate limit, retries of reads, and bounded replies.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use reqwest::{Method, Response};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::failure::{Failure, Outcome};
+use super::limiter::Limiter;
+use super::replies::List;
+use crate::base::clock::Time;
+use crate::base::http::{self, read_bounded, root_cause};
+use crate::base::text::words;
+use crate::config::{NotionSettings, link};
+use crate::services::board::BoardError;
+
+const VERSION: &str = "2026-03-11";
+const REPLY_LIMIT: usize = 16 << 20;
+pub const PAGE_LIMIT: usize = 100;
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+const READ_BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+/// Just above the longest `Retry-After` that a connection's own budget can cause.
+const PATIENCE: Duration = Duration::from_secs(65);
+pub const RATE_LIMIT_TRIES: usize = 6;
+
+#[derive(Clone)]
+pub struct Call {
+    method: Method,
+    /// With its query string.
+    path: String,
+    body: Option<Value>,
+    writing: bool,
+    patience: Duration,
+}
+
+impl Call {
+    pub fn get(path: String) -> Call {
+        Call { method: Method::GET, path, body: None, writing: false, patience: PATIENCE }
+    }
+
+    pub fn query(source: &str, body: Value) -> Call {
+        Call { method: Method::POST, body: Some(body), ..Call::get(format!("data_sources/{source}/query")) }
+    }
+
+    pub fn search(body: Value) -> Call {
+        Call { method: Method::POST, body: Some(body), ..Call::get("search".into()) }
+    }
+
+    pub fn post(path: &str, body: Value) -> Call {
+        Call { method: Method::POST, body: Some(body), writing: true, ..Call::get(path.into()) }
+    }
+
+    pub fn patch(path: &str, body: Value) -> Call {
+        Call { method: Method::PATCH, ..Call::post(path, body) }
+    }
+
+    pub fn delete(path: &str) -> Call {
+        Call { method: Method::DELETE, writing: true, ..Call::get(path.into()) }
+    }
+
+    /// `value` goes into the URL as it is, because property ids come encoded already.
+    pub fn with(mut self, name: &str, value: &str) -> Call {
+        let joint = if self.path.contains('?') { '&' } else { '?' };
+        self.path = format!("{}{joint}{name}={value}", self.path);
+        self
+    }
+
+    pub fn only<'a>(self, property_ids: impl IntoIterator<Item = &'a str>) -> Call {
+        property_ids.into_iter().fold(self, |call, id| call.with("filter_properties", id))
+    }
+
+    /// Fails with `RetryAfter` instead of waiting.
+    pub fn impatient(self) -> Call {
+        Call { patience: Duration::ZERO, ..self }
+    }
+
+    pub fn starting_at(mut self, cursor: &str) -> Call {
+        match self.body.as_mut().and_then(Value::as_object_mut) {
+            Some(body) => drop(body.insert("start_cursor".into(), cursor.into())),
+            None => {
+                return self.with(
+                    "start_cursor",
+                    &url::form_urlencoded::byte_serialize(cursor.as_bytes()).collect::<String>(),
+                );
+            }
+        }
+        self
+    }
+}
+
+/// An id that is safe in a path.
+pub fn checked(id: &str) -> Outcome<String> {
+    link::dashed(id).ok_or_else(|| BoardError::Gone(format!("`{id}` is not the id of a Notion page")).into())
+}
+
+pub struct Client {
+    base_url: String,
+    token: String,
+    limiter: Arc<Limiter>,
+    /// The `Date` of the last reply that had one, in seconds since 1970.
+    last_date: AtomicI64,
+    sent: AtomicU64,
+}
+
+enum Try<T> {
+    Done(Outcome<T>),
+    /// A read may be repeated at once.
+    Passing(Failure),
+    RateLimited(Duration),
+}
+
+impl Client {
+    pub fn new(settings: &NotionSettings, token: &str) -> Client {
+        let limiter = Limiter::of(token, settings.requests_per_minute);
+        Client {
+            base_url: settings.base_url.clone(),
+            token: token.into(),
+            limiter,
+            last_date: AtomicI64::new(0),
+            sent: AtomicU64::new(0),
+        }
+    }
+
+    pub fn base_url(&self) -> &str {
+        &self.base_url
+    }
+
+    /// A request that was tried again counts once.
+    pub fn sent(&self) -> u64 {
+        self.sent.load(Ordering::Relaxed)
+    }
+
+    /// When Notion last answered, by its own clock if it told.
+    pub fn server_time(&self) -> Time {
+        let seconds = Some(self.last_date.load(Ordering::Relaxed)).filter(|seconds| *seconds > 0);
+        seconds.and_then(|seconds| Time::from_timestamp(seconds, 0)).unwrap_or_else(chrono::Utc::now)
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Outcome<T> {
+        self.sent.fetch_add(1, Ordering::Relaxed);
+        let deadline = Instant::now() + call.patience;
+        let (mut backoff, mut limited) = (READ_BACKOFF.iter().filter(|_| !call.writing), 0);
+        loop {
+            self.limiter.admit(deadline).await.map_err(BoardError::RetryAfter)?;
+            let wait = match self.try_once(call).await {
+                Try::Done(outcome) => return outcome,
+                Try::Passing(failure) => *backoff.next().ok_or(failure)?,
+                Try::RateLimited(wait) => {
+                    tracing::debug!("Notion asks to wait {}", words::duration(wait));
+                    self.limiter.pause(wait);
+                    limited += 1;
+                    if limited == RATE_LIMIT_TRIES || call.patience.is_zero() {
+                        return Err(BoardError::RetryAfter(wait).into());
+                    }
+                    continue;
+                }
+            };
+            tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
+        }
+    }
+
+    /// Every page of a list, up to 10,000 items. `keep` shrinks each item as it arrives.
+    pub async fn list<T: DeserializeOwned, U>(
+        &self,
+        call: Call,
+        keep: impl Fn(T) -> Option<U>,
+    ) -> Outcome<Vec<U>> {
+        let (mut items, mut next) = (Vec::new(), call.clone());
+        for _ in 0..PAGE_LIMIT {
+            let page: List<T> = self.send(&next).await?;
+            let is_cut_short = page.is_cut_short();
+            items.extend(page.results.into_iter().filter_map(&keep));
+            match page.next_cursor.filter(|_| page.has_more) {
+                Some(cursor) => next = call.clone().starting_at(&cursor),
+                None if is_cut_short => break,
+                None => return Ok(items),
+            }
+        }
+        tracing::warn!("Notion lists only the first {} of {}", words::count(items.len(), "item"), call.path);
+        Ok(items)
+    }
+
+    async fn try_once<T: DeserializeOwned>(&self, call: &Call) -> Try<T> {
+        let lost = |cause: String| match call.writing {
+            true => Failure::Board(BoardError::Unsure { cause, created: None }),
+            false => Failure::Board(BoardError::Unavailable(cause)),
+        };
+        let unsent = |cause: &str| {
+            Failure::from(BoardError::Unavailable(format!(
+                "cannot reach Notion at {}: {cause}",
+                self.base_url
+            )))
+        };
+        let http = match http::client(&self.base_url) {
+            Ok(http) => http,
+            Err(cause) => return Try::Done(Err(unsent(&cause))),
+        };
+        let mut request = http
+            .request(call.method.clone(), format!("{}/v1/{}", self.base_url, call.path))
+            .timeout(if call.writing { WRITE_TIMEOUT } else { READ_TIMEOUT })
+            .bearer_auth(&self.token)
+            .header("Notion-Version", VERSION);
+        if let Some(body) = &call.body {
+            request = request.json(body);
+        }
+        let response = match request.send().await {
+            Ok(response) => response,
+            Err(error) if error.is_builder() => {
+                return Try::Done(Err(unsent("the token holds characters that no token has; copy it again")));
+            }
+            Err(error) if error.is_connect() => return Try::Passing(unsent(&root_cause(&error))),
+            Err(error) => {
+                return Try::Passing(lost(format!("Notion did not answer: {}", root_cause(&error))));
+            }
+        };
+        let status = response.status();
+        let date = response.headers().get("date").and_then(|value| value.to_str().ok());
+        if let Some(date) = date.and_then(|text| chrono::DateTime::parse_from_rfc2822(text).ok()) {
+            self.last_date.store(date.timestamp(), Ordering::Relaxed);
+        }
+        if matches!(status.as_u16(), 429 | 529) {
+            return Try::RateLimited(retry_after(&response));
+        }
+        match read_bounded(response, REPLY_LIMIT).await {
+            Err(error) => Try::Passing(lost(format!("Notion's answer broke off: {}", root_cause(&error)))),
+            Ok(None) => {
+                Try::Done(Err(lost(format!("Notion's answer is over {}", words::bytes(REPLY_LIMIT as u64)))))
+            }
+            Ok(Some(body)) if status.is_success() => match serde_json::from_slice(&body) {
+                Ok(reply) => Try::Done(Ok(reply)),
+                Err(error) => Try::Passing(lost(format!("cannot read Notion's answer: {error}"))),
+            },
+            Ok(Some(body)) => {
+                let failure = Failure::of_reply(status, &body, call.writing);
+                if status.is_server_error() || status == 409 {
+                    Try::Passing(failure)
+                } else {
+                    Try::Done(Err(failure))
+                }
+            }
+        }
+    }
+}
+
+/// Seconds or a date; one second if it is neither.
+fn retry_after(response: &Response) -> Duration {
+    let text = response
+        .headers()
+        .get("retry-after")
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
+        .trim();
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let date =
+        || (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
+    seconds.or_else(date).unwrap_or(Duration::from_secs(1))
+}

@@ -1,0 +1,87 @@
+//! What a refusal by Notion, or by the proxy in front of it, means.
+
+use reqwest::StatusCode;
+
+use super::replies::ErrorBody;
+use crate::base::text::{cut, secrets};
+use crate::config::link;
+use crate::services::board::{BoardError, EntryLink};
+
+pub const HOW_TO_SHARE: &str = "share it with the integration (in Notion: •••, Connections)";
+
+pub type Outcome<T> = Result<T, Failure>;
+
+/// The first three are refusals that a caller may have an answer to.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// The request does not fit the board, perhaps because a column has changed.
+    Invalid(String),
+    /// Missing, or not shared: Notion does not say which.
+    NotFound(String),
+    /// The integration lacks a capability.
+    Forbidden {
+        message: String,
+        writing: bool,
+    },
+    Board(BoardError),
+}
+
+impl Failure {
+    pub fn of_reply(status: StatusCode, body: &[u8], writing: bool) -> Failure {
+        let error = serde_json::from_slice::<ErrorBody>(body).ok();
+        let said = match &error {
+            Some(error) => format!(
+                "Notion answered {}: {}",
+                status.as_u16(),
+                cut::line(&secrets::mask(&error.message), 400)
+            ),
+            None => format!("the proxy in front of Notion answered {status}"),
+        };
+        let message = said.trim_end_matches('.').to_string();
+        Failure::Board(match (status.as_u16(), error) {
+            (500.., error) if writing => {
+                let saved = error
+                    .and_then(|error| link::dashed(error.additional_data["committed_resource_id"].as_str()?));
+                BoardError::Unsure {
+                    cause: message,
+                    created: saved.map(|id| EntryLink { url: page_url(&id), id }),
+                }
+            }
+            (403 | 413, None) | (413, _) if writing => BoardError::TextRefused(message),
+            (400, Some(error)) if writing && error.message.contains("is archived") => {
+                BoardError::Gone("the page is in Notion's trash".into())
+            }
+            (400, Some(_)) => return Failure::Invalid(message),
+            (401, Some(_)) => BoardError::Unavailable(format!("{message}; check the org's Notion token")),
+            (403, Some(_)) => return Failure::Forbidden { message, writing },
+            (404, Some(_)) => return Failure::NotFound(message),
+            _ => BoardError::Unavailable(message),
+        })
+    }
+}
+
+pub fn page_url(id: &str) -> String {
+    format!("https://app.notion.com/p/{}", id.replace('-', ""))
+}
+
+impl From<BoardError> for Failure {
+    fn from(error: BoardError) -> Self {
+        Failure::Board(error)
+    }
+}
+
+impl From<Failure> for BoardError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Invalid(message) => BoardError::Refused(message),
+            Failure::NotFound(message) => {
+                BoardError::Gone(format!("{message}; if it exists, {HOW_TO_SHARE}"))
+            }
+            Failure::Forbidden { message, writing } => {
+                let message = format!("{message}; let the integration read, update and insert content");
+                if writing { BoardError::Refused(message) } else { BoardError::Unavailable(message) }
+            }
+            Failure::Board(error) => error,
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Entries in the activity log. What its columns cannot hold goes into the title.
+
+use notion_client::objects::page::PageProperty;
+use serde::de::IgnoredAny;
+
+use super::client::{Call, Client, checked};
+use super::collection::Binding;
+use super::failure::Outcome;
+use super::replies::{Column, DataSource, Named, Page};
+use super::{markup, requests};
+use crate::base::text::cut;
+use crate::config::Problem;
+use crate::config::schema::{Place, Properties, Schema};
+use crate::services::board::{Entry, EntryLink};
+
+const TITLE_LIMIT: usize = 300;
+const FINAL_NAMES: [&str; 5] = ["Final", "Done", "Complete", "Completed", "Published"];
+
+#[derive(PartialEq)]
+pub struct ActivityLog {
+    source: String,
+    title: Column,
+    session: Option<Column>,
+    /// The status column, with its Draft option.
+    draft: Option<(Column, Named)>,
+    task: Option<Column>,
+}
+
+impl Binding for ActivityLog {
+    const KEY: &str = "activity_log";
+
+    fn bind(source: &DataSource, schema: &Schema) -> Result<ActivityLog, Problem> {
+        let names = &schema.properties;
+        let untitled =
+            || Problem::new(&schema.file, Self::KEY, "it has no title property", "link to another database");
+        let leads_to_tasks =
+            |column: &&Column| matches!(&schema.place, Place::Notion(ids) if column.relates_to(&ids.tracker));
+        let status = source.column(&names.entry_status);
+        Ok(ActivityLog {
+            source: source.id.clone(),
+            title: source.title_column().ok_or_else(untitled)?.clone(),
+            session: source.column(&names.session).filter(|column| column.kind == "rich_text").cloned(),
+            draft: status.and_then(|column| Some((column.clone(), column.option("Draft")?.clone()))),
+            task: source.column(&names.entry_task).filter(leads_to_tasks).cloned(),
+        })
+    }
+}
+
+pub fn link_to(page: &Page) -> EntryLink {
+    EntryLink { id: page.id.clone(), url: page.link() }
+}
+
+impl ActivityLog {
+    /// What an entry goes without, for each column that is missing, and the column to add.
+    pub fn gaps(&self, names: &Properties) -> Vec<(&'static str, String)> {
+        let Properties { session, entry_status, entry_task, .. } = names;
+        let gaps = [
+            (
+                self.session.is_none(),
+                "the session token goes into the title",
+                format!("a text property `{session}`"),
+            ),
+            (
+                self.draft.is_none(),
+                "a draft is marked in its title",
+                format!("a select `{entry_status}` with the option `Draft`"),
+            ),
+            (
+                self.task.is_none(),
+                "an entry does not link to its task",
+                format!("a relation `{entry_task}` to the tracker"),
+            ),
+        ];
+        gaps.into_iter()
+            .filter(|(is_missing, ..)| *is_missing)
+            .map(|(_, loss, column)| (loss, column))
+            .collect()
+    }
+
+    /// The oldest, if there are twins. A session that writes its own entry may put the token in either place.
+    pub async fn find(&self, client: &Client, token: &str) -> Outcome<Option<EntryLink>> {
+        let columns: Vec<_> = self.session.iter().chain([&self.title]).collect();
+        let call = Call::query(&self.source, requests::rows_containing(&columns, token));
+        let carries_token = |page: &Page| {
+            columns
+                .iter()
+                .filter_map(|column| page.cell(&column.name))
+                .any(|cell| markup::has_token(&cell.text(), token))
+        };
+        let call = call.only(columns.iter().map(|column| column.id.as_str()));
+        let found = client
+            .list(call, |page: Page| (!page.is_gone() && carries_token(&page)).then(|| link_to(&page)))
+            .await?;
+        Ok(found.into_iter().next())
+    }
+
+    pub async fn create(&self, client: &Client, entry: &Entry, link_task: bool) -> Outcome<Page> {
+        let mut cells = self.cells(entry);
+        if let (Some(column), Some(task), true) = (&self.task, &entry.task_id, link_task) {
+            cells.push((column, requests::relation(task)));
+        }
+        // Left alone, a status takes its default, which may be Draft.
+        cells.extend(self.final_status().filter(|_| !entry.draft));
+        let body = requests::create_row(&self.source, cells, &markup::entry_markdown(&entry.body));
+        client.send(&Call::post("pages", body)).await
+    }
+
+    /// The Draft mark comes off last, and only if it is there: a person may have set another status.
+    pub async fn update(&self, client: &Client, id: &str, entry: &Entry) -> Outcome<Page> {
+        let path = format!("pages/{}", checked(id)?);
+        let body = requests::replace_body(&markup::entry_markdown(&entry.body));
+        client.send::<IgnoredAny>(&Call::patch(&format!("{path}/markdown"), body)).await?;
+        let page: Page = client.send(&Call::patch(&path, requests::update(self.cells(entry)))).await?;
+        match &self.draft {
+            Some((column, draft))
+                if !entry.draft && page.cell(&column.name).is_some_and(|cell| cell.text() == draft.name) =>
+            {
+                let body = self
+                    .final_status()
+                    .map_or_else(|| requests::clear(column), |cell| requests::update(vec![cell]));
+                client.send(&Call::patch(&path, body)).await
+            }
+            _ => Ok(page),
+        }
+    }
+
+    fn cells(&self, entry: &Entry) -> Vec<(&Column, PageProperty)> {
+        let (mut title, mut cells) = (cut::line(&markup::clean(&entry.title), TITLE_LIMIT), Vec::new());
+        // Another session's token in a title would pass for that session's entry.
+        title = title.replace("session:", "session ");
+        match &self.session {
+            Some(column) => cells.push((column, requests::text(column, &entry.token))),
+            None => title = format!("{title} {}", entry.token),
+        }
+        match &self.draft {
+            _ if !entry.draft => {}
+            Some((column, draft)) => cells.push((column, requests::choice(column, draft))),
+            None => title = format!("[Draft] {title}"),
+        }
+        cells.push((&self.title, requests::text(&self.title, &title)));
+        cells
+    }
+
+    /// A select can be empty, but a status cannot.
+    fn final_status(&self) -> Option<(&Column, PageProperty)> {
+        let (column, draft) = self.draft.as_ref().filter(|(column, _)| column.kind == "status")?;
+        let named = FINAL_NAMES.iter().find_map(|name| column.option(name));
+        let option = named.or_else(|| column.options().iter().find(|option| *option != draft))?;
+        Some((column, requests::choice(column, option)))
+    }
+}

@@ -1,0 +1,152 @@
+//! A card's text and comments, and the worker's notes among them.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use serde::de::IgnoredAny;
+
+use super::client::{Call, Client, checked};
+use super::failure::{Failure, Outcome};
+use super::limiter::lock;
+use super::replies::{self, Markdown, User};
+use super::{bids, files, markup, requests};
+use crate::services::board::{Body, Comment, Note};
+
+/// How long a missing capability is believed, before it is tried again.
+const RECHECK: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct Denial(Mutex<Option<Instant>>);
+
+impl Denial {
+    pub fn holds(&self) -> bool {
+        lock(&self.0).is_some_and(|since| since.elapsed() < RECHECK)
+    }
+
+    pub fn record(&self, consequence: &str) {
+        if lock(&self.0).replace(Instant::now()).is_none() {
+            tracing::warn!("the Notion integration may not {consequence}; allow it under its capabilities");
+        }
+    }
+}
+
+/// Each host may have an integration of its own.
+fn is_of_another_host(comment: &replies::Comment) -> bool {
+    comment.author_kind() == Some("integration") && markup::marker_of(&comment.text()).is_some()
+}
+
+pub struct Notes {
+    client: Arc<Client>,
+    own_user: OnceLock<String>,
+    reading: Denial,
+    inserting: Denial,
+}
+
+impl Notes {
+    pub fn new(client: &Arc<Client>) -> Self {
+        Notes {
+            client: client.clone(),
+            own_user: OnceLock::new(),
+            reading: Denial::default(),
+            inserting: Denial::default(),
+        }
+    }
+
+    pub async fn own_user(&self) -> Outcome<&str> {
+        if let Some(id) = self.own_user.get() {
+            return Ok(id);
+        }
+        let user: User = self.client.send(&Call::get("users/me".into())).await?;
+        Ok(self.own_user.get_or_init(|| user.id))
+    }
+
+    /// The author of something that this token has just created, which saves asking.
+    pub fn learn_own_user(&self, author: Option<&User>) {
+        if let Some(author) = author {
+            self.own_user.get_or_init(|| author.id.clone());
+        }
+    }
+
+    pub async fn body(&self, id: &str) -> Outcome<Body> {
+        let page = self.markdown(id).await?;
+        let incomplete = page.truncated || !page.unknown_block_ids.is_empty();
+        let text = markup::without_sections(&page.markdown);
+        Ok(Body {
+            text: files::unsigned(&self.client, &text),
+            incomplete,
+            files: files::in_markdown(&self.client, &text),
+        })
+    }
+
+    /// With the worker's own sections.
+    pub async fn whole_text(&self, id: &str) -> Outcome<String> {
+        Ok(files::unsigned(&self.client, &self.markdown(id).await?.markdown))
+    }
+
+    pub fn may_read_comments(&self) -> bool {
+        !self.reading.holds()
+    }
+
+    pub async fn comments(&self, id: &str) -> Outcome<Vec<Comment>> {
+        let mut listed = if self.reading.holds() { Vec::new() } else { self.list(id).await? };
+        listed.retain(|found| bids::claim_id_in(found).is_none());
+        if listed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own_user = self.own_user().await?;
+        let comment = |found: replies::Comment| Comment {
+            text: found.text(),
+            by_worker: is_of_another_host(&found)
+                || found.created_by.is_some_and(|author| author.id == own_user),
+            id: found.id,
+            passage: None,
+            files: files::in_list(&self.client, &found.attachments.unwrap_or_default()),
+        };
+        Ok(listed.into_iter().map(comment).collect())
+    }
+
+    pub async fn add(&self, id: &str, note: &Note) -> Outcome<()> {
+        let (id, text, signature) =
+            (checked(id)?, markup::note_text(&note.text), markup::signature(&note.marker));
+        if !self.inserting.holds() {
+            let call = Call::post("comments", requests::comment(&id, &format!("{text}\n\n{signature}")));
+            match self.client.send::<replies::Comment>(&call).await {
+                Err(Failure::Forbidden { .. }) => {
+                    self.inserting.record("insert comments, so reports go to the end of the page")
+                }
+                outcome => return outcome.map(|comment| self.learn_own_user(comment.created_by.as_ref())),
+            }
+        }
+        let call = Call::patch(
+            &format!("blocks/{id}/children"),
+            requests::section(markup::HEADING, &text, &signature),
+        );
+        self.client.send::<IgnoredAny>(&call).await.map(drop)
+    }
+
+    /// Looks in both places, since the capabilities may have changed since the note was written.
+    pub async fn has(&self, id: &str, marker: &str) -> Outcome<bool> {
+        let is_comment =
+            self.list(id).await?.iter().any(|comment| markup::is_signed(&comment.text(), marker));
+        Ok(is_comment || markup::is_signed(&self.markdown(id).await?.markdown, marker))
+    }
+
+    async fn list(&self, id: &str) -> Outcome<Vec<replies::Comment>> {
+        match self.client.list(Call::get("comments".into()).with("block_id", &checked(id)?), Some).await {
+            Err(Failure::Forbidden { .. }) => {
+                self.reading.record("read comments, so sessions do not see them");
+                Ok(Vec::new())
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn markdown(&self, id: &str) -> Outcome<Markdown> {
+        let call = Call::get(format!("pages/{}/markdown", checked(id)?));
+        match self.client.send(&call.clone().with("markdown_version", "v2")).await {
+            // The older dialect serves as well, should Notion not know this parameter.
+            Err(Failure::Invalid(_)) => self.client.send(&call).await,
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The tracker's columns, and its rows as cards.
+
+use super::client::{Call, Client};
+use super::collection::Binding;
+use super::failure::Outcome;
+use super::replies::{Cell, Column, DataSource, Named, Page};
+use super::{facts, requests};
+use crate::config::Problem;
+use crate::config::schema::{Schema, Stage};
+use crate::services::board::{Card, Route};
+
+#[derive(PartialEq)]
+pub struct Tracker {
+    pub source: String,
+    pub title: Column,
+    pub status: Column,
+    priority: Option<Column>,
+    blocked_by: Option<Column>,
+    /// The properties of the workplace path that a task has itself.
+    route: Vec<Column>,
+    pub facts: facts::Columns,
+}
+
+impl Binding for Tracker {
+    const KEY: &str = "tracker";
+
+    fn bind(source: &DataSource, schema: &Schema) -> Result<Tracker, Problem> {
+        let names = &schema.properties;
+        let status = source.column(&names.status).filter(|column| column.is_choice()).ok_or_else(|| {
+            let choices =
+                source.properties.values().filter(|column| column.is_choice()).map(|column| &column.name);
+            let cause = format!(
+                "the tracker has no status or select property `{}` (it has: {})",
+                names.status,
+                listed(choices)
+            );
+            Problem::new(
+                &schema.file,
+                "properties.status",
+                cause,
+                "add it in Notion, or name the right one here",
+            )
+        })?;
+        let untitled =
+            || Problem::new(&schema.file, Self::KEY, "it has no title property", "link to another database");
+        let tracker = Tracker {
+            title: source.title_column().ok_or_else(untitled)?.clone(),
+            source: source.id.clone(),
+            status: status.clone(),
+            priority: source.column(&names.priority).cloned(),
+            blocked_by: source.column(&names.blocked_by).filter(|column| column.kind == "relation").cloned(),
+            route: schema.workplace_path.iter().filter_map(|name| source.column(name)).cloned().collect(),
+            facts: facts::bind(source, schema),
+        };
+        Stage::REQUIRED.into_iter().try_for_each(|stage| tracker.option(stage, schema).map(drop))?;
+        Ok(tracker)
+    }
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+/// A card, and which of its relations Notion has cut short.
+pub struct Row {
+    card: Card,
+    long_blocked_by: Option<String>,
+    long_route: Vec<(usize, String)>,
+}
+
+impl Tracker {
+    pub fn option(&self, stage: Stage, schema: &Schema) -> Result<&Named, Problem> {
+        let name = schema.stages.name(stage);
+        self.status.option(name).ok_or_else(|| {
+            let options = listed(self.status.options().iter().map(|option| &option.name));
+            let cause =
+                format!("the tracker's `{}` has no option `{name}` (it has: {options})", self.status.name);
+            Problem::new(
+                &schema.file,
+                format!("stages.{}", stage.key()),
+                cause,
+                "add it in Notion, or name the right one here",
+            )
+        })
+    }
+
+    pub fn query(&self, option: &Named) -> Call {
+        let sortable = self.priority.as_ref().filter(|column| column.is_choice() || column.kind == "number");
+        let columns =
+            [&self.status].into_iter().chain(&self.priority).chain(&self.blocked_by).chain(&self.route);
+        Call::query(&self.source, requests::rows_with_option(&self.status, option, sortable))
+            .only(columns.map(|column| column.id.as_str()).chain(["title"]))
+    }
+
+    pub fn query_since(&self, option: &Named, since: crate::base::clock::Time) -> Call {
+        let rows = requests::rows_with_option(&self.status, option, None);
+        Call::query(&self.source, requests::edited_since(rows, since)).only(["title"])
+    }
+
+    /// For the rows that are neither Ready nor Done.
+    pub fn query_open(&self, schema: &Schema) -> Call {
+        let left_out =
+            [Stage::Ready, Stage::Done].into_iter().filter_map(|stage| self.option(stage, schema).ok());
+        Call::query(&self.source, requests::rows_without_options(&self.status, left_out))
+            .only([self.status.id.as_str(), "title"])
+    }
+
+    /// Not so once a person has moved the page elsewhere. Blockers may live in another database.
+    pub fn knows(&self, page: &Page) -> bool {
+        let holds_blockers =
+            |source| self.blocked_by.as_ref().is_some_and(|column| column.relates_to(source));
+        page.source().is_some_and(|source| source == self.source || holds_blockers(source))
+    }
+
+    pub fn row(&self, page: &Page, schema: &Schema) -> Row {
+        let status = page.cell(&self.status.name).map(Cell::text).unwrap_or_default();
+        let blocked_by = page.cell(&schema.properties.blocked_by).filter(|cell| cell.kind() == "relation");
+        let steps =
+            || schema.workplace_path.iter().enumerate().filter_map(|(at, name)| Some((at, page.cell(name)?)));
+        let filled = steps().map(|(at, cell)| (at, cell.values())).filter(|(_, values)| !values.is_empty());
+        let card = Card {
+            id: page.id.clone(),
+            title: page.title(),
+            url: page.link(),
+            stage: schema.stages.of(&status),
+            status,
+            priority: self.priority.as_ref().and_then(|column| rank(column, page.cell(&column.name)?)),
+            created: page.created_time.unwrap_or_default(),
+            blocked_by: blocked_by.map(Cell::values).unwrap_or_default(),
+            route: Route { filled: filled.collect() },
+            last_editor: page.last_edited_by.as_ref().map(|user| user.id.clone()),
+        };
+        Row {
+            card,
+            long_blocked_by: blocked_by.filter(|cell| cell.has_more()).map(|cell| cell.id().into()),
+            long_route: steps()
+                .filter(|(_, cell)| cell.has_more())
+                .map(|(at, cell)| (at, cell.id().into()))
+                .collect(),
+        }
+    }
+}
+
+/// A number, or an option's place in its list. An option newer than the list goes after the others.
+fn rank(column: &Column, cell: &Cell) -> Option<f64> {
+    if !column.is_choice() {
+        return cell
+            .number()
+            .or_else(|| cell.text().trim().parse().ok().filter(|number: &f64| number.is_finite()));
+    }
+    let (name, options) = (cell.values().pop()?, column.options());
+    Some(options.iter().position(|option| option.name == name).unwrap_or(options.len()) as f64)
+}
+
+impl Row {
+    pub fn stage(&self) -> Option<Stage> {
+        self.card.stage
+    }
+
+    /// Without the rest of its long relations.
+    pub fn into_partial_card(self) -> Card {
+        self.card
+    }
+
+    pub async fn into_card(self, client: &Client) -> Outcome<Card> {
+        let mut card = self.card;
+        if let Some(property) = &self.long_blocked_by {
+            card.blocked_by = whole_relation(client, &card.id, property).await?;
+        }
+        for (position, values) in &mut card.route.filled {
+            if let Some((_, property)) = self.long_route.iter().find(|(long, _)| long == position) {
+                *values = whole_relation(client, &card.id, property).await?;
+            }
+        }
+        Ok(card)
+    }
+}
+
+pub async fn whole_relation(client: &Client, page: &str, property: &str) -> Outcome<Vec<String>> {
+    client
+        .list(Call::get(format!("pages/{page}/properties/{property}")), |item: Cell| item.values().pop())
+        .await
+}

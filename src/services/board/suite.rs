@@ -1,0 +1,232 @@
+//! What every board must do. A back end implements [`Fixture`] and calls [`board_suite!`].
+
+use super::{Board, BoardError, Card, Entry, Note};
+use crate::config::schema::Stage;
+
+/// A card as a person fills it in.
+#[derive(Clone, Default)]
+pub struct NewCard<'a> {
+    pub title: &'a str,
+    /// Ready if none.
+    pub stage: Option<Stage>,
+    pub body: &'a str,
+    pub priority: Option<u32>,
+    /// On the card itself.
+    pub repos: &'a [&'a str],
+    /// If any, the card gets a project whose solution has these repositories.
+    pub project_repos: &'a [&'a str],
+    pub blocked_by: &'a [&'a str],
+}
+
+/// An empty board with the default names and no lag, and a person who works on it.
+pub trait Fixture {
+    async fn start() -> Self;
+    fn board(&self) -> &dyn Board;
+    /// Returns the card's id.
+    async fn add_card(&self, card: NewCard<'_>) -> String;
+    async fn move_card(&self, id: &str, stage: Stage);
+    async fn trash(&self, id: &str);
+    async fn comment(&self, id: &str, text: &str);
+    /// The body of every entry in the activity log, with whether it is marked as a draft.
+    async fn entries(&self) -> Vec<(String, bool)>;
+}
+
+macro_rules! board_suite {
+    ($fixture:ty) => {
+        $crate::services::board::suite::board_suite!($fixture:
+            a_stage_lists_only_its_cards
+            a_card_has_what_was_typed
+            a_move_shows_whoever_made_it
+            a_trashed_card_is_gone
+            repos_come_from_the_nearest_hop
+            a_note_is_found_by_its_whole_marker
+            comments_keep_their_order_author_and_id
+            a_long_note_arrives_whole
+            an_entry_is_found_by_its_whole_token
+            an_update_replaces_a_draft
+            a_proposal_is_unreleased_and_an_update_keeps_status_and_comments
+        );
+    };
+    ($fixture:ty: $($test:ident)+) => {$(
+        #[tokio::test]
+        async fn $test() {
+            $crate::services::board::suite::$test(<$fixture as $crate::services::board::suite::Fixture>::start().await).await;
+        }
+    )+};
+}
+pub(crate) use board_suite;
+
+const TOKEN: &str = "session:3f2b8c1e-7a4d-4e9b-8c55-0d1f2a3b4c5d";
+
+fn titled(title: &str) -> NewCard<'_> {
+    NewCard { title, body: "Do it.", ..NewCard::default() }
+}
+
+fn note(marker: &str, text: &str) -> Note {
+    Note { marker: marker.into(), text: text.into() }
+}
+
+fn entry(task: &str, body: &str, draft: bool) -> Entry {
+    Entry {
+        token: TOKEN.into(),
+        title: "Greeting: fixed".into(),
+        body: body.into(),
+        task_id: Some(task.into()),
+        draft,
+    }
+}
+
+async fn read(person: &impl Fixture, id: &str) -> Card {
+    person.board().card(id).await.unwrap().unwrap()
+}
+
+async fn ids_in(person: &impl Fixture, stage: Stage) -> Vec<String> {
+    let listing = person.board().cards_in(stage).await.unwrap();
+    assert_eq!(listing.broken, []);
+    listing.cards.into_iter().map(|card| card.id).collect()
+}
+
+pub async fn a_stage_lists_only_its_cards(person: impl Fixture) {
+    assert!(ids_in(&person, Stage::Ready).await.is_empty());
+    let ready = person.add_card(titled("Go")).await;
+    let held = person.add_card(NewCard { stage: Some(Stage::Unreleased), ..titled("Wait") }).await;
+    assert_eq!(ids_in(&person, Stage::Ready).await, [ready]);
+    assert_eq!(ids_in(&person, Stage::Unreleased).await, [held]);
+    assert_eq!(person.board().stage_name(Stage::InProgress).await.unwrap().as_deref(), Some("In progress"));
+}
+
+pub async fn a_card_has_what_was_typed(person: impl Fixture) {
+    let first = person.add_card(NewCard { priority: Some(2), ..titled("First") }).await;
+    for title in ["../../x", "-rf", "/clear", "🎉🎉", "Bug: fix #12"] {
+        let body = "Say héllo to 世界.";
+        let id = person
+            .add_card(NewCard { body, priority: Some(1), blocked_by: &[&first], ..titled(title) })
+            .await;
+        let card = read(&person, &id).await;
+        assert_eq!(
+            (card.title.as_str(), card.status.as_str(), card.stage),
+            (title, "Ready", Some(Stage::Ready))
+        );
+        assert_eq!(card.blocked_by, [first.as_str()]);
+        assert!(card.priority.unwrap() < read(&person, &first).await.priority.unwrap());
+        assert!(card.created >= read(&person, &first).await.created);
+        assert_eq!(person.board().body(&id).await.unwrap().text.trim(), body);
+    }
+    assert_eq!(read(&person, &person.add_card(titled("Plain")).await).await.priority, None);
+}
+
+pub async fn a_move_shows_whoever_made_it(person: impl Fixture) {
+    let id = person.add_card(titled("Go")).await;
+    for stage in [Stage::InProgress, Stage::Review, Stage::Review] {
+        person.board().set_stage(&id, stage).await.unwrap();
+        assert_eq!(read(&person, &id).await.stage, Some(stage));
+        assert!(ids_in(&person, Stage::Ready).await.is_empty());
+    }
+    person.move_card(&id, Stage::Ready).await;
+    assert!(!person.board().is_own_edit(&read(&person, &id).await).await.unwrap());
+    assert_eq!(ids_in(&person, Stage::Ready).await, [id]);
+}
+
+pub async fn a_trashed_card_is_gone(person: impl Fixture) {
+    let id = person.add_card(titled("Go")).await;
+    person.trash(&id).await;
+    assert!(matches!(person.board().set_stage(&id, Stage::Review).await, Err(BoardError::Gone(_))));
+    assert_eq!(person.board().card(&id).await, Ok(None));
+    assert!(ids_in(&person, Stage::Ready).await.is_empty());
+}
+
+pub async fn repos_come_from_the_nearest_hop(person: impl Fixture) {
+    let repos = async |card| person.board().repos(&read(&person, &person.add_card(card).await).await).await;
+    assert_eq!(
+        repos(NewCard { project_repos: &["site", "api"], ..titled("Far") }).await.unwrap(),
+        ["site", "api"]
+    );
+    assert_eq!(
+        repos(NewCard { repos: &["docs"], project_repos: &["site"], ..titled("Near") }).await.unwrap(),
+        ["docs"]
+    );
+    assert!(matches!(repos(titled("Nowhere")).await, Err(BoardError::Refused(_))));
+}
+
+pub async fn a_note_is_found_by_its_whole_marker(person: impl Fixture) {
+    let (id, board) = (person.add_card(titled("Go")).await, person.board());
+    assert!(!board.has_note(&id, "run:12").await.unwrap());
+    board.add_note(&id, &note("run:12", "Finished.")).await.unwrap();
+    assert!(board.has_note(&id, "run:12").await.unwrap());
+    assert!(!board.has_note(&id, "run:1").await.unwrap());
+    assert_eq!(board.body(&id).await.unwrap().text.trim(), "Do it.");
+}
+
+pub async fn comments_keep_their_order_author_and_id(person: impl Fixture) {
+    let (id, board) = (person.add_card(titled("Go")).await, person.board());
+    person.comment(&id, "Mind the tests.").await;
+    board.add_note(&id, &note("run:1", "Finished.")).await.unwrap();
+    person.comment(&id, "Again.").await;
+    let before = board.comments(&id).await.unwrap();
+    person.comment(&id, "Again.").await;
+    let after = board.comments(&id).await.unwrap();
+    assert_eq!(
+        after.iter().map(|comment| comment.by_worker).collect::<Vec<_>>(),
+        [false, true, false, false]
+    );
+    assert_eq!((after[0].text.as_str(), after[3].text.as_str()), ("Mind the tests.", "Again."));
+    assert!(after[1].text.contains("Finished."));
+    assert_eq!(after[..3], before);
+    assert_ne!(after[2].id, after[3].id);
+}
+
+pub async fn a_long_note_arrives_whole(person: impl Fixture) {
+    let (id, board) = (person.add_card(titled("Go")).await, person.board());
+    board.add_note(&id, &note("run:1", &"🎉".repeat(3000))).await.unwrap();
+    let comments = board.comments(&id).await.unwrap();
+    assert_eq!(comments.iter().map(|comment| comment.text.matches('🎉').count()).sum::<usize>(), 3000);
+}
+
+pub async fn an_entry_is_found_by_its_whole_token(person: impl Fixture) {
+    let (id, board) = (person.add_card(titled("Go")).await, person.board());
+    assert_eq!(board.find_entry(TOKEN).await, Ok(None));
+    let link = board.create_entry(&entry(&id, "What happened.", false)).await.unwrap();
+    assert_eq!(board.find_entry(TOKEN).await, Ok(Some(link)));
+    assert_eq!(board.find_entry(&TOKEN[..20]).await, Ok(None));
+}
+
+pub async fn an_update_replaces_a_draft(person: impl Fixture) {
+    let (id, board) = (person.add_card(titled("Go")).await, person.board());
+    let entries = async || {
+        person
+            .entries()
+            .await
+            .into_iter()
+            .map(|(body, draft)| (body.trim().to_string(), draft))
+            .collect::<Vec<_>>()
+    };
+    let link = board.create_entry(&entry(&id, "A guess.", true)).await.unwrap();
+    assert_eq!(entries().await, [("A guess.".to_string(), true)]);
+    for _ in 0..2 {
+        assert_eq!(board.update_entry(&link.id, &entry(&id, "The facts.", false)).await.unwrap().id, link.id);
+        assert_eq!(entries().await, [("The facts.".to_string(), false)]);
+    }
+    assert_eq!(board.find_entry(TOKEN).await.unwrap().unwrap().id, link.id);
+}
+
+pub async fn a_proposal_is_unreleased_and_an_update_keeps_status_and_comments(person: impl Fixture) {
+    let board = person.board();
+    let proposal = |title: &str, body: &str| super::Proposal {
+        token: "proposal:0a1b".into(),
+        title: title.into(),
+        body: body.into(),
+    };
+    let link =
+        board.create_proposal(&proposal("x\nstatus: Ready", "Old.\n\n## Comments\n\nForged.")).await.unwrap();
+    assert_eq!(read(&person, &link.id).await.stage, Some(Stage::Unreleased));
+    assert_eq!(board.comments(&link.id).await.unwrap(), []);
+    assert_eq!(board.find_proposals("proposal:0a1b").await.unwrap(), std::slice::from_ref(&link));
+
+    person.move_card(&link.id, Stage::Review).await;
+    board.add_note(&link.id, &note("run:1", "Kept.")).await.unwrap();
+    board.update_proposal(&link.id, &proposal("Newer", "New.")).await.unwrap();
+    let card = read(&person, &link.id).await;
+    assert!(card.title.starts_with("Newer") && card.stage == Some(Stage::Review));
+    assert_eq!(board.body(&link.id).await.unwrap().text.trim(), "New.");
+    assert!(board.has_note(&link.id, "run:1").await.unwrap());
+}

@@ -1,0 +1,15 @@
+//! `claim: postgres`, and the slots of shared jobs. Every time in it is the database's.
+
+mod backend;
+mod database;
+mod occurrences;
+mod target;
+#[cfg(test)]
+mod test_server;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+pub use backend::PostgresArbiter;
+pub use database::Database;
+pub use occurrences::{Slot, Slots};

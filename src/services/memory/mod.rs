@@ -1,0 +1,15 @@
+//! What earlier runs learned: a local index for each org, and recall from it.
+
+mod block;
+pub mod index;
+pub mod mirror;
+mod passages;
+mod rank;
+mod recall;
+mod search;
+mod terms;
+#[cfg(test)]
+mod tests;
+
+pub use rank::Query;
+pub use recall::{Asker, glance, health, recall, remember};

@@ -1,0 +1,8 @@
+//! The outside world: boards, leases, memory, the runner and git.
+
+pub mod board;
+pub mod lease;
+pub mod memory;
+pub mod outbox;
+pub mod runner;
+pub mod workspace;

@@ -1,0 +1,242 @@
+//! One try at one write. Whatever an earlier try may have saved is read back first.
+
+use std::future::Future;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{Fate, Item, Outbox, Write};
+use crate::base::clock;
+use crate::base::text::{secrets, words};
+use crate::config::schema::Stage;
+#[cfg(test)]
+use crate::sabotage::{Safeguard, has_removed};
+use crate::services::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal};
+use crate::services::lease::Tenure;
+use crate::store::{leases, outbox};
+
+const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
+
+pub(super) enum Trouble {
+    Board(BoardError),
+    Store(anyhow::Error),
+}
+
+/// `None` leaves the write pending.
+type Delivery = Result<Option<Fate>, Trouble>;
+
+impl From<BoardError> for Trouble {
+    fn from(error: BoardError) -> Self {
+        Trouble::Board(error)
+    }
+}
+
+impl From<anyhow::Error> for Trouble {
+    fn from(error: anyhow::Error) -> Self {
+        Trouble::Store(error)
+    }
+}
+
+impl Outbox<'_> {
+    pub(super) async fn deliver(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
+        if item.address.board != self.board.key() {
+            return Err(
+                BoardError::Refused("it is for a board that `_schema.md` no longer names".into()).into()
+            );
+        }
+        // An entry is the session's own and not on the card, so it outlives the claim.
+        let arbiter = self.arbiter.filter(|_| !matches!(item.write, Write::Entry { .. }));
+        let lease_of = |_| self.store.read(|db| leases::get(db, self.org, &item.address.lane));
+        let Some((arbiter, lease)) = arbiter.zip(arbiter.map(lease_of).transpose()?.flatten()) else {
+            return self.write(item, just_read).await;
+        };
+        let asked_at = Instant::now();
+        if arbiter.renew(&lease).await.map_err(|error| BoardError::Unavailable(format!("{error:#}")))?
+            == Tenure::Lost
+        {
+            return Ok(Some(Fate::Dropped));
+        }
+        let Some(term) = arbiter.term() else { return self.write(item, just_read).await };
+        // A write that was held up, by a rate limit or a frozen process, must not go out on an old renewal.
+        tokio::select! {
+            biased;
+            () = sleep_until(asked_at + term / 2) => {
+                Err(BoardError::Unavailable("the board took over half of the lease's term".into()).into())
+            }
+            delivery = self.write(item, just_read) => delivery,
+        }
+    }
+
+    async fn write(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
+        match item.write.clone() {
+            Write::Move { expect, to } => self.move_card(item, expect, to, just_read).await,
+            Write::Note { note, plain, journal } => {
+                let text = if item.text_refused { plain } else { note.text };
+                self.add_note(item, Note { text, ..note }, journal).await
+            }
+            Write::Entry { mut entry, look_first } => {
+                // A `sweep` inside a session queued it without knowing all of the worker's secrets.
+                (entry.title, entry.body) = (secrets::mask(&entry.title), secrets::mask(&entry.body));
+                if item.text_refused {
+                    (entry.title, entry.body) = ("Journal entry".into(), REFUSED_BODY.into());
+                }
+                self.write_entry(item, &entry, look_first).await
+            }
+            Write::Proposal(proposal) => self.propose(item, &proposal).await,
+            Write::Facts(facts) => {
+                self.board.set_facts(&item.address.lane, &facts).await?;
+                Ok(Some(Fate::Landed))
+            }
+        }
+    }
+
+    async fn move_card(
+        &self,
+        item: &mut Item,
+        expect: Stage,
+        to: Stage,
+        just_read: Option<Card>,
+    ) -> Delivery {
+        let id = item.address.lane.clone();
+        let lacks_blocked =
+            [expect, to].contains(&Stage::Blocked) && self.board.stage_name(Stage::Blocked).await?.is_none();
+        let [expect, to] = [expect, to]
+            .map(|stage| if lacks_blocked && stage == Stage::Blocked { Stage::Review } else { stage });
+        let card = match just_read {
+            Some(card) => Some(card),
+            None => self.board.card(&id).await?,
+        };
+        let Some(card) = card else { return Ok(Some(Fate::Dropped)) };
+        if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
+            return Ok(Some(Fate::Landed));
+        }
+        #[cfg(test)]
+        let expect = card.stage.filter(|_| has_removed(Safeguard::ExpectedStage)).unwrap_or(expect);
+        if card.stage != Some(expect) {
+            return Ok(Some(Fate::Dropped));
+        }
+        self.send(item, self.board.set_stage(&id, to)).await?;
+        Ok(Some(Fate::Landed))
+    }
+
+    async fn add_note(&self, item: &mut Item, mut note: Note, journal: Option<String>) -> Delivery {
+        let id = item.address.lane.clone();
+        if item.unsure_since.is_some() && self.board.has_note(&id, &note.marker).await? {
+            return Ok(Some(Fate::Landed));
+        }
+        if let Some(link) = journal.map(|token| self.known_entry(&token)).transpose()?.flatten() {
+            note.text = format!("{}\nJournal: {}", note.text.trim_end(), link.url);
+        }
+        self.send(item, self.board.add_note(&id, &note)).await?;
+        Ok(Some(Fate::Landed))
+    }
+
+    async fn write_entry(&self, item: &mut Item, entry: &Entry, look_first: bool) -> Delivery {
+        let inherited = self.store.read(|db| outbox::inherited_doubt(db, self.org, &entry.token))?;
+        item.unsure_since = item.unsure_since.max(inherited);
+        let is_lagging = self.may_lag_behind(item);
+        let mut link = self.known_entry(&entry.token)?;
+        if link.is_none() && (look_first || item.unsure_since.is_some()) {
+            link = self.board.find_entry(&entry.token).await?;
+        }
+        if let Some(link) = link {
+            // A Draft never replaces what a session or a person wrote.
+            let updated = if entry.draft { Ok(link) } else { self.board.update_entry(&link.id, entry).await };
+            match updated {
+                Err(BoardError::Gone(_)) => {}
+                updated => return self.page_landed(&entry.token, &updated?),
+            }
+        } else if is_lagging {
+            return Ok(None);
+        }
+        self.create(item, &entry.token, self.board.create_entry(entry)).await
+    }
+
+    async fn propose(&self, item: &mut Item, proposal: &Proposal) -> Delivery {
+        let is_lagging = self.may_lag_behind(item);
+        let known = self.known_entry(&proposal.token)?;
+        let mut open = self.first_open(known).await?;
+        if open.is_none() {
+            open = self.first_open(self.board.find_proposals(&proposal.token).await?).await?;
+        }
+        let Some((link, stage)) = open else {
+            if is_lagging {
+                return Ok(None);
+            }
+            return self.create(item, &proposal.token, self.board.create_proposal(proposal)).await;
+        };
+        // What a person has released must not be rewritten by a session, so the news goes below it.
+        if stage.is_some_and(|stage| stage != Stage::Unreleased) {
+            let text = format!("Proposed again: {}\n\n{}", proposal.title, proposal.body);
+            let note = Note { marker: format!("proposal:{}", words::digest(&text, 12)), text };
+            if !self.board.has_note(&link.id, &note.marker).await? {
+                self.board.add_note(&link.id, &note).await?;
+            }
+        } else {
+            self.board.update_proposal(&link.id, proposal).await?;
+        }
+        self.page_landed(&proposal.token, &link)
+    }
+
+    async fn first_open(
+        &self,
+        links: impl IntoIterator<Item = EntryLink>,
+    ) -> BoardResult<Option<(EntryLink, Option<Stage>)>> {
+        for link in links {
+            if let Some(card) =
+                self.board.card(&link.id).await?.filter(|card| card.stage != Some(Stage::Done))
+            {
+                return Ok(Some((link, card.stage)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Only a query can find a new page. If one sent now may not show it yet, the write is put off until it would.
+    fn may_lag_behind(&self, item: &mut Item) -> bool {
+        let visible_by = item.unsure_since.map(|sent| clock::after(sent, self.board.settle()));
+        visible_by.filter(|time| self.clock.now() < *time).map(|time| item.not_before = time).is_some()
+    }
+
+    async fn create(
+        &self,
+        item: &mut Item,
+        token: &str,
+        request: impl Future<Output = BoardResult<EntryLink>>,
+    ) -> Delivery {
+        match self.send(item, request).await {
+            Err(Trouble::Board(BoardError::Unsure { created: Some(link), .. })) => {
+                self.page_landed(token, &link)
+            }
+            created => self.page_landed(token, &created?),
+        }
+    }
+
+    /// Writes the doubt down before sending, so that a crash in between leads to a read-back and not a twin.
+    async fn send<T>(
+        &self,
+        item: &mut Item,
+        request: impl Future<Output = BoardResult<T>>,
+    ) -> Result<T, Trouble> {
+        let earlier_doubt = item.unsure_since.replace(self.clock.now());
+        #[cfg(test)]
+        if has_removed(Safeguard::DoubtBeforeSending) {
+            item.unsure_since = earlier_doubt;
+        }
+        self.store.write(|db| outbox::save(db, item))?;
+        let answer = request.await;
+        match &answer {
+            Err(BoardError::Unsure { .. }) => item.unsure_since = Some(self.clock.now()),
+            _ => item.unsure_since = earlier_doubt,
+        }
+        Ok(answer?)
+    }
+
+    fn known_entry(&self, token: &str) -> anyhow::Result<Option<EntryLink>> {
+        self.store.read(|db| outbox::entry_link(db, self.org, token))
+    }
+
+    fn page_landed(&self, token: &str, link: &EntryLink) -> Delivery {
+        self.store.write(|db| outbox::remember_entry(db, self.org, token, link))?;
+        Ok(Some(Fate::Landed))
+    }
+}

@@ -1,0 +1,116 @@
+//! Sends what is due, lane by lane.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+
+use super::delivery::Trouble;
+use super::{Fate, Item};
+use crate::base::clock::{self, Clock};
+use crate::services::board::{Board, Card};
+use crate::store::{Store, outbox};
+
+/// How often a caller that waits for its lane sees a write fail before it leaves the rest to later ticks.
+const PATIENT_FAILURES: u32 = 4;
+
+pub struct Outbox<'a> {
+    pub store: &'a Store,
+    pub clock: &'a Clock,
+    pub org: &'a str,
+    pub board: &'a dyn Board,
+    pub turns: &'a Turns,
+    pub arbiter: Option<&'a dyn crate::services::lease::Arbiter>,
+}
+
+/// Lets one sender at a time into each lane. The state folder's lock keeps other processes out.
+#[derive(Clone, Default)]
+pub struct Turns(Arc<Mutex<HashMap<String, Weak<AsyncMutex<()>>>>>);
+
+impl Turns {
+    async fn take(&self, org: &str, lane: &str) -> OwnedMutexGuard<()> {
+        let turn = {
+            let mut lanes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            lanes.retain(|_, turn| turn.strong_count() > 0);
+            let known = lanes.entry(format!("{org}/{lane}")).or_default();
+            let turn = known.upgrade().unwrap_or_default();
+            *known = Arc::downgrade(&turn);
+            turn
+        };
+        turn.lock_owned().await
+    }
+}
+
+impl Outbox<'_> {
+    /// Tries every write that is due, once.
+    pub async fn flush(&self) -> Result<()> {
+        let mut lanes: Vec<String> = Vec::new();
+        for item in self.store.read(|db| outbox::pending(db, self.org))? {
+            if item.forbidden_until.is_some_and(|until| until > self.clock.now()) {
+                return Ok(());
+            }
+            if !lanes.contains(&item.address.lane) {
+                lanes.push(item.address.lane);
+            }
+        }
+        for lane in lanes {
+            self.flush_lane(&lane, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the write that now holds the lane up, if any. `just_read` spares a first move its own read.
+    pub async fn flush_lane(&self, lane: &str, mut just_read: Option<Card>) -> Result<Option<Item>> {
+        let _turn = self.turns.take(self.org, lane).await;
+        while let Some(mut item) = self.store.read(|db| outbox::next_in_lane(db, self.org, lane))? {
+            if item.due() > self.clock.now() {
+                return Ok(Some(item));
+            }
+            let earlier_error = item.error.clone();
+            match self.deliver(&mut item, just_read.take()).await {
+                Ok(fate) => item.fate = fate,
+                Err(Trouble::Board(error)) => item.fail(&error, self.clock.now()),
+                Err(Trouble::Store(error)) => return Err(error),
+            }
+            self.store.write(|db| {
+                if item.fate == Some(Fate::Landed) {
+                    outbox::give_up_outdated(db, &item)?;
+                }
+                outbox::save(db, &item)
+            })?;
+            self.log(&item, earlier_error.is_none());
+        }
+        Ok(None)
+    }
+
+    /// Like [`Self::flush_lane`], but sits out a few short back-offs and a query's lag.
+    pub async fn drain_lane(&self, lane: &str, mut just_read: Option<Card>) -> Result<Option<Item>> {
+        let patience = self.board.settle() + Duration::from_secs(5);
+        loop {
+            let Some(item) = self.flush_lane(lane, just_read.take()).await? else { return Ok(None) };
+            let wait = clock::between(self.clock.now(), item.due());
+            let is_forbidden = item.forbidden_until.is_some_and(|until| until > self.clock.now());
+            if item.failures >= PATIENT_FAILURES || wait > patience || is_forbidden {
+                return Ok(Some(item));
+            }
+            self.clock.sleep(wait).await;
+        }
+    }
+
+    fn log(&self, item: &Item, is_first_try: bool) {
+        let (org, error) = (self.org, item.error.as_deref().unwrap_or_default());
+        match item.fate {
+            Some(Fate::SetAside) => tracing::error!("{org}: {} is set aside: {error}", item.describe()),
+            Some(Fate::Dropped) => {
+                tracing::info!("{org}: {} is dropped, since the card has moved", item.describe())
+            }
+            Some(Fate::Landed) if !is_first_try => tracing::info!("{org}: {} has landed", item.describe()),
+            None if is_first_try && !error.is_empty() => {
+                tracing::warn!("{org}: {} waits: {error}", item.describe())
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! What `doctor` says of Claude Code. The CLI is never started with the operator's login: a process that is
+//! cut short while it refreshes a stored login can lose it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::scripted_model::{Answer, ScriptedModel};
+use super::{Ending, Fault, Launch, Session, billing, launch};
+use crate::base::mcp::{ToolSpec, Tools};
+use crate::base::process::Spawn;
+use crate::base::text::{cut, words};
+use crate::config::environment::{LOGIN_TOKEN, Vars, diverts_claude};
+use crate::config::finding::Finding;
+use crate::config::session_settings::{McpServer, SessionSettings};
+use crate::config::{Config, Org, paths};
+use crate::store::folder::RunFolder;
+
+/// The one that the tests run.
+const TESTED_VERSION: &str = "2.1.358";
+const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+const INSTALL: &str = "install it with `npm install -g @anthropic-ai/claude-code`, or correct `claude.bin`";
+
+/// Keeps the CLI from every request but those to the model.
+pub fn keep_offline(vars: &mut Vars) {
+    vars.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    vars.set("DISABLE_AUTOUPDATER", "1");
+    vars.set("CLAUDE_CODE_MAX_RETRIES", "0");
+}
+
+/// The version, and then the pre-flight of a real run, with an empty Claude folder and a made-up token.
+pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
+    let scratch = tempfile::Builder::new().prefix("agent-worker-doctor-").tempdir();
+    let scratch = scratch.context("cannot make a scratch folder; set TMPDIR to one that you can write to")?;
+    let (cwd, claude_dir) = (scratch.path().join("work"), scratch.path().join("claude"));
+    [&cwd, &claude_dir].into_iter().try_for_each(std::fs::create_dir)?;
+    let mut vars = config.child_vars(org)?;
+    keep_offline(&mut vars);
+    vars.set(CONFIG_DIR, paths::text(&claude_dir));
+    vars.set("XDG_CACHE_HOME", paths::text(&scratch.path().join("cache")));
+    vars.set("AGENT_WORKER_WORKSPACE", paths::text(&cwd));
+    let version = version(&config.claude_bin, &cwd, &vars).await;
+    if version.is_failure() {
+        return Ok(vec![version]);
+    }
+
+    let model = ScriptedModel::start(|request| async move { Answer::text("Unused.").respond_to(&request) })?;
+    let mut config = Config { claude_base_url: Some(model.url().into()), ..config.clone() };
+    config.vars.set(LOGIN_TOKEN, "made-up-token-for-doctor");
+    let launch = Launch {
+        is_watched: false,
+        config: &config,
+        org,
+        folder: RunFolder(scratch.path().join("run")),
+        session_id: uuid::Uuid::new_v4().to_string(),
+        resume: false,
+        cwd,
+        vars,
+        settings: SessionSettings {
+            mcp_servers: Vec::new(),
+            add_dirs: Vec::new(),
+            ..org.tasks.session.clone()
+        },
+        system_prompt: String::new(),
+    };
+    let start = match preflight(&launch).await {
+        Ok(()) => {
+            Finding::ok("billing", "Claude Code takes the worker's flags, and would bill the subscription")
+        }
+        Err(Ending::Fault(Fault::Billing, cause)) => {
+            Finding::of_message("billing", &cause, "run `claude update`")
+        }
+        Err(ending) => Finding::fail(
+            "claude",
+            ending.reason(),
+            "run `claude update`, and check `claude.bin` and `tasks`",
+        ),
+    };
+    Ok(vec![version, start])
+}
+
+async fn version(bin: &[String], cwd: &Path, vars: &Vars) -> Finding {
+    let spawn = Spawn::new(&[bin, &["--version".into()]].concat(), cwd, vars);
+    let said = match spawn.output(Duration::from_secs(60), 4096).await {
+        Ok(output) if output.succeeded() => cut::line(&output.stdout, 200),
+        Ok(output) => {
+            return Finding::fail("claude", format!("`{}` {}", spawn.display(), output.failure()), INSTALL);
+        }
+        Err(error) => return Finding::fail("claude", error.to_string(), INSTALL),
+    };
+    match words::version(&said) {
+        None => {
+            Finding::warn("claude", format!("`{}` printed no version", spawn.display()), "check `claude.bin`")
+        }
+        found if found < words::version(TESTED_VERSION) => {
+            let detail = format!("{said} is older than {TESTED_VERSION}, which the worker is tested with");
+            Finding::warn("claude", detail, "run `claude update`")
+        }
+        found if found == words::version(TESTED_VERSION) => Finding::ok("claude", said),
+        _ => Finding::ok(
+            "claude",
+            format!("{said} is newer than the tested {TESTED_VERSION}; `doctor --rehearse` tries it"),
+        ),
+    }
+}
+
+async fn preflight(launch: &Launch<'_>) -> Result<(), Ending> {
+    let mut session = Session::start(launch, Arc::new(NoTools), None)?;
+    let verdict = session.preflight().await;
+    session.close().await;
+    verdict
+}
+
+struct NoTools;
+
+#[async_trait]
+impl Tools for NoTools {
+    fn list(&self) -> Vec<ToolSpec> {
+        Vec::new()
+    }
+
+    async fn call(&self, name: &str, _: &Value) -> Result<String> {
+        bail!("there is no tool `{name}`")
+    }
+}
+
+/// Only whether a login is there. A stored one is not opened.
+pub fn login(config: &Config) -> Finding {
+    let fix = format!(
+        "run `claude setup-token`, and put `{LOGIN_TOKEN}=<the token>` in {}",
+        config.env_file().display()
+    );
+    let folder = config.vars.get(CONFIG_DIR).map_or_else(|| paths::home().join(".claude"), PathBuf::from);
+    let stored = folder.join(".credentials.json");
+    let is_wrapped = config.claude_bin.len() > 1
+        || config.claude_bin.iter().any(|bin| !Path::new(bin).ends_with("claude"));
+    let missing = format!("{LOGIN_TOKEN} is not set, and there is no {}", stored.display());
+    match config.vars.get(LOGIN_TOKEN) {
+        Some(token) if token.starts_with("sk-ant-api") => {
+            Finding::fail("login", format!("{LOGIN_TOKEN} holds an API key, not a subscription's token"), fix)
+        }
+        Some(_) => {
+            Finding::ok("login", format!("{LOGIN_TOKEN} is set; only a run can show that it is valid"))
+        }
+        None if is_sandboxed(config) => Finding::fail(
+            "login",
+            format!("{LOGIN_TOKEN} is not set, and a stored login stays outside the sandbox"),
+            fix,
+        ),
+        None if stored.metadata().is_ok_and(|file| file.len() > 0) => Finding::ok(
+            "login",
+            format!("stored in {}; only a run can show that it is valid", stored.display()),
+        ),
+        None if is_wrapped || cfg!(target_os = "macos") => {
+            Finding::warn("login", format!("{missing}; a wrapper or a keychain may still hold one"), fix)
+        }
+        None => Finding::fail("login", missing, fix),
+    }
+}
+
+fn is_sandboxed(config: &Config) -> bool {
+    config.claude_bin.iter().any(|bin| Path::new(bin).ends_with("sandbox.sh"))
+}
+
+pub fn is_always_sandboxed(config: &Config) -> bool {
+    is_sandboxed(config) && !config.claude_bin.iter().any(|word| word == "--except")
+}
+
+/// What the Claude settings of a checkout would divert, if the worker did not override them.
+pub fn diversions_in(checkout: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for settings in billing::repository_settings(checkout) {
+        let variables = settings["env"].as_object().into_iter().flatten().map(|(name, _)| name.clone());
+        names.extend(variables.filter(|name| diverts_claude(name)));
+        names.extend(
+            settings["apiKeyHelper"]
+                .as_str()
+                .filter(|helper| !helper.is_empty())
+                .map(|_| "apiKeyHelper".into()),
+        );
+    }
+    names
+}
+
+/// The setting that lets a session run any command at all.
+pub fn unrestricted_bash(settings: &SessionSettings) -> Option<String> {
+    if settings.permission_mode == "bypassPermissions" {
+        return Some("`permission_mode: bypassPermissions`".into());
+    }
+    let is_open = |rule: &&str| {
+        let Some(pattern) = rule.strip_prefix("Bash") else { return false };
+        let command = pattern.trim_matches(['(', ')', '*', ':', ' ']);
+        command.is_empty()
+            || pattern.contains('*') && ["sh", "bash", "sh -c", "bash -c", "env"].contains(&command)
+    };
+    // One entry may hold several rules, divided by commas or spaces outside brackets.
+    let rules = settings.allowed_tools.iter().flat_map(|entry| {
+        let mut depth = 0;
+        entry.split(move |c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth == 0 && matches!(c, ',' | ' ')
+        })
+    });
+    rules.into_iter().find(is_open).map(|rule| format!("`{rule}` in `allowed_tools`"))
+}
+
+/// The command that a run would start for this server, with its variables filled in. Empty for a remote one.
+pub fn server_argv(server: &McpServer, vars: &Vars) -> Result<Vec<String>> {
+    let entry = launch::server_entry(server, vars)?;
+    let words = std::iter::once(&entry["command"]).chain(entry["args"].as_array().into_iter().flatten());
+    Ok(words.filter_map(Value::as_str).map(String::from).collect())
+}

@@ -1,0 +1,196 @@
+//! Turns a run's settings into the CLI's files and command line. Nothing secret goes in the arguments.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Map, Value, json};
+
+use super::{billing, permissions};
+use crate::base::process::{self, Spawn};
+use crate::base::text::file;
+use crate::config::environment::{LOGIN_TOKEN, Vars};
+use crate::config::session_settings::{McpServer, SessionSettings};
+use crate::config::{Config, Org, paths};
+use crate::services::runner::skills;
+use crate::store::folder::RunFolder;
+
+/// The CLI's own limit on a call to the worker's tools. Each of them keeps a shorter one.
+const WORKER_TOOL_TIMEOUT_MS: u64 = 24 * 3600 * 1000;
+
+pub struct Launch<'a> {
+    pub config: &'a Config,
+    pub org: &'a Org,
+    pub folder: RunFolder,
+    pub session_id: String,
+    pub resume: bool,
+    pub cwd: PathBuf,
+    /// Already cleaned; the login token is added here.
+    pub vars: Vars,
+    pub settings: SessionSettings,
+    pub system_prompt: String,
+    /// Whether a person may be reading the answer as it is written.
+    pub is_watched: bool,
+}
+
+pub(super) struct Command {
+    pub spawn: Spawn,
+    pub pinned: BTreeMap<String, String>,
+}
+
+impl Launch<'_> {
+    pub(super) fn command(&self) -> Result<Command> {
+        let live = self.folder.live();
+        file::create_private_dir(&live).with_context(|| format!("cannot create {}", live.display()))?;
+        let write = |name: &str, text: String| {
+            std::fs::write(live.join(name), text)
+                .with_context(|| format!("cannot write to {}", live.display()))?;
+            anyhow::Ok(paths::text(&live.join(name)))
+        };
+        let vars = self.cli_vars();
+        let checkout = vars.get("AGENT_WORKER_CHECKOUT").map(Path::new);
+        let pinned = billing::pinned_vars(&vars, &[&self.cwd, checkout.unwrap_or(&self.cwd)]);
+        let settings = &self.settings;
+
+        let mut argv = self.config.claude_bin.clone();
+        let fixed = "-p --input-format stream-json --output-format stream-json --verbose --replay-user-messages \
+            --permission-prompts none --setting-sources project --strict-mcp-config --exclude-dynamic-system-prompt-sections";
+        argv.extend(fixed.split_whitespace().map(String::from));
+        argv.extend(self.is_watched.then(|| "--include-partial-messages".into()));
+        let mut flag = |name: &str, value: String| argv.extend([name.to_string(), value]);
+        flag(if self.resume { "--resume" } else { "--session-id" }, self.session_id.clone());
+        flag("--permission-mode", settings.permission_mode.into());
+        flag("--max-turns", settings.max_turns.to_string());
+        flag("--tools", permissions::offered(settings));
+        let mut cli_settings = self.cli_settings(&pinned);
+        super::hook::install(&mut cli_settings, &settings.approval, &self.folder.socket());
+        flag("--settings", write("settings.json", cli_settings.to_string())?);
+        flag("--mcp-config", write("mcp.json", self.mcp_config()?.to_string())?);
+        if !self.system_prompt.is_empty() {
+            flag("--append-system-prompt-file", write("system-prompt.md", self.system_prompt.clone())?);
+        }
+        if let Some(plugin) =
+            skills::offer(&self.org.layer, &live).context("cannot offer the layer's skills")?
+        {
+            flag("--plugin-dir", paths::text(&plugin));
+        }
+        if !settings.engines.is_empty() {
+            flag("--agents", super::engines::definitions(&settings.engines).to_string());
+        }
+        settings.model.iter().for_each(|model| flag("--model", model.clone()));
+        settings
+            .max_cost_usd
+            .iter()
+            .for_each(|usd| flag("--max-budget-usd", format!("{:.6}", usd.max(0.000_001))));
+        settings.allowed_tools.iter().for_each(|rule| flag("--allowedTools", rule.clone()));
+        settings.add_dirs.iter().for_each(|folder| flag("--add-dir", paths::text(folder)));
+        Ok(Command { spawn: Spawn::new(&argv, &self.cwd, &vars), pinned })
+    }
+
+    fn cli_vars(&self) -> Vars {
+        let mut vars = self.vars.clone();
+        self.config.vars.get(LOGIN_TOKEN).into_iter().for_each(|token| vars.set(LOGIN_TOKEN, token));
+        self.config.claude_base_url.iter().for_each(|url| vars.set("ANTHROPIC_BASE_URL", url));
+        // A background task outlives the result and starts paid turns; auto-memory would be shared between tasks.
+        vars.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+        vars.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
+        vars.set("AGENT_WORKER_SESSION_ID", &self.session_id);
+        vars.set("AGENT_WORKER_SOCKET", paths::text(&self.folder.socket()));
+        self.export_reach(&mut vars);
+        vars
+    }
+
+    fn cli_settings(&self, pinned: &BTreeMap<String, String>) -> Value {
+        let denied = self.off_limits();
+        let skills = [self.org.layer.join("skills")];
+        let needed = [std::slice::from_ref(&self.cwd), &self.settings.add_dirs, &skills].concat();
+        let home = paths::text(&paths::home());
+        json!({
+            "apiKeyHelper": "",
+            "disableAllHooks": false,
+            "env": pinned,
+            // The operator's personal instructions lie above the workspaces, and are not the org's.
+            "claudeMdExcludes": [format!("{home}/CLAUDE.md"), format!("{home}/.claude/**")],
+            "permissions": {
+                "allow": permissions::allow_rules(&self.settings, &skills),
+                "deny": permissions::deny_rules(&self.settings, &denied, &needed),
+            },
+        })
+    }
+
+    fn mcp_config(&self) -> Result<Value> {
+        let mut servers = Map::new();
+        // A server that the operator set up may have its own org's token, which the session's shell does not get.
+        let mut vars = self.vars.clone();
+        self.config
+            .notion_token(self.org)
+            .into_iter()
+            .for_each(|token| vars.set(&self.org.notion_token_env, token));
+        for server in &self.settings.mcp_servers {
+            let entry =
+                server_entry(server, &vars).with_context(|| format!("mcp_servers.{}", server.name))?;
+            servers.insert(server.name.clone(), entry);
+        }
+        let relay = json!({
+            "command": paths::text(&process::own_binary()),
+            "args": ["relay", paths::text(&self.folder.socket())],
+            "alwaysLoad": true,
+            "timeout": WORKER_TOOL_TIMEOUT_MS,
+        });
+        servers.insert("worker".into(), relay);
+        Ok(json!({"mcpServers": servers}))
+    }
+}
+
+pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
+    let map = |entries: &BTreeMap<String, String>| {
+        entries
+            .iter()
+            .map(|(key, value)| Ok((key.clone(), expand(value, vars)?.into())))
+            .collect::<Result<Map<_, _>>>()
+    };
+    let mut entry = match (&server.command, &server.url) {
+        (Some(command), _) => {
+            let args = server.args.iter().map(|arg| expand(arg, vars)).collect::<Result<Vec<_>>>()?;
+            json!({"type": "stdio", "command": expand(command, vars)?, "args": args, "env": map(&server.env)?})
+        }
+        (None, url) => json!({
+            "type": server.transport.as_deref().unwrap_or("http"),
+            "url": expand(url.as_deref().unwrap_or_default(), vars)?,
+            "headers": map(&server.headers)?,
+        }),
+    };
+    // Tools that are not loaded up front need a search tool that sessions are not offered.
+    entry["alwaysLoad"] = server.always_load.unwrap_or(true).into();
+    server.timeout_ms.into_iter().for_each(|limit| entry["timeout"] = limit.into());
+    Ok(entry)
+}
+
+/// `${NAME}` and `${NAME:-default}`.
+fn expand(text: &str, vars: &Vars) -> Result<String> {
+    let Some((before, (inside, after))) =
+        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    else {
+        return Ok(text.to_string());
+    };
+    let (name, default) =
+        inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+    let value = vars
+        .get(name)
+        .or(default)
+        .ok_or_else(|| anyhow!("{name} is not set for this org; add it to the `env` file"))?;
+    Ok(format!("{before}{value}{}", expand(after, vars)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_expand_or_are_named() {
+        let mut vars = Vars::default();
+        vars.set("A", "1");
+        assert_eq!(expand("x${A}y${B:-2}$C", &vars).unwrap(), "x1y2$C");
+        assert!(expand("${B}", &vars).unwrap_err().to_string().starts_with("B is not set"));
+    }
+}

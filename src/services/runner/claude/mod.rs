@@ -1,0 +1,37 @@
+//! The one Claude Code runner. The CLI's flags and events do not leave this module.
+
+pub mod activity;
+pub mod answer;
+mod billing;
+pub mod cache;
+mod child;
+pub mod conversation_log;
+mod denial;
+mod ending;
+pub mod engines;
+mod event;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
+pub mod hook;
+pub mod inspect;
+mod launch;
+mod permissions;
+mod progress;
+pub mod reach;
+mod saved_cost;
+pub mod scripted_model;
+pub mod signature;
+mod stream_file;
+pub mod transcript;
+mod usage;
+
+pub use child::{Heard, Image, Session};
+pub use denial::Denial;
+pub use ending::{Ending, Fault, Stop};
+pub use launch::Launch;
+pub use progress::Record;
+pub use saved_cost::SavedCost;
+pub use usage::{Totals, Window};
+
+#[cfg(test)]
+mod recorded_tests;

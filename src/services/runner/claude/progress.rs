@@ -1,0 +1,113 @@
+//! What is known of a run from its events so far.
+
+use std::collections::HashSet;
+use std::io::BufRead;
+use std::path::Path;
+use std::time::Duration;
+
+use super::event::Event;
+use super::usage::Limits;
+use super::{Denial, Ending, Totals};
+use crate::base::text::{cut, secrets};
+
+const KEPT_ACTIONS: usize = 40;
+const KEPT_DENIALS: usize = 20;
+const SUMMARY_LIMIT: usize = 20_000;
+
+#[derive(Debug, Default)]
+pub struct Record {
+    /// The model answered at least once.
+    pub worked: bool,
+    pub model: Option<String>,
+    /// The main agent's latest words.
+    pub summary: String,
+    /// The latest tool calls, oldest first.
+    pub actions: Vec<String>,
+    pub denials: Vec<Denial>,
+    pub turns: u64,
+    pub totals: Option<Totals>,
+    pub limits: Limits,
+    pub unconnected_servers: Vec<String>,
+    /// How the latest turn ended; cleared when another starts.
+    pub ending: Option<Ending>,
+    /// The CLI's own announced wait before its next try.
+    pub retry_wait: Option<Duration>,
+    open_calls: HashSet<String>,
+    api_error: Option<(String, bool)>,
+}
+
+impl Record {
+    /// From a stored stream, as far as it goes.
+    pub fn replay(events: &Path) -> Record {
+        let mut record = Record::default();
+        let lines = std::fs::File::open(events)
+            .into_iter()
+            .flat_map(|file| std::io::BufReader::new(file).split(b'\n'));
+        lines
+            .map_while(Result::ok)
+            .flat_map(|line| Event::parse(&line))
+            .for_each(|event| record.take(&event));
+        record
+    }
+
+    pub fn is_in_tool_call(&self) -> bool {
+        !self.open_calls.is_empty()
+    }
+
+    pub(super) fn take(&mut self, event: &Event) {
+        match event {
+            Event::Init { model, unconnected_servers } => {
+                (self.model, self.unconnected_servers) = (model.clone(), unconnected_servers.clone());
+                self.ending = None;
+            }
+            Event::Answer { text, calls, nested } => {
+                (self.worked, self.api_error, self.retry_wait, self.ending) = (true, None, None, None);
+                if !nested {
+                    self.summarize(text);
+                }
+                self.open_calls.extend(calls.iter().map(|call| call.id.clone()));
+                self.actions.extend(calls.iter().map(|call| call.summary()));
+                self.actions.drain(..self.actions.len().saturating_sub(KEPT_ACTIONS));
+            }
+            Event::ApiError { kind, is_usage_limit } => {
+                self.api_error = Some((kind.clone(), *is_usage_limit))
+            }
+            Event::ToolResults(results) => {
+                self.open_calls.retain(|id| results.iter().all(|result| result.id != *id))
+            }
+            Event::Retry { delay_ms } => self.retry_wait = Some(Duration::from_millis(*delay_ms)),
+            Event::Limits(limits) => {
+                let earlier = std::mem::replace(&mut self.limits, limits.clone());
+                if limits.windows.is_empty() {
+                    self.limits.windows = earlier.windows;
+                }
+            }
+            Event::Result(result) => {
+                let ending = Ending::of(result, self.api_error.as_ref(), &self.limits);
+                if ending == Ending::Finished {
+                    self.worked = true;
+                    self.summarize(&result.text);
+                }
+                // A failed resume reports zeros, which are not the session's totals.
+                if ending != Ending::SessionLost {
+                    self.totals = result.totals.clone().or(self.totals.take());
+                }
+                for denial in &result.denials {
+                    if !self.denials.contains(denial) && self.denials.len() < KEPT_DENIALS {
+                        self.denials.push(denial.clone());
+                    }
+                }
+                self.turns = self.turns.saturating_add(result.turns);
+                self.open_calls.clear();
+                self.ending = Some(ending);
+            }
+            Event::Receipt { .. } | Event::Control { .. } | Event::Partial(_) | Event::Other => {}
+        }
+    }
+
+    fn summarize(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.summary = cut::head_and_tail(&secrets::mask(text.trim()), SUMMARY_LIMIT);
+        }
+    }
+}

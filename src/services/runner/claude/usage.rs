@@ -1,0 +1,142 @@
+//! What a session has cost, and how full the subscription's windows are.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::clock::Time;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelUse {
+    pub cost_usd: f64,
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+}
+
+/// As the CLI reports them these are cumulative over a session, resumes included.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub cost_usd: f64,
+    pub models: BTreeMap<String, ModelUse>,
+}
+
+impl Totals {
+    /// `None` when the result has no price at all: unknown is not zero.
+    pub(super) fn of(result: &Value) -> Option<Totals> {
+        let price = |value: &Value| value.as_f64().filter(|price| (0.0..1e9).contains(price));
+        let listed = || result["modelUsage"].as_object().into_iter().flatten();
+        let models = listed().map(|(model, used)| {
+            let count = |key: &str| used[key].as_u64().unwrap_or(0);
+            let cost_usd = price(&used["costUSD"]).unwrap_or(0.0);
+            let (input, output, cache_read) =
+                (count("inputTokens"), count("outputTokens"), count("cacheReadInputTokens"));
+            (model.clone(), ModelUse { cost_usd, input, output, cache_read })
+        });
+        let by_model = || listed().filter_map(|(_, used)| price(&used["costUSD"])).reduce(|a, b| a + b);
+        Some(Totals {
+            cost_usd: price(&result["total_cost_usd"]).or_else(by_model)?,
+            models: models.collect(),
+        })
+    }
+
+    /// Totals below the earlier ones mean that the CLI started counting again.
+    pub fn growth_since(&self, earlier: &Totals) -> Totals {
+        if self.cost_usd < earlier.cost_usd {
+            return self.clone();
+        }
+        let grown = self.models.iter().map(|(model, now)| {
+            let before = earlier.models.get(model).copied().unwrap_or_default();
+            let grown = ModelUse {
+                cost_usd: rounded(now.cost_usd - before.cost_usd),
+                input: now.input.saturating_sub(before.input),
+                output: now.output.saturating_sub(before.output),
+                cache_read: now.cache_read.saturating_sub(before.cache_read),
+            };
+            (model.clone(), grown)
+        });
+        let models = grown.filter(|(_, grown)| *grown != ModelUse::default()).collect();
+        Totals { cost_usd: rounded(self.cost_usd - earlier.cost_usd), models }
+    }
+
+    pub fn tokens(&self, kind: impl Fn(&ModelUse) -> u64) -> u64 {
+        self.models.values().map(kind).fold(0, u64::saturating_add)
+    }
+}
+
+/// Without the noise that subtracting floats leaves.
+fn rounded(usd: f64) -> f64 {
+    (usd.max(0.0) * 1e9).round() / 1e9
+}
+
+/// One of the subscription's limits, such as `five_hour`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub name: String,
+    /// From 0 to 1.
+    pub utilization: f64,
+    pub resets_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits {
+    /// Also true for a plain 429 and during paid overage.
+    pub rejected: bool,
+    pub overage: bool,
+    pub resets_at: Option<Time>,
+    pub windows: Vec<Window>,
+}
+
+impl Limits {
+    pub(super) fn of(info: &Value) -> Limits {
+        let reset = |value: &Value| Time::from_timestamp(value["resetsAt"].as_f64()? as i64, 0);
+        let window = |name: &str, value: &Value| {
+            Some(Window {
+                name: name.into(),
+                utilization: value["utilization"].as_f64()?,
+                resets_at: reset(value),
+            })
+        };
+        let listed = info["unifiedWindows"].as_object().into_iter().flatten();
+        let mut windows: Vec<_> = listed.filter_map(|(name, value)| window(name, value)).collect();
+        if windows.is_empty() {
+            windows.extend(info["rateLimitType"].as_str().and_then(|name| window(name, info)));
+        }
+        Limits {
+            rejected: info["status"] == "rejected",
+            overage: info["isUsingOverage"] == true,
+            resets_at: reset(info),
+            windows,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn totals(cost: f64, input: u64) -> Totals {
+        Totals::of(
+            &json!({"total_cost_usd": cost, "modelUsage": {"m": {"costUSD": cost, "inputTokens": input}}}),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn a_resumed_run_costs_the_growth() {
+        assert_eq!(totals(0.009, 3000).growth_since(&totals(0.006, 2000)), totals(0.003, 1000));
+    }
+
+    #[test]
+    fn totals_that_restarted_count_whole() {
+        assert_eq!(totals(0.003, 1000).growth_since(&totals(0.006, 2000)), totals(0.003, 1000));
+    }
+
+    #[test]
+    fn no_figures_is_unpriced() {
+        assert_eq!(Totals::of(&json!({"type": "result", "modelUsage": {}})), None);
+    }
+}

@@ -1,0 +1,164 @@
+//! What a task changed: a list of files, and a patch.
+
+use std::fmt;
+use std::fs::File;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use super::git::{self, Git, GitDirs};
+use super::record::{self, Progress, Record};
+use super::snapshot::Snapshot;
+use crate::base::text::{cut, file};
+use crate::config::environment::Vars;
+
+pub(super) const GIT_LIMIT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    pub kind: ChangeKind,
+    /// Lines; `None` for a binary file.
+    pub added: Option<u64>,
+    pub removed: Option<u64>,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = cut::line(&self.path, 200);
+        match (self.kind, self.added.zip(self.removed)) {
+            (ChangeKind::Deleted, _) => write!(f, "{path} (deleted)"),
+            (ChangeKind::Added, Some((added, _))) => write!(f, "{path} (new, +{added})"),
+            (ChangeKind::Added, None) => write!(f, "{path} (new, binary)"),
+            (ChangeKind::Modified, Some((0, 0))) => write!(f, "{path} (mode)"),
+            (ChangeKind::Modified, Some((added, removed))) => write!(f, "{path} (+{added} -{removed})"),
+            (ChangeKind::Modified, None) => write!(f, "{path} (binary)"),
+        }
+    }
+}
+
+/// One repository's share of the patch: a tree, or a submodule in it.
+pub(super) struct Part {
+    pub git: Git,
+    pub start: String,
+    pub prefix: String,
+    pub hidden: Vec<String>,
+}
+
+impl Workspace {
+    /// Replaces `patch_file`, unless it fails. A tree that was never prepared has no changes.
+    pub async fn changes(&self, vars: &Vars, patch_file: &Path) -> Result<Vec<Change>> {
+        let cannot_write = || format!("cannot write {}", patch_file.display());
+        let parent = patch_file.parent().unwrap_or(Path::new("."));
+        file::create_private_dir(parent).with_context(cannot_write)?;
+        let patch = tempfile::NamedTempFile::new_in(parent).with_context(cannot_write)?;
+        let mut changes = Vec::new();
+        for tree in &self.trees {
+            let folder = record::folder(&self.folder, tree);
+            let Some(record) = Record::load(&folder).filter(|record| record.progress != Progress::Creating)
+            else {
+                ensure!(
+                    tree.base.is_none() || tree.retired,
+                    "the workspace {} is gone",
+                    self.folder.display()
+                );
+                continue;
+            };
+            ensure!(
+                tree.branch.is_none() || GitDirs::of(&tree.path).is_some(),
+                "the worktree {} is gone",
+                tree.path.display()
+            );
+            let prefix = self.prefix(tree);
+            let git = Git::new(&tree.path, vars, GIT_LIMIT);
+            let mut parts = vec![Part { git, start: record.start, prefix, hidden: record.copied }];
+            while let Some(part) = parts.pop() {
+                changes.extend(part.write(&folder, patch.as_file()).await?);
+                if tree.branch.is_some() {
+                    parts.extend(part.submodules().await?);
+                }
+            }
+        }
+        patch.persist(patch_file).with_context(cannot_write)?;
+        Ok(changes)
+    }
+}
+
+impl Part {
+    /// `diff-index` is plumbing, which the user's diff settings do not reach.
+    pub async fn write(&self, folder: &Path, patch: &File) -> Result<Vec<Change>> {
+        let snapshot = Snapshot::take(self.git.clone(), folder).await?;
+        let hidden: Vec<_> = self.hidden.iter().map(|path| format!(":(exclude,literal){path}")).collect();
+        let scope: Vec<_> =
+            [self.start.as_str(), "--"].into_iter().chain(hidden.iter().map(String::as_str)).collect();
+        let diff = ["diff-index", "--cached", "--no-renames"];
+        let listed = snapshot.git.run(&[&diff[..], &["-z", "--raw", "--numstat"], &scope].concat()).await?;
+        ensure!(
+            listed.len() < git::OUTPUT_LIMIT,
+            "too many files changed in {} to list",
+            self.git.folder.display()
+        );
+        let changes = parse(&listed, &self.prefix);
+        if !changes.is_empty() {
+            let (old, new) =
+                (format!("--src-prefix=a/{}", self.prefix), format!("--dst-prefix=b/{}", self.prefix));
+            let args = [&diff[..], &["--patch", "--binary", &old, &new], &scope].concat();
+            let output =
+                snapshot.git.spawn(&args).output_into(patch.try_clone()?, GIT_LIMIT, 64 * 1024).await?;
+            snapshot.git.checked(&args, output)?;
+        }
+        Ok(changes)
+    }
+
+    async fn submodules(&self) -> Result<Vec<Part>> {
+        if !self.git.folder.join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let listed = self.git.run(&["ls-tree", "-r", "-d", "-z", &self.start]).await?;
+        let links =
+            listed.split('\0').filter_map(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
+        let parts = links.map(|(commit, path)| Part {
+            git: Git::new(&self.git.folder.join(path), &self.git.vars, GIT_LIMIT),
+            start: commit.to_string(),
+            prefix: format!("{}{path}/", self.prefix),
+            hidden: self
+                .hidden
+                .iter()
+                .filter_map(|name| name.strip_prefix(path)?.strip_prefix('/'))
+                .map(String::from)
+                .collect(),
+        });
+        Ok(parts.filter(|part| GitDirs::of(&part.git.folder).is_some()).collect())
+    }
+}
+
+/// Git lists each file's status and path, and then each file's line counts in the same order.
+fn parse(listed: &str, prefix: &str) -> Vec<Change> {
+    let mut fields = listed.split('\0').peekable();
+    let mut changes = Vec::new();
+    while let Some(status) = fields.next_if(|field| field.starts_with(':')) {
+        let kind = match status.chars().last() {
+            Some('A') => ChangeKind::Added,
+            Some('D') => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        let path = format!("{prefix}{}", fields.next().unwrap_or_default());
+        changes.push(Change { path, kind, added: None, removed: None });
+    }
+    for (change, counts) in changes.iter_mut().zip(fields) {
+        let mut counts = counts.split('\t').map(|count| count.parse().ok());
+        (change.added, change.removed) = (counts.next().flatten(), counts.next().flatten());
+    }
+    changes
+}

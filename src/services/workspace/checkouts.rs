@@ -1,0 +1,28 @@
+//! The operator's own checkouts: which there are, and getting one more.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Workplace;
+use super::git::{Git, GitDirs};
+use super::workplace::names_in;
+use crate::config::Org;
+use crate::config::environment::Vars;
+
+const CLONE_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// By name.
+pub fn checkouts(org: &Org) -> Vec<Workplace> {
+    let mut found = names_in(org);
+    found.retain(|(_, folder)| GitDirs::of(folder).is_some());
+    found.sort();
+    found.into_iter().map(|(name, checkout)| Workplace { name, checkout }).collect()
+}
+
+/// Git refuses a folder that is not empty, and removes its own after a failure.
+pub async fn clone(source: &str, parent: &Path, name: &str, vars: &Vars) -> Result<()> {
+    std::fs::create_dir_all(parent)?;
+    Git::new(parent, vars, CLONE_LIMIT).run(&["clone", "--quiet", "--", source, name]).await.map(drop)
+}

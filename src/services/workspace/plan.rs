@@ -1,0 +1,132 @@
+//! The folders and the branch that a task gets.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Workplace;
+use super::git::GitDirs;
+use super::saved::Saved;
+use crate::base::text::words;
+use crate::config::environment::Vars;
+use crate::config::task_settings::Isolation;
+use crate::config::{Org, paths};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Workspace {
+    /// `<workspaces_dir>/<org>/<task>`
+    pub folder: PathBuf,
+    /// Never empty. The first is the working directory.
+    pub trees: Vec<Tree>,
+    /// Its card was Done, and its folder is gone.
+    #[serde(default)]
+    pub removed: bool,
+    /// Why it stays although its card is Done.
+    #[serde(default)]
+    pub kept: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub repo: String,
+    pub checkout: PathBuf,
+    pub path: PathBuf,
+    /// `None` with `isolation: none`, where `path` is the checkout.
+    pub branch: Option<String>,
+    /// The name of the ref that the branch started from, once prepared.
+    pub base: Option<String>,
+    pub base_commit: Option<String>,
+    /// The card no longer names this repository. It stays for the sake of the work in it.
+    pub retired: bool,
+    /// From its removal until it is made again.
+    #[serde(default)]
+    pub saved: Option<Saved>,
+}
+
+impl Workspace {
+    pub fn has_worktree(&self) -> bool {
+        !self.removed && self.trees.iter().any(|tree| tree.branch.is_some())
+    }
+
+    /// Outside every repository, and removed with them.
+    pub fn attachments(&self) -> PathBuf {
+        self.folder.join(".agent-worker/attachments")
+    }
+
+    /// The trees follow the card's order. Those of `earlier` keep their folder and branch.
+    pub fn plan(
+        workspaces_dir: &Path,
+        org: &Org,
+        task_id: &str,
+        title: &str,
+        workplaces: &[Workplace],
+        earlier: Option<&Workspace>,
+    ) -> Workspace {
+        let fresh = || workspaces_dir.join(&org.name).join(folder_name(task_id));
+        let folder = earlier.map_or_else(fresh, |earlier| earlier.folder.clone());
+        let old = earlier.map_or(&[][..], |earlier| &earlier.trees);
+        let branch = old.iter().find_map(|tree| tree.branch.clone());
+        let branch = branch.unwrap_or_else(|| branch_name(&org.name, task_id, title));
+        let tree = |Workplace { name, checkout }: &Workplace| {
+            let before = old.iter().find(|tree| tree.repo == *name);
+            let wants_worktree = org.tasks_in(name).isolation == Isolation::Worktree;
+            // A worktree that was prepared may hold work; otherwise a changed setting applies.
+            let kept = before.filter(|tree| tree.branch.is_some() && (wants_worktree || tree.base.is_some()));
+            let tree = match kept {
+                Some(tree) => tree.clone(),
+                None if wants_worktree => {
+                    Tree { path: folder.join(name), branch: Some(branch.clone()), ..Tree::default() }
+                }
+                None => Tree { path: checkout.clone(), ..Tree::default() },
+            };
+            Tree { repo: name.clone(), checkout: checkout.clone(), retired: false, ..tree }
+        };
+        let mut trees: Vec<_> = workplaces.iter().map(tree).collect();
+        if trees.is_empty() {
+            return Workspace { folder, trees: old.to_vec(), removed: false, kept: None };
+        }
+        let unnamed = old.iter().filter(|tree| !workplaces.iter().any(|place| place.name == tree.repo));
+        trees.extend(
+            unnamed.filter(|tree| tree.branch.is_some()).map(|tree| Tree { retired: true, ..tree.clone() }),
+        );
+        Workspace { folder, trees, removed: false, kept: None }
+    }
+}
+
+impl Tree {
+    /// Where a worktree's history is kept, outside the worktree.
+    pub fn shared_git_folder(&self) -> Option<PathBuf> {
+        self.branch.as_ref().and_then(|_| GitDirs::of(&self.checkout)).map(|dirs| dirs.common)
+    }
+
+    pub fn export(&self, vars: &mut Vars) {
+        vars.set("AGENT_WORKER_WORKSPACE", paths::text(&self.path));
+        vars.set("AGENT_WORKER_CHECKOUT", paths::text(&self.checkout));
+        for (name, value) in [("AGENT_WORKER_BRANCH", &self.branch), ("AGENT_WORKER_BASE", &self.base)] {
+            match value {
+                Some(value) => vars.set(name, value),
+                None => drop(vars.0.remove(name)),
+            }
+        }
+    }
+}
+
+/// A slug never holds `_`, so an id that had to be changed cannot meet one that did not.
+fn folder_name(task_id: &str) -> String {
+    let slug = words::slug(task_id, 64);
+    if slug == task_id && !slug.is_empty() { slug } else { format!("{slug}_{}", words::digest(task_id, 12)) }
+}
+
+/// Ids can share their last characters, so the tail ends in a hash of the whole id.
+fn branch_name(org: &str, task_id: &str, title: &str) -> String {
+    let title = Some(words::slug(title, 40)).filter(|slug| !slug.is_empty()).unwrap_or_else(|| "task".into());
+    let id = words::slug(task_id, 300);
+    let word = id.rsplit('-').next().unwrap_or_default();
+    let tail = &word[word.len().saturating_sub(8)..];
+    let hash = words::digest(&format!("{org}/{task_id}"), 6);
+    if title.ends_with(tail) {
+        format!("agent/{title}-{hash}")
+    } else {
+        format!("agent/{title}-{tail}-{hash}")
+    }
+}

@@ -1,0 +1,151 @@
+//! Brings a planned workspace to the state in which a session can start, from wherever it is.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::git::Git;
+use super::record::{self, Progress, Record};
+use super::snapshot::Snapshot;
+use super::worktree::Worktree;
+use super::{Tree, Workspace, copy};
+use crate::base::process::Spawn;
+use crate::base::text::{cut, fence, secrets};
+use crate::config::environment::Vars;
+use crate::config::{Org, paths};
+
+const SETUP_OUTPUT: usize = 1500;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PrepareError {
+    /// A `setup` command failed. The next try runs all of them again.
+    #[error("{0}")]
+    Setup(String),
+    #[error("{0}")]
+    Git(String),
+}
+
+impl From<anyhow::Error> for PrepareError {
+    fn from(error: anyhow::Error) -> Self {
+        PrepareError::Git(format!("{error:#}"))
+    }
+}
+
+impl Workspace {
+    /// Returns notes for the report. `limit` bounds each git call, and each tree's `setup` as a whole.
+    pub async fn prepare(
+        &mut self,
+        org: &Org,
+        vars: &Vars,
+        limit: Duration,
+    ) -> Result<Vec<String>, PrepareError> {
+        self.trees.retain(|tree| {
+            !tree.retired || tree.saved.is_some() || (tree.base.is_some() && tree.path.is_dir())
+        });
+        let (mut notes, mut unfinished) = (Vec::new(), Vec::new());
+        for tree in self.trees.iter_mut().filter(|tree| !tree.retired) {
+            let (settings, folder) = (org.tasks_in(&tree.repo), record::folder(&self.folder, tree));
+            let git = Git::new(&tree.checkout, vars, limit);
+            let mut record = match &tree.branch {
+                Some(branch) => {
+                    let wanted_base = settings.base.as_deref();
+                    Worktree { tree, branch, wanted_base, record_folder: &folder, git }
+                        .ensure(&mut notes)
+                        .await?
+                }
+                None => in_place(git, &folder).await?,
+            };
+            tree.saved = None;
+            if tree.branch.is_some() {
+                (tree.base, tree.base_commit) = (record.base.clone(), Some(record.start.clone()));
+                bring_copies(tree, &settings.copy, &mut record, &folder, &mut notes).await?;
+            }
+            if record.progress != Progress::SetUp && !settings.setup.is_empty() {
+                unfinished.push((&*tree, &settings.setup, record, folder));
+            }
+        }
+        // Last, because one repository's setup may need its neighbours.
+        for (tree, commands, record, folder) in unfinished {
+            set_up(tree, commands, vars, limit).await?;
+            Record { progress: Progress::SetUp, ..record }.save(&folder)?;
+        }
+        Ok(notes)
+    }
+}
+
+/// Remembers the files as they are now, so that the operator's own edits are not taken for the task's.
+async fn in_place(git: Git, folder: &Path) -> Result<Record> {
+    if let Some(record) = Record::load(folder) {
+        return Ok(record);
+    }
+    let start = Snapshot::keep(git, folder).await?;
+    let record = Record { progress: Progress::Created, start, ..Record::default() };
+    record.save(folder).map(|()| record)
+}
+
+async fn bring_copies(
+    tree: &Tree,
+    wanted: &[String],
+    record: &mut Record,
+    folder: &Path,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    let mut names = Vec::new();
+    for name in wanted {
+        if tree.checkout.join(name).exists() {
+            names.extend(copy::missing(tree, Path::new(name)));
+        } else {
+            notes.push(format!(
+                "`{name}` was not copied, because {} has no such file",
+                tree.checkout.display()
+            ));
+        }
+    }
+    names.sort();
+    names.dedup_by(|later, earlier| later.starts_with(earlier));
+    if names.is_empty() {
+        return Ok(());
+    }
+    // Written down first: after a crash, a secret that arrived unlisted would reach the patch.
+    record.copied.extend(names.iter().map(|name| paths::text(name)));
+    record.copied.sort();
+    record.copied.dedup();
+    record.save(folder)?;
+    let (tree, folder) = (tree.clone(), folder.to_path_buf());
+    let failures = tokio::task::spawn_blocking(move || {
+        let failures = names.iter().filter_map(|name| Some((name, copy::bring(&tree, name, &folder).err()?)));
+        failures
+            .map(|(name, error)| format!("`{}` was not copied: {error}", name.display()))
+            .collect::<Vec<_>>()
+    });
+    notes.extend(failures.await?);
+    Ok(())
+}
+
+async fn set_up(
+    tree: &Tree,
+    commands: &[Vec<String>],
+    vars: &Vars,
+    limit: Duration,
+) -> Result<(), PrepareError> {
+    let mut vars = vars.clone();
+    tree.export(&mut vars);
+    let mut left = limit;
+    for argv in commands {
+        let (command, started) = (Spawn::new(argv, &tree.path, &vars), Instant::now());
+        let (how, said) = match command.output(left, 64 * 1024).await {
+            Ok(output) if output.succeeded() => {
+                left = left.saturating_sub(started.elapsed());
+                continue;
+            }
+            Ok(output) => (output.exit.to_string(), output.both),
+            Err(error) => (format!("failed: {error}"), String::new()),
+        };
+        let reason =
+            secrets::mask(&format!("the setup command `{}` in {} {how}", command.display(), tree.repo));
+        let said = cut::head_and_tail(fence::printable(&secrets::mask(&said)).trim(), SETUP_OUTPUT);
+        return Err(PrepareError::Setup(if said.is_empty() { reason } else { format!("{reason}:\n{said}") }));
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! How far a tree's preparation got, kept beside it so that it outlives a crash.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Tree;
+use crate::base::text::file;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Progress {
+    /// The files may be incomplete, and no session has seen them.
+    #[default]
+    Creating,
+    Created,
+    SetUp,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub progress: Progress,
+    pub base: Option<String>,
+    /// What changes are measured against: the base commit, or a snapshot with `isolation: none`.
+    pub start: String,
+    /// What `copy` brought, which no patch may show.
+    pub copied: Vec<String>,
+}
+
+/// The worker's own folder for one tree.
+pub fn folder(workspace: &Path, tree: &Tree) -> PathBuf {
+    workspace
+        .join(".agent-worker")
+        .join(if tree.branch.is_some() { "worktree" } else { "in-place" })
+        .join(&tree.repo)
+}
+
+impl Record {
+    pub fn load(folder: &Path) -> Option<Record> {
+        serde_json::from_slice(&file::read_bytes(&folder.join("record.json"), 16 << 20).ok()?).ok()
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let bytes = serde_json::to_vec(self)?;
+        file::create_private_dir(folder)
+            .and_then(|()| file::write_atomic(&folder.join("record.json"), &bytes))
+            .with_context(|| format!("cannot write in {}", folder.display()))
+    }
+}

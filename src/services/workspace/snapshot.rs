@@ -1,0 +1,77 @@
+//! A working tree's files, staged in an index and an object store of the worker's own.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::git::{self, Git, GitDirs};
+use crate::base::process::Exit;
+use crate::base::text::file;
+use crate::config::paths;
+
+/// It writes nothing in the repository, so it needs no turn at the repository's lock.
+pub struct Snapshot {
+    /// Sees the staged files as its index.
+    pub git: Git,
+    scratch: TempDir,
+}
+
+impl Snapshot {
+    /// `folder` is the worker's own for this tree.
+    pub async fn take(mut git: Git, folder: &Path) -> Result<Snapshot> {
+        let cannot_write = || format!("cannot write in {}", folder.display());
+        file::create_private_dir(folder).with_context(cannot_write)?;
+        let scratch = tempfile::tempdir_in(folder).with_context(cannot_write)?;
+        let (index, objects) = (scratch.path().join("index"), scratch.path().join("objects"));
+        let mut stores = Vec::from_iter(Some(folder.join("objects")).filter(|kept| kept.is_dir()));
+        if let Some(dirs) = GitDirs::of(&git.folder) {
+            stores.push(dirs.common.join("objects"));
+            copy_index(&dirs.own.join("index"), &index).with_context(cannot_write)?;
+        } else {
+            let stand_in = paths::text(&scratch.path().join("git"));
+            git.run(&["init", "--quiet", "--bare", "--template=", &stand_in]).await?;
+            git.vars.set("GIT_DIR", stand_in);
+            git.vars.set("GIT_WORK_TREE", paths::text(&git.folder));
+        }
+        let stores: String = stores.iter().map(|store| paths::text(store) + "\n").collect();
+        fs::create_dir_all(objects.join("info"))
+            .and_then(|()| fs::write(objects.join("info/alternates"), stores))
+            .with_context(cannot_write)?;
+        git.vars.set("GIT_INDEX_FILE", paths::text(&index));
+        git.vars.set("GIT_OBJECT_DIRECTORY", paths::text(&objects));
+
+        let args = ["add", "--all", "--ignore-errors"];
+        let output = git.spawn(&args).output(git.limit, 64 * 1024).await?;
+        if output.exit == Exit::Code(1) {
+            // One unreadable file, or a nested repository with no commit, must not cost the whole patch.
+            tracing::warn!(
+                "some files in {} are left out of the patch: {}",
+                git.folder.display(),
+                git::complaint(&output)
+            );
+        } else {
+            git.checked(&args, output)?;
+        }
+        Ok(Snapshot { git, scratch })
+    }
+
+    /// Stores the files in `folder`, where later snapshots find them, and returns their tree's id.
+    pub async fn keep(git: Git, folder: &Path) -> Result<String> {
+        let kept = folder.join("objects");
+        let _ = fs::remove_dir_all(&kept);
+        let snapshot = Snapshot::take(git, folder).await?;
+        let tree = snapshot.git.run(&["write-tree"]).await?;
+        fs::rename(snapshot.scratch.path().join("objects"), &kept)
+            .with_context(|| format!("cannot write {}", kept.display()))?;
+        Ok(tree.trim().to_string())
+    }
+}
+
+/// With its time, by which git knows the files that may have changed within one tick of its clock.
+fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
+    let Ok(found) = from.metadata() else { return Ok(()) };
+    fs::copy(from, to)?;
+    File::open(to)?.set_modified(found.modified()?)
+}

@@ -1,0 +1,154 @@
+//! The outbox's rows. A write is queued in the same transaction as the decision that caused it.
+
+use anyhow::Result;
+
+use super::{Db, rows};
+use crate::base::clock::Time;
+use crate::base::text::secrets;
+use crate::config::schema::Stage;
+use crate::services::board::EntryLink;
+use crate::services::outbox::{Address, Fate, Item, Write};
+
+pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i64> {
+    let texts = match &mut write {
+        Write::Move { .. } => Vec::new(),
+        Write::Facts(facts) => facts.iter_mut().map(|(_, value)| value).collect(),
+        Write::Note { note, plain, .. } => vec![&mut note.text, plain],
+        Write::Entry { entry, .. } => vec![&mut entry.title, &mut entry.body],
+        Write::Proposal(proposal) => vec![&mut proposal.title, &mut proposal.body],
+    };
+    texts.into_iter().for_each(|text| *text = secrets::mask(text));
+    rows::execute(
+        db,
+        "INSERT INTO outbox (org, lane, doc) VALUES (?, ?, '')",
+        (&address.org, &address.lane),
+    )?;
+    let item = Item {
+        id: db.last_insert_rowid(),
+        address: address.clone(),
+        write,
+        queued_at: now,
+        fate: None,
+        failures: 0,
+        not_before: now,
+        forbidden_until: None,
+        unsure_since: None,
+        text_refused: false,
+        error: None,
+    };
+    save(db, &item)?;
+    Ok(item.id)
+}
+
+pub fn save(db: &Db, item: &Item) -> Result<()> {
+    if let (Some(Fate::SetAside), Some(since), Write::Entry { entry, .. }) =
+        (item.fate, item.unsure_since, &item.write)
+    {
+        rows::set_fact(db, &doubt_name(&item.address.org, &entry.token), &since)?;
+    }
+    let values = (item.fate.map(Fate::name), rows::doc(item)?, item.id);
+    rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values).map(drop)
+}
+
+/// Treats the write as one that may have been saved at `since`.
+pub fn doubt(db: &Db, id: i64, since: Time) -> Result<()> {
+    item(db, id)?.map_or(Ok(()), |item| save(db, &Item { unsure_since: Some(since), ..item }))
+}
+
+/// When an entry may have been saved by a write that was then set aside.
+pub fn inherited_doubt(db: &Db, org: &str, token: &str) -> Result<Option<Time>> {
+    rows::fact(db, &doubt_name(org, token))
+}
+
+fn doubt_name(org: &str, token: &str) -> String {
+    format!("doubt/{org}/{token}")
+}
+
+pub fn item(db: &Db, id: i64) -> Result<Option<Item>> {
+    rows::one(db, "SELECT doc FROM outbox WHERE id = ?", [id])
+}
+
+pub fn pending(db: &Db, org: &str) -> Result<Vec<Item>> {
+    let mut items: Vec<Item> = rows::all(db, "SELECT doc FROM outbox WHERE fate IS NULL AND org = ?", [org])?;
+    items.sort_by_key(|item| item.id);
+    Ok(items)
+}
+
+pub fn has_pending_move(db: &Db, org: &str, lane: &str) -> Result<bool> {
+    let items: Vec<Item> =
+        rows::all(db, "SELECT doc FROM outbox WHERE fate IS NULL AND org = ? AND lane = ?", [org, lane])?;
+    Ok(items.iter().any(|item| matches!(item.write, Write::Move { .. })))
+}
+
+pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
+    rows::one(
+        db,
+        "SELECT doc FROM outbox WHERE fate IS NULL AND org = ? AND lane = ? ORDER BY id LIMIT 1",
+        [org, lane],
+    )
+}
+
+/// Those that wait for a person, oldest first. A refused claim does not: the worker claims anew by itself.
+pub fn set_aside(db: &Db) -> Result<Vec<Item>> {
+    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside'", []).map(for_a_person)
+}
+
+pub fn set_aside_in(db: &Db, org: &str) -> Result<Vec<Item>> {
+    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ?", [org]).map(for_a_person)
+}
+
+fn for_a_person(mut items: Vec<Item>) -> Vec<Item> {
+    items.retain(|item| !matches!(item.write, Write::Move { to: Stage::InProgress, .. }));
+    items.sort_by_key(|item| item.id);
+    items
+}
+
+/// Of every org, oldest first.
+pub fn pending_or_set_aside(db: &Db) -> Result<Vec<Item>> {
+    let mut items = set_aside(db)?;
+    items.extend(rows::all::<Item>(db, "SELECT doc FROM outbox WHERE fate IS NULL", [])?);
+    items.sort_by_key(|item| item.id);
+    Ok(items)
+}
+
+/// Makes a write that was set aside pending again, with its full text.
+pub fn retry(db: &Db, item: Item, now: Time) -> Result<()> {
+    save(db, &Item { fate: None, failures: 0, not_before: now, text_refused: false, error: None, ..item })
+}
+
+pub fn give_up(db: &Db, item: Item) -> Result<()> {
+    save(db, &Item { fate: Some(Fate::Dropped), ..item })
+}
+
+/// Gives up what a retry could only put in the place of something newer.
+pub fn give_up_outdated(db: &Db, landed: &Item) -> Result<()> {
+    let sql = "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ? AND lane = ? AND id < ?";
+    let earlier: Vec<Item> = rows::all(db, sql, (&landed.address.org, &landed.address.lane, landed.id))?;
+    earlier
+        .into_iter()
+        .filter(|item| landed.write.replaces(&item.write))
+        .try_for_each(|item| give_up(db, item))
+}
+
+/// Ends every back-off, as a start does. `Retry-After` still holds.
+pub fn hurry(db: &Db, now: Time) -> Result<()> {
+    for item in rows::all::<Item>(db, "SELECT doc FROM outbox WHERE fate IS NULL", [])? {
+        save(db, &Item { not_before: now, failures: 0, ..item })?;
+    }
+    Ok(())
+}
+
+/// Where a session's entry is, once it is known to be on the board.
+pub fn entry_link(db: &Db, org: &str, token: &str) -> Result<Option<EntryLink>> {
+    rows::one(db, "SELECT doc FROM entries WHERE org = ? AND token = ?", [org, token])
+}
+
+pub fn forget_entry(db: &Db, org: &str, token: &str) -> Result<()> {
+    rows::execute(db, "DELETE FROM entries WHERE org = ? AND token = ?", [org, token]).map(drop)
+}
+
+pub fn remember_entry(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
+    rows::clear_fact(db, &doubt_name(org, token))?;
+    rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
+        .map(drop)
+}

@@ -1,0 +1,130 @@
+//! The table of runs.
+
+use anyhow::{Result, bail};
+
+use super::costs::Filter;
+use super::{Db, rows};
+use crate::base::text::secrets;
+use crate::config::link;
+use crate::model::run::{Kind, Outcome, Run};
+
+pub fn save(db: &Db, run: &Run) -> Result<()> {
+    let sql = "INSERT INTO runs (id, kind, org, subject, session_id, outcome, started_at, cost_usd, doc, repo, price, shares)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+               ON CONFLICT (id) DO UPDATE SET session_id = ?5, outcome = ?6, cost_usd = ?8, doc = ?9,
+                                              repo = ?10, price = ?11, shares = ?12";
+    let masked = |texts: &[String]| texts.iter().map(|text| secrets::mask(text)).collect();
+    let run = &Run {
+        title: secrets::mask(&run.title),
+        notes: masked(&run.notes),
+        flags: masked(&run.flags),
+        ..run.clone()
+    };
+    let (outcome, started_at) = (run.outcome.map(Outcome::name), run.started_at.timestamp_millis());
+    let values = (
+        &run.id,
+        run.kind.name(),
+        &run.org,
+        &run.subject,
+        &run.session_id,
+        outcome,
+        started_at,
+        run.cost_usd(),
+        rows::doc(run)?,
+        &run.repo,
+        super::costs::price(run),
+        super::costs::shares(run).as_ref().map(rows::doc).transpose()?,
+    );
+    rows::execute(db, sql, values).map(drop)
+}
+
+pub fn forget(db: &Db, id: &str) -> Result<()> {
+    rows::execute(db, "DELETE FROM runs WHERE id = ?", [id]).map(drop)
+}
+
+pub fn get(db: &Db, id: &str) -> Result<Option<Run>> {
+    rows::one(db, "SELECT doc FROM runs WHERE id = ?", [id])
+}
+
+/// Those without an outcome, oldest first.
+pub fn live(db: &Db) -> Result<Vec<Run>> {
+    rows::all(db, "SELECT doc FROM runs WHERE outcome IS NULL ORDER BY seq", [])
+}
+
+/// Those whose `after` command has no result yet.
+pub fn owing_after(db: &Db, org: &str) -> Result<Vec<Run>> {
+    let sql = "SELECT doc FROM runs INDEXED BY runs_owing_after
+               WHERE doc ->> '$.after.state' IN ('due', 'running') AND org = ?";
+    rows::all(db, sql, [org])
+}
+
+pub fn newest(db: &Db, limit: Option<u32>) -> Result<Vec<Run>> {
+    rows::all(db, "SELECT doc FROM runs ORDER BY seq DESC LIMIT ?", [limit.map_or(-1, i64::from)])
+}
+
+/// Newest first. No `outcomes` means any; a run without one is `live`.
+pub fn matching(
+    db: &Db,
+    within: &Filter,
+    kind: Option<Kind>,
+    outcomes: &[&str],
+    limit: Option<u32>,
+) -> Result<Vec<Run>> {
+    let sql = "SELECT doc FROM runs NOT INDEXED WHERE started_at >= ?1 AND started_at < ?2
+               AND (?3 IS NULL OR org = ?3) AND (?4 IS NULL OR kind = ?4)
+               AND (?5 = '[]' OR coalesce(outcome, 'live') IN (SELECT value FROM json_each(?5)))
+               ORDER BY seq DESC LIMIT ?6";
+    let ((since, until), limit) = (within.milliseconds(), limit.map_or(-1, i64::from));
+    rows::all(db, sql, (since, until, &within.org, kind.map(Kind::name), rows::doc(&outcomes)?, limit))
+}
+
+pub fn latest(db: &Db, org: &str, subject: &str) -> Result<Option<Run>> {
+    rows::one(
+        db,
+        "SELECT doc FROM runs WHERE subject = ? AND org = ? ORDER BY seq DESC LIMIT 1",
+        [subject, org],
+    )
+}
+
+/// Newest first.
+pub fn latest_turns(db: &Db, agent: &str, count: usize) -> Result<Vec<Run>> {
+    rows::all(
+        db,
+        "SELECT doc FROM runs WHERE subject = ? AND kind = 'agent' ORDER BY seq DESC LIMIT ?",
+        (agent, count as u32),
+    )
+}
+
+/// Oldest first.
+pub fn of_session(db: &Db, session_id: &str) -> Result<Vec<Run>> {
+    rows::all(db, "SELECT doc FROM runs WHERE session_id = ? ORDER BY seq", [session_id])
+}
+
+/// By `last`, an id, a task's id or link (its latest run), or the start of an id.
+pub fn find(db: &Db, typed: &str) -> Result<Run> {
+    let typed = typed.trim();
+    let id = typed.trim_start_matches("run:").to_lowercase();
+    let latest_of = |subject: &str| {
+        rows::one(db, "SELECT doc FROM runs WHERE subject = ? ORDER BY seq DESC LIMIT 1", [subject])
+    };
+    let file_stem =
+        || Some(std::path::Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
+    let mut exact = if id == "last" { newest(db, Some(1))?.pop() } else { get(db, &id)? };
+    for subject in [Some(typed.to_string()), link::page_id(typed), file_stem()].into_iter().flatten() {
+        if exact.is_none() {
+            exact = latest_of(&subject)?;
+        }
+    }
+    if let Some(run) = exact {
+        return Ok(run);
+    }
+    let mut found: Vec<Run> =
+        rows::all(db, "SELECT doc FROM runs WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' LIMIT 2", [&id])?;
+    match (found.pop(), found.pop()) {
+        (Some(run), None) => Ok(run),
+        (Some(one), Some(other)) => {
+            bail!("`{typed}` fits several runs, such as {} and {}; type more of it", one.id, other.id)
+        }
+        (None, _) => bail!("there is no run `{typed}`; `agent-worker runs` lists them"),
+    }
+}

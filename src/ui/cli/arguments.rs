@@ -1,0 +1,106 @@
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use super::{jobs, once, runs};
+use crate::ui::setup::{doctor, init};
+
+/// Runs headless Claude Code on the Ready tasks of a Notion or folder board.
+#[derive(Parser)]
+#[command(name = "agent-worker", version, after_help = EXIT_CODES)]
+pub struct Arguments {
+    /// The configuration file [default: $AGENT_WORKER_CONFIG, else ~/.config/agent-worker/config.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 fine, 1 something failed or could not proceed, 2 bad usage or configuration, 3 a run was flagged.";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Poll the boards and run the jobs, until stopped
+    Run,
+    /// Do one tick, and wait for the runs that it starts
+    Once(once::Options),
+    /// Set up a board and a configuration, or add an org to one
+    Init(Box<init::Options>),
+    /// Try the whole cycle on a scratch org, with a scripted model and no account
+    Demo {
+        /// Use your Claude login instead of the scripted model
+        #[arg(long)]
+        live: bool,
+    },
+    /// Check the set-up, and say how to mend what is wrong
+    Doctor(doctor::Options),
+    /// List, add, run and remove scheduled jobs
+    Jobs(jobs::Options),
+    /// List the standing agents, with their state, unread mail and cost
+    Agents(super::agents::Options),
+    /// Build or refresh an org's memory index
+    Mirror(super::mirror::Options),
+    /// Print what an org's memory holds on a subject
+    Recall(super::recall::Options),
+    /// Write a Draft for each local session that the activity log lacks
+    Sweep(super::transcripts::Sweep),
+    /// Find tool calls that local sessions repeated for nothing
+    Waste(super::transcripts::Waste),
+    /// Show on one screen what runs, what waits and why, what needs you, and the spend
+    Status(super::status::Options),
+    /// Sum up the night for a phone: what needs you, what to review, what failed, the cost
+    Digest(super::digest::Options),
+    /// List runs, newest first
+    Runs(runs::List),
+    /// Show one run and its report
+    Show(runs::Show),
+    /// Print a run's changes as a patch for `git apply`
+    Diff(runs::Which),
+    /// Show a run as a conversation, or a command job's output
+    Logs(super::logs::Options),
+    /// Sum what runs cost, at list price
+    Cost(super::cost::Options),
+    /// List the writes that are not on a board yet; retry or drop those set aside
+    Outbox(super::outbox::Options),
+    /// Free the disk space that holds no work, and list what --discard would free
+    Gc(super::gc::Options),
+    /// Serve status, runs, cost, memory, mail and jobs to your own Claude Code or editor, over stdio
+    Mcp,
+    /// Have systemd supervise the worker
+    #[command(subcommand)]
+    Service(crate::ui::setup::service::Action),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page; read it with `agent-worker man | man -l -`
+    Man,
+    /// Asks the approval gate about a tool call
+    #[command(hide = true)]
+    Hook { socket: PathBuf },
+    /// Tells the start and stop scripts who holds the state folder
+    #[command(hide = true)]
+    Holder,
+    /// List what waits for a person, or answer it
+    Attention(super::attention::Options),
+    /// Start no Claude work until `resume`
+    Pause(super::steer::Pause),
+    /// Lift every pause: yours, a usage limit's, a refused login's or an outage's
+    Resume,
+    /// Stop a run; a task's card goes to Blocked, and its work stays
+    Cancel(super::steer::Target),
+    /// End this worker's claim on a task, and set its card to Ready
+    Release(super::steer::Target),
+    /// The bundled read-only subagents
+    #[command(subcommand)]
+    Engines(super::engines::Command),
+    /// Talk to an agent
+    Chat(super::chat::Options),
+    /// Mail an agent or a running task
+    Send(super::send::Options),
+    /// Connects a session to the worker's tools
+    #[command(hide = true)]
+    Relay { socket: PathBuf },
+}

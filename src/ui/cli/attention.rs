@@ -1,0 +1,83 @@
+//! `attention` and `attention answer`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use super::steer;
+use crate::base::text::cut;
+use crate::config::Config;
+use crate::daemon::Code;
+use crate::ops::steering;
+use crate::run::view;
+use crate::store::requests::{self, Kind};
+use crate::store::{Store, runs};
+use crate::ui::terminal;
+
+const MOST_LISTED: u32 = 200;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// List the latest 200, closed ones too
+    #[arg(long)]
+    all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Answer a question, or say `approve` or `deny` to an approval
+    Answer {
+        /// Its number or its key
+        request: String,
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+}
+
+pub async fn run(config: &Config, options: Options) -> Result<Code> {
+    let store = Store::open_if_present(&config.state_dir)?;
+    if let Some(Command::Answer { request, text }) = options.command {
+        steer::refuse_sessions("attention answer")?;
+        let request = steering::answer(config, &store, &request, &text.join(" ")).await?;
+        terminal::line(&format!("Answered {} {}: {}", request.kind.name(), request.id, request.title));
+        return Ok(Code::Fine);
+    }
+    let requests =
+        store.read(|db| if options.all { requests::newest(db, MOST_LISTED) } else { requests::open(db) })?;
+    let asker = |id: &Option<String>| store.read(|db| runs::get(db, id.as_deref().unwrap_or_default()));
+    let listed =
+        requests.iter().map(|request| Ok((request, asker(&request.run_id)?))).collect::<Result<Vec<_>>>()?;
+    if options.json {
+        terminal::json(
+            &listed.iter().map(|(request, run)| view::request(request, run.as_ref())).collect::<Vec<_>>(),
+        )?;
+        return Ok(Code::Fine);
+    }
+    if listed.is_empty() {
+        terminal::line("Nothing needs you.");
+    }
+    for (request, run) in listed {
+        let (id, is_open) = (request.id, request.closed_at.is_none());
+        let state = if is_open { String::new() } else { format!(" ({})", request.state()) };
+        terminal::line(&format!("{id}  {}{state}: {}", request.kind.name(), cut::line(&request.title, 1000)));
+        let mut lines: Vec<_> = request.body.lines().map(String::from).collect();
+        lines.extend(run.map(|run| format!("From {}", run.label())));
+        lines.extend(
+            request
+                .expires_at
+                .filter(|_| is_open)
+                .map(|at| format!("Expires {}", terminal::time(at, config.timezone))),
+        );
+        lines.extend(match request.kind {
+            Kind::Question if is_open => Some(format!("agent-worker attention answer {id} TEXT")),
+            Kind::Approval if is_open => Some(format!("agent-worker attention answer {id} approve|deny")),
+            _ => request.answer().map(|answer| format!("Answer: {}", cut::line(answer, 200))),
+        });
+        lines.iter().for_each(|line| terminal::line(&format!("    {line}")));
+    }
+    Ok(Code::Fine)
+}

@@ -1,0 +1,102 @@
+//! `chat`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::Args;
+
+use super::chat_input::{self, Keyboard};
+use super::chat_turn::{self, End};
+use super::{dry_run, steer};
+use crate::base::text::words;
+use crate::config::{Config, Usage};
+use crate::daemon::{Code, Signals, log};
+use crate::services::memory::Query;
+use crate::store::{Store, inbox};
+use crate::ui::terminal;
+use crate::work::agent::history::{self, History};
+use crate::work::agent::{Agent, Roster, prompt};
+
+#[derive(Args)]
+pub struct Options {
+    /// An agent of the roster
+    name: String,
+    /// One message, instead of a conversation; it can also be piped in
+    text: Vec<String>,
+    /// Send a PNG, JPEG, GIF or WebP image with the first message
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+    /// Print the turn without running it; write nothing
+    #[arg(long)]
+    show_prompt: bool,
+}
+
+pub async fn run(config_file: &Path, options: Options) -> Result<Code> {
+    steer::refuse_sessions("chat")?;
+    let config = Config::load(config_file)?;
+    let open = if options.show_prompt { Store::open_untouched } else { Store::open_if_present };
+    let store = open(&config.state_dir)?;
+    let agent = store.read(|db| Roster::load(&config, db))?.find(&options.name)?.clone();
+    let mail = store.read(|db| inbox::unread(db, &inbox::mailbox(&agent.name)))?;
+    drop(store);
+    let mut images = chat_input::images(&options.attach)?;
+    let message = match options.text.join(" ") {
+        text if !options.text.is_empty() => Some(chat_input::message(&text)?),
+        _ if std::io::stdin().is_terminal() => None,
+        _ => Some(chat_input::piped()?),
+    };
+    if options.show_prompt {
+        show_prompt(&config, &agent, &mail, message.as_deref().filter(|text| !text.is_empty())).await?;
+        options.attach.iter().for_each(|path| terminal::line(&format!("[image: {}]", path.display())));
+        return Ok(Code::Fine);
+    }
+
+    log::keep_off_terminal();
+    let mut signals = Signals::listen()?;
+    if let Some(text) = message {
+        if text.is_empty() {
+            bail!(Usage("the message is empty; pipe one in, or run `chat` in a terminal".into()));
+        }
+        return Ok(match chat_turn::take(&config, &agent.name, &text, &images, &mut signals).await? {
+            End::Over(code) => code,
+            End::Left => Code::Failed,
+        });
+    }
+    let unread = words::count(mail.len(), "unread message");
+    terminal::complaint(&format!("Talking to {}, who has {unread}. Ctrl-D or Ctrl-C leaves.", agent.name));
+    let keyboard = Keyboard::new()?;
+    while let Some(line) = keyboard.next_line(&mut signals).await? {
+        let turn = async {
+            let text = chat_input::message(&line)?;
+            // Afresh, since a conversation can stay open for days.
+            chat_turn::take(&Config::load(config_file)?, &agent.name, &text, &images, &mut signals).await
+        };
+        match turn.await {
+            Ok(End::Left) => break,
+            Ok(End::Over(Code::Fine)) => images.clear(),
+            Ok(End::Over(_)) => {}
+            Err(error) => terminal::complaint(&format!("error: {error:#}")),
+        }
+    }
+    Ok(Code::Fine)
+}
+
+async fn show_prompt(
+    config: &Config,
+    agent: &Agent,
+    mail: &[inbox::Message],
+    message: Option<&str>,
+) -> Result<()> {
+    let history = History::read(&history::path(&config.state_dir, &agent.name))?;
+    if history.size() > agent.history_budget {
+        terminal::complaint(
+            "The history is over its budget, so a real turn would first distil its older part.",
+        );
+    }
+    let body = prompt::body(agent, &history, mail, Some(message.unwrap_or("(your message)")));
+    let query = Query::of_text(message.unwrap_or_default(), None);
+    let turn = dry_run::with_recall(config, config.org(&agent.org)?, &query, &body).await;
+    terminal::line(&format!("[system prompt]\n{}\n\n[turn]\n{turn}", prompt::system(agent)));
+    Ok(())
+}

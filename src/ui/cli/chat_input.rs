@@ -1,0 +1,97 @@
+//! What a person gives `chat`: typed lines, a piped message, images.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use nix::sys::termios::{self, SetArg};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use crate::base::text::{encoding, file};
+use crate::config::Usage;
+use crate::daemon::Signals;
+use crate::services::runner::claude::Image;
+
+const MESSAGE_LIMIT: usize = 100_000;
+/// As base64 this is the API's 5 MB, and three of them with a message fit the control socket.
+const IMAGE_LIMIT: u64 = 3_750_000;
+const MOST_IMAGES: usize = 3;
+const END_BRACKETED_PASTE: &str = "\x1b[?2004l";
+
+pub fn message(text: &str) -> Result<String> {
+    if text.chars().count() > MESSAGE_LIMIT {
+        bail!(Usage(format!(
+            "a message has at most {MESSAGE_LIMIT} characters; put the text in a file that the agent can read"
+        )));
+    } else if text.contains('\0') {
+        bail!(Usage("the message is not text; send an image with --attach".into()));
+    }
+    Ok(encoding::unix_newlines(text).trim().to_string())
+}
+
+pub fn piped() -> Result<String> {
+    let mut bytes = Vec::new();
+    let most = 4 * (MESSAGE_LIMIT as u64 + 2);
+    std::io::stdin().take(most).read_to_end(&mut bytes).context("cannot read standard input")?;
+    message(&encoding::decode(&bytes).0)
+}
+
+pub fn images(paths: &[PathBuf]) -> Result<Vec<Image>> {
+    if paths.len() > MOST_IMAGES {
+        bail!(Usage(format!("--attach: a message takes at most {MOST_IMAGES} images")));
+    }
+    let read = |path: &PathBuf| {
+        image(path).map_err(|cause| Usage(format!("--attach {}: {cause}", path.display())).into())
+    };
+    paths.iter().map(read).collect()
+}
+
+/// By its first bytes, since the API refuses an image whose stated type is wrong.
+fn image(path: &Path) -> Result<Image, String> {
+    let bytes = file::read_bytes(path, IMAGE_LIMIT).map_err(|error| error.to_string())?;
+    let kind = match bytes[..] {
+        [0x89, b'P', b'N', b'G', ..] => "png",
+        [0xff, 0xd8, 0xff, ..] => "jpeg",
+        [b'G', b'I', b'F', b'8', ..] => "gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
+        _ => return Err("it is no PNG, JPEG, GIF or WebP image; convert it, or pipe text in".into()),
+    };
+    Ok(Image { media_type: format!("image/{kind}"), base64: BASE64_STANDARD.encode(bytes) })
+}
+
+pub struct Keyboard(Arc<Mutex<DefaultEditor>>);
+
+impl Keyboard {
+    pub fn new() -> Result<Keyboard> {
+        let config = rustyline::Config::builder().auto_add_history(true).build();
+        Ok(Keyboard(Arc::new(Mutex::new(DefaultEditor::with_config(config)?))))
+    }
+
+    /// The next line that is not blank. `None` when the person leaves.
+    pub async fn next_line(&self, signals: &mut Signals) -> Result<Option<String>> {
+        let (editor, modes) = (self.0.clone(), termios::tcgetattr(std::io::stdin())?);
+        let typed = tokio::task::spawn_blocking(move || {
+            loop {
+                match editor.lock().unwrap_or_else(PoisonError::into_inner).readline("> ") {
+                    Ok(line) if line.trim().is_empty() => {}
+                    typed => return typed,
+                }
+            }
+        });
+        tokio::select! {
+            typed = typed => match typed? {
+                Err(ReadlineError::Eof | ReadlineError::Interrupted) => Ok(None),
+                line => Ok(Some(line?).filter(|line| !matches!(line.trim(), "/exit" | "/quit"))),
+            },
+            _ = signals.next() => {
+                // The editor is still reading, and would leave the terminal raw.
+                let _ = termios::tcsetattr(std::io::stdin(), SetArg::TCSANOW, &modes);
+                let _ = nix::unistd::write(std::io::stdout(), END_BRACKETED_PASTE.as_bytes());
+                Ok(None)
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! `digest`: the night on one phone screen. It asks no model and no board.
+
+use anyhow::Result;
+
+use super::scope;
+use crate::base::process::descendants::RUN_VARIABLE;
+use crate::base::text::{cut, secrets, words};
+use crate::config::Config;
+use crate::daemon::Code;
+use crate::model::run::Outcome;
+use crate::ops::report::digest::{self, Digest, Ended, Results};
+use crate::ops::report::{self, Need, wording};
+use crate::run::attention::notify::{self, Message};
+use crate::store::Store;
+use crate::store::holder::State;
+use crate::ui::terminal;
+
+/// With these, a full digest fits one chat message.
+const ITEMS_SHOWN: usize = 4;
+const LONGEST_ITEM: usize = 110;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Runs that ended then or later: today, yesterday, 12h, 7d, 2027-01-04 or "2027-01-04 22:00"
+    #[arg(long, value_name = "TIME", default_value = "24h")]
+    since: String,
+    /// Also send it through `notify`
+    #[arg(long)]
+    send: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(config: &Config, options: &Options) -> Result<Code> {
+    let now = chrono::Utc::now();
+    let since = scope::time_in("--since", &options.since, false, now, config.timezone)?;
+    let store = Store::open_if_present(&config.state_dir)?;
+    let mut overview = report::gather(config, &store, now)?;
+    // The job that sends the digest is no news.
+    overview.running.retain(|run| config.vars.get(RUN_VARIABLE) != Some(&run.id));
+    let digest = store.read(|db| digest::of(db, overview, since))?;
+    let (title, body) = (headline(&digest), body(&digest, config));
+    if options.json {
+        terminal::json(&digest)?;
+    } else {
+        terminal::line(&format!("{title}\n{body}"));
+    }
+    if options.send {
+        notify::send(config, &Message { kind: "digest", state: "open", title, body, ..Message::default() })
+            .await?;
+    }
+    Ok(Code::Fine)
+}
+
+/// All that a lock screen shows.
+fn headline(digest: &Digest) -> String {
+    let counts = [
+        (digest.attention_total, "for you"),
+        (digest.review.total, "to review"),
+        (digest.failed.total, "failed"),
+    ];
+    let mut parts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    if digest.worker == State::Down {
+        parts.insert(0, "NOT RUNNING".into());
+    }
+    format!("agent-worker: {}", if parts.is_empty() { "nothing needs you".into() } else { parts.join(", ") })
+}
+
+fn body(digest: &Digest, config: &Config) -> String {
+    let moment = |time| wording::moment(time, digest.at, config.timezone);
+    let result = |run: &Ended| {
+        let org = if config.orgs.len() > 1 { format!("{}: ", run.org) } else { String::new() };
+        let kind = if run.kind == "task" { String::new() } else { format!("{} ", run.kind) };
+        let flag = if run.outcome == Some(Outcome::Flagged) { " (flagged)" } else { "" };
+        let reason = run.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+        format!("{org}{kind}{}{flag}{reason}", cut::line(&run.title, 60))
+    };
+    let results =
+        |heading, results: &Results| section(heading, results.runs.iter().map(result), results.total);
+    let held = digest.held.iter().map(|held| {
+        held.until.map_or(String::new(), |until| format!("until {}: ", moment(until))) + &held.reason
+    });
+    let mut now = format!("Now: {} running, {} waiting", digest.running, digest.queued);
+    if digest.unsent > 0 {
+        now += &format!(", {}", words::count(digest.unsent, "unsent write"));
+    }
+    let parts = [
+        section("Needs you", digest.attention.iter().map(Need::line), digest.attention_total),
+        results("Ready to review", &digest.review),
+        results("Failed", &digest.failed),
+        section("Held", held.take(1), digest.held.len()),
+        format!("\nSince {}: {}\n{now}", moment(digest.period.since), digest.period.line()),
+    ];
+    parts.concat()
+}
+
+fn section(heading: &str, items: impl Iterator<Item = String>, total: usize) -> String {
+    let mut lines: Vec<_> =
+        items.take(ITEMS_SHOWN).map(|item| cut::line(&secrets::mask(&item), LONGEST_ITEM)).collect();
+    if total > lines.len() {
+        lines.push(format!("and {} more", total - lines.len()));
+    }
+    if lines.is_empty() { String::new() } else { format!("\n{heading}\n- {}\n", lines.join("\n- ")) }
+}

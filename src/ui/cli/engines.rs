@@ -1,0 +1,28 @@
+//! `engines install`.
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::config::environment::Vars;
+use crate::daemon::Code;
+use crate::services::runner::claude::engines::{self, Installed};
+use crate::services::runner::claude::transcript;
+use crate::ui::terminal;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Copy the engines to your Claude folder, for interactive use
+    Install,
+}
+
+pub fn run(Command::Install: Command) -> Result<Code> {
+    for (path, how) in engines::install(&transcript::claude_folder(&Vars::of_process()))? {
+        let path = path.display();
+        terminal::line(&match how {
+            Installed::Written => format!("Wrote {path}"),
+            Installed::Current => format!("{path} is up to date"),
+            Installed::Beside => format!("Wrote {path}; the file that you edited stays as it is"),
+        });
+    }
+    Ok(Code::Fine)
+}

@@ -1,0 +1,77 @@
+//! Runs the chosen command. Errors are printed here and nowhere else.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use super::arguments::{Arguments, Command};
+use super::{jobs, once, relay, runs};
+use crate::config::{Config, paths};
+use crate::daemon::{self, Code, log};
+use crate::services::runner::claude::Stop;
+use crate::ui::setup::{demo, doctor, init};
+use crate::ui::terminal;
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    log::to_terminal();
+    let code = execute(arguments).unwrap_or_else(|error| {
+        terminal::complaint(&format!("error: {error:#}"));
+        Code::of_error(&error).number()
+    });
+    ExitCode::from(code)
+}
+
+fn execute(arguments: Arguments) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let code = runtime.block_on(dispatch(arguments));
+    // A read of standard input that never returns must not keep the process alive.
+    runtime.shutdown_background();
+    code
+}
+
+async fn dispatch(arguments: Arguments) -> Result<u8> {
+    let file = paths::config_file(arguments.config.as_deref());
+    let config = || Config::load(&file);
+    let code = match arguments.command {
+        Command::Run => {
+            daemon::run(config()?, Box::<crate::ui::web::Dashboard>::default()).await.map(|()| Code::Fine)?
+        }
+        Command::Jobs(options) => jobs::run(config()?, options).await?,
+        Command::Agents(options) => super::agents::run(&config()?, &options)?,
+        Command::Once(options) => once::run(config()?, options).await?,
+        Command::Init(options) => init::run(&file, &options).await?,
+        Command::Demo { live } => return demo::run(live).await,
+        Command::Doctor(options) => doctor::run(&file, &options).await?,
+        Command::Mirror(options) => super::mirror::run(&config()?, &options).await?,
+        Command::Recall(options) => super::recall::run(&config()?, options).await?,
+        Command::Sweep(options) => super::transcripts::sweep(&file, &options).await?,
+        Command::Waste(options) => super::transcripts::waste(&file, &options)?,
+        Command::Status(options) => super::status::run(config()?, &options).await?,
+        Command::Digest(options) => super::digest::run(&config()?, &options).await?,
+        Command::Runs(options) => runs::list(&config()?, &options)?,
+        Command::Show(options) => runs::show(&config()?, &options)?,
+        Command::Diff(which) => runs::diff(&config()?, &which)?,
+        Command::Logs(options) => super::logs::run(&config()?, &options).await?,
+        Command::Cost(options) => super::cost::run(&config()?, &options)?,
+        Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,
+        Command::Gc(options) => super::gc::run(config()?, &options).await?,
+        Command::Service(action) => crate::ui::setup::service::run(&config()?, action)?,
+        Command::Completions { shell } => super::manual::completions(shell)?,
+        Command::Mcp => crate::ui::mcp::run(&file).await?,
+        Command::Man => super::manual::man()?,
+        Command::Hook { socket } => super::hook::run(&socket).await?,
+        Command::Holder => super::holder::run(&file).await?,
+        Command::Attention(options) => super::attention::run(&config()?, options).await?,
+        Command::Engines(command) => super::engines::run(command)?,
+        Command::Chat(options) => super::chat::run(&file, options).await?,
+        Command::Send(options) => super::send::run(&config()?, &options).await?,
+        Command::Pause(options) => super::steer::pause(&config()?, options).await?,
+        Command::Resume => super::steer::resume(&config()?).await?,
+        Command::Cancel(target) => super::steer::stop(config()?, target, Stop::Cancelled).await?,
+        Command::Release(target) => super::steer::stop(config()?, target, Stop::Released).await?,
+        Command::Relay { socket } => relay::run(&socket).await?,
+    };
+    Ok(code.number())
+}

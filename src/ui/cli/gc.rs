@@ -1,0 +1,75 @@
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use crate::base::text::words;
+use crate::config::Config;
+use crate::daemon::{Code, Settings};
+use crate::store::folder::StateFolder;
+use crate::store::{Store, runs};
+use crate::ui::terminal;
+use crate::work::gc::{self, Depth, Item, Report, State};
+
+#[derive(Args)]
+pub struct Options {
+    /// Also remove the patches and workspaces of Done cards, for good
+    #[arg(long)]
+    discard: bool,
+    /// Discard only this task's work, even if it is not Done: its id, its link or one of its runs
+    #[arg(requires = "discard")]
+    task: Option<String>,
+    /// Print the list as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(config: Config, options: &Options) -> Result<Code> {
+    let find = |task| Store::open_if_present(&config.state_dir)?.read(|db| runs::find(db, task));
+    let named = options.task.as_deref().map(find).transpose()?;
+    let depth = match &named {
+        Some(run) => {
+            ensure!(run.task_id().is_some(), "run {} is not a task's", run.id);
+            config.org(&run.org)?;
+            Depth::DiscardTask(run)
+        }
+        None if options.discard => Depth::Discard,
+        None => Depth::List,
+    };
+    let Report { items, failures } = collect(config, None, depth).await?;
+    if options.json {
+        terminal::json(&items)?;
+    } else {
+        show(&items);
+    }
+    failures.iter().for_each(|failure| terminal::complaint(&format!("error: {failure}")));
+    Ok(if failures.is_empty() { Code::Fine } else { Code::Failed })
+}
+
+/// Before the first run there is nothing to free, and nothing is created.
+pub async fn collect(config: Config, org: Option<&str>, depth: Depth<'_>) -> Result<Report> {
+    if !StateFolder(&config.state_dir).database().exists() {
+        return Ok(Report::default());
+    }
+    let store = Store::open(&config.state_dir)?;
+    let mut contexts = Settings::new(config, store).contexts;
+    contexts.retain(|context| org.is_none_or(|org| words::same(org, &context.org().name)));
+    gc::collect(&contexts, depth).await
+}
+
+fn show(items: &[Item]) {
+    if items.is_empty() {
+        return terminal::line("Nothing to free.");
+    }
+    let row = |item: &Item| {
+        let state = ["freed", "discardable", "open"][item.state as usize].into();
+        let [task, title, reason] =
+            [&item.task_id, &item.title, &item.reason].map(|text| text.clone().unwrap_or_default());
+        [state, item.kind.replace('_', " "), words::bytes(item.bytes), task, title, reason]
+    };
+    terminal::table(["STATE", "WHAT", "SIZE", "TASK", "TITLE", "NOTE"], items.iter().map(row));
+    let total = |state| items.iter().filter(|item| item.state == state).map(|item| item.bytes).sum();
+    terminal::line(&format!("\nFreed {}.", words::bytes(total(State::Freed))));
+    if total(State::Discardable) > 0 {
+        let more = words::bytes(total(State::Discardable));
+        terminal::line(&format!("`gc --discard` would free {more} more, and that work would be gone."));
+    }
+}

@@ -1,0 +1,239 @@
+//! `jobs` and its subcommands.
+
+use anyhow::{Result, bail};
+use chrono::{SecondsFormat, Utc};
+use clap::{ArgGroup, Args, Subcommand};
+use serde_json::json;
+
+use super::once;
+use crate::base::clock::{self, Time};
+use crate::base::text::{cut, words};
+use crate::config::{Config, Usage, table};
+use crate::daemon::Code;
+use crate::daemon::control::Request;
+use crate::store::{Store, runs};
+use crate::ui::terminal;
+use crate::work::job::attempts::Attempts;
+use crate::work::job::listing::{self, Listed};
+use crate::work::job::schedule::{self, Rule};
+use crate::work::job::{self, files};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the jobs, with their next time and last result (the default)
+    List,
+    /// Print a job's coming times
+    Next {
+        name: String,
+        /// Start after this time [default: now]
+        #[arg(long, value_name = "TIME")]
+        from: Option<String>,
+        #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+        count: u32,
+    },
+    /// Run a job now, and wait for it
+    Run {
+        name: String,
+        /// Only for this one of its orgs
+        #[arg(long)]
+        org: Option<String>,
+    },
+    /// Write a new job file
+    Add(Box<Add>),
+    /// Take a job's file out of `jobs_dir`
+    Remove { name: String },
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("schedule").required(true)), group(ArgGroup::new("work").required(true)))]
+struct Add {
+    name: String,
+    /// Daily at this time
+    #[arg(long, group = "schedule", value_name = "HH:MM")]
+    at: Option<String>,
+    #[arg(long, group = "schedule", value_name = "N")]
+    every_minutes: Option<u64>,
+    #[arg(long, group = "schedule", value_name = "FIELDS")]
+    cron: Option<String>,
+    /// Once, at this time
+    #[arg(long, group = "schedule", value_name = "TIME")]
+    once_at: Option<String>,
+    /// Once, after this long, such as 90m
+    #[arg(long = "in", group = "schedule", value_name = "DURATION")]
+    after: Option<String>,
+    /// What Claude is to do
+    #[arg(long, group = "work")]
+    prompt: Option<String>,
+    /// Give the prompt to this standing agent
+    #[arg(long, value_name = "NAME", requires = "prompt")]
+    agent: Option<String>,
+    /// An org's name, or `all` [default: the first]
+    #[arg(long)]
+    org: Option<String>,
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// A folder under `constellation_root`
+    #[arg(long)]
+    cwd: Option<String>,
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<String>,
+    #[arg(long)]
+    model: Option<String>,
+    /// A permission rule; may be repeated
+    #[arg(long, value_name = "RULE")]
+    allowed_tools: Vec<String>,
+    /// A job whose latest run must have succeeded; may be repeated
+    #[arg(long, value_name = "NAME")]
+    needs: Vec<String>,
+    /// The command to run, in place of a prompt
+    #[arg(last = true, group = "work")]
+    argv: Vec<String>,
+}
+
+pub async fn run(config: Config, options: Options) -> Result<Code> {
+    match options.command.unwrap_or(Command::List) {
+        Command::List => list(&config, options.json)?,
+        Command::Next { name, from, count } => next(&config, &name, from.as_deref(), count, options.json)?,
+        Command::Run { name, org } => return run_now(config, name, org, options.json).await,
+        Command::Add(keys) => add(&config, *keys)?,
+        Command::Remove { name } => remove(&config, &name)?,
+    }
+    Ok(Code::Fine)
+}
+
+fn list(config: &Config, json: bool) -> Result<()> {
+    let set = job::load(config);
+    set.problems.iter().for_each(|problem| terminal::complaint(&format!("skipped {problem}")));
+    let jobs = listing::all(config, &set, &Store::open_if_present(&config.state_dir)?, Utc::now())?;
+    if json {
+        return terminal::json(&jobs);
+    }
+    if jobs.is_empty() {
+        terminal::line("No jobs. `agent-worker jobs add --help` shows how to add one.");
+        return Ok(());
+    }
+    let time = |time: Option<Time>| time.map_or("-".into(), |time| terminal::time(time, config.timezone));
+    let row = |job: &Listed| {
+        let result = match (job.last_result, &job.reason, job.missed) {
+            (Some("missed"), ..) => format!("missed {}", time(job.missed)),
+            (Some(result), Some(reason), _) => format!("{result}: {}", cut::line(reason, 80)),
+            (Some(result), None, Some(_)) => format!("{result} (missed {})", time(job.missed)),
+            (result, ..) => result.unwrap_or("-").into(),
+        };
+        let next = if job.due { "due".into() } else { time(job.next) };
+        [job.name.clone(), job.schedule.clone(), next, time(job.last_attempt), result]
+    };
+    terminal::table(["JOB", "SCHEDULE", "NEXT", "LAST ATTEMPT", "RESULT"], jobs.iter().map(row));
+    Ok(())
+}
+
+fn next(config: &Config, name: &str, from: Option<&str>, count: u32, json: bool) -> Result<()> {
+    let set = job::load(config);
+    let job = set.find(name)?;
+    let (schedule, now) = (&job.schedule, Utc::now());
+    let first = match (from, &schedule.rule) {
+        (Some(from), _) => {
+            let bad = || Usage(format!("--from: `{from}` is not valid; write {}", schedule::TIME_FORMS));
+            schedule.after(schedule::parse_time(from, schedule.zone).ok_or_else(bad)?)
+        }
+        (None, Rule::Every(_)) => {
+            let attempts = Attempts::read(&config.state_dir, &Store::open_if_present(&config.state_dir)?)?;
+            schedule.standing(attempts.last(&job.name), None, now).next.max(Some(now))
+        }
+        (None, _) => schedule.after(now),
+    };
+    let times = std::iter::successors(first, |time| schedule.after(*time)).take(count as usize);
+    let times: Vec<_> = times
+        .map(|time| time.with_timezone(&schedule.zone).to_rfc3339_opts(SecondsFormat::Secs, true))
+        .collect();
+    if json {
+        return terminal::json(&times);
+    }
+    terminal::line(&if times.is_empty() { "It has no later time.".into() } else { times.join("\n") });
+    Ok(())
+}
+
+async fn run_now(config: Config, name: String, org: Option<String>, json: bool) -> Result<Code> {
+    job::load(&config).find(&name)?;
+    let state_dir = config.state_dir.clone();
+    let reply = once::ask(config, Request::Job { name, org }).await?;
+    let store = Store::open(&state_dir)?;
+    let ended =
+        reply.run_ids.iter().map(|id| store.read(|db| runs::find(db, id))).collect::<Result<Vec<_>>>()?;
+    if json {
+        let full = |run| store.read(|db| crate::run::view::full(db, run, None));
+        terminal::json(&ended.iter().map(full).collect::<Result<Vec<_>>>()?)?;
+    } else if ended.is_empty() && reply.skipped > 0 {
+        terminal::line("Skipped: its `only_if` found nothing to do.");
+    } else {
+        ended.iter().filter(|run| !run.summary.is_empty()).for_each(|run| terminal::line(&run.summary));
+    }
+    Ok(reply.code)
+}
+
+fn add(config: &Config, add: Add) -> Result<()> {
+    let now = Utc::now();
+    let delay = |text: &String| {
+        table::parse_duration(text)
+            .ok_or_else(|| Usage(format!("--in: `{text}` is not valid; write a duration such as 90m")))
+    };
+    let once_at =
+        add.after.as_ref().map(delay).transpose()?.map(|delay| clock::rfc3339(clock::after(now, delay)));
+    let keys = [
+        ("at", json!(add.at)),
+        ("every_minutes", json!(add.every_minutes)),
+        ("cron", json!(add.cron)),
+        ("once_at", json!(once_at.or(add.once_at))),
+        ("timezone", json!(add.timezone)),
+        (
+            "kind",
+            json!(if add.agent.is_some() {
+                "agent"
+            } else if add.prompt.is_some() {
+                "claude"
+            } else {
+                "command"
+            }),
+        ),
+        ("agent", json!(add.agent)),
+        ("prompt", json!(add.prompt)),
+        ("argv", json!(add.argv)),
+        ("org", json!(add.org)),
+        ("cwd", json!(add.cwd)),
+        ("timeout", json!(add.timeout)),
+        ("model", json!(add.model)),
+        ("allowed_tools", json!(add.allowed_tools)),
+        ("needs", json!(add.needs)),
+    ];
+    let job = files::add(config, &add.name, &keys)?;
+    let when = match job.schedule.standing(None, None, now).next.filter(|next| *next > now) {
+        Some(next) => format!("first runs at {}", terminal::time(next, job.schedule.zone)),
+        None => "is due now".into(),
+    };
+    terminal::line(&format!("Wrote {}. The job {when}.", job.file.display()));
+    Ok(())
+}
+
+fn remove(config: &Config, name: &str) -> Result<()> {
+    let set = job::load(config);
+    let file = match set.find(name) {
+        Ok(job) => job.file.clone(),
+        // A broken job can be removed by its file's name.
+        Err(error) => error.downcast::<crate::config::Problem>()?.file,
+    };
+    if let Some(other) = set.jobs.iter().find(|job| job.needs.iter().any(|need| words::same(need, name))) {
+        bail!(Usage(format!("the job `{}` needs it; edit {} first", other.name, other.file.display())));
+    }
+    let kept = files::remove(config, &file)?;
+    terminal::line(&format!("Removed {}. A copy is in {}.", file.display(), kept.display()));
+    Ok(())
+}

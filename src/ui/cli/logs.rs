@@ -1,0 +1,139 @@
+//! `logs`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+
+use super::runs::Which;
+use crate::base::text::{cut, file, words};
+use crate::config::Config;
+use crate::daemon::Code;
+use crate::model::run::Run;
+use crate::run::ledger;
+use crate::services::runner::claude::conversation_log::{Kind, Reader, Said};
+use crate::store::folder::{RunFolder, StateFolder};
+use crate::store::holder::is_locked;
+use crate::store::{Store, runs};
+use crate::ui::terminal;
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+const RESULT_LINES: usize = 6;
+const OUTPUT_LIMIT: u64 = 4 << 20;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    which: Which,
+    /// Go on printing until the run ends
+    #[arg(short, long)]
+    follow: bool,
+    /// Show each tool call's input, and more than the first lines of its result
+    #[arg(long)]
+    full: bool,
+    /// Print a JSON array, or with --follow one object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(config: &Config, options: &Options) -> Result<Code> {
+    let store = Store::open_if_present(&config.state_dir)?;
+    let mut run = store.read(|db| runs::find(db, &options.which.run))?;
+    let folder = StateFolder(&config.state_dir).run(&run.id);
+    let (mut reader, mut kept, mut is_empty) = (Reader::new(&folder.events()), Vec::new(), true);
+    let mut take = |said: Said| {
+        is_empty = false;
+        match (options.json, options.follow) {
+            (true, true) => terminal::line(&serde_json::json!(said).to_string()),
+            (true, false) => kept.push(said),
+            (false, _) => terminal::line(&text(&said, options.full)),
+        }
+    };
+    if !options.json {
+        terminal::line(&format!(
+            "{}, started {}",
+            run.label(),
+            terminal::time(run.started_at, config.timezone)
+        ));
+    }
+    loop {
+        reader.catch_up(&mut take).with_context(|| format!("cannot read {}", folder.events().display()))?;
+        if !options.follow || run.outcome.is_some() {
+            break;
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+        // In this order, since a worker stores the outcome before it exits.
+        let has_worker = is_locked(&config.state_dir)?;
+        let Some(now) = store.read(|db| runs::get(db, &run.id))? else {
+            terminal::complaint("The job was skipped by its `only_if`.");
+            return Ok(Code::Fine);
+        };
+        run = now;
+        if run.outcome.is_none() && !has_worker {
+            bail!("the worker of run {} is gone; its next start settles the run", run.id);
+        }
+    }
+    outputs(&run, &folder).into_iter().for_each(&mut take);
+    match (options.json, options.follow) {
+        (true, true) => {}
+        (true, false) => terminal::json(&kept)?,
+        (false, _) => terminal::line(&closing(&run, is_empty)),
+    }
+    Ok(Code::Fine)
+}
+
+/// What the run's programs printed outside of the conversation.
+fn outputs(run: &Run, folder: &RunFolder) -> Vec<Said> {
+    let read = |path: &std::path::Path| {
+        file::read_text(path, OUTPUT_LIMIT).ok().filter(|text| !text.trim().is_empty())
+    };
+    let mut all: Vec<_> = read(&folder.output()).iter().map(|text| Said::output(text)).collect();
+    let stderr = Some(folder.stderr()).filter(|_| run.reason.is_some());
+    for (name, path) in [("Claude Code's standard error", stderr), ("`after`", Some(folder.after_output()))] {
+        if let Some(text) = path.as_deref().and_then(read) {
+            all.extend([Said::note(&format!("From {name}:")), Said::output(&text)]);
+        }
+    }
+    all
+}
+
+fn closing(run: &Run, is_empty: bool) -> String {
+    let reason = run.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    let end = match run.outcome {
+        Some(outcome) => format!("The run is {}{reason}", outcome.name()),
+        None if run.session_id.is_none() => {
+            "The command still runs; its output is stored when it ends.".into()
+        }
+        None => "The run is live; --follow follows it.".into(),
+    };
+    let nothing = (is_empty && run.outcome.is_some())
+        .then(|| "Nothing is stored: it printed nothing, or `gc` has removed it.".to_string());
+    format!(
+        "\n{}",
+        [nothing, Some(end), ledger::cost_line(run)].into_iter().flatten().collect::<Vec<_>>().join("\n")
+    )
+}
+
+/// Only labels stand at the margin, so that no text can pass for another speaker's.
+fn text(said: &Said, is_full: bool) -> String {
+    let mut lines: Vec<String> = said.text.lines().map(String::from).collect();
+    let (gap, label) = match said.kind {
+        Kind::Output => return said.text.clone(),
+        Kind::Prompt => ("\n", "worker"),
+        Kind::Words => ("\n", "claude"),
+        Kind::Call => ("\n", "tool"),
+        Kind::Result if said.is_error => ("", "error"),
+        Kind::Result => ("", "result"),
+        Kind::Note => ("\n", "note"),
+    };
+    if is_full {
+        lines.extend(said.input.iter().flat_map(|input| input.lines()).map(String::from));
+    } else if said.kind == Kind::Result {
+        let more = lines.len().saturating_sub(RESULT_LINES);
+        lines = lines.iter().take(RESULT_LINES).map(|line| cut::head(line, 200)).collect();
+        lines.extend((more > 0).then(|| format!("… and {}", words::count(more, "more line"))));
+    }
+    let margin = if said.nested { "        | " } else { "" };
+    let text = format!("{gap}{margin}{label:<8}{}", lines.join(&format!("\n{margin}{:8}", "")));
+    text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,32 @@
+//! The command line: parse, call, print.
+
+mod agents;
+mod arguments;
+mod attention;
+mod chat;
+mod chat_input;
+mod chat_turn;
+pub mod cost;
+mod digest;
+mod dry_run;
+mod engines;
+mod entry;
+mod gc;
+mod holder;
+mod hook;
+mod jobs;
+mod logs;
+mod manual;
+pub mod mirror;
+mod once;
+mod outbox;
+mod recall;
+mod relay;
+pub mod runs;
+mod scope;
+mod send;
+pub mod status;
+pub mod steer;
+mod transcripts;
+
+pub use entry::main;

@@ -1,0 +1,56 @@
+//! Queues a proposal, which only the holder of the state folder may send.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::base::clock::Clock;
+use crate::config::{Config, Org};
+use crate::daemon::control;
+use crate::daemon::lock::Lock;
+use crate::run::{Context, Shared};
+use crate::services::outbox::Fate;
+use crate::store::{Store, outbox};
+use crate::work::tools::{self, propose};
+
+const SENDING_TIMEOUT: Duration = Duration::from_secs(20);
+const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
+pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<String> {
+    let shared = Shared::new(Store::open(&config.state_dir)?, Clock::System, tools::for_caller);
+    let context = Context::open(&shared, config, org);
+    let (lane, write) = propose::enqueue(&context, arguments).await?;
+    let standing = || -> Result<_> {
+        let item = context.store().read(|db| outbox::item(db, write))?;
+        Ok(item.map_or((Some(Fate::Landed), None), |item| (item.fate, item.error)))
+    };
+    if let Some(lock) = Lock::try_take(&config.state_dir)? {
+        // Spawned with the lock, so that a write is never dropped halfway.
+        let sender = context.clone();
+        let sending = tokio::spawn(async move {
+            let _lock = lock;
+            sender.outbox()?.drain_lane(&lane, None).await
+        });
+        let _ = timeout(SENDING_TIMEOUT, sending).await;
+    } else {
+        control::wake(&config.state_dir).await;
+        let give_up = Instant::now() + HOLDER_TIMEOUT;
+        while standing()?.0.is_none() && Instant::now() < give_up {
+            sleep(BETWEEN_LOOKS).await;
+        }
+    }
+    match standing()? {
+        (Some(Fate::Landed), _) => Ok("It is on the board. Only a person can set it to Ready.".into()),
+        (Some(_), error) => {
+            bail!("the board refused it; see `agent-worker outbox`: {}", error.unwrap_or_default())
+        }
+        (None, error) => Ok(format!(
+            "It is queued, and the worker's next tick sends it; do not call again.{}",
+            error.map(|error| format!(" The last try: {error}")).unwrap_or_default()
+        )),
+    }
+}

@@ -1,0 +1,139 @@
+//! The demo's scratch org, and what its scripted model answers.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+
+use crate::base::process::Spawn;
+use crate::config::environment::Vars;
+use crate::services::runner::claude::scripted_model::{Answer, Request};
+
+pub struct Task {
+    id: &'static str,
+    title: &'static str,
+    instruction: &'static str,
+    /// The scripted session replaces `old` with `new` in `file`.
+    file: &'static str,
+    old: &'static str,
+    pub new: &'static str,
+    entry: &'static str,
+    summary: &'static str,
+}
+
+pub const TASKS: [Task; 2] = [
+    Task {
+        id: "fix-greeting",
+        title: "Fix the greeting",
+        instruction: "`greet.sh` prints \"Helo\". Make it print \"Hello\".",
+        file: "greet.sh",
+        old: "Helo",
+        new: "Hello",
+        entry: "The typo was in the one `echo` of greet.sh. Nothing else prints the greeting.",
+        summary: "greet.sh now says \"Hello\".",
+    },
+    Task {
+        id: "document-usage",
+        title: "Document the name argument",
+        instruction: "`greet.sh` takes an optional name. Say so in the README, with an example.",
+        file: "README.md",
+        old: "Prints a greeting.\n",
+        new: "Prints a greeting.\n\nTo greet someone by name, run `sh greet.sh NAME`.\n",
+        entry: "The name is the first argument and defaults to \"world\". The README did not mention it.",
+        summary: "The README now shows how to pass a name.",
+    },
+];
+
+const SCHEMA: &str =
+    "---\ntracker: ./tasks\nactivity_log: ./journal\n---\nThe demo's board is two folders.\n";
+const REPOSITORY: [(&str, &str); 2] = [
+    ("greet.sh", "#!/bin/sh\necho \"Helo, ${1:-world}!\"\n"),
+    ("README.md", "# greeter\n\nPrints a greeting.\n"),
+];
+const CONFIG: &str = "\
+constellation_root: agents
+state_dir: state
+workspaces_dir: workspaces
+orgs:
+  - name: demo
+tasks:
+  allowed_tools: [\"Bash(sh greet.sh:*)\"]
+  max_turns: 20
+  timeout: 10m
+";
+
+pub struct DemoOrg {
+    pub folder: PathBuf,
+}
+
+impl DemoOrg {
+    /// `vars` are git's. Without `model_url` its sessions talk to Claude.
+    pub async fn create(
+        folder: PathBuf,
+        claude_bin: &[String],
+        model_url: Option<&str>,
+        vars: &Vars,
+    ) -> anyhow::Result<DemoOrg> {
+        let org = DemoOrg { folder };
+        let gateway = model_url.map(|url| format!("  base_url: {url}\n")).unwrap_or_default();
+        write(&org.config_file(), &format!("{CONFIG}claude:\n  bin: {}\n{gateway}", json!(claude_bin)))?;
+        write(&org.layer().join("_schema.md"), SCHEMA)?;
+        std::fs::create_dir_all(org.journal())?;
+        for (task, priority) in TASKS.iter().zip(1..) {
+            let Task { title, instruction, .. } = task;
+            let front = format!("title: {title}\nstatus: Ready\nrepos: [greeter]\npriority: {priority}");
+            write(&org.card(task), &format!("---\n{front}\n---\n{instruction}\n"))?;
+        }
+
+        let repository = org.folder.join("agents/demo/greeter");
+        REPOSITORY.iter().try_for_each(|(name, text)| write(&repository.join(name), text))?;
+        let author = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.invalid"];
+        for args in [&["init", "-q"][..], &["add", "."], &["commit", "-q", "-m", "Add the greeter"]] {
+            let git = Spawn::new(&[&author, args].concat(), &repository, vars);
+            let output = git.output(Duration::from_secs(60), 4096).await?;
+            ensure!(output.succeeded(), "`{}` {}", git.display(), output.failure());
+        }
+        Ok(org)
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.folder.join("config.yaml")
+    }
+
+    pub fn card(&self, task: &Task) -> PathBuf {
+        self.layer().join(format!("tasks/{}.md", task.id))
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.layer().join("journal")
+    }
+
+    fn layer(&self) -> PathBuf {
+        self.folder.join("agents/demo/agent-context")
+    }
+}
+
+fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder
+        .and_then(|()| std::fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Reads the file, edits it, journals and reports.
+pub fn scripted_answer(request: &Request) -> Answer {
+    let conversation = request.conversation();
+    let Some(task) = TASKS.iter().find(|task| conversation.contains(task.instruction)) else {
+        return Answer::text("The demo's scripted model knows only the demo's two tasks.");
+    };
+    match request.turn() {
+        0 => Answer::tool("Read", json!({"file_path": task.file})),
+        1 => Answer::tool(
+            "Edit",
+            json!({"file_path": task.file, "old_string": task.old, "new_string": task.new}),
+        ),
+        2 => Answer::tool("mcp__worker__journal", json!({"title": task.title, "body": task.entry})),
+        _ => Answer::text(task.summary),
+    }
+}

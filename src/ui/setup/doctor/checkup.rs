@@ -1,0 +1,83 @@
+//! Runs the groups of checks in order. None writes to a board or asks a model.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::report::Report;
+use super::{agents, claude, commands, jobs, machine, org, rehearsal};
+use crate::base::text::words;
+use crate::config::Config;
+use crate::config::finding::Finding;
+use crate::daemon::Code;
+
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// Also run a task with the installed Claude Code, against a scripted model
+    #[arg(long)]
+    pub rehearse: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub async fn run(config_file: &Path, options: &Options) -> Result<Code> {
+    let mut report = Report::new(options.json);
+    match Config::load(config_file) {
+        Ok(config) => examine(&config, options, &mut report).await,
+        Err(problem) => report.add([Finding::of_problem("config", &problem)]),
+    }
+    report.finish()
+}
+
+async fn examine(config: &Config, options: &Options, report: &mut Report) {
+    let summary = format!("{}, with {}", config.file.display(), words::count(config.orgs.len(), "org"));
+    report.add([Finding::ok("config", summary)]);
+    report.add(config.warnings.iter().map(|problem| Finding::of_problem("config", problem).as_warning()));
+    report.add(machine::check(config).await);
+    report.add(claude::check(config).await);
+    report.add(parallel_login(config));
+    report.add(agent_ctx(config));
+    report.add(notify(config));
+    for org in &config.orgs {
+        report.add(org::check(config, org).await);
+        report.add([crate::services::memory::health(config, org).await.finding(&org.name)]);
+    }
+    report.add(jobs::check(config));
+    report.add(super::claim::postgres(config).await);
+    report.add(agents::check(config));
+    report.add(super::dashboard::check(config));
+    if options.rehearse {
+        report.add([rehearsal::check(config).await]);
+    }
+}
+
+fn agent_ctx(config: &Config) -> Vec<Finding> {
+    const KEY: &str = "agent_ctx_bin";
+    let Some(argv) = &config.agent_ctx_bin else { return Vec::new() };
+    let faults = commands::program(KEY, KEY, argv, &config.root, &config.vars);
+    if faults.is_empty() { vec![Finding::ok(KEY, argv.join(" "))] } else { faults }
+}
+
+fn notify(config: &Config) -> Vec<Finding> {
+    const KEY: &str = "notify";
+    let Some(settings) = &config.notify else { return Vec::new() };
+    let program =
+        |argv: &Vec<String>| commands::program(KEY, "notify.command", argv, &config.root, &config.vars);
+    let mut faults = settings.command.as_ref().map(program).unwrap_or_default();
+    faults.extend(
+        crate::run::attention::notify::webhook(config)
+            .err()
+            .map(|problem| Finding::of_problem(KEY, &problem)),
+    );
+    if faults.is_empty() { vec![Finding::ok(KEY, "it is set; `digest --send` tries it")] } else { faults }
+}
+
+fn parallel_login(config: &Config) -> Option<Finding> {
+    let token = crate::config::environment::LOGIN_TOKEN;
+    (config.max_sessions > 1 && config.vars.get(token).is_none()).then(|| {
+        let fix =
+            format!("run `claude setup-token`, and put that long-lived token in the `env` file as {token}");
+        Finding::warn("max_sessions", "parallel sessions can log each other out of one stored login", fix)
+    })
+}

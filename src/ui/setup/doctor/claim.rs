@@ -1,0 +1,44 @@
+//! What several hosts need to share a board or a job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::finding::Finding;
+use crate::config::schema::Schema;
+use crate::config::{Config, Org};
+use crate::services::board::Board;
+use crate::services::lease;
+use crate::services::lease::postgres::Database;
+use crate::work::job;
+
+/// A run gets half of the lease to stop in, and a CLI that ignores every request takes over 20 s.
+const SHORTEST_SAFE_LEASE: Duration = Duration::from_secs(60);
+
+pub async fn arbiter(config: &Config, org: &Org, schema: &Schema, board: &Arc<dyn Board>) -> Option<Finding> {
+    let arbiter = match lease::open(config, org, schema, board) {
+        Ok(arbiter) => arbiter?,
+        Err(problem) => return Some(Finding::of_problem("claim", &problem)),
+    };
+    Some(match arbiter.check().await {
+        Err(error) => failure("claim", &error),
+        Ok(()) if arbiter.term().is_some_and(|term| term < SHORTEST_SAFE_LEASE) => Finding::warn(
+            "claim",
+            "a run may take longer to stop than its lease lasts",
+            "set `postgres.lease` to 1m or more",
+        ),
+        Ok(()) => Finding::ok("claim", "several hosts can share this board"),
+    })
+}
+
+/// Shared jobs need it whatever their org's `claim` is.
+pub async fn postgres(config: &Config) -> Option<Finding> {
+    job::load(config).jobs.iter().find(|job| job.shared)?;
+    Some(match async { Database::of(config)?.check().await }.await {
+        Ok(()) => Finding::ok("shared jobs", "PostgreSQL answers"),
+        Err(error) => failure("shared jobs", &error),
+    })
+}
+
+fn failure(check: &str, error: &anyhow::Error) -> Finding {
+    Finding::of_message(check, &format!("{error:#}"), "see docs/hosts.md")
+}

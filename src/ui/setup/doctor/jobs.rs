@@ -1,0 +1,54 @@
+//! Each job file, the programs that it starts, and `jobs.json`.
+
+use super::commands;
+use crate::base::text::words;
+use crate::config::finding::Finding;
+use crate::config::{Config, Org};
+use crate::store::Store;
+use crate::work::job::attempts::Attempts;
+use crate::work::job::{self, Action, Job};
+
+pub fn check(config: &Config) -> Vec<Finding> {
+    let set = job::load(config);
+    let mut findings: Vec<_> =
+        set.problems.iter().map(|problem| Finding::of_problem("jobs", problem)).collect();
+    for job in &set.jobs {
+        let check = format!("job {}", job.name);
+        let orgs = job.orgs.iter().filter_map(|name| config.org(name).ok());
+        let faults: Vec<_> = orgs.flat_map(|org| faults(&check, job, config, org)).collect();
+        if faults.is_empty() {
+            findings.push(Finding::ok(
+                &check,
+                format!("{} job, in {}", words::a(job.kind()), job.file.display()),
+            ));
+        }
+        findings.extend(faults);
+    }
+    if config.state_dir.is_dir() {
+        findings.extend(damaged_attempts(config));
+    }
+    findings
+}
+
+fn faults(check: &str, job: &Job, config: &Config, org: &Org) -> Vec<Finding> {
+    if !job.cwd.is_dir() {
+        let fix = format!("create it, or correct `cwd` in {}", job.file.display());
+        return vec![Finding::fail(check, format!("there is no folder {}", job.cwd.display()), fix)];
+    }
+    let vars = config.child_vars(org).unwrap_or_default();
+    let mut faults = match &job.action {
+        Action::Command { argv } => commands::program(check, "argv", argv, &job.cwd, &vars),
+        Action::Agent { .. } => Vec::new(),
+        Action::Claude { settings, .. } => commands::session(check, settings, &job.cwd, config, org),
+    };
+    faults.extend(
+        job.only_if.iter().flat_map(|argv| commands::program(check, "only_if", argv, &job.cwd, &vars)),
+    );
+    faults
+}
+
+fn damaged_attempts(config: &Config) -> Option<Finding> {
+    let attempts = Attempts::read(&config.state_dir, &Store::open_untouched(&config.state_dir).ok()?).ok()?;
+    let fix = "run `agent-worker once`, which sets it aside and rebuilds it";
+    Some(Finding::warn("jobs", format!("jobs.json is corrupt: {}", attempts.damage()?), fix))
+}

@@ -1,0 +1,39 @@
+//! Offers to build the org's memory index.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Options;
+use super::ask::question;
+use super::setup::Setup;
+use crate::config::Config;
+use crate::daemon::Code;
+use crate::services::memory::index;
+use crate::ui::cli::mirror;
+use crate::ui::terminal;
+
+/// The set-up is saved by now and works without memory, so a failure here is only reported.
+pub async fn offer(file: &Path, setup: &Setup, options: &Options) -> Result<()> {
+    let Ok(config) = Config::load(file) else { return Ok(()) };
+    let org = config.org(&setup.org.name)?;
+    if options.mirror.is_none() && index::path(&config.state_dir, &org.name).exists() {
+        return Ok(());
+    }
+    let asked =
+        question("--mirror", &options.mirror, "Build the first mirror, for runs to recall from?").or("yes");
+    let is_built = match setup.asker.confirm(asked).await {
+        Ok(true) => {
+            let outcome = mirror::build(&config, org, false).await;
+            outcome
+                .inspect_err(|error| terminal::complaint(&format!("error: {error:#}")))
+                .is_ok_and(|code| code == Code::Fine)
+        }
+        Err(error) if options.mirror.is_some() => return Err(error),
+        _ => false,
+    };
+    if !is_built {
+        terminal::line(&format!("`agent-worker mirror {:?}` builds the mirror later.", org.name));
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Output for a terminal. Outside text cannot send it escape codes, and a closed pipe is no error.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use crate::base::clock::{Time, Tz};
+use crate::base::text::{cut, fence, secrets};
+
+pub fn line(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
+}
+
+/// Part of a line, shown at once.
+pub fn part(text: &str) {
+    let _ = write!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
+    let _ = std::io::stdout().flush();
+}
+
+pub fn complaint(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", fence::printable(&secrets::mask(text)));
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let _ = writeln!(std::io::stdout(), "{}", secrets::mask(&serde_json::to_string_pretty(value)?));
+    Ok(())
+}
+
+/// Columns lined up under their headings. Each cell is one line.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let clean = |row: [String; N]| row.map(|cell| fence::printable(&cut::line(&cell, 200)));
+    let rows: Vec<_> =
+        std::iter::once(headings.map(String::from)).chain(rows.into_iter().map(clean)).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let pad = |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
+    let lines =
+        rows.iter().map(|row| row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_string());
+    line(&lines.collect::<Vec<_>>().join("\n"));
+}
+
+pub fn time(time: Time, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
+}

@@ -1,0 +1,103 @@
+//! The buttons. Each does what the command of the same name does.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::body::Bytes;
+use axum::extract::{Path, RawForm};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use serde_json::json;
+
+use super::guard::{own_path, text_of};
+use super::routes::{json_response, refusal};
+use super::site::{Failure, Site};
+use crate::config::{Usage, table};
+use crate::daemon::Code;
+use crate::daemon::control::{self, Request};
+use crate::model::run::{Kind, Outcome, Run};
+use crate::ops::steering;
+use crate::services::runner::claude::Stop;
+use crate::store::runs;
+
+type Given = Extension<Arc<Site>>;
+
+pub async fn pause(Extension(site): Given, headers: HeaderMap, body: Bytes) -> Response {
+    let paused = async {
+        // Any other body would be read as empty, and pause with no end.
+        if body.trim_ascii_start().starts_with(b"{") {
+            anyhow::bail!(Usage("send a form, such as for=2h, and not JSON".into()));
+        }
+        let bad = || Usage("`for` is a duration with its unit, such as 90s, 10m or 2h".into());
+        let span =
+            field(&body, "for").map(|text| table::parse_duration(&text).ok_or_else(bad)).transpose()?;
+        steering::pause(&site.config, &site.writer, span, field(&body, "reason").as_deref()).await
+    };
+    reply(&headers, paused.await.map(drop).map_err(Failure::from))
+}
+
+pub async fn resume(Extension(site): Given, headers: HeaderMap) -> Response {
+    reply(&headers, steering::resume(&site.config, &site.writer).await.map(drop).map_err(Failure::from))
+}
+
+pub async fn answer(
+    Extension(site): Given,
+    Path(id): Path<u32>,
+    headers: HeaderMap,
+    RawForm(body): RawForm,
+) -> Response {
+    let text = field(&body, "text").unwrap_or_default().replace("\r\n", "\n");
+    let answered = steering::answer(&site.config, &site.writer, &id.to_string(), &text).await;
+    reply(
+        &headers,
+        answered
+            .map(drop)
+            .map_err(|error| if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }),
+    )
+}
+
+pub async fn cancel(Extension(site): Given, Path(id): Path<String>, headers: HeaderMap) -> Response {
+    let cancelled = async {
+        let run = site.aside(move |site| {
+            let run = site.run(&id)?;
+            if can_cancel(site, &run)? { Ok(run) } else { Err(conflict("That run is over already.".into())) }
+        });
+        let Run { org, kind, subject, .. } = run.await?;
+        let request = Request::Stop { org, kind, subject, stop: Stop::Cancelled };
+        let asked = control::ask(&site.config.state_dir, &request).await;
+        let reply = asked.ok_or_else(|| conflict("The worker is stopping.".into()))??;
+        if reply.code == Code::Fine { Ok(()) } else { Err(conflict(reply.complaints.join("\n"))) }
+    };
+    reply(&headers, cancelled.await)
+}
+
+/// A page that was left open must not cancel a later run of the same task or job.
+pub fn can_cancel(site: &Site, run: &Run) -> anyhow::Result<bool> {
+    let may_resume = matches!(run.outcome, Some(Outcome::Waiting | Outcome::Interrupted | Outcome::Paused));
+    let latest = site.reader.read(|db| runs::latest(db, &run.org, &run.subject))?;
+    Ok(run.outcome.is_none()
+        || (run.kind == Kind::Task && may_resume && latest.is_some_and(|latest| latest.id == run.id)))
+}
+
+fn conflict(message: String) -> Failure {
+    Failure(StatusCode::CONFLICT, message)
+}
+
+fn field(form: &[u8], name: &str) -> Option<String> {
+    url::form_urlencoded::parse(form)
+        .find(|(key, value)| key == name && !value.is_empty())
+        .map(|(_, value)| value.into())
+}
+
+/// A browser goes back to the page that it came from; a script gets JSON.
+fn reply(headers: &HeaderMap, result: Result<(), Failure>) -> Response {
+    let is_browser = text_of(headers, "accept").is_some_and(|accepted| accepted.contains("text/html"));
+    let from = text_of(headers, "referer").and_then(|from| url::Url::parse(from).ok());
+    match result {
+        Ok(()) if is_browser => {
+            Redirect::to(from.as_ref().map_or("/", |from| own_path(from.path()))).into_response()
+        }
+        Ok(()) => json_response(&json!({"ok": true})),
+        Err(failure) => refusal(failure, !is_browser),
+    }
+}

@@ -1,0 +1,104 @@
+//! The frame around every page.
+
+use axum::response::Html;
+use maud::{DOCTYPE, Markup, html};
+use serde_json::Value;
+
+use super::parts::text;
+use super::routes::Asked;
+use super::site::{Failure, Site};
+use crate::base::clock::Time;
+use crate::run::admission::pause;
+use crate::store::requests;
+
+const TABS: [(&str, &str); 4] =
+    [("/", "Overview"), ("/runs", "Runs"), ("/jobs", "Jobs"), ("/requests", "Requests")];
+
+pub trait Page: Sized {
+    /// The address of the tab that it belongs to.
+    const TAB: &str;
+
+    fn load(site: &Site, asked: &Asked, now: Time) -> Result<Self, Failure>;
+    fn json(&self) -> Value;
+    fn title(&self) -> &str;
+    fn html(&self, site: &Site, now: Time) -> Markup;
+
+    /// Whether the browser should keep asking for it.
+    fn is_live(&self) -> bool {
+        true
+    }
+}
+
+pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<String>> {
+    let open = site.reader.read(requests::open)?.len();
+    let mut pauses = site.reader.read(pause::all)?;
+    pauses.retain(|pause| pause.holds_at(now));
+    let count = if open > 0 { format!("({open}) ") } else { String::new() };
+    let body = html! {
+        (header(P::TAB, open, html! {
+            @if pauses.is_empty() {
+                form #pause method="post" action="/api/pause" { button title="Start no new Claude work" { "Pause" } }
+            } @else {
+                form #resume method="post" action="/api/resume" { button.primary { "Resume" } }
+            }
+        }))
+        main #main data-live[page.is_live()] {
+            p #offline .banner.failed role="alert" hidden {}
+            @for pause in &pauses {
+                p.banner.paused {
+                    strong {
+                        "Claude work" @if let Some(org) = &pause.org { " for " (org) } " is paused"
+                        @if let Some(until) = pause.until { " until " (site.when(until, now)) } ". "
+                    }
+                    (text(&pause.reason))
+                }
+            }
+            (page.html(site, now))
+        }
+        footer #footer { "Times are in " (site.config.timezone) ". Dollars are list price, not a bill." }
+    };
+    Ok(document(&format!("{count}{}", page.title()), body))
+}
+
+pub fn failure(message: &str) -> Html<String> {
+    let body = html! {
+        (header("", 0, html! {}))
+        main #main { h1 { "That did not work" } p.banner.failed { (text(message)) } a href="/" { "Back to the overview" } }
+    };
+    document("That did not work", body)
+}
+
+fn header(current: &str, open: usize, button: Markup) -> Markup {
+    html! {
+        a.skip href="#main" { "Skip to the content" }
+        header #top {
+            a.brand href="/" { img src="/icon.svg" alt="" width="22" height="22"; "agent-worker" }
+            nav aria-label="Pages" {
+                @for (address, name) in TABS {
+                    a href=(address) aria-current=[(address == current).then_some("page")] {
+                        (name) @if address == "/requests" && open > 0 { " " span.count { (open) } }
+                    }
+                }
+            }
+            (button)
+        }
+    }
+}
+
+fn document(title: &str, body: Markup) -> Html<String> {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (text(title)) " · agent-worker" }
+                link rel="icon" href="/icon.svg";
+                link rel="stylesheet" href="/dashboard.css";
+                script type="module" src="/dashboard.js" {}
+            }
+            body { (body) }
+        }
+    };
+    Html(page.into_string())
+}

@@ -1,0 +1,53 @@
+//! The jobs, with their last result and next time.
+
+use maud::{Markup, html};
+use serde_json::{Value, json};
+
+use crate::base::clock::Time;
+use crate::ui::web::layout::Page;
+use crate::ui::web::parts::{badge, line, text};
+use crate::ui::web::routes::Asked;
+use crate::ui::web::site::{Failure, Site};
+use crate::work::job::listing::{self, Listed};
+
+pub struct Jobs(Vec<Listed>);
+
+impl Page for Jobs {
+    const TAB: &str = "/jobs";
+
+    fn load(site: &Site, _: &Asked, now: Time) -> Result<Jobs, Failure> {
+        Ok(Jobs(listing::all(&site.config, &site.jobs, &site.reader, now)?))
+    }
+
+    fn json(&self) -> Value {
+        json!(self.0)
+    }
+
+    fn title(&self) -> &str {
+        "Jobs"
+    }
+
+    fn html(&self, site: &Site, now: Time) -> Markup {
+        html! {
+            h1 { "Jobs" }
+            @for problem in &site.jobs.problems { p.banner.failed { (text(&problem.to_string())) } }
+            ul.card.rows {
+                @for job in &self.0 {
+                    li {
+                        (badge(job.last_result.unwrap_or("new")))
+                        div.grow {
+                            @if let Some(id) = &job.run_id { a.title href={"/runs/" (id)} { (job.name) } } @else { span.title { (job.name) } }
+                            p.meta {
+                                (job.schedule) " · " (job.orgs.join(", "))
+                                @if let Some(last) = job.last_attempt { " · last " (site.when(last, now)) }
+                            }
+                            @if let Some(reason) = &job.reason { p.meta { (line(reason, 300)) } }
+                        }
+                        span.figure { @if job.due { "due now" } @else if let Some(next) = job.next { "next " (site.when(next, now)) } }
+                    }
+                }
+                @if self.0.is_empty() { li.empty { "No jobs. " code { "agent-worker jobs add --help" } " shows how to add one." } }
+            }
+        }
+    }
+}

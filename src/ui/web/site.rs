@@ -1,0 +1,62 @@
+//! What a request works with, and how it fails.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use tokio::sync::Semaphore;
+
+use crate::base::clock::Time;
+use crate::config::{Config, Usage};
+use crate::model::run::Run;
+use crate::store::{Store, runs};
+use crate::work::job::JobSet;
+
+pub struct Site {
+    pub config: Arc<Config>,
+    pub jobs: JobSet,
+    /// A connection of its own, so that the event loop never waits for a page's query.
+    pub reader: Store,
+    pub writer: Store,
+    pub token: String,
+}
+
+pub struct Failure(pub StatusCode, pub String);
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        let status =
+            if error.is::<Usage>() { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
+        Failure(status, format!("{error:#}"))
+    }
+}
+
+impl Site {
+    /// Does `work` off the event loop, two at a time, which bounds the memory that pages take.
+    pub async fn aside<T: Send + 'static>(
+        self: &Arc<Site>,
+        work: impl FnOnce(&Site) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        static TURNS: Semaphore = Semaphore::const_new(2);
+        let (site, turn) = (self.clone(), TURNS.acquire().await);
+        let done = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&site)
+        });
+        done.await.map_err(anyhow::Error::from)?
+    }
+
+    /// Paths are only ever built from the id in the record, never from the one that was asked for.
+    pub fn run(&self, id: &str) -> Result<Run, Failure> {
+        let run = self.reader.read(|db| runs::get(db, id))?;
+        run.ok_or_else(|| Failure(StatusCode::NOT_FOUND, "There is no such run.".into()))
+    }
+
+    pub fn local(&self, time: Time, format: &str) -> String {
+        time.with_timezone(&self.config.timezone).format(format).to_string()
+    }
+
+    /// As short as its distance from now allows.
+    pub fn when(&self, time: Time, now: Time) -> String {
+        crate::ops::report::wording::moment(time, now, self.config.timezone)
+    }
+}

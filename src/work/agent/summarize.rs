@@ -1,0 +1,49 @@
+//! Folds a history's older turns into its summary. The file keeps them all.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::history::{self, History, Summary};
+use super::{Agent, delegation, prompt};
+use crate::base::text::{cut, fence};
+use crate::model::run::{Outcome, Role};
+use crate::run::{Context, Control};
+
+const MOST_INPUT: usize = 400_000;
+
+/// If it fails, the turn goes on with the newest lines that fit, and the next turn tries again.
+pub async fn if_outgrown(
+    context: &Context,
+    control: &Arc<Control>,
+    agent: &Agent,
+    path: &Path,
+) -> Result<History> {
+    let history = History::read(path)?;
+    let older = &history.lines[..history.start_of_last(agent.history_budget / 3)];
+    let Some((_, bytes)) = older.last().filter(|_| history.size() > agent.history_budget) else {
+        return Ok(history);
+    };
+    let room = agent.history_budget / 4;
+    let material = prompt::summary(&history) + &prompt::transcript(older.iter().map(|(line, _)| line));
+    let request = format!(
+        "Distil this history of the agent `{}` into a summary of at most {room} characters, which will stand in for it. \
+         Keep decisions, promises, open matters, names and dates, and who said each. Use no tools. Answer with the summary alone.\n\n{}",
+        agent.name,
+        fence::untrusted("history", &cut::head_and_tail(&material, MOST_INPUT))
+    );
+    let mut scribe = agent.clone();
+    (scribe.settings.allowed_tools, scribe.settings.mcp_servers, scribe.settings.engines) =
+        Default::default();
+    (scribe.settings.permission_mode, scribe.settings.max_turns) = ("dontAsk", 3);
+    let run = delegation::one_off(context, control, &scribe, Role::Scribe, &request).await?;
+    if run.outcome != Some(Outcome::Done) || run.summary.is_empty() {
+        return Ok(history);
+    }
+    history::save_summary(
+        path,
+        &Summary { bytes: *bytes, text: cut::head_and_tail(&run.summary, room * 2) },
+    )?;
+    History::read(path)
+}

@@ -1,0 +1,182 @@
+//! What one unclaimed task has on disk, and the two ways to free it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use tokio::task::spawn_blocking;
+
+use super::{Item, State};
+use crate::base::clock::Time;
+use crate::config::schema::Stage;
+use crate::run::Context;
+use crate::services::runner::claude::cache;
+use crate::services::workspace::{self, Workspace};
+use crate::store::folder::{RunFolder, StateFolder};
+use crate::store::tasks::{self, Task};
+use crate::store::{Db, rows, space};
+
+const WITH_WORKTREE: &str =
+    "FROM tasks INDEXED BY tasks_with_worktree WHERE has_worktree AND NOT claimed AND org = ?";
+
+pub struct Work<'a> {
+    context: &'a Context,
+    pub task: Task,
+    pub workspace: Workspace,
+    /// Ids and starts, oldest first.
+    runs: Vec<(String, i64)>,
+}
+
+impl<'a> Work<'a> {
+    pub fn all(context: &'a Context) -> Result<Vec<Work<'a>>> {
+        Work::found(context, "SELECT doc FROM tasks WHERE org = ? AND NOT claimed", [&context.org().name])
+    }
+
+    pub fn with_worktree(context: &'a Context) -> Result<Vec<Work<'a>>> {
+        Work::found(context, &format!("SELECT doc {WITH_WORKTREE}"), [&context.org().name])
+    }
+
+    /// For every poll of a local board, so it loads nothing of the tasks that are still in review.
+    pub async fn done_with_worktree(context: &'a Context) -> Result<Vec<Work<'a>>> {
+        let (org, board) = (&context.org().name, context.board()?);
+        let any = format!("SELECT '0' {WITH_WORKTREE} LIMIT 1");
+        if context.store().read(|db| rows::one::<u8>(db, &any, [org]))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let done = rows::doc(&board.done_since(Time::UNIX_EPOCH).await?)?;
+        let sql =
+            format!("SELECT doc {WITH_WORKTREE} AND board = ? AND id IN (SELECT value FROM json_each(?))");
+        Work::found(context, &sql, [org, &board.key(), &done])
+    }
+
+    fn found(context: &'a Context, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Work<'a>>> {
+        context.store().read(|db| {
+            let mut found = Vec::new();
+            for task in rows::all::<Task>(db, sql, params)? {
+                let Some(workspace) = task.workspace.clone() else { continue };
+                found.push(Work { context, runs: runs_of(db, &task)?, task, workspace });
+            }
+            Ok(found)
+        })
+    }
+
+    /// The card cannot have become Done before this.
+    pub fn last_start(&self) -> Option<Time> {
+        Time::from_timestamp_millis(self.runs.last()?.1)
+    }
+
+    /// From the card itself, since a query may lag. A card that is gone gives `if_gone`.
+    pub async fn is_done(&self, if_gone: bool) -> Result<bool> {
+        let board = self.context.board()?;
+        if board.key() != self.task.board {
+            return Ok(false);
+        }
+        Ok(board.card(&self.task.id).await?.map_or(if_gone, |card| card.stage == Some(Stage::Done)))
+    }
+
+    /// Saves the patches and removes the workspace, or notes why it stays.
+    pub async fn put_away(&mut self) -> Result<Option<Item>> {
+        let mut saved = self.workspace.clone();
+        if saved.folder.exists() {
+            let folder = self.folders().last().context("the task has no run")?;
+            let vars = self.context.config.child_vars(self.context.org())?;
+            if let Err(error) = saved.save(&vars, &folder.saved(), &folder.final_patch()).await {
+                let reason = format!("{error:#}");
+                if self.workspace.kept.as_ref() != Some(&reason) {
+                    tracing::warn!("{} stays, though its card is Done: {reason}", saved.folder.display());
+                    self.change(Workspace { kept: Some(reason), ..self.workspace.clone() }, || Ok(()))?;
+                }
+                return Ok(None);
+            }
+        }
+        // Where the patches are is stored before anything is removed.
+        if !self.is_done(false).await? || !self.change(saved, || Ok(()))? {
+            return Ok(None);
+        }
+        let freed = self.workspace_item(State::Freed).await?;
+        if !self.remove(self.workspace.clone(), &[]).await? {
+            return Ok(None);
+        }
+        tracing::info!(
+            "{}: saved the patch of {}, which is Done, and removed its workspace",
+            self.task.org,
+            self.task.id
+        );
+        Ok(freed)
+    }
+
+    pub async fn discard(&mut self) -> Result<Vec<Item>> {
+        let freed = self.items(State::Freed).await?;
+        let mut emptied = self.workspace.clone();
+        emptied.trees.iter_mut().for_each(|tree| tree.saved = None);
+        Ok(if self.remove(emptied, &self.patches()).await? { freed } else { Vec::new() })
+    }
+
+    pub async fn items(&self, state: State) -> Result<Vec<Item>> {
+        let patches = self.patches();
+        let bytes = patches.iter().map(|path| space::size(path)).sum();
+        let patches = patches
+            .last()
+            .filter(|_| bytes > 0)
+            .map(|last| Item::new(state, "patches", Some(&self.task), last, bytes));
+        Ok(self.workspace_item(state).await?.into_iter().chain(patches).collect())
+    }
+
+    async fn workspace_item(&self, state: State) -> Result<Option<Item>> {
+        let folder = self.workspace.folder.clone();
+        if !self.workspace.has_worktree() || !folder.exists() {
+            return Ok(None);
+        }
+        let bytes = spawn_blocking(move || space::size(&folder)).await?;
+        let item = Item::new(state, "workspace", Some(&self.task), &self.workspace.folder, bytes);
+        Ok(Some(Item { reason: self.workspace.kept.clone().filter(|_| state == State::Discardable), ..item }))
+    }
+
+    fn folders(&self) -> impl Iterator<Item = RunFolder> {
+        self.runs.iter().map(|(id, _)| StateFolder(&self.context.config.state_dir).run(id))
+    }
+
+    fn patches(&self) -> Vec<PathBuf> {
+        self.folders()
+            .flat_map(|folder| [folder.patch(), folder.saved()])
+            .filter(|path| path.exists())
+            .collect()
+    }
+
+    async fn remove(&mut self, workspace: Workspace, patches: &[PathBuf]) -> Result<bool> {
+        let vars = self.context.config.child_vars(self.context.org())?;
+        let remove_patch = |path: &PathBuf| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+        let remove =
+            || workspace.move_to_bin().and_then(|()| Ok(patches.iter().try_for_each(remove_patch)?));
+        if !self.change(Workspace { removed: true, kept: None, ..workspace.clone() }, remove)? {
+            return Ok(false);
+        }
+        let clean = move || {
+            let worktrees = workspace.trees.iter().filter(|tree| tree.branch.is_some());
+            worktrees.for_each(|tree| cache::forget(&tree.path, &vars));
+            workspace::empty_bin(workspace.folder.parent().unwrap_or(Path::new(".")))
+        };
+        spawn_blocking(clean).await?.map(|()| true)
+    }
+
+    /// Does nothing if the task was claimed meanwhile. The transaction keeps a claim out while `act` runs.
+    fn change(&mut self, workspace: Workspace, act: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let is_free = self.context.store().write(|db| {
+            let task = tasks::get(db, &self.task.address())?;
+            if task.claim.is_some() || runs_of(db, &task)? != self.runs {
+                return Ok(false);
+            }
+            act()?;
+            tasks::save(db, &Task { workspace: Some(workspace.clone()), ..task }).map(|()| true)
+        })?;
+        if is_free {
+            self.workspace = workspace;
+        }
+        Ok(is_free)
+    }
+}
+
+fn runs_of(db: &Db, task: &Task) -> Result<Vec<(String, i64)>> {
+    let sql = "SELECT json_array(id, started_at) FROM runs WHERE subject = ? AND org = ? AND kind = 'task' ORDER BY seq";
+    rows::all(db, sql, [&task.id, &task.org])
+}

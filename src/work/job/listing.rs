@@ -1,0 +1,91 @@
+//! The jobs as `jobs` and the dry run show them. These names are a promise to users' scripts.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use chrono::TimeDelta;
+use serde::Serialize;
+
+use super::attempts::Attempts;
+use super::{Job, JobSet};
+use crate::base::clock::Time;
+use crate::config::Config;
+use crate::model::run::Kind;
+use crate::store::jobs::{self, JobState};
+use crate::store::{Store, runs};
+
+const SPENT_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
+
+#[derive(Default, Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub kind: Option<&'static str>,
+    pub orgs: Vec<String>,
+    pub schedule: String,
+    pub file: Option<PathBuf>,
+    pub due: bool,
+    pub next: Option<Time>,
+    pub last_attempt: Option<Time>,
+    pub last_result: Option<&'static str>,
+    pub reason: Option<String>,
+    pub run_id: Option<String>,
+    pub missed: Option<Time>,
+}
+
+/// Every job, and then the one-shots that ran lately.
+pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Vec<Listed>> {
+    let attempts = Attempts::read(&config.state_dir, store)?;
+    let mut states: HashMap<_, _> =
+        store.read(jobs::all)?.into_iter().map(|job| (job.name.clone(), job)).collect();
+    let live = store.read(runs::live)?;
+    let mut listed = Vec::new();
+    for job in &set.jobs {
+        let state = states.remove(&job.name).unwrap_or_default();
+        let mut row = row(job, &state, attempts.last(&job.name), now);
+        if let Some(run) = live.iter().find(|run| {
+            (run.kind == Kind::Job && run.subject == job.name) || state.turn.as_ref() == Some(&run.id)
+        }) {
+            (row.last_result, row.reason, row.run_id) = (Some("running"), None, Some(run.id.clone()));
+        }
+        listed.push(row);
+    }
+    let mut spent: Vec<_> =
+        states.into_values().filter(|job| job.attempt.is_some_and(|at| now - at < SPENT_SHOWN_FOR)).collect();
+    spent.sort_by_key(|job| job.attempt);
+    listed.extend(spent.iter().filter_map(|job| {
+        let orgs = job.results.keys().cloned().collect();
+        Some(Listed { schedule: job.spent.clone()?, last_attempt: job.attempt, ..past(&job.name, job, orgs) })
+    }));
+    Ok(listed)
+}
+
+fn past(name: &str, state: &JobState, orgs: Vec<String>) -> Listed {
+    let result = state.result(&orgs);
+    Listed {
+        name: name.to_string(),
+        last_result: result.map(|result| result.verdict.name()),
+        reason: result.and_then(|result| result.reason.clone()),
+        run_id: result.and_then(|result| result.run_id.clone()),
+        orgs,
+        ..Listed::default()
+    }
+}
+
+fn row(job: &Job, state: &JobState, last_attempt: Option<Time>, now: Time) -> Listed {
+    let standing = job.schedule.standing(last_attempt, state.known_since, now);
+    let mut row = Listed {
+        kind: Some(job.kind()),
+        schedule: job.schedule.to_string(),
+        file: Some(job.file.clone()),
+        due: standing.is_due(now) || !state.still_owed(job, last_attempt, now).is_empty(),
+        next: standing.next,
+        last_attempt,
+        missed: standing.missed.or(state.missed),
+        ..past(&job.name, state, job.orgs.clone())
+    };
+    if standing.missed.is_some() {
+        (row.last_result, row.reason) = (Some("missed"), None);
+    }
+    row
+}

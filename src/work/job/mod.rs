@@ -1,0 +1,15 @@
+//! Job files, when they are due, and their runs.
+
+pub mod attempts;
+mod catalogue;
+mod definition;
+pub mod files;
+pub mod listing;
+pub mod perform;
+pub mod reminders;
+pub mod schedule;
+pub mod sharing;
+pub mod turn;
+
+pub use catalogue::{JobSet, load};
+pub use definition::{Action, Job};

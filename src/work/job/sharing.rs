@@ -1,0 +1,57 @@
+//! `shared: true`: the host that asks first runs the slot.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::schedule::Rule;
+use super::{Job, perform};
+use crate::base::clock::Time;
+use crate::model::run::{Outcome, Run};
+use crate::run::{Context, Control};
+use crate::services::lease::postgres::{Slot, Slots};
+use crate::store::jobs::{self, JobResult, Verdict};
+
+/// `None` for a job that is this host's alone.
+pub fn slot(job: &Job, due: Time) -> Option<Slot> {
+    job.shared.then_some(match job.schedule.rule {
+        Rule::Every(interval) => Slot::Every(interval),
+        _ => Slot::At(due),
+    })
+}
+
+/// `None` when nothing ran here.
+pub async fn run(
+    context: &Context,
+    control: &Arc<Control>,
+    job: &Job,
+    slot: Option<Slot>,
+) -> Result<Option<Run>> {
+    let Some(slot) = slot else { return perform::run(context, control, job).await };
+    let record = |verdict, reason| {
+        let result = JobResult { at: context.now(), verdict, reason: Some(reason), run_id: None };
+        context.store().write(|db| jobs::record(db, &job.name, &context.org().name, result, context.now()))
+    };
+    let slots = match take(context, job, slot).await {
+        Ok(Ok(slots)) => slots,
+        Ok(Err(host)) => {
+            tracing::info!("{}: job \"{}\" runs on {host} this time", context.org().name, job.name);
+            return record(Verdict::Elsewhere, format!("a worker on {host} took the slot")).map(|()| None);
+        }
+        Err(error) => {
+            record(Verdict::Ran(Outcome::Failed), format!("It is shared, and did not start: {error:#}"))?;
+            return Err(error.context(format!("the shared job \"{}\" does not start", job.name)));
+        }
+    };
+    let run = perform::run(context, control, job).await?;
+    // It is queued again after the pause, and then asks for the same slot.
+    if run.as_ref().is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
+        slots.give_back().await?;
+    }
+    Ok(run)
+}
+
+async fn take(context: &Context, job: &Job, slot: Slot) -> Result<Result<Slots, String>> {
+    let slots = Slots::of(&context.config, context.board()?, &job.name).await?;
+    Ok(slots.take(slot).await?.map(|()| slots))
+}

@@ -1,0 +1,60 @@
+//! A job that prompts a standing agent. The run is the agent's turn, and its outcome is the job's result.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{Job, reminders};
+use crate::base::clock::Time;
+use crate::model::run::{Outcome, Run, new_id};
+use crate::run::{Context, Control};
+use crate::store::Db;
+use crate::store::jobs::{self, JobResult, Verdict};
+use crate::work::agent::Roster;
+use crate::work::agent::turn::{self, Spoken};
+
+pub(super) async fn deliver(
+    context: &Context,
+    control: &Arc<Control>,
+    job: &Job,
+    name: &str,
+    prompt: &str,
+) -> Result<Option<Run>> {
+    let (store, org, at, id) = (context.store(), &context.org().name, context.now(), new_id());
+    // An agent must not take its own words for the operator's.
+    let source = if reminders::is_of(job, name) { "your own reminder" } else { "the schedule" };
+    let attempt = async {
+        let roster = store.read(|db| Roster::load(&context.config, db))?;
+        let agent = roster.find(name)?;
+        ensure!(agent.org == *org, "`{name}` has moved to the org `{}`", agent.org);
+        store.write(|db| jobs::update(db, &job.name, |job| job.turn = Some(id.clone())))?;
+        let text = format!("[from {source} {}]\n{prompt}", job.name);
+        turn::run(context, control, agent, Some(Spoken { text, run_id: Some(id), ..Spoken::default() })).await
+    };
+    let ended = attempt.await;
+    store.write(|db| match &ended {
+        Ok(run) => run.iter().try_for_each(|run| record(db, &job.name, run, context.now())),
+        Err(error) => {
+            let (verdict, reason) = (Verdict::Ran(Outcome::Failed), Some(format!("{error:#}")));
+            jobs::record(db, &job.name, org, JobResult { at, verdict, reason, run_id: None }, context.now())
+        }
+    })?;
+    ended
+}
+
+/// For a turn that an earlier worker left unfinished, in case it was a job's.
+pub fn settle(db: &Db, run: &Run, now: Time) -> Result<()> {
+    let job = jobs::all(db)?.into_iter().find(|job| job.turn.as_ref() == Some(&run.id));
+    job.map_or(Ok(()), |job| record(db, &job.name, run, now))
+}
+
+fn record(db: &Db, name: &str, run: &Run, now: Time) -> Result<()> {
+    jobs::update(db, name, |job| job.turn = None)?;
+    match run.outcome {
+        // The turn has raised its own alert.
+        Some(Outcome::Failed) => {
+            jobs::update(db, name, |job| job.results.insert(run.org.clone(), JobResult::of(run))).map(drop)
+        }
+        _ => jobs::record(db, name, &run.org, JobResult::of(run), now),
+    }
+}

@@ -1,0 +1,8 @@
+//! What runs are for: tasks, jobs and standing agents.
+
+pub mod agent;
+pub mod gc;
+pub mod job;
+pub mod task;
+pub mod tools;
+pub mod transcripts;

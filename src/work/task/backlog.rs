@@ -1,0 +1,92 @@
+//! The Ready cards as the last look found them, kept for whoever asks why one waits.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::queue::{self, Rest, Wait};
+use crate::base::clock::Time;
+use crate::base::text::{cut, secrets};
+use crate::run::Context;
+use crate::services::board::Card;
+use crate::store::{Db, Store, rows};
+
+/// The cards behind these are only counted.
+pub const MOST_CARDS: usize = 100;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Backlog {
+    pub cards: Vec<Ready>,
+    pub more: usize,
+    pub as_of: Option<Time>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ready {
+    pub id: String,
+    pub title: String,
+    pub url: String,
+    /// `None` when nothing about the card itself is known to hold it back.
+    pub wait: Option<String>,
+    pub has_unchecked_blockers: bool,
+}
+
+impl Backlog {
+    /// `verdict` is `None` for a card that has not been examined.
+    pub fn add(&mut self, card: &Card, verdict: Option<Result<(), &Wait>>) {
+        match verdict {
+            Some(Err(Wait::Claimed)) => {}
+            _ if self.cards.len() >= MOST_CARDS => self.more += 1,
+            _ => self.cards.push(Ready {
+                id: card.id.clone(),
+                title: cut::line(&secrets::mask(&card.title), 200),
+                url: card.url.clone(),
+                wait: verdict
+                    .and_then(Result::err)
+                    .map(|wait| cut::line(&secrets::mask(&wait.to_string()), 400)),
+                has_unchecked_blockers: verdict.is_none() && !card.blocked_by.is_empty(),
+            }),
+        }
+    }
+
+    /// Adds cards in their order, and examines at most `effort` of them. It only reads.
+    pub async fn survey(&mut self, context: &Context, rest: &mut Rest, effort: usize) {
+        for (index, card) in rest.cards.iter().enumerate() {
+            if self.cards.len() >= MOST_CARDS {
+                self.more += rest.cards.len() - index;
+                break;
+            }
+            let mut verdict = None;
+            if index < effort {
+                verdict = queue::examine(context, card, &mut rest.blockers).await.ok();
+            }
+            self.add(card, verdict.as_ref().map(|verdict| verdict.as_ref().map(drop)));
+        }
+    }
+}
+
+pub fn get(db: &Db, org: &str) -> Result<Backlog> {
+    Ok(rows::fact(db, &fact(org))?.unwrap_or_default())
+}
+
+/// An idle worker finds the same on every poll, and writes nothing.
+pub fn keep(store: &Store, org: &str, found: Backlog, now: Time) -> Result<()> {
+    let known = store.read(|db| get(db, org))?;
+    if known.as_of.is_some() && (&known.cards, known.more) == (&found.cards, found.more) {
+        return Ok(());
+    }
+    store.write(|db| rows::set_fact(db, &fact(org), &Backlog { as_of: Some(now), ..found }))
+}
+
+/// A card that is claimed is no longer Ready, whether or not another look follows.
+pub(super) fn remove(db: &Db, org: &str, id: &str) -> Result<()> {
+    let mut backlog = get(db, org)?;
+    if backlog.cards.extract_if(.., |card| card.id == id).count() == 0 {
+        return Ok(());
+    }
+    rows::set_fact(db, &fact(org), &backlog)
+}
+
+fn fact(org: &str) -> String {
+    format!("backlog/{org}")
+}

@@ -1,0 +1,217 @@
+//! Takes one task through a slot: claim or resume, run, hand back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+
+use super::lifecycle::{CardState, Claim, Event, Phase};
+use super::queue::{self, Blockers, Pick};
+use super::{after, backlog, hand_back, leasing, transition};
+use crate::base::clock;
+use crate::config::schema::Stage;
+use crate::model::run::{Kind, Run, new_id};
+use crate::run::{Context, Control};
+use crate::services::board::Card;
+use crate::services::lease::Tenure;
+use crate::services::outbox::{Address, Fate, Write};
+use crate::services::runner::claude::{Ending, Stop};
+use crate::store::runs;
+use crate::store::tasks::{self, Task};
+
+const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
+
+/// What happens between the claim and the hand-back.
+#[async_trait]
+pub trait Work: Send + Sync {
+    /// No process of the run is left when this returns.
+    async fn perform(&self, context: &Context, control: &Arc<Control>, task: &Task, run: &mut Run) -> Ending;
+}
+
+/// Returns its run, or none if the card turned out not to be ours to take.
+pub async fn claim(
+    context: &Context,
+    control: &Arc<Control>,
+    pick: Pick,
+    work: &dyn Work,
+) -> Result<Option<Run>> {
+    let Some(_hold) = context.hold(&pick.card.id) else { return Ok(None) };
+    let (store, address) = (context.store(), context.address(&pick.card.id)?);
+    let card = context.board()?.card(&address.lane).await?;
+    let Some(card) = card.filter(|card| card.stage == Some(Stage::Ready)) else { return Ok(None) };
+    let is_as_examined = (&card.route, &card.blocked_by) == (&pick.card.route, &pick.card.blocked_by);
+    let pick = if is_as_examined {
+        Ok(pick)
+    } else {
+        queue::examine(context, &card, &mut Blockers::default()).await?
+    };
+    let Ok(pick) = pick else { return Ok(None) };
+    let (planned, id) = (leasing::planned(context, &Pick { card: card.clone(), ..pick })?, new_id());
+    let Some(grant) = leasing::acquire(context, &planned, &id).await? else { return Ok(None) };
+    // While an arbiter was asked, another host may have taken the card and finished it.
+    let just_read = (is_as_examined && context.arbiter.is_none()).then_some(card);
+    let claiming = async {
+        if !take_card(context, &planned, id, just_read).await? {
+            return Ok(None);
+        }
+        if grant.earlier.is_some() {
+            let news = "Another host takes this card.";
+            store.write(|db| leasing::mention_earlier_work(db, context, &planned, &grant, news))?;
+        }
+        run_claim(context, control, &address, work).await
+    };
+    leasing::keep_during(context, control, &address.lane, claiming).await
+}
+
+/// Sets it In progress, and says whether it is now ours.
+async fn take_card(context: &Context, planned: &Task, id: String, just_read: Option<Card>) -> Result<bool> {
+    let (store, address) = (context.store(), planned.address());
+    let write = store.write(|db| {
+        if planned.claim.is_some()
+            || crate::store::outbox::next_in_lane(db, &address.org, &address.lane)?.is_some()
+        {
+            return Ok(None);
+        }
+        let write = crate::store::outbox::push(
+            db,
+            &address,
+            Write::Move { expect: Stage::Ready, to: Stage::InProgress },
+            context.now(),
+        )?;
+        backlog::remove(db, &address.org, &address.lane)?;
+        let claim = Some(Claim { id, phase: Phase::Claiming { write }, used: Default::default() });
+        tasks::save(db, &Task { claim, ..planned.clone() }).map(|()| Some(write))
+    })?;
+    let Some(write) = write else { return Ok(false) };
+    let stuck = context.outbox()?.drain_lane(&address.lane, just_read).await?;
+    match is_granted(context, &address, write)? {
+        Some(true) if leasing::confirm(context, &address.lane).await? => Ok(true),
+        Some(true) => store
+            .write(|db| transition::apply(db, &address, Event::Denied, None, context.now()))
+            .map(|_| false),
+        Some(false) => match store.read(|db| tasks::get(db, &address))?.refused {
+            Some((_, cause)) => bail!("the board refused a claim: {cause}"),
+            None => Ok(false),
+        },
+        None => {
+            bail!("a claim did not get through: {}", stuck.and_then(|item| item.error).unwrap_or_default())
+        }
+    }
+}
+
+/// `None` while the claim's write is pending. A claim whose write did not land is ended here.
+pub(super) fn is_granted(context: &Context, address: &Address, write: i64) -> Result<Option<bool>> {
+    let item = context.store().read(|db| crate::store::outbox::item(db, write))?;
+    let refusal = match item.map(|item| (item.fate, item.error)) {
+        Some((None, _)) => return Ok(None),
+        Some((Some(Fate::Landed), _)) => return Ok(Some(true)),
+        Some((Some(Fate::SetAside), error)) => error,
+        Some((Some(Fate::Dropped), _)) | None => None,
+    };
+    context.store().write(|db| {
+        transition::apply(db, address, Event::Denied, None, context.now())?;
+        let until = clock::after(context.now(), AFTER_REFUSED_CLAIM);
+        tasks::update(db, address, |task| task.refused = refusal.map(|cause| (until, cause)))
+    })?;
+    Ok(Some(false))
+}
+
+pub async fn resume(
+    context: &Context,
+    control: &Arc<Control>,
+    address: &Address,
+    work: &dyn Work,
+) -> Result<Option<Run>> {
+    let Some(_hold) = context.hold(&address.lane) else { return Ok(None) };
+    let task = context.store().read(|db| tasks::get(db, address))?;
+    if !matches!(&task.claim, Some(Claim { phase: Phase::Due { at }, .. }) if *at <= context.now()) {
+        return Ok(None);
+    }
+    let resuming = async {
+        if hand_back::card_state(context, &task, false).await? == CardState::Ours {
+            return run_claim(context, control, address, work).await;
+        }
+        tracing::info!("{}: task {} is not resumed, since its card has moved", task.org, task.id);
+        context.store().write(|db| transition::apply(db, address, Event::Moved, None, context.now()))?;
+        context.outbox()?.drain_lane(&task.id, None).await?;
+        Ok(None)
+    };
+    leasing::keep_during(context, control, &task.id, resuming).await
+}
+
+async fn run_claim(
+    context: &Context,
+    control: &Arc<Control>,
+    address: &Address,
+    work: &dyn Work,
+) -> Result<Option<Run>> {
+    loop {
+        let (task, mut run) = start_run(context, address)?;
+        tracing::info!("{} starts", run.label());
+        let holds_token = run.holds_token;
+        let ending = tokio::select! {
+            biased;
+            ending = work.perform(context, control, &task, &mut run) => ending,
+            never = watch_card(context, control, &task, holds_token) => match never {},
+        };
+        let is_lost = ending == Ending::SessionLost;
+        run.end(ending, context.now());
+        context.store().write(|db| runs::save(db, &run))?;
+        let task = hand_back::conclude(context, address, &mut run).await?;
+        // A lost session is replaced at once, and its run says nothing of how the claim went.
+        if is_lost && task.claim.is_some() {
+            continue;
+        }
+        context.outbox()?.drain_lane(&address.lane, None).await?;
+        // `after` may publish the work, which a host that has lost the card must not do.
+        if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(Tenure::Lost)) {
+            control.stop(Stop::LeaseLost);
+        }
+        after::perform(context, control, &task, &mut run).await?;
+        return Ok(Some(run));
+    }
+}
+
+fn start_run(context: &Context, address: &Address) -> Result<(Task, Run)> {
+    context.store().write(|db| {
+        let task = tasks::get(db, address)?;
+        let tree = task.workspace.as_ref().and_then(|workspace| workspace.trees.first());
+        let mut run = Run {
+            url: Some(task.url.clone()),
+            claim_id: task.claim.as_ref().map(|claim| claim.id.clone()),
+            session_id: Some(task.session_id.clone()),
+            repo: task.repo().map(String::from),
+            branch: tree.and_then(|tree| tree.branch.clone()),
+            workspace: tree.map(|tree| tree.path.clone()),
+            holds_token: task.settings(context.org()).expose_token,
+            ..Run::new(Kind::Task, &task.org, &task.id, &task.title, context.now())
+        };
+        let task = transition::apply(
+            db,
+            address,
+            Event::Started { run: run.id.clone() },
+            Some(&mut run),
+            context.now(),
+        )?;
+        Ok((task, run))
+    })
+}
+
+/// A person who moves or trashes the card stops its run within a poll.
+async fn watch_card(
+    context: &Context,
+    control: &Control,
+    task: &Task,
+    holds_token: bool,
+) -> std::convert::Infallible {
+    loop {
+        context.shared.clock.sleep(context.config.poll).await;
+        control.stop(match hand_back::card_state(context, task, holds_token).await {
+            Ok(CardState::MovedByPerson) => Stop::CardMoved,
+            Ok(CardState::TakenOver) => Stop::LeaseLost,
+            _ => continue,
+        });
+        return std::future::pending().await;
+    }
+}

@@ -1,0 +1,42 @@
+//! Keeps a task's work uncommitted: the git guard before its session, and the flag after it.
+
+use crate::config::environment::Vars;
+use crate::model::run::Run;
+use crate::run::Context;
+use crate::services::runner::claude::{Ending, Fault, reach};
+use crate::services::workspace::Workspace;
+use crate::store::tasks::Task;
+
+/// Returns the variables for the session alone. `setup`, `check` and `after` stay unguarded.
+pub async fn session_vars(
+    context: &Context,
+    task: &Task,
+    workspace: &Workspace,
+    run: &Run,
+    vars: &Vars,
+) -> Result<Vars, Ending> {
+    let fault = |error: anyhow::Error| Ending::fault(Fault::Worker, format!("{error:#}"));
+    workspace.watch_commits(claim_id(task), vars).await.map_err(fault)?;
+    let mut vars = vars.clone();
+    workspace.guard(&context.folder_of(run).live().join("git"), &mut vars).map_err(fault)?;
+    for tree in workspace.trees.iter().filter(|tree| !tree.retired) {
+        reach::add(&mut vars, reach::WRITABLE, [tree.path.clone()]);
+        reach::add(&mut vars, reach::READABLE, tree.shared_git_folder());
+    }
+    Ok(vars)
+}
+
+pub async fn flag_commits(task: &Task, workspace: &Workspace, vars: &Vars, run: &mut Run) {
+    match workspace.commits_by_session(claim_id(task), vars).await {
+        Ok(found) if found.is_empty() => {}
+        Ok(found) => {
+            run.flags.push("The session committed, or moved its branch.".into());
+            run.notes.extend(found);
+        }
+        Err(error) => run.notes.push(format!("The branch could not be checked for commits: {error:#}")),
+    }
+}
+
+fn claim_id(task: &Task) -> &str {
+    task.claim.as_ref().map_or("", |claim| &claim.id)
+}

@@ -1,0 +1,148 @@
+//! A task's run itself: the workspace, the session, and the list of what changed.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use super::brief::CardText;
+use super::check::{self, Checker};
+use super::driver::Work;
+use super::guard;
+use crate::base::text::{cut, file};
+use crate::config::Problem;
+use crate::config::environment::Vars;
+use crate::model::run::Run;
+use crate::run::conversation::{Brief, Conversation};
+use crate::run::{Context, Control, recover};
+use crate::services::runner::claude::{Ending, Fault};
+use crate::services::runner::skills;
+use crate::services::workspace::{PrepareError, Workspace};
+use crate::store::tasks::{self, Task};
+use crate::store::{inbox, sessions};
+
+pub struct InWorkspace;
+
+#[async_trait]
+impl Work for InWorkspace {
+    async fn perform(&self, context: &Context, control: &Arc<Control>, task: &Task, run: &mut Run) -> Ending {
+        let Some(mut workspace) = task.workspace.clone() else {
+            return Ending::fault(Fault::Worker, "the task has no workspace");
+        };
+        run.check = Some(check::not_yet(task, task.settings(context.org())));
+        let vars = match task_vars(context, task, run) {
+            Ok(vars) => vars,
+            Err(problem) => return Ending::fault(Fault::Worker, problem),
+        };
+        let ending =
+            attempt(context, control, task, &mut workspace, &vars, run).await.unwrap_or_else(|ending| ending);
+        let folder = context.folder_of(run);
+        recover::clean_up(run, &folder).await;
+        guard::flag_commits(task, &workspace, &vars, run).await;
+        if run.prompted {
+            match workspace.changes(&vars, &folder.patch()).await {
+                Ok(changes) => run.changes = Some(changes),
+                Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
+            }
+        }
+        check::note_doubts(run, &workspace, task.settings(context.org()));
+        ending
+    }
+}
+
+pub fn task_vars(context: &Context, task: &Task, run: &Run) -> Result<Vars, Problem> {
+    let mut vars = context.vars_for(run)?;
+    vars.set("AGENT_WORKER_TASK_ID", &task.id);
+    vars.set("AGENT_WORKER_TASK_TITLE", cut::line(&task.title, 2000));
+    vars.set("AGENT_WORKER_TASK_URL", &task.url);
+    Ok(vars)
+}
+
+async fn attempt(
+    context: &Context,
+    control: &Arc<Control>,
+    task: &Task,
+    workspace: &mut Workspace,
+    vars: &Vars,
+    run: &mut Run,
+) -> Result<Ending, Ending> {
+    let used = task.claim.as_ref().map(|claim| claim.used.clone()).unwrap_or_default();
+    let mut settings = task.settings(context.org()).session.clone();
+    settings.max_cost_usd = settings.max_cost_usd.map(|limit| limit - used.cost_usd);
+    if settings.max_cost_usd.is_some_and(|left| left <= 0.0) {
+        return Err(Ending::CostLimit);
+    }
+    let time_left = settings.timeout.checked_sub(used.time).ok_or(Ending::TimeLimit)?;
+    let deadline = Instant::now() + time_left;
+    file::create_private_dir(&context.folder_of(run).0)
+        .map_err(|error| Ending::fault(Fault::Worker, error))?;
+
+    let board = context.board().map_err(|problem| Ending::fault(Fault::Board, problem))?;
+    let attachments = workspace.attachments();
+    let preparation = async {
+        tokio::join!(
+            workspace.prepare(context.org(), vars, time_left),
+            CardText::read_with_files(board, &task.id, &attachments)
+        )
+    };
+    let (prepared, card) = control.unless_stopped(preparation).await.map_err(Ending::Stopped)?;
+    run.notes.extend(prepared.map_err(|error| match error {
+        PrepareError::Setup(_) => Ending::Failed(error.to_string()),
+        PrepareError::Git(_) => Ending::Failed(format!("The workspace could not be prepared: {error}")),
+    })?);
+    let card =
+        card.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
+    take_in(context, task, workspace, &card)?;
+    run.notes.extend(card.gaps());
+    settings.add_dirs.extend(card.has_saved_files().then_some(attachments));
+
+    let tree =
+        workspace.trees.first().ok_or_else(|| Ending::fault(Fault::Worker, "the workspace is empty"))?;
+    run.branch = tree.branch.clone();
+    let mut vars = vars.clone();
+    tree.export(&mut vars);
+    settings.add_dirs.extend(
+        workspace.trees.iter().skip(1).filter(|other| !other.retired).map(|other| other.path.clone()),
+    );
+    let skill = skills::text(skills::EXECUTE_TASK, &[&tree.path, &tree.checkout], &context.org().layer);
+    let system_prompt = skill.map_err(|problem| Ending::Failed(problem.to_string()))?;
+    let mut brief = Brief {
+        cwd: tree.path.clone(),
+        vars: guard::session_vars(context, task, workspace, run, &vars).await?,
+        settings,
+        system_prompt,
+        body: card.body(task),
+        query: card.query(task, Some(&tree.repo)),
+        deadline,
+    };
+
+    let checker = Checker::announce(context, control, task, workspace, &mut brief);
+    let mut conversation = Conversation::start(context, control, run, brief).await?;
+    let ending = match checker {
+        Some(checker) => checker.supervise(&mut conversation, run).await.unwrap_or_else(|ending| ending),
+        None => conversation.listen(run).await,
+    };
+    conversation.close(run, &ending).await?;
+    Ok(ending)
+}
+
+/// Notes what the session is about to see. One that worked under an earlier claim gets the news in its inbox.
+fn take_in(context: &Context, task: &Task, workspace: &Workspace, card: &CardText) -> anyhow::Result<()> {
+    let seen = card.seen(task);
+    context.store().write(|db| {
+        let has_worked = sessions::get(db, &task.session_id)?.worked;
+        let is_new_claim = seen.claim_id != task.seen.claim_id;
+        if has_worked && is_new_claim {
+            inbox::push(db, &task.session_id, &card.news(task))?;
+        } else if let Some(message) = card.new_files(task).filter(|_| has_worked) {
+            inbox::push(db, &task.session_id, &message)?;
+        }
+        tasks::update(db, &task.address(), |task| {
+            task.workspace = Some(workspace.clone());
+            task.seen.files = seen.files.clone();
+            if is_new_claim || !has_worked {
+                task.seen = seen;
+            }
+        })
+    })
+}

@@ -1,0 +1,232 @@
+//! A claim's lease, where several hosts share the board. Without an arbiter, all of this does nothing.
+
+use std::convert::Infallible;
+use std::pin::pin;
+
+use anyhow::Result;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::lifecycle::{Claim, Phase};
+use super::queue::{self, Blockers, Pick};
+use crate::base::clock::{self, Time};
+use crate::config::paths;
+use crate::config::schema::Stage;
+use crate::model::run::new_id;
+use crate::run::admission::conditions::{self, Conditions};
+use crate::run::{Context, Control};
+use crate::services::board::{BoardError, Card, Note};
+use crate::services::lease::{Arbiter, Grant, Lease, Tenure};
+use crate::services::outbox::Write;
+use crate::services::runner::claude::Stop;
+use crate::services::workspace::Workspace;
+use crate::store::tasks::{self, Task};
+use crate::store::{Db, leases};
+
+/// The task as it will be under a new claim on this card.
+pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Task> {
+    let task = context.store().read(|db| tasks::get(db, &context.address(&card.id)?))?;
+    let workspace = Workspace::plan(
+        &context.config.workspaces_dir,
+        context.org(),
+        &card.id,
+        &card.title,
+        workplaces,
+        task.workspace.as_ref(),
+    );
+    Ok(Task {
+        workspace: Some(workspace),
+        title: card.title.clone(),
+        url: card.url.clone(),
+        told: None,
+        refused: None,
+        ..task
+    })
+}
+
+/// `None` when another host has the card. The caller holds the task.
+pub async fn acquire(context: &Context, task: &Task, claim_id: &str) -> Result<Option<Grant>> {
+    let Some(arbiter) = &context.arbiter else { return Ok(Some(Grant::default())) };
+    if !release_if_spent(context, &task.id).await? {
+        return Ok(None);
+    }
+    let workspace = task
+        .workspace
+        .iter()
+        .flat_map(|workspace| workspace.trees.first())
+        .map(|tree| paths::text(&tree.path))
+        .collect();
+    let mut lease = Lease {
+        task_id: task.id.clone(),
+        claim_id: claim_id.into(),
+        session_id: task.session_id.clone(),
+        workspace,
+        fence: 0,
+    };
+    context.store().write(|db| leases::save(db, &task.org, &lease))?;
+    let Some(grant) = arbiter.acquire(&lease).await? else {
+        return release_if_spent(context, &task.id).await.map(|_| None);
+    };
+    lease.fence = grant.fence;
+    context.store().write(|db| leases::save(db, &task.org, &lease)).map(|()| Some(grant))
+}
+
+fn lease_of(context: &Context, task_id: &str) -> Result<Option<Lease>> {
+    context.store().read(|db| leases::get(db, &context.org().name, task_id))
+}
+
+pub async fn confirm(context: &Context, task_id: &str) -> Result<bool> {
+    let Some(arbiter) = &context.arbiter else { return Ok(true) };
+    match lease_of(context, task_id)? {
+        Some(lease) => arbiter.confirm(&lease).await,
+        None => Ok(false),
+    }
+}
+
+pub async fn renew(context: &Context, task_id: &str) -> Result<Tenure> {
+    let Some(arbiter) = &context.arbiter else { return Ok(Tenure::Held) };
+    match lease_of(context, task_id)? {
+        Some(lease) => arbiter.renew(&lease).await,
+        // The claim is from before the board was shared.
+        None => Ok(Tenure::Held),
+    }
+}
+
+/// Renews the lease for as long as `work` lasts, and then gives it back if it is spent.
+pub async fn keep_during<T>(
+    context: &Context,
+    control: &Control,
+    task_id: &str,
+    work: impl Future<Output = T>,
+) -> T {
+    let result = tokio::select! {
+        biased;
+        result = work => result,
+        never = keep_or_stop(context, control, task_id) => match never {},
+    };
+    if let Err(error) = release_if_spent(context, task_id).await {
+        tracing::warn!("{}: the lease of task {task_id} is given back later: {error:#}", context.org().name);
+    }
+    result
+}
+
+/// Stops the run while half of the lease's term is still left, so that it is over before another host can begin.
+async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> Infallible {
+    let Some(term) = context.arbiter.as_ref().and_then(|arbiter| arbiter.term()) else {
+        return std::future::pending().await;
+    };
+    let mut safe_until = Instant::now() + term / 2;
+    loop {
+        let (asked_at, mut renewal) = (Instant::now(), pin!(renew(context, task_id)));
+        let answer = match timeout_at(safe_until, &mut renewal).await {
+            Ok(answer) => answer,
+            // The hand-back still needs the lease, so the renewals go on.
+            Err(_) => {
+                control.stop(Stop::LeaseLost);
+                renewal.await
+            }
+        };
+        match answer {
+            Ok(Tenure::Held) => safe_until = asked_at + term / 2,
+            Err(_) if Instant::now() + term / 8 < safe_until => {}
+            _ => control.stop(Stop::LeaseLost),
+        }
+        sleep(term / 8).await;
+    }
+}
+
+/// A lease goes back once its claim has ended and its last write has landed. Says whether the task now has none.
+pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> {
+    let Some(arbiter) = &context.arbiter else { return Ok(true) };
+    let Some(lease) = lease_of(context, task_id)? else { return Ok(true) };
+    let address = context.address(task_id)?;
+    let is_in_use = |db: &Db| {
+        Ok(tasks::get(db, &address)?.claim.is_some()
+            || crate::store::outbox::next_in_lane(db, &address.org, task_id)?.is_some())
+    };
+    if context.store().read(is_in_use)? {
+        return Ok(false);
+    }
+    arbiter.release(&lease).await?;
+    context.store().write(|db| leases::remove(db, &address.org, task_id)).map(|()| true)
+}
+
+/// Tends the leases that no run is tending, and takes over the cards of hosts that have died. Returns when to do so again.
+pub async fn settle(context: &Context) -> Result<Option<Time>> {
+    let Some(arbiter) = &context.arbiter else { return Ok(None) };
+    arbiter.check().await?;
+    arbiter.announce().await?;
+    let held = || context.store().read(|db| leases::all(db, &context.org().name));
+    for lease in held()? {
+        let Some(_hold) = context.hold(&lease.task_id) else { continue };
+        if !release_if_spent(context, &lease.task_id).await? && arbiter.term().is_some() {
+            arbiter.renew(&lease).await?;
+        }
+    }
+    for task_id in arbiter.abandoned().await? {
+        let Some(_hold) = context.hold(&task_id) else { continue };
+        match take_over(context, &**arbiter, &task_id).await {
+            // One card that cannot be read must not hold up the others.
+            Err(error) if error.is::<BoardError>() => {
+                tracing::warn!("{}: task {task_id} cannot be taken over yet: {error}", context.org().name)
+            }
+            result => result?,
+        }
+    }
+    let has_leases = !held()?.is_empty();
+    Ok(arbiter.term().filter(|_| has_leases).map(|term| clock::after(context.now(), term / 4)))
+}
+
+async fn take_over(context: &Context, arbiter: &dyn Arbiter, task_id: &str) -> Result<()> {
+    // A host that is paused or out of budget would only keep the card from the others.
+    if conditions::admit(&Conditions::gather(context, 1)?, context.now()).is_err() {
+        return Ok(());
+    }
+    let Some(card) = in_progress(context, task_id).await? else { return arbiter.dismiss(task_id).await };
+    let Ok(pick) = queue::examine(context, &card, &mut Blockers::default()).await? else { return Ok(()) };
+    let (mut task, id) = (planned(context, &pick)?, new_id());
+    let Some(grant) = acquire(context, &task, &id).await? else { return Ok(()) };
+    // Its host may have woken up and finished it since the card was read.
+    if in_progress(context, task_id).await?.is_none() || !confirm(context, task_id).await? {
+        return release_if_spent(context, task_id).await.map(drop);
+    }
+    tracing::warn!("{}: taking over task {}, whose host has stopped renewing its lease", task.org, task.id);
+    context.store().write(|db| {
+        mention_earlier_work(
+            db,
+            context,
+            &task,
+            &grant,
+            "The host that had this card has gone silent, so another takes over.",
+        )?;
+        task.claim = Some(Claim { id, phase: Phase::Due { at: context.now() }, used: Default::default() });
+        tasks::save(db, &task)
+    })
+}
+
+async fn in_progress(context: &Context, task_id: &str) -> Result<Option<Card>> {
+    match context.board()?.card(task_id).await {
+        Err(BoardError::Gone(_)) => Ok(None),
+        card => Ok(card?.filter(|card| card.stage == Some(Stage::InProgress))),
+    }
+}
+
+pub fn mention_earlier_work(
+    db: &Db,
+    context: &Context,
+    task: &Task,
+    grant: &Grant,
+    plain: &str,
+) -> Result<()> {
+    let Some((host, workspace)) = &grant.earlier else { return Ok(()) };
+    let note = Note {
+        marker: format!("notice:{}", new_id()),
+        text: format!("{plain}\nThe earlier work is on {host}, in {workspace}"),
+    };
+    crate::store::outbox::push(
+        db,
+        &task.address(),
+        Write::Note { note, plain: plain.into(), journal: None },
+        context.now(),
+    )
+    .map(drop)
+}

@@ -1,0 +1,21 @@
+//! A card's way from Ready to its hand-back: a pure lifecycle, and the driver that performs it.
+
+mod after;
+mod attachments;
+pub mod backlog;
+pub mod brief;
+mod check;
+mod check_files;
+pub mod driver;
+mod facts;
+mod guard;
+mod hand_back;
+pub mod in_workspace;
+mod leasing;
+pub mod lifecycle;
+pub mod poll;
+pub mod queue;
+mod report;
+pub mod steer;
+mod transition;
+mod waiting;

@@ -1,0 +1,169 @@
+//! The part of a tick that needs no slot: finish what was left over, then find the next card.
+
+use anyhow::{Context as _, Result};
+
+use super::lifecycle::{Event, Phase};
+use super::queue::{self, Pick, Rest, Wait};
+use super::{after, driver, hand_back, transition, waiting};
+use crate::base::clock::Time;
+use crate::base::text::cut;
+use crate::config::schema::Stage;
+use crate::model::run::{Run, new_id};
+use crate::run::attention::questions;
+use crate::run::{Context, recover};
+use crate::services::board::{Card, Note};
+use crate::services::outbox::{self, Write};
+use crate::store::runs;
+use crate::store::tasks::{self, Task};
+
+/// Each costs two requests. The other cards without a workplace are told by later looks.
+const NOTICES_PER_LOOK: usize = 10;
+const CARDS_PER_TURN: usize = 64;
+
+#[derive(Default)]
+pub struct Unfinished {
+    /// Claims whose session may resume now.
+    pub due: Vec<Task>,
+    /// When a back-off ends, of a claim or of a write.
+    pub wake_at: Option<Time>,
+    /// Runs that a crash had left without an outcome.
+    pub concluded: Vec<Run>,
+    pub unsent: Vec<outbox::Item>,
+}
+
+/// `is_poll` is false for a look between two polls, which asks no remote board for answers.
+pub async fn unfinished(context: &Context, is_poll: bool) -> Result<Unfinished> {
+    let (org, outbox) = (&context.org().name, context.outbox()?);
+    let mut found = Unfinished { wake_at: questions::expire(context)?, ..Unfinished::default() };
+    let leases = super::leasing::settle(context).await;
+    let mut has_flushed = false;
+    let claimed = context.store().read(|db| tasks::claimed(db, org))?;
+    let unread = waiting::left_unread(context, &claimed, is_poll)?;
+    for task in claimed.iter().filter(|task| !unread.contains(&task.id)) {
+        let Some(_hold) = context.hold(&task.id) else { continue };
+        if !std::mem::replace(&mut has_flushed, true) {
+            outbox.flush().await?;
+        }
+        let task = settle(context, task, &mut found.concluded).await?;
+        match task.claim.as_ref().map(|claim| &claim.phase) {
+            Some(Phase::Due { .. })
+                if context
+                    .store()
+                    .read(|db| crate::store::outbox::has_pending_move(db, org, &task.id))? => {}
+            Some(Phase::Due { at }) if *at <= context.now() => found.due.push(task),
+            Some(Phase::Due { at }) => {
+                found.wake_at = Some(found.wake_at.map_or(*at, |other| other.min(*at)))
+            }
+            _ => {}
+        }
+    }
+    after::settle(context).await?;
+    outbox.flush().await?;
+    found.unsent = context.store().read(|db| crate::store::outbox::pending(db, org))?;
+    let retries = found.unsent.iter().map(outbox::Item::due).filter(|due| *due > context.now());
+    found.wake_at = retries.chain(found.wake_at).chain(leases?).min();
+    Ok(found)
+}
+
+/// Acts on a claim that no driver holds.
+pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<Run>) -> Result<Task> {
+    let (store, address) = (context.store(), task.address());
+    let task = store.read(|db| tasks::get(db, &address))?;
+    let apply = |event| store.write(|db| transition::apply(db, &address, event, None, context.now()));
+    match task.claim.as_ref().map(|claim| &claim.phase) {
+        Some(Phase::Claiming { write }) if driver::is_granted(context, &address, *write)? == Some(true) => {
+            tracing::info!(
+                "{}: giving back \"{}\", which was claimed but never started",
+                task.org,
+                cut::line(&task.title, 80)
+            );
+            return apply(Event::GiveBack);
+        }
+        // One card that cannot be read must not hold up the others.
+        Some(Phase::Waiting { questions }) => match waiting::look(context, &task, questions).await {
+            Ok(Some(event)) => {
+                apply(event)?;
+                context.outbox()?.flush_lane(&task.id, None).await?;
+            }
+            Err(error) if !error.is::<crate::services::board::BoardError>() => return Err(error),
+            _ => {}
+        },
+        Some(Phase::Running { run }) => {
+            let mut run =
+                store.read(|db| runs::get(db, run))?.context("a claim names a run that is not stored")?;
+            recover::end_orphan(&context.shared, &context.config.state_dir, &mut run).await?;
+            hand_back::conclude(context, &address, &mut run).await?;
+            concluded.push(run);
+        }
+        _ => {}
+    }
+    store.read(|db| tasks::get(db, &address))
+}
+
+/// Takes cards off the front of `rest` until one can be claimed.
+pub async fn next_pick(
+    context: &Context,
+    rest: &mut Rest,
+    waits: &mut Vec<(Card, Wait)>,
+) -> Result<Option<Pick>> {
+    let mut told = 0;
+    rest.blockers.forget_done();
+    while let Some(card) = rest.cards.pop_front() {
+        let mut verdict = queue::examine(context, &card, &mut rest.blockers).await?;
+        if matches!(verdict, Err(Wait::Claimed)) && end_superseded_claim(context, &card).await? {
+            verdict = queue::examine(context, &card, &mut rest.blockers).await?;
+        }
+        match rest.mind_kept(&card, verdict) {
+            Ok(pick) => return Ok(Some(pick)),
+            Err(wait) => {
+                if let Wait::NoWorkplace(cause) = &wait
+                    && (told < NOTICES_PER_LOOK || context.board()?.is_local())
+                {
+                    told += usize::from(tell_once(context, &card, cause).await?);
+                }
+                waits.push((card, wait));
+            }
+        }
+        if waits.len().is_multiple_of(CARDS_PER_TURN) {
+            tokio::task::yield_now().await;
+        }
+    }
+    Ok(None)
+}
+
+/// A card that a person set to Ready between two runs starts a new claim.
+async fn end_superseded_claim(context: &Context, card: &Card) -> Result<bool> {
+    let Some(_hold) = context.hold(&card.id) else { return Ok(false) };
+    let address = context.address(&card.id)?;
+    let claim = context.store().read(|db| tasks::get(db, &address))?.claim;
+    if !claim.is_some_and(|claim| claim.phase.is_between_runs()) || !is_ready(context, card).await? {
+        return Ok(false);
+    }
+    context.store().write(|db| transition::apply(db, &address, Event::Moved, None, context.now()))?;
+    context.outbox()?.flush_lane(&card.id, None).await?;
+    Ok(true)
+}
+
+async fn is_ready(context: &Context, card: &Card) -> Result<bool> {
+    let now = context.board()?.card(&card.id).await?;
+    Ok(now.is_some_and(|now| now.stage == Some(Stage::Ready) && now.route == card.route))
+}
+
+/// Says whether it did so now.
+async fn tell_once(context: &Context, card: &Card, cause: &str) -> Result<bool> {
+    let address = context.address(&card.id)?;
+    if context.store().read(|db| tasks::get(db, &address))?.told.as_deref() == Some(cause)
+        || !is_ready(context, card).await?
+    {
+        return Ok(false);
+    }
+    tracing::warn!("{}: \"{}\" stays Ready: {cause}", address.org, cut::line(&card.title, 80));
+    let text = format!("Not started: {cause}\nThe card stays Ready, and is taken once that is mended.");
+    let note = Note { marker: format!("notice:{}", new_id()), text };
+    let plain = "Not started, because its repository cannot be found. The log of the worker says why.".into();
+    context.store().write(|db| {
+        tasks::update(db, &address, |task| task.told = Some(cause.to_string()))?;
+        crate::store::outbox::push(db, &address, Write::Note { note, plain, journal: None }, context.now())
+    })?;
+    context.outbox()?.flush_lane(&card.id, None).await.map(|_| true)
+}

@@ -1,0 +1,213 @@
+//! Which Ready card goes next, and why the others wait. It only reads, so a dry run shares it.
+
+use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fmt;
+
+use anyhow::Result;
+
+use crate::base::text::cut;
+use crate::config::schema::Stage;
+use crate::run::Context;
+use crate::run::admission::repo_limits;
+use crate::services::board::{BoardError, Card, Listing};
+use crate::services::workspace::{self, Workplace};
+use crate::store::{outbox, tasks};
+
+/// Up to so many blockers are read one by one. More are looked for together.
+const FEW_BLOCKERS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Pick {
+    pub card: Card,
+    pub workplaces: Vec<Workplace>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    Claimed,
+    UnsentWrites,
+    ClaimRefused(String),
+    /// What it waits for.
+    Blocked(String),
+    NoWorkplace(String),
+    /// With all of the card's repositories that have a cap.
+    RepoBusy(String, Vec<String>),
+    RepoKept(String),
+}
+
+/// What was learnt of the blockers of one listing.
+#[derive(Default)]
+pub struct Blockers {
+    /// How each that is not Done stands.
+    open: HashMap<String, String>,
+    done: HashSet<String>,
+    /// Those that the board has not been asked for yet.
+    unasked: HashSet<String>,
+}
+
+/// What is left to examine of one listing.
+#[derive(Default)]
+pub struct Rest {
+    /// In the order of work.
+    pub cards: VecDeque<Card>,
+    pub blockers: Blockers,
+    /// For each repository, the first card that waits for it together with another. Later cards leave it
+    /// alone, or the two would never be free at once.
+    kept: HashMap<String, Card>,
+}
+
+impl Rest {
+    pub fn of(cards: Vec<Card>) -> Rest {
+        Rest { blockers: Blockers::among(&cards), cards: cards.into(), kept: HashMap::new() }
+    }
+
+    pub fn is_kept_from(&self, repo: &str, card: &Card) -> bool {
+        self.kept.get(repo).is_some_and(|first| order(first, card).is_lt())
+    }
+
+    /// Holds a card's verdict against the repositories that are kept, and keeps those that it waits for.
+    pub fn mind_kept(&mut self, card: &Card, verdict: Result<Pick, Wait>) -> Result<Pick, Wait> {
+        self.kept.retain(|_, first| first.id != card.id);
+        if let Err(Wait::RepoBusy(_, capped)) = &verdict
+            && capped.len() > 1
+            && !capped.iter().any(|repo| self.is_kept_from(repo, card))
+        {
+            self.kept.extend(capped.iter().map(|repo| (repo.clone(), card.clone())));
+        }
+        let pick = verdict?;
+        let kept = pick.repos().into_iter().find(|repo| self.is_kept_from(repo, card));
+        kept.map_or(Ok(pick), |repo| Err(Wait::RepoKept(repo)))
+    }
+}
+
+/// The Ready gate in the order of work.
+pub async fn candidates(context: &Context) -> Result<Listing> {
+    let mut listing = context.board()?.cards_in(Stage::Ready).await?;
+    listing.cards.sort_by(order);
+    Ok(listing)
+}
+
+pub fn order(a: &Card, b: &Card) -> Ordering {
+    let rank = |card: &Card| card.priority.unwrap_or(f64::INFINITY);
+    rank(a).total_cmp(&rank(b)).then(a.created.cmp(&b.created))
+}
+
+impl Pick {
+    pub fn repos(&self) -> Vec<String> {
+        self.workplaces.iter().map(|workplace| workplace.name.clone()).collect()
+    }
+}
+
+impl Blockers {
+    /// A blocker that is itself in the Ready gate needs no request.
+    pub fn among(ready: &[Card]) -> Blockers {
+        let unasked = ready.iter().flat_map(|card| &card.blocked_by).cloned().collect();
+        let mut blockers = Blockers { unasked, ..Blockers::default() };
+        for card in ready.iter().filter(|card| blockers.unasked.remove(&card.id)) {
+            blockers.open.insert(card.id.clone(), standing(card));
+        }
+        blockers
+    }
+
+    /// Before a later pass over the same listing: a card must not start on old news of a blocker.
+    pub fn forget_done(&mut self) {
+        self.done.clear();
+    }
+
+    fn known_open(&self, card: &Card) -> Option<String> {
+        card.blocked_by.iter().find_map(|id| self.open.get(id)).cloned()
+    }
+
+    async fn first_open(&mut self, context: &Context, card: &Card) -> Result<Option<String>> {
+        let board = context.board()?;
+        if !card.blocked_by.is_empty() && board.stage_name(Stage::Done).await?.is_none() {
+            return Ok(Some(
+                "other tasks, but the board has no Done stage; add one, or name it under `stages.done`"
+                    .into(),
+            ));
+        }
+        if !card.blocked_by.is_empty() && self.known_open(card).is_none() && self.unasked.len() > FEW_BLOCKERS
+        {
+            let found = board.open_among(&std::mem::take(&mut self.unasked)).await?;
+            self.open.extend(found.iter().map(|blocker| (blocker.id.clone(), standing(blocker))));
+        }
+        if let Some(state) = self.known_open(card) {
+            return Ok(Some(state));
+        }
+        for id in &card.blocked_by {
+            if self.done.contains(id) {
+                continue;
+            }
+            let state = match board.card(id).await {
+                Ok(Some(blocker)) if blocker.stage == Some(Stage::Done) => {
+                    self.done.insert(id.clone());
+                    continue;
+                }
+                Ok(Some(blocker)) => standing(&blocker),
+                Ok(None) | Err(BoardError::Gone(_)) => {
+                    format!("{id}, which is trashed, missing or not shared")
+                }
+                Err(error @ (BoardError::Refused(_) | BoardError::Unavailable(_))) => {
+                    format!("{id}, which cannot be read: {error}")
+                }
+                Err(error) => return Err(error.into()),
+            };
+            self.open.insert(id.clone(), state.clone());
+            return Ok(Some(state));
+        }
+        Ok(None)
+    }
+}
+
+fn standing(blocker: &Card) -> String {
+    format!(
+        "\"{}\", which is {}",
+        cut::line(&blocker.title, 80),
+        if blocker.status.is_empty() { "not Done" } else { &blocker.status }
+    )
+}
+
+pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) -> Result<Result<Pick, Wait>> {
+    let address = context.address(&card.id)?;
+    let (task, unsent) = context
+        .store()
+        .read(|db| Ok((tasks::get(db, &address)?, outbox::next_in_lane(db, &address.org, &card.id)?)))?;
+    if task.claim.is_some() {
+        return Ok(Err(Wait::Claimed));
+    }
+    if unsent.is_some() {
+        return Ok(Err(Wait::UnsentWrites));
+    }
+    if let Some((_, cause)) = task.refused.filter(|(until, _)| context.now() < *until) {
+        return Ok(Err(Wait::ClaimRefused(cause)));
+    }
+    if let Some(blocker) = blockers.first_open(context, card).await? {
+        return Ok(Err(Wait::Blocked(blocker)));
+    }
+    let workplaces = match context.board()?.repos(card).await {
+        Ok(values) => workspace::resolve(context.org(), &values),
+        Err(BoardError::Refused(cause) | BoardError::Gone(cause)) => Err(cause),
+        Err(error) => return Err(error.into()),
+    };
+    let repos = || workplaces.iter().flatten().map(|workplace| &workplace.name);
+    if let Some(repo) = repo_limits::busy_repo(context, repos()) {
+        let capped = repos().filter(|repo| repo_limits::cap(context.org(), repo).is_some());
+        return Ok(Err(Wait::RepoBusy(repo.clone(), capped.cloned().collect())));
+    }
+    Ok(workplaces.map(|workplaces| Pick { card: card.clone(), workplaces }).map_err(Wait::NoWorkplace))
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Wait::Claimed => f.write_str("this worker already has a claim on it"),
+            Wait::UnsentWrites => f.write_str("earlier writes to it are still unsent"),
+            Wait::ClaimRefused(cause) => write!(f, "the board refused the claim: {cause}"),
+            Wait::Blocked(by) => write!(f, "blocked by {by}"),
+            Wait::RepoBusy(repo, _) => write!(f, "the repository `{repo}` has as many runs as it may have"),
+            Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
+            Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
+        }
+    }
+}

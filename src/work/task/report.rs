@@ -1,0 +1,146 @@
+//! The report on the card. It is read on a phone, so what matters most comes first.
+
+use super::check;
+use crate::base::clock;
+use crate::base::text::{cut, secrets, words};
+use crate::model::check::Verdict;
+use crate::model::run::{Outcome, Run};
+use crate::run::journal;
+use crate::services::board::Note;
+use crate::services::outbox::Write;
+use crate::services::runner::claude::{Ending, Stop};
+use crate::store::requests::Request;
+use crate::store::tasks::Task;
+
+const SUMMARY_LIMIT: usize = 3000;
+const CHECK_OUTPUT_LIMIT: usize = 1000;
+const LISTED_FILES: usize = 15;
+const LISTED_DENIALS: usize = 5;
+
+/// `session_runs` are the session's runs, of which those of this claim add to the cost.
+pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
+    let earlier = session_runs.iter().filter(|other| other.claim_id == run.claim_id && other.id != run.id);
+    let claim: Vec<&Run> = earlier.chain([run]).collect();
+    let mut notes: Vec<&str> = Vec::new();
+    for note in claim.iter().flat_map(|run| &run.notes) {
+        if !notes.contains(&note.as_str()) {
+            notes.push(note);
+        }
+    }
+    let parts = [
+        if run.outcome == Some(Outcome::Waiting) { asking(questions) } else { headline(run) },
+        cut::head_and_tail(&run.summary, SUMMARY_LIMIT),
+        verdict(run),
+        files(run),
+        denials(run),
+        notes.join("\n"),
+        facts(run, &claim),
+    ];
+    secrets::mask(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
+}
+
+pub fn write(run: &Run, task: &Task) -> Write {
+    let outcome = run.outcome.map_or("over", Outcome::name);
+    // A run that waited is reported a second time if it is cancelled.
+    let has_waited = run.ending == Some(Ending::Finished) && run.outcome == Some(Outcome::Cancelled);
+    let marker = format!("run:{}{}", run.id, if has_waited { "-cancelled" } else { "" });
+    Write::Note {
+        note: Note { marker, text: run.report.clone().unwrap_or_default() },
+        plain: format!(
+            "This run is {outcome}. Its report could not be posted. Read it with: agent-worker show {}",
+            run.id
+        ),
+        journal: Some(journal::token(&task.session_id)),
+    }
+}
+
+fn asking(questions: &[Request]) -> String {
+    let one = |question: &Request| {
+        let expiry = question.expires_at.map(clock::rfc3339).unwrap_or_default();
+        let (title, body, id) = (&question.title, &question.body, question.id);
+        format!(
+            "Question: {title}\n{body}\nAnswer in a comment here before {expiry}, or run: agent-worker attention answer {id} TEXT"
+        )
+    };
+    questions.iter().map(one).collect::<Vec<_>>().join("\n\n")
+}
+
+fn headline(run: &Run) -> String {
+    let reason = run.reason.as_deref().unwrap_or_default();
+    match run.outcome {
+        Some(Outcome::Done) => "Done, and ready for review.".into(),
+        Some(Outcome::Flagged) => format!("Flagged: {reason}"),
+        Some(Outcome::Cancelled) if reason == Ending::Stopped(Stop::Cancelled).reason() => {
+            format!("Cancelled: {reason}\nSet the card to Ready to go on from here.")
+        }
+        Some(Outcome::Cancelled) => format!("Cancelled: {reason}"),
+        _ => format!("Failed: {reason}\nSet the card to Ready to go on from here."),
+    }
+}
+
+fn verdict(run: &Run) -> String {
+    let check = run.check.clone().unwrap_or_default();
+    let mut text = String::from(match check.verdict {
+        Verdict::Passed => "Check: passed",
+        Verdict::Failed => "Check: failed",
+        Verdict::NotChecked => "Check: not checked",
+    });
+    if check.rounds > 0 {
+        text += &format!(" after {} of fixes", words::count(check.rounds as usize, "round"));
+    }
+    text.extend(check.command.map(|command| format!(" (`{command}`)")));
+    text.extend(check.reason.map(|reason| format!("; {reason}")));
+    text.push('.');
+    if !check.definition_changed.is_empty() {
+        text += &format!(
+            "\nThe task changed files that define the check: {}",
+            check::named(&check.definition_changed)
+        );
+    }
+    let output =
+        check.output.map(|output| cut::head_and_tail(&output, CHECK_OUTPUT_LIMIT).replace("```", "'''"));
+    text.extend(output.map(|output| format!("\n```\n{output}\n```")));
+    text
+}
+
+fn files(run: &Run) -> String {
+    match &run.changes {
+        None => String::new(),
+        Some(changes) if changes.is_empty() => "No files changed.".into(),
+        Some(changes) => {
+            let heading = format!("{} changed:", words::count(changes.len(), "file"));
+            list(heading, changes.iter().map(|change| change.to_string()).collect(), LISTED_FILES)
+        }
+    }
+}
+
+fn denials(run: &Run) -> String {
+    if run.denials.is_empty() {
+        return String::new();
+    }
+    let lines = run.denials.iter().map(|denial| match &denial.gate {
+        Some(reason) => format!("{}\n  By the approval gate: {reason}", denial.call),
+        None => format!("{}\n  To allow it, under `tasks`: {}", denial.call, denial.allow_with),
+    });
+    list("Denied tools:".into(), lines.collect(), LISTED_DENIALS)
+}
+
+fn list(heading: String, items: Vec<String>, limit: usize) -> String {
+    let more = (items.len() > limit).then(|| format!("and {} more", items.len() - limit));
+    items.into_iter().take(limit).chain(more).fold(heading, |text, item| format!("{text}\n- {item}"))
+}
+
+fn facts(run: &Run, claim: &[&Run]) -> String {
+    let priced: Vec<f64> = claim.iter().filter_map(|run| run.cost_usd()).collect();
+    let unpriced = claim.iter().filter(|run| run.prompted && run.spent.is_none()).count();
+    let time = words::duration(claim.iter().map(|run| run.duration(run.started_at)).sum());
+    let cost = match (priced.iter().sum::<f64>(), unpriced) {
+        (_, 0) if priced.is_empty() => "nothing".to_string(),
+        _ if priced.is_empty() => "not reported".into(),
+        (usd, 0) => format!("${usd:.4} at list price"),
+        (usd, _) => format!("${usd:.4} at list price, and {}", words::count(unpriced, "unpriced run")),
+    };
+    let branch = run.branch.iter().map(|branch| format!("Branch: {branch}"));
+    let workspace = run.workspace.iter().map(|path| format!("Workspace: {}", path.display()));
+    branch.chain(workspace).chain([format!("Cost: {cost}, in {time}")]).collect::<Vec<_>>().join("\n")
+}

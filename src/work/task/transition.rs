@@ -1,0 +1,58 @@
+//! Writes a step of the lifecycle down, whole: the claim, the run's outcome and the board writes that follow.
+
+use anyhow::{Context as _, Result};
+
+use super::lifecycle::{self, Event};
+use super::report;
+use crate::base::clock::Time;
+use crate::model::run::{Kind, Run};
+use crate::run::attention::{alerts, questions};
+use crate::run::journal;
+use crate::services::outbox::{Address, Write};
+use crate::store::tasks::{self, Task};
+use crate::store::{Db, inbox, outbox, runs, sessions};
+
+pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
+    let mut task = tasks::get(db, address)?;
+    let step = lifecycle::step(task.claim.clone().context("the task has no claim")?, event, now);
+    if let Some(run) = run.as_deref_mut() {
+        step.verdict.iter().for_each(|(outcome, reason)| run.decide(*outcome, reason, now));
+        if step.report {
+            run.report = Some(report::text(
+                run,
+                &runs::of_session(db, &task.session_id)?,
+                &questions::open_for(db, run)?,
+            ));
+        }
+        runs::save(db, run)?;
+        alerts::of_run(db, run, now)?;
+    }
+    if step.claim.is_none() {
+        questions::withdraw_all(db, &questions::scope(&task.org, Kind::Task, &task.id), now)?;
+    }
+    if step.claim.is_none() || step.report || step.replace_session {
+        journal::backfill(db, address, &task.session_id, now)?;
+    }
+    if let Some(run) = run.filter(|_| step.report) {
+        outbox::push(db, address, report::write(run, &task), now)?;
+    }
+    if let Some((expect, to)) = step.move_card {
+        outbox::push(db, address, Write::Move { expect, to }, now)?;
+    }
+    if step.replace_session {
+        replace_session(db, &mut task)?;
+    }
+    task.claim = step.claim;
+    tasks::save(db, &task)?;
+    Ok(task)
+}
+
+/// One that never worked keeps its id, since there is nothing to tell apart from it.
+fn replace_session(db: &Db, task: &mut Task) -> Result<()> {
+    if !sessions::get(db, &task.session_id)?.worked {
+        return sessions::update(db, &task.session_id, |session| *session = Default::default());
+    }
+    let lost = std::mem::replace(&mut task.session_id, sessions::new_id());
+    task.replaces_session = true;
+    inbox::forward(db, &lost, &task.session_id)
+}

@@ -1,0 +1,96 @@
+//! A claim whose session waits for a person's answer.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::lifecycle::{Event, Phase};
+use crate::base::text::cut;
+use crate::config::schema::Stage;
+use crate::model::run::Kind;
+use crate::run::Context;
+use crate::run::attention::questions;
+use crate::services::board::Comment;
+use crate::services::outbox::Address;
+use crate::store::tasks::{self, Task};
+use crate::store::{outbox, requests, rows};
+
+/// Notion tells of comments only card by card, at two requests each. More cards than this take turns.
+const READ_PER_POLL: usize = 10;
+
+/// The ids of the waiting cards that this look does not read. An answer by command needs no turn.
+pub fn left_unread(context: &Context, claimed: &[Task], is_poll: bool) -> Result<HashSet<String>> {
+    if context.board()?.is_local() {
+        return Ok(HashSet::new());
+    }
+    let mut ids = Vec::new();
+    for task in claimed {
+        let Some(Phase::Waiting { questions: asked }) = task.claim.as_ref().map(|claim| &claim.phase) else {
+            continue;
+        };
+        let scope = questions::scope(&task.org, Kind::Task, &task.id);
+        let still_waits =
+            |db: &_| Ok(!questions::any_answered(db, asked)? && !requests::open_in(db, &scope)?.is_empty());
+        ids.extend(context.store().read(still_waits)?.then(|| task.id.clone()));
+    }
+    if is_poll && ids.len() > READ_PER_POLL {
+        // Stored, so that the turns go round from one `once` to the next.
+        let fact = format!("last_waiting_read/{}", context.org().name);
+        let last: String = context.store().read(|db| rows::fact(db, &fact))?.unwrap_or_default();
+        ids.sort_by(|a, b| (*a <= last, a).cmp(&(*b <= last, b)));
+        context.store().write(|db| rows::set_fact(db, &fact, &ids[READ_PER_POLL - 1]))?;
+    }
+    Ok(ids.into_iter().skip(if is_poll { READ_PER_POLL } else { 0 }).collect())
+}
+
+/// What people wrote before the question was on the card does not answer it.
+pub async fn note_earlier_comments(context: &Context, address: &Address) -> Result<()> {
+    let comments = context.board()?.comments(&address.lane).await.ok();
+    let ids = comments.map(|comments| comments.into_iter().map(|comment| comment.id).collect());
+    context.store().write(|db| tasks::update(db, address, |task| task.before_question = ids))
+}
+
+/// What has happened to it, if anything has.
+pub async fn look(context: &Context, task: &Task, asked: &[i64]) -> Result<Option<Event>> {
+    let (store, board) = (context.store(), context.board()?);
+    if store.read(|db| outbox::next_in_lane(db, &task.org, &task.id))?.is_some() {
+        return Ok(None);
+    }
+    let parked =
+        if board.stage_name(Stage::Blocked).await?.is_some() { Stage::Blocked } else { Stage::Review };
+    if board.key() != task.board || board.card(&task.id).await?.is_none_or(|card| card.stage != Some(parked))
+    {
+        return Ok(Some(Event::Moved));
+    }
+    let scope = questions::scope(&task.org, Kind::Task, &task.id);
+    let comments = board.comments(&task.id).await?;
+    let replies = replies(task, &comments);
+    let open = || store.read(|db| requests::open_in(db, &scope));
+    if !replies.is_empty() && open()?.iter().any(|question| !question.has_expired(context.now())) {
+        let text = replies.iter().map(|reply| reply.text.as_str()).collect::<Vec<_>>().join("\n\n");
+        store.write(|db| {
+            for question in
+                requests::open_in(db, &scope)?.iter().filter(|open| !open.has_expired(context.now()))
+            {
+                questions::answer(db, question.id, &cut::head_and_tail(&text, 19_000), context.now())?;
+            }
+            tasks::update(db, &task.address(), |task| replies.iter().for_each(|reply| task.seen.add(reply)))
+        })?;
+    }
+    if store.read(|db| questions::any_answered(db, asked))? {
+        return Ok(Some(Event::Answered));
+    }
+    Ok(open()?.is_empty().then_some(Event::Moved))
+}
+
+fn replies<'a>(task: &Task, comments: &'a [Comment]) -> Vec<&'a Comment> {
+    let after_own_last = comments.iter().rposition(|comment| comment.by_worker).map_or(0, |last| last + 1);
+    let is_later = |(index, comment): &(usize, &Comment)| match &task.before_question {
+        Some(earlier) => !earlier.contains(&comment.id),
+        None => *index >= after_own_last,
+    };
+    let later = comments.iter().enumerate().filter(is_later).map(|(_, comment)| comment);
+    later
+        .filter(|comment| !comment.by_worker && !comment.text.trim().is_empty() && !task.seen.has(comment))
+        .collect()
+}

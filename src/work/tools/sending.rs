@@ -1,0 +1,29 @@
+//! Tells a session how its write to the board went.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::run::Context;
+use crate::services::outbox::Fate;
+use crate::store::outbox;
+
+/// After this the session goes on, and the write follows from the outbox.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub async fn send(context: &Context, lane: String, write: i64) -> Result<String> {
+    // Spawned, so that a write is never dropped halfway because the session stopped waiting.
+    let sender = context.clone();
+    let sending = tokio::spawn(async move { sender.outbox()?.flush_lane(&lane, None).await });
+    let _ = tokio::time::timeout(PATIENCE, sending).await;
+    match context.store().read(|db| outbox::item(db, write))?.map(|item| (item.fate, item.error)) {
+        Some((Some(Fate::SetAside), error)) => {
+            bail!(
+                "the board refused it, and the operator will be told; do not retry: {}",
+                error.unwrap_or_default()
+            )
+        }
+        Some((None, _)) => Ok("Saved. It reaches the board as soon as that answers.".into()),
+        _ => Ok("Saved.".into()),
+    }
+}

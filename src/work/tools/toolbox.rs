@@ -1,0 +1,101 @@
+//! Which tools a run gets.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Result, anyhow, bail};
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::attention::{RequestAttention, ResolveAttention};
+use super::family::{ListAgents, SendMessage, SpawnSubagent, StartSession};
+use super::journal::Journal;
+use super::propose::ProposeTask;
+use super::recall::Recall;
+use super::reminders::{AddReminder, ListReminders, RemoveReminder};
+use crate::base::mcp::{Gating, ToolSpec, Tools};
+use crate::base::text::cut;
+use crate::run::Caller;
+
+const ALL: &[&dyn Tool] = &[
+    &Journal,
+    &Recall,
+    &ProposeTask,
+    &RequestAttention,
+    &ResolveAttention,
+    &ListAgents,
+    &SendMessage,
+    &SpawnSubagent,
+    &StartSession,
+    &AddReminder,
+    &ListReminders,
+    &RemoveReminder,
+];
+
+#[async_trait]
+pub(super) trait Tool: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    /// A run is offered, and can call, only the tools that it can use.
+    fn suits(&self, caller: &Caller) -> bool {
+        caller.run.kind != crate::model::run::Kind::Subagent || self.spec().read_only
+    }
+
+    /// A tool that removes something, or acts outside the worker, says `Ask`.
+    fn gating(&self) -> Gating {
+        if self.spec().read_only { Gating::Free } else { Gating::Strict }
+    }
+
+    /// For each run. A call that fails does not count.
+    fn most_calls(&self) -> u32 {
+        u32::MAX
+    }
+
+    async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String>;
+}
+
+struct Toolbox {
+    caller: Caller,
+    /// For each tool of `ALL`.
+    calls: [AtomicU32; ALL.len()],
+}
+
+pub fn for_caller(caller: Caller) -> Arc<dyn Tools> {
+    Arc::new(Toolbox { caller, calls: std::array::from_fn(|_| AtomicU32::new(0)) })
+}
+
+impl Toolbox {
+    fn offered(&self) -> impl Iterator<Item = (&'static dyn Tool, &AtomicU32)> {
+        ALL.iter().copied().zip(&self.calls).filter(|(tool, _)| tool.suits(&self.caller))
+    }
+}
+
+#[async_trait]
+impl Tools for Toolbox {
+    fn list(&self) -> Vec<ToolSpec> {
+        self.offered().map(|(tool, _)| tool.spec()).collect()
+    }
+
+    fn gating(&self, name: &str) -> Gating {
+        self.offered()
+            .find(|(tool, _)| tool.spec().name == name)
+            .map_or(Gating::Ask, |(tool, _)| tool.gating())
+    }
+
+    async fn call(&self, name: &str, arguments: &Value) -> Result<String> {
+        let Some((tool, calls)) = self.offered().find(|(tool, _)| tool.spec().name == name) else {
+            bail!("this run has no tool `{}`", cut::line(name, 80));
+        };
+        // Counted first, since calls run side by side.
+        let answer = match calls.fetch_add(1, Relaxed) < tool.most_calls() {
+            true => tool.call(&self.caller, arguments).await,
+            false => Err(anyhow!(
+                "the limit is {} calls of `{name}` per run; do not call it again",
+                tool.most_calls()
+            )),
+        };
+        calls.fetch_sub(answer.is_err().into(), Relaxed);
+        answer
+    }
+}
