@@ -6,14 +6,14 @@ use std::time::Duration;
 use super::budget::Budget;
 use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
-use super::environment::{self, Vars};
 use super::notify::NotifySettings;
 use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
 use super::values::{base_url, program, timezone};
-use super::{FILE_LIMIT, NotionSettings, Org, Problem, paths, yaml};
+use super::{FILE_LIMIT, NotionSettings, Org, Problem, environment, paths, yaml};
 use crate::base::clock::Tz;
+use crate::base::process::Vars;
 use crate::base::text::{file, secrets};
 
 pub const MOST_SESSIONS: usize = 256;

@@ -10,7 +10,7 @@ use super::pending_command::Ticket;
 use super::round::Turn;
 use super::worker::Worker;
 use crate::base::clock;
-use crate::model::run::{Kind, new_id};
+use crate::model::{Kind, Stop, new_id};
 use crate::store::{inbox, runs};
 use crate::work::agent::pace::{self, Pace};
 use crate::work::agent::turn::{self, Spoken};
@@ -52,7 +52,7 @@ impl Worker {
     pub(super) fn cancel_chat(&mut self, ticket: &Ticket) {
         self.chats.retain(|chat| !ticket.left.contains(&chat.turn));
         let running = ticket.running.iter().filter_map(|id| self.live.get(id));
-        running.for_each(|live| live.control.stop(crate::services::runner::claude::Stop::Cancelled));
+        running.for_each(|live| live.control.stop(Stop::Cancelled));
     }
 
     /// The turns of the idle agents whose mail may be read now.

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::worker::Worker;
 use crate::config::Problem;
+use crate::model::Item;
 use crate::run::admission::budget::{self, Meter};
 use crate::run::admission::conditions::Held;
-use crate::services::outbox::Item;
 use crate::store::{outbox, requests};
 
 impl Worker {
@@ -31,7 +31,7 @@ impl Worker {
             .for_each(|(_, message)| tracing::info!("no longer so: {message}"));
         let shared = &self.settings.shared;
         if let Err(error) =
-            shared.store.write(|db| requests::keep_alerts(db, scope, org, &standing, shared.clock.now()))
+            shared.store.write(|db| requests::set_alerts(db, scope, org, &standing, shared.clock.now()))
         {
             tracing::error!("{error:#}");
         }

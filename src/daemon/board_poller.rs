@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use crate::base::clock::{self, Time};
 use crate::config::Problem;
+use crate::model::Task;
 use crate::run::Context;
 use crate::services::board::Card;
-use crate::store::tasks::Task;
 use crate::work::task::backlog::{self, Backlog};
 use crate::work::task::poll::{self, Unfinished};
 use crate::work::task::queue::{self, Pick, Rest, Wait};
@@ -189,7 +189,7 @@ pub async fn look(context: &Context, Look { sight, is_poll }: Look) -> (Found, R
     let mut found = Found::default();
     let result = async {
         found.unfinished = poll::unfinished(context, is_poll).await?;
-        let requests_before = context.board()?.requests_made();
+        let requests_before = context.tracker()?.requests_made();
         let mut rest = match sight {
             Sight::UnfinishedOnly => return Ok(()),
             Sight::Rest(rest) => *rest,
@@ -200,7 +200,7 @@ pub async fn look(context: &Context, Look { sight, is_poll }: Look) -> (Found, R
             }
         };
         let pick = poll::next_pick(context, &mut rest, &mut found.waits).await?;
-        found.requests = context.board()?.requests_made() - requests_before;
+        found.requests = context.tracker()?.requests_made() - requests_before;
         if let Err(error) = keep_backlog(context, &found, pick.as_ref(), &mut rest).await {
             tracing::debug!("the queue is not stored: {error:#}");
         }
@@ -223,6 +223,6 @@ async fn keep_backlog(context: &Context, found: &Found, pick: Option<&Pick>, res
     }
     found.waits.iter().for_each(|(card, wait)| backlog.add(card, Some(Err(wait))));
     pick.iter().for_each(|pick| backlog.add(&pick.card, Some(Ok(()))));
-    backlog.survey(context, rest, if context.board()?.is_local() { EXAMINED_AHEAD } else { 0 }).await;
+    backlog.survey(context, rest, if context.tracker()?.is_local() { EXAMINED_AHEAD } else { 0 }).await;
     backlog::keep(context.store(), org, backlog, context.now())
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Problem, Usage};
-use crate::model::run::Outcome;
+use crate::model::Outcome;
 use crate::services::board::BoardError;
 
 /// In rising order of weight: of several results, the greatest is the command's.

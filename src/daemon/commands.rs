@@ -11,8 +11,7 @@ use super::pending_command::Ticket;
 use super::round::Turn;
 use super::worker::Worker;
 use crate::config::Usage;
-use crate::model::run::Kind;
-use crate::services::runner::claude::Stop;
+use crate::model::{Kind, Stop};
 use crate::store::outbox;
 use crate::work::task::steer;
 

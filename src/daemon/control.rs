@@ -13,8 +13,7 @@ use tokio::task::JoinSet;
 
 use super::Code;
 use crate::base::process::socket::{self, Line, Lines};
-use crate::model::run::Kind;
-use crate::services::runner::claude::Stop;
+use crate::model::{Kind, Stop};
 use crate::store::folder::StateFolder;
 
 pub const STOPPING: &str = "the worker is stopping, and starts nothing new";

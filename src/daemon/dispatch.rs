@@ -15,7 +15,7 @@ use super::worker::Worker;
 use crate::base::clock;
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::paths;
-use crate::model::run::{Kind, Run};
+use crate::model::{Kind, Run, Task};
 use crate::run::admission::conditions::Held;
 use crate::run::admission::repo_limits;
 use crate::run::seats::{Occupant, STAGGER_ON_STORED_LOGIN, Seat};
@@ -94,8 +94,7 @@ impl Worker {
             if let Some(pick) = lookout.next.take_if(|pick| is_busy(pick.repos())) {
                 lookout.put_back(pick.card);
             }
-            let resume =
-                |task: &crate::store::tasks::Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
+            let resume = |task: &Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
             resumes.extend(
                 lookout
                     .resumes

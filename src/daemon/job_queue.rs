@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::Settings;
 use super::round::Turn;
 use crate::base::clock::{self, Time};
-use crate::services::lease::postgres::Slot;
+use crate::model::Occurrence;
 use crate::store::{Store, jobs};
 use crate::work::job::attempts::Attempts;
 use crate::work::job::{Job, sharing};
@@ -25,7 +25,7 @@ pub struct Appointment {
     /// A slot before this one was missed.
     pub is_catch_up: bool,
     /// What a shared job must get before it runs. `jobs run` and an answered question need none.
-    pub slot: Option<Slot>,
+    pub slot: Option<Occurrence>,
 }
 
 #[derive(Default)]
@@ -123,7 +123,7 @@ impl Agenda {
         orgs: &[String],
         queued: Instant,
         is_catch_up: bool,
-        slot: Option<Slot>,
+        slot: Option<Occurrence>,
     ) {
         let earlier_attempt = self.attempts.last(&job.name);
         for org in orgs {

@@ -10,10 +10,10 @@ use super::Code;
 use super::job_queue::Appointment;
 use super::round::Turn;
 use super::worker::Worker;
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{JobResult, JobStatus, Kind, Outcome, Run};
 use crate::run::admission::repo_limits;
-use crate::store::jobs::{self, JobResult, Verdict};
-use crate::work::job::{files, sharing};
+use crate::store::jobs;
+use crate::work::job::{files, results, sharing};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
 const ORDER_PATIENCE: Duration = Duration::from_secs(60);
@@ -101,24 +101,24 @@ impl Worker {
             let needed = self.settings.jobs.find(need).ok()?;
             let orgs = if needed.orgs.contains(org) { std::slice::from_ref(org) } else { &needed.orgs };
             match store.read(|db| jobs::get(db, need)).unwrap_or_default().result(orgs) {
-                Some(result) if result.verdict.is_success() => None,
-                Some(result) if result.verdict == Verdict::Elsewhere => {
-                    Some((Verdict::Elsewhere, format!("it needs `{need}`, which another host runs")))
+                Some(result) if result.status.is_success() => None,
+                Some(result) if result.status == JobStatus::Elsewhere => {
+                    Some((JobStatus::Elsewhere, format!("it needs `{need}`, which another host runs")))
                 }
                 Some(result) => Some((
-                    Verdict::Blocked,
-                    format!("it needs `{need}`, whose last result is {}", result.verdict.name()),
+                    JobStatus::Blocked,
+                    format!("it needs `{need}`, whose last result is {}", result.status.name()),
                 )),
-                None => Some((Verdict::Blocked, format!("it needs `{need}`, which has never run"))),
+                None => Some((JobStatus::Blocked, format!("it needs `{need}`, which has never run"))),
             }
         };
-        let Some((verdict, reason)) = job.needs.iter().find_map(shortfall) else { return false };
+        let Some((status, reason)) = job.needs.iter().find_map(shortfall) else { return false };
         let complaint = format!("{org}: job \"{}\" does not run: {reason}", job.name);
-        let result = JobResult { at: now, verdict, reason: Some(reason), run_id: None };
+        let result = JobResult { at: now, status, reason: Some(reason), run_id: None };
         if self.take_appointment(&waiting.turn()).is_some() {
-            let recorded = store.write(|db| jobs::record(db, &job.name, org, result, now));
+            let recorded = store.write(|db| results::record(db, &job.name, org, result, now));
             self.complain_of("jobs:record", recorded);
-            if verdict == Verdict::Elsewhere {
+            if status == JobStatus::Elsewhere {
                 tracing::info!("{complaint}");
                 self.give_up_turn(&waiting.turn(), Code::Fine, &complaint);
             } else {

@@ -71,7 +71,8 @@ impl Settings {
                     }
                 }
                 // The open board has caches that are worth keeping.
-                (context.bindings, context.arbiter) = (known.bindings.clone(), known.arbiter.clone());
+                (context.bindings, context.lease_backend) =
+                    (known.bindings.clone(), known.lease_backend.clone());
             }
             self.contexts.push(context);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const SHORTEST_SILENCE: Duration = Duration::from_millis(10);

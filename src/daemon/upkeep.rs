@@ -8,8 +8,8 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::worker::Worker;
+use crate::model::Stop;
 use crate::run::admission::conditions::LowSpace;
-use crate::services::runner::claude::Stop;
 use crate::store::space;
 use crate::work::gc::{self, Depth, Report};
 

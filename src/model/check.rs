@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum CheckResult {
     Passed,
     Failed,
     #[default]
@@ -14,7 +14,8 @@ pub enum Verdict {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Check {
-    pub verdict: Verdict,
+    #[serde(rename = "verdict")]
+    pub result: CheckResult,
     pub command: Option<String>,
     /// Why it failed, or was not run.
     pub reason: Option<String>,

@@ -14,7 +14,7 @@ const STALE_AFTER: Duration = Duration::from_secs(36 * 3600);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum HealthState {
     #[default]
     Ok,
     Stale,
@@ -27,7 +27,7 @@ pub enum State {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Health {
-    pub state: State,
+    pub state: HealthState,
     pub cause: Option<String>,
     /// Unknown for an outside program, and for a mirror that was never built.
     pub age_seconds: Option<u64>,
@@ -36,22 +36,25 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn fault(state: State, cause: impl fmt::Display) -> Health {
+    pub fn fault(state: HealthState, cause: impl fmt::Display) -> Health {
         Health { state, cause: Some(cut::line(&secrets::mask(&cause.to_string()), 400)), ..Health::default() }
     }
 
     pub fn of_refresh(refreshed_at: Option<Time>, now: Time) -> Health {
         let Some(age) = refreshed_at.map(|time| clock::between(time, now)) else {
-            return Health::fault(State::Missing, "no `mirror` has run to its end, so memory is incomplete");
+            return Health::fault(
+                HealthState::Missing,
+                "no `mirror` has run to its end, so memory is incomplete",
+            );
         };
-        let state = if age > STALE_AFTER { State::Stale } else { State::Ok };
+        let state = if age > STALE_AFTER { HealthState::Stale } else { HealthState::Ok };
         Health { state, age_seconds: Some(age.as_secs()), ..Health::default() }
     }
 
     /// A refresh that failed shows at once, and not only when the mirror has grown old.
     pub fn after_failure(self, failure: Option<String>) -> Health {
         let Some(failure) = failure else { return self };
-        let state = if self.state == State::Ok { State::Stale } else { self.state };
+        let state = if self.state == HealthState::Ok { HealthState::Stale } else { self.state };
         Health {
             age_seconds: self.age_seconds,
             ..Health::fault(state, format!("its last refresh failed: {failure}"))
@@ -61,15 +64,15 @@ impl Health {
     /// `None` when all is well.
     pub fn fix(&self, org: &str) -> Option<String> {
         Some(match self.state {
-            State::Ok => return None,
+            HealthState::Ok => return None,
             _ if self.outside => {
                 "mend that program, or remove `agent_ctx_bin` to use the built-in memory".into()
             }
-            State::Stale => {
+            HealthState::Stale => {
                 format!("run `agent-worker mirror {org}`, and see that a job does so every night")
             }
-            State::Missing | State::Corrupt => format!("run `agent-worker mirror {org}`"),
-            State::Slow | State::Failed => {
+            HealthState::Missing | HealthState::Corrupt => format!("run `agent-worker mirror {org}`"),
+            HealthState::Slow | HealthState::Failed => {
                 "check the disk and the permissions of `mirror/` in `state_dir`".into()
             }
         })
@@ -92,12 +95,12 @@ impl fmt::Display for Health {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.outside { "`agent_ctx_bin` " } else { "the mirror " })?;
         f.write_str(match self.state {
-            State::Ok => "works",
-            State::Stale => "is stale",
-            State::Missing => "is missing",
-            State::Corrupt => "is corrupt",
-            State::Slow => "is too slow",
-            State::Failed => "failed",
+            HealthState::Ok => "works",
+            HealthState::Stale => "is stale",
+            HealthState::Missing => "is missing",
+            HealthState::Corrupt => "is corrupt",
+            HealthState::Slow => "is too slow",
+            HealthState::Failed => "failed",
         })?;
         if let Some(age) = self.age_seconds {
             write!(f, " ({} old)", words::duration(Duration::from_secs(age)))?;

@@ -1,5 +1,31 @@
 //! Plain data that the worker stores and passes between its layers.
 
-pub mod check;
-pub mod health;
-pub mod run;
+mod change;
+mod check;
+mod decision;
+mod ending;
+mod health;
+mod job;
+mod lease;
+mod request;
+mod run;
+mod session;
+mod task;
+mod usage;
+mod workspace;
+mod write;
+
+pub use change::*;
+pub use check::*;
+pub use decision::*;
+pub use ending::*;
+pub use health::*;
+pub use job::*;
+pub use lease::*;
+pub use request::*;
+pub use run::*;
+pub use session::*;
+pub use task::*;
+pub use usage::*;
+pub use workspace::*;
+pub use write::*;

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{After, Check};
 use super::health::Health;
+use super::{Change, Ending, Stop, Totals};
 use crate::base::clock::{self, Time};
-use crate::services::runner::claude::{Denial, Ending, Stop, Totals};
-use crate::services::workspace::Change;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -194,4 +193,14 @@ impl Run {
             (None, _) => tracing::info!("{line}"),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    pub call: String,
+    /// A line for `config.yaml`.
+    pub allow_with: String,
+    /// Why the approval gate denied it. Then that line would not help.
+    #[serde(default)]
+    pub gate: Option<String>,
 }

@@ -8,11 +8,10 @@ use crate::base::clock::{self, Clock};
 use crate::base::text::cut;
 use crate::config::Config;
 use crate::daemon::control;
-use crate::model::run::Kind;
+use crate::model::{Kind, Request};
 use crate::run::admission::pause::{self, Cause, Pause};
 use crate::run::attention::questions;
-use crate::store::requests::{self, Request};
-use crate::store::{Db, Store, inbox, runs};
+use crate::store::{Db, Store, inbox, requests, runs};
 use crate::work::agent::{Roster, mail};
 
 pub async fn pause(

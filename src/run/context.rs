@@ -7,14 +7,14 @@ use super::Control;
 use super::recover::{Leftovers, OnThisMachine};
 use crate::base::clock::{Clock, Time};
 use crate::base::mcp::Tools;
+use crate::base::process::Vars;
 use crate::base::process::descendants::RUN_VARIABLE;
-use crate::config::environment::Vars;
 use crate::config::schema::Schema;
 use crate::config::{Config, Org, Problem};
-use crate::model::run::Run;
-use crate::services::board::{self, Board};
-use crate::services::lease::{self, Arbiter};
-use crate::services::outbox::{Address, Outbox, Turns};
+use crate::model::{Address, Run};
+use crate::services::board::{self, Board, Tracker};
+use crate::services::lease::{self, LeaseBackend};
+use crate::services::outbox::{Outbox, Turns};
 use crate::store::Store;
 use crate::store::folder::{RunFolder, StateFolder};
 
@@ -47,9 +47,9 @@ pub struct Context {
     pub config: Arc<Config>,
     org_index: usize,
     /// An org whose schema or token is at fault can still run commands.
-    pub bindings: Result<(Arc<Schema>, Arc<dyn Board>), Problem>,
+    pub bindings: Result<(Arc<Schema>, Board), Problem>,
     /// `None` with `claim: solo`.
-    pub arbiter: Option<Arc<dyn Arbiter>>,
+    pub lease_backend: Option<Arc<dyn LeaseBackend>>,
 }
 
 /// While it lives, nothing else in this process acts on the same task or agent.
@@ -73,23 +73,23 @@ impl Shared {
 impl Context {
     /// Reads the org's schema, and makes no request.
     pub fn open(shared: &Shared, config: &Arc<Config>, org: &Org) -> Context {
-        let mut arbiter = None;
+        let mut lease_backend = None;
         let bindings = Schema::load(&org.schema_file()).and_then(|schema| {
             let board = board::open(config, org, &schema)?;
-            arbiter = lease::open(config, org, &schema, &board)?;
+            lease_backend = lease::open(config, &schema, &board)?;
             Ok((Arc::new(schema), board))
         });
-        Context { arbiter, ..Context::with(shared, config, org, bindings) }
+        Context { lease_backend, ..Context::with(shared, config, org, bindings) }
     }
 
     pub fn with(
         shared: &Shared,
         config: &Arc<Config>,
         org: &Org,
-        bindings: Result<(Arc<Schema>, Arc<dyn Board>), Problem>,
+        bindings: Result<(Arc<Schema>, Board), Problem>,
     ) -> Context {
         let org_index = config.orgs.iter().position(|other| other.name == org.name).unwrap_or_default();
-        Context { shared: shared.clone(), config: config.clone(), org_index, bindings, arbiter: None }
+        Context { shared: shared.clone(), config: config.clone(), org_index, bindings, lease_backend: None }
     }
 
     pub fn org(&self) -> &Org {
@@ -108,8 +108,12 @@ impl Context {
         self.bindings.as_ref().map(|(schema, _)| &**schema).map_err(Problem::clone)
     }
 
-    pub fn board(&self) -> Result<&dyn Board, Problem> {
-        self.bindings.as_ref().map(|(_, board)| &**board).map_err(Problem::clone)
+    pub fn board(&self) -> Result<&Board, Problem> {
+        self.bindings.as_ref().map(|(_, board)| board).map_err(Problem::clone)
+    }
+
+    pub fn tracker(&self) -> Result<&dyn Tracker, Problem> {
+        self.board().map(|board| &*board.tracker)
     }
 
     pub fn outbox(&self) -> Result<Outbox<'_>, Problem> {
@@ -120,12 +124,12 @@ impl Context {
             turns,
             org: &self.org().name,
             board: self.board()?,
-            arbiter: self.arbiter.as_deref(),
+            lease_backend: self.lease_backend.as_deref(),
         })
     }
 
     pub fn address(&self, lane: &str) -> Result<Address, Problem> {
-        Ok(Address { org: self.org().name.clone(), board: self.board()?.key(), lane: lane.to_string() })
+        Ok(Address { org: self.org().name.clone(), board: self.tracker()?.key(), lane: lane.to_string() })
     }
 
     pub fn folder_of(&self, run: &Run) -> RunFolder {

@@ -3,7 +3,7 @@
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use crate::services::runner::claude::Stop;
+use crate::model::Stop;
 
 #[derive(Default)]
 pub struct Control {

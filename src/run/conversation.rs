@@ -11,12 +11,13 @@ use super::admission::budget::{self, Meter};
 use super::admission::shares;
 use super::approval::Gate;
 use super::{Caller, Context, Control, ledger};
+use crate::base::process::Vars;
 use crate::base::text::{secrets, words};
-use crate::config::environment::{LOGIN_TOKEN, Vars};
+use crate::config::environment::LOGIN_TOKEN;
 use crate::config::session_settings::SessionSettings;
-use crate::model::run::{Kind, Run};
+use crate::model::{Ending, Fault, Kind, Run};
 use crate::services::memory::{self, Asker, Query};
-use crate::services::runner::claude::{Ending, Fault, Heard, Image, Launch, Record, Session, transcript};
+use crate::services::runner::claude::{Heard, Image, Launch, Record, Session, transcript};
 use crate::services::runner::prompt;
 use crate::store::{inbox, runs, sessions};
 
@@ -56,12 +57,6 @@ pub struct Conversation<'a> {
     is_resume: bool,
     is_capped_by_budget: bool,
     gives_receipts: bool,
-}
-
-impl From<anyhow::Error> for Ending {
-    fn from(error: anyhow::Error) -> Ending {
-        Ending::fault(Fault::Worker, format!("{error:#}"))
-    }
 }
 
 /// Only a task resumes when it meets its share, so any other run gets all that can be spared.

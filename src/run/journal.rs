@@ -7,13 +7,9 @@ use anyhow::{Context as _, Result};
 use super::Context;
 use crate::base::clock::{self, Time};
 use crate::base::text::cut;
-use crate::model::run::Run;
-use crate::services::board::Entry;
+use crate::model::{Address, Ending, Entry, Fault, Item, JournalState, Run, Write, WriteResult};
 use crate::services::memory::{self, index};
-use crate::services::outbox::{Address, Fate, Item, Write};
-use crate::services::runner::claude::{Ending, Fault};
-use crate::store::sessions::{self, Journal};
-use crate::store::{Db, outbox, runs};
+use crate::store::{Db, entries, outbox, runs, sessions};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(3);
 const LISTED_FILES: usize = 50;
@@ -38,7 +34,7 @@ pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i6
         let write =
             outbox::push(db, &address, Write::Entry { entry, look_first: run.holds_token }, context.now())?;
         sessions::update(db, session_id, |session| {
-            (session.journal, session.worked) = (Journal::Queued(write), true)
+            (session.journal, session.worked) = (JournalState::Queued(write), true)
         })?;
         Ok(write)
     })
@@ -65,19 +61,19 @@ pub async fn make_recallable(context: &Context, run: &Run, title: &str, body: &s
 pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
     let Some(session_id) = &run.session_id else { return Ok(()) };
     let session = context.store().read(|db| sessions::get(db, session_id))?;
-    if !session.worked || session.journal != Journal::Missing {
+    if !session.worked || session.journal != JournalState::Missing {
         return Ok(());
     }
     let (board, token) = (context.board()?, token(session_id));
-    let lag = if run.holds_token { board.settle() } else { Duration::ZERO };
+    let lag = if run.holds_token { board.journal.query_lag() } else { Duration::ZERO };
     let visible_by = clock::after(run.ended_at.unwrap_or(context.now()), lag);
     loop {
         let wait = clock::between(context.now(), visible_by).min(lag);
-        match board.find_entry(&token).await {
+        match board.journal.find(&token).await {
             Ok(Some(link)) => {
                 return context.store().write(|db| {
-                    outbox::remember_entry(db, &run.org, &token, &link)?;
-                    sessions::update(db, session_id, |session| session.journal = Journal::Found)
+                    entries::save(db, &run.org, &token, &link)?;
+                    sessions::update(db, session_id, |session| session.journal = JournalState::Found)
                 });
             }
             Ok(None) if !wait.is_zero() => context.shared.clock.sleep(wait.min(LOOK_AGAIN)).await,
@@ -89,12 +85,12 @@ pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
 /// What is wrong with the session's entry, if anything is.
 pub fn shortfall(db: &Db, session_id: &str) -> Result<Option<String>> {
     Ok(match sessions::get(db, session_id)?.journal {
-        Journal::Missing | Journal::Draft => {
+        JournalState::Missing | JournalState::Draft => {
             Some("The session wrote no journal entry, so there is only a Draft made from its record.".into())
         }
-        Journal::Found => None,
-        Journal::Queued(write) => match outbox::item(db, write)? {
-            Some(Item { fate: Some(Fate::SetAside), error, .. }) => {
+        JournalState::Found => None,
+        JournalState::Queued(write) => match outbox::item(db, write)? {
+            Some(Item { result: Some(WriteResult::SetAside), error, .. }) => {
                 Some(format!("The journal entry could not be saved: {}", error.unwrap_or_default()))
             }
             _ => None,
@@ -105,7 +101,7 @@ pub fn shortfall(db: &Db, session_id: &str) -> Result<Option<String>> {
 /// Queues a Draft if the session did any work and has no entry.
 pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Result<()> {
     let session = sessions::get(db, session_id)?;
-    if !session.worked || session.journal != Journal::Missing {
+    if !session.worked || session.journal != JournalState::Missing {
         return Ok(());
     }
     let runs = runs::of_session(db, session_id)?;
@@ -123,7 +119,7 @@ pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Resu
         // The look for its own entry may have failed, or come before a query could show it.
         outbox::doubt(db, write, last_chance_to_write(last, now))?;
     }
-    sessions::update(db, session_id, |session| session.journal = Journal::Draft)
+    sessions::update(db, session_id, |session| session.journal = JournalState::Draft)
 }
 
 /// An orphan works on after its last sign of life, until the next start ends it.
@@ -162,6 +158,6 @@ fn draft(runs: &[Run]) -> String {
 
 /// The link to the entry of the run's session, once that is on the board.
 pub fn url(db: &Db, run: &Run) -> Result<Option<String>> {
-    let link = run.session_id.as_ref().map(|id| outbox::entry_link(db, &run.org, &token(id))).transpose()?;
+    let link = run.session_id.as_ref().map(|id| entries::get(db, &run.org, &token(id))).transpose()?;
     Ok(link.flatten().map(|link| link.url))
 }

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::admission::{pause, windows};
 use crate::base::clock::Time;
-use crate::model::run::Run;
-use crate::services::runner::claude::{Ending, Record, SavedCost};
+use crate::model::{Ending, Run};
+use crate::services::runner::claude::{Record, SavedCost};
 use crate::store::{Db, Store, runs, sessions};
 
 /// The log prints events of this target on standard output, bare.
@@ -39,7 +39,7 @@ pub fn book(
     run.notes.extend(
         record.unconnected_servers.iter().map(|name| format!("The MCP server `{name}` did not connect.")),
     );
-    crate::store::decisions::close(db, run, now)?;
+    super::approval::closing::close(db, run, now)?;
     windows::note(db, &record.limits.windows, now)?;
     pause::follow(db, record, ending, now)?;
     runs::save(db, run)

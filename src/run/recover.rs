@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use super::{Shared, ledger};
 use crate::base::clock::Time;
 use crate::base::process::descendants;
-use crate::model::run::Run;
-use crate::services::runner::claude::{Ending, Fault, Record};
+use crate::model::{Ending, Fault, Run};
+use crate::services::runner::claude::Record;
 use crate::store::folder::{RunFolder, StateFolder};
 use crate::store::runs;
 

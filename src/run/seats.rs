@@ -33,7 +33,7 @@ pub struct Seat(Seats, String);
 
 impl Seats {
     pub fn take(&self, occupant: Occupant) -> Seat {
-        let key = crate::model::run::new_id();
+        let key = crate::model::new_id();
         self.locked().insert(key.clone(), occupant);
         Seat(self.clone(), key)
     }

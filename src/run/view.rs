@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::base::clock::Time;
-use crate::model::run::{Outcome, Run};
+use crate::model::{Outcome, Request, Run};
 use crate::store::{Db, decisions};
 
 fn time(time: Time) -> String {
@@ -17,7 +17,7 @@ pub fn brief(run: &Run) -> Value {
         "kind": run.kind.name(),
         "org": run.org,
         "task_id": run.task_id(),
-        "job": (run.kind == crate::model::run::Kind::Job).then_some(&run.subject),
+        "job": (run.kind == crate::model::Kind::Job).then_some(&run.subject),
         "agent": run.role.map(|_| &run.subject),
         "claim_id": run.claim_id,
         "title": run.title,
@@ -60,7 +60,7 @@ pub fn full(db: &Db, run: &Run, journal_url: Option<&str>) -> Result<Value> {
 }
 
 /// `asker` is the run that made the request.
-pub fn request(request: &crate::store::requests::Request, asker: Option<&Run>) -> Value {
+pub fn request(request: &Request, asker: Option<&Run>) -> Value {
     json!({
         "id": request.id,
         "kind": request.kind.name(),

@@ -9,8 +9,10 @@ use crate::base::clock;
 use crate::config::Problem;
 use crate::config::finding::Finding;
 use crate::config::schema::Stage;
+use crate::model::{Entry, EntryLink, Note, Proposal};
 use crate::services::board::{
-    Board, BoardError, BoardResult, Body, Card, Comment, Entry, EntryLink, Listing, Note, Proposal,
+    BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content, DocumentList,
+    Documents, Inspect, Journal, Listing, Proposals, Tracker,
 };
 
 impl Outside {
@@ -123,7 +125,11 @@ fn not_simulated<T>() -> BoardResult<T> {
 }
 
 #[async_trait]
-impl Board for Outside {
+impl Tracker for Outside {
+    fn query_lag(&self) -> Duration {
+        SETTLE
+    }
+
     fn key(&self) -> String {
         "simulated".into()
     }
@@ -205,7 +211,18 @@ impl Board for Outside {
         .await
     }
 
-    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+    async fn body(&self, _: &str) -> BoardResult<Body> {
+        not_simulated()
+    }
+
+    async fn comments(&self, _: &str) -> BoardResult<Vec<Comment>> {
+        Ok(Vec::new())
+    }
+}
+
+#[async_trait]
+impl Journal for Outside {
+    async fn find(&self, token: &str) -> BoardResult<Option<EntryLink>> {
         let answer = self.read(token, |world| {
             let shown =
                 world.entries.iter().position(|(entry, from)| entry.token == token && *from <= world.now());
@@ -214,13 +231,13 @@ impl Board for Outside {
         self.for_entry(token, answer.await)
     }
 
-    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+    async fn create(&self, entry: &Entry) -> BoardResult<EntryLink> {
         let answer =
             self.write(&entry.token, &entry.body, |world| Ok(Some(link(world.add_entry(entry.clone())))));
         self.for_entry(&entry.token, answer.await.map(Option::unwrap))
     }
 
-    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+    async fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         let index: usize = id.parse().unwrap();
         let answer = self.write(&entry.token, &entry.body, |world| {
             world.entries[index].0 = entry.clone();
@@ -229,31 +246,40 @@ impl Board for Outside {
         self.for_entry(&entry.token, answer.await.map(|_| link(index)))
     }
 
-    fn settle(&self) -> Duration {
+    fn query_lag(&self) -> Duration {
         SETTLE
     }
+}
 
-    async fn body(&self, _: &str) -> BoardResult<Body> {
+#[async_trait]
+impl Proposals for Outside {
+    async fn find(&self, _: &str) -> BoardResult<Vec<EntryLink>> {
         not_simulated()
     }
 
-    async fn comments(&self, _: &str) -> BoardResult<Vec<Comment>> {
-        Ok(Vec::new())
+    async fn create(&self, _: &Proposal) -> BoardResult<EntryLink> {
+        not_simulated()
     }
 
+    async fn update(&self, _: &str, _: &Proposal) -> BoardResult<()> {
+        not_simulated()
+    }
+}
+
+#[async_trait]
+impl Inspect for Outside {
     async fn inspect(&self) -> Vec<Finding> {
         Vec::new()
     }
+}
 
-    async fn find_proposals(&self, _: &str) -> BoardResult<Vec<EntryLink>> {
+#[async_trait]
+impl Documents for Outside {
+    async fn list(&self, _: BoardCollection) -> BoardResult<DocumentList> {
         not_simulated()
     }
 
-    async fn create_proposal(&self, _: &Proposal) -> BoardResult<EntryLink> {
-        not_simulated()
-    }
-
-    async fn update_proposal(&self, _: &str, _: &Proposal) -> BoardResult<()> {
+    async fn read(&self, _: &BoardDocument) -> BoardResult<Content> {
         not_simulated()
     }
 }

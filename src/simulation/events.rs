@@ -6,11 +6,10 @@ use super::history::History;
 use super::world::{Editor, ROUND_TRIP, World, tell};
 use crate::base::clock::Time;
 use crate::config::schema::Stage;
-use crate::model::run::Kind;
+use crate::model::{Kind, Stop};
 use crate::run::admission::pause::{self, Cause, Pause};
 use crate::run::attention::questions;
 use crate::sabotage;
-use crate::services::runner::claude::Stop;
 use crate::store::{outbox, requests, tasks};
 
 /// Each with its weight. It is given one of the cards.

@@ -12,7 +12,8 @@ use crate::config::Config;
 use crate::config::schema::Schema;
 use crate::run::{Context, Shared};
 use crate::sabotage;
-use crate::store::{Store, rows};
+use crate::services::board::Board;
+use crate::store::Store;
 
 const STORMY_STEPS: std::ops::Range<u32> = 20..110;
 /// Far longer than any pause or back-off.
@@ -21,7 +22,7 @@ const TIME_TO_REST: Duration = Duration::from_secs(6 * 3600);
 /// What the histories of one thread share, because it is costly to make.
 pub struct Bench {
     store: Store,
-    empty_tables: Vec<String>,
+
     schema: Arc<Schema>,
     /// In the second, sessions hold the board's token.
     configs: [Arc<Config>; 2],
@@ -48,23 +49,15 @@ impl Bench {
             Arc::new(Config::parse(&root.path().join("config.yaml"), &text).unwrap())
         };
         let store = Store::in_memory().unwrap();
-        let statements = "SELECT json_quote('DELETE FROM ' || name) FROM sqlite_schema WHERE type = 'table'";
+
         let schema =
             Schema::parse(&root.path().join("_schema.md"), "---\ntracker: t\nactivity_log: l\n---\n");
-        Bench {
-            empty_tables: store.read(|db| rows::all(db, statements, [])).unwrap(),
-            store,
-            schema: Arc::new(schema.unwrap()),
-            configs: [false, true].map(config),
-            _root: root,
-        }
+        Bench { store, schema: Arc::new(schema.unwrap()), configs: [false, true].map(config), _root: root }
     }
 
     /// Returns the world as the history left it.
     pub fn play(&self, seed: u64, keeps_story: bool) -> Outside {
-        self.store
-            .write(|db| self.empty_tables.iter().try_for_each(|sql| rows::execute(db, sql, []).map(drop)))
-            .unwrap();
+        self.store.clear().unwrap();
         let outside = Outside::new(seed, keeps_story);
         let config = &self.configs[usize::from(outside.world().chance(30))];
         let mut history = History { bench: self, worker: self.start_worker(config, &outside), outside };
@@ -82,7 +75,7 @@ impl Bench {
             &shared,
             config,
             &config.orgs[0],
-            Ok((self.schema.clone(), Arc::new(outside.clone()))),
+            Ok((self.schema.clone(), Board::of(Arc::new(outside.clone())))),
         );
         Worker::start(context, outside)
     }

@@ -8,14 +8,12 @@ use async_trait::async_trait;
 
 use super::world::{Editor, Outside, POISON, Process, Session, World, tell};
 use crate::config::schema::Stage;
-use crate::model::run::Run;
+use crate::model::{Ending, Entry, Fault, Run, Task, Totals};
 use crate::run::attention::questions::{self, Question};
 use crate::run::recover::Leftovers;
 use crate::run::{Context, Control, journal, ledger};
-use crate::services::board::Entry;
-use crate::services::runner::claude::{Ending, Fault, Record, Totals};
+use crate::services::runner::claude::Record;
 use crate::store::folder::RunFolder;
-use crate::store::tasks::Task;
 use crate::store::{runs, sessions};
 use crate::work::task::driver::Work;
 

@@ -2,9 +2,8 @@
 
 use super::world::{ATTEMPTS, Editor, POISON, POLL, Page, ROUND_TRIP, SETTLE, World};
 use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
-use crate::model::run::{Outcome, Run};
+use crate::model::{Ending, Outcome, Run};
 use crate::run::{Context, journal};
-use crate::services::runner::claude::Ending;
 use crate::store::{outbox, runs, tasks};
 
 impl World {

@@ -10,13 +10,12 @@ use futures_util::FutureExt;
 
 use super::world::{Outside, POLL, tell};
 use crate::base::clock::{self, Time};
+use crate::model::{Stop, Task};
 use crate::run::admission::conditions::{self, Conditions};
 use crate::run::admission::pause;
 use crate::run::{Context, Control, recover};
 use crate::sabotage;
-use crate::services::runner::claude::Stop;
 use crate::store::runs;
-use crate::store::tasks::Task;
 use crate::work::task::queue::{self, Pick};
 use crate::work::task::{driver, poll, steer};
 

@@ -8,8 +8,9 @@ use fastrand::Rng;
 
 use crate::base::clock::{self, Clock, Time};
 use crate::config::schema::Stage;
+use crate::model::Entry;
 use crate::sabotage;
-use crate::services::board::{Card, Entry, Route};
+use crate::services::board::{Card, Route};
 
 pub const POLL: Duration = Duration::from_secs(60);
 pub const SETTLE: Duration = Duration::from_secs(45);

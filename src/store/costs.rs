@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::filter::Filter;
 use super::{Db, rows};
 use crate::base::clock::{Time, Tz};
-use crate::model::run::Run;
+use crate::model::Run;
 
 const UNITS_IN_A_DOLLAR: f64 = 10_000.0;
 
@@ -24,15 +25,6 @@ pub enum By {
     Model,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub org: Option<String>,
-    /// Runs that started at this time or later.
-    pub since: Option<Time>,
-    /// Runs that started before this time.
-    pub until: Option<Time>,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Row {
     /// A day as `2027-01-04`, or a name. Empty for the runs that have none, such as jobs in a sum by task.
@@ -45,13 +37,6 @@ pub struct Row {
     pub runs: u64,
     pub unpriced: u64,
     pub cost_usd: f64,
-}
-
-impl Filter {
-    pub(super) fn milliseconds(&self) -> (i64, i64) {
-        let or = |time: Option<Time>, open: i64| time.map_or(open, |time| time.timestamp_millis());
-        (or(self.since, i64::MIN), or(self.until, i64::MAX))
-    }
 }
 
 impl By {
@@ -170,12 +155,27 @@ pub fn of_task(db: &Db, org: &str, task: &str) -> Result<Option<f64>> {
     Ok(db.prepare_cached(sql)?.query_row([task, org], |row| row.get::<_, Option<i64>>(0))?.map(dollars))
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Spend {
+    pub usd: f64,
+    /// Claude runs, less those that a pause ended before they cost anything.
+    pub runs: u32,
+}
+
+/// Of the runs that started at or after `since`.
+pub fn spend(db: &Db, org: Option<&str>, since: Time) -> Result<Spend> {
+    let sql = "SELECT total(cost_usd), count(*) FILTER (WHERE session_id NOT NULL AND (cost_usd > 0 OR outcome IS NOT 'paused'))
+               FROM runs WHERE started_at >= ?1 AND (?2 IS NULL OR org = ?2)";
+    let spend = |row: &rusqlite::Row| Ok(Spend { usd: row.get(0)?, runs: row.get(1)? });
+    Ok(db.prepare_cached(sql)?.query_row((since.timestamp_millis(), org), spend)?)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::run::{Kind, Outcome};
+    use crate::model::{Kind, Outcome};
     use crate::store::Store;
     use crate::store::runs;
 

@@ -70,6 +70,12 @@ impl Store {
         Store::of(Connection::open_in_memory()?, None).migrate()
     }
 
+    #[cfg(test)]
+    pub fn clear(&self) -> Result<()> {
+        let statements = "SELECT json_quote('DELETE FROM ' || name) FROM sqlite_schema WHERE type = 'table'";
+        self.write(|db| Ok(db.execute_batch(&super::rows::all::<String>(db, statements, [])?.join(";"))?))
+    }
+
     fn of(db: Connection, file: Option<(PathBuf, u64)>) -> Store {
         db.set_prepared_statement_cache_capacity(64);
         Store(Arc::new(Inner { db: Mutex::new(db), file, damage: OnceLock::new() }))

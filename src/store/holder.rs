@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::folder::StateFolder;
-use super::{Db, rows};
+use super::{Db, facts};
 use crate::base::clock::Time;
 
 const FACT: &str = "holder";
@@ -34,7 +34,7 @@ pub struct Holder {
 
 pub fn announce(db: &Db, polls: bool, now: Time) -> Result<()> {
     let state = if polls { State::Running } else { State::Command };
-    rows::set_fact(db, FACT, &Holder { state, pid: Some(std::process::id()), since: Some(now) })
+    facts::set(db, FACT, &Holder { state, pid: Some(std::process::id()), since: Some(now) })
 }
 
 pub fn is_locked(state_dir: &Path) -> Result<bool> {
@@ -53,6 +53,6 @@ pub fn find(db: &Db, state_dir: &Path) -> Result<Holder> {
         return Ok(Holder::default());
     }
     let pid = StateFolder(state_dir).recorded_pid();
-    let announced = rows::fact::<Holder>(db, FACT)?.filter(|holder| pid.is_none() || holder.pid == pid);
+    let announced = facts::get::<Holder>(db, FACT)?.filter(|holder| pid.is_none() || holder.pid == pid);
     Ok(announced.unwrap_or(Holder { state: State::Command, pid, since: None }))
 }

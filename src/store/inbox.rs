@@ -1,19 +1,9 @@
 //! All that the worker says to a session after its prompt. A message stays until the CLI confirms that it has it.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::{Db, rows};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Message {
-    pub id: String,
-    /// Ready to send: outside text in it is already fenced.
-    pub text: String,
-    /// How many agents' messages in a row led to it.
-    #[serde(default)]
-    pub hops: u32,
-}
+use crate::model::InboxMessage;
 
 /// An agent's, which outlasts its sessions.
 pub fn mailbox(agent: &str) -> String {
@@ -33,13 +23,13 @@ pub fn push(db: &Db, recipient: &str, text: &str) -> Result<()> {
 }
 
 pub fn push_mail(db: &Db, recipient: &str, text: &str, hops: u32) -> Result<()> {
-    let message = Message { id: crate::model::run::new_id(), text: text.to_string(), hops };
+    let message = InboxMessage { id: crate::model::new_id(), text: text.to_string(), hops };
     let values = (&message.id, recipient, rows::doc(&message)?);
     rows::execute(db, "INSERT INTO inbox (id, recipient, doc) VALUES (?, ?, ?)", values).map(drop)
 }
 
 /// Oldest first.
-pub fn unread(db: &Db, recipient: &str) -> Result<Vec<Message>> {
+pub fn unread(db: &Db, recipient: &str) -> Result<Vec<InboxMessage>> {
     rows::all(db, "SELECT doc FROM inbox WHERE recipient = ? ORDER BY seq", [recipient])
 }
 

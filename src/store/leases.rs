@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Db, rows};
-use crate::services::lease::Lease;
+use crate::model::Lease;
 
 pub fn get(db: &Db, org: &str, task_id: &str) -> Result<Option<Lease>> {
     rows::one(db, "SELECT doc FROM leases WHERE org = ? AND task = ?", [org, task_id])

@@ -1,9 +1,12 @@
-//! The state folder. Each table's rows belong to the module that reads them; this one keeps the file whole.
+//! The state folder, and all SQL for `state.db`: one file for each table.
 
 pub mod costs;
 mod damage;
 pub mod database;
 pub mod decisions;
+pub mod entries;
+pub mod facts;
+pub mod filter;
 pub mod folder;
 pub mod holder;
 pub mod inbox;

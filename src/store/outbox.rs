@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Db, rows};
+use super::{Db, entries, facts, rows};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
 use crate::config::schema::Stage;
-use crate::services::board::EntryLink;
-use crate::services::outbox::{Address, Fate, Item, Write};
+use crate::model::{Address, Item, Write, WriteResult};
 
 pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i64> {
     let texts = match &mut write {
@@ -28,7 +27,7 @@ pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i
         address: address.clone(),
         write,
         queued_at: now,
-        fate: None,
+        result: None,
         failures: 0,
         not_before: now,
         forbidden_until: None,
@@ -41,27 +40,18 @@ pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i
 }
 
 pub fn save(db: &Db, item: &Item) -> Result<()> {
-    if let (Some(Fate::SetAside), Some(since), Write::Entry { entry, .. }) =
-        (item.fate, item.unsure_since, &item.write)
+    if let (Some(WriteResult::SetAside), Some(since), Write::Entry { entry, .. }) =
+        (item.result, item.unsure_since, &item.write)
     {
-        rows::set_fact(db, &doubt_name(&item.address.org, &entry.token), &since)?;
+        facts::set(db, &entries::doubt_name(&item.address.org, &entry.token), &since)?;
     }
-    let values = (item.fate.map(Fate::name), rows::doc(item)?, item.id);
+    let values = (item.result.map(WriteResult::name), rows::doc(item)?, item.id);
     rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values).map(drop)
 }
 
 /// Treats the write as one that may have been saved at `since`.
 pub fn doubt(db: &Db, id: i64, since: Time) -> Result<()> {
     item(db, id)?.map_or(Ok(()), |item| save(db, &Item { unsure_since: Some(since), ..item }))
-}
-
-/// When an entry may have been saved by a write that was then set aside.
-pub fn inherited_doubt(db: &Db, org: &str, token: &str) -> Result<Option<Time>> {
-    rows::fact(db, &doubt_name(org, token))
-}
-
-fn doubt_name(org: &str, token: &str) -> String {
-    format!("doubt/{org}/{token}")
 }
 
 pub fn item(db: &Db, id: i64) -> Result<Option<Item>> {
@@ -113,11 +103,11 @@ pub fn pending_or_set_aside(db: &Db) -> Result<Vec<Item>> {
 
 /// Makes a write that was set aside pending again, with its full text.
 pub fn retry(db: &Db, item: Item, now: Time) -> Result<()> {
-    save(db, &Item { fate: None, failures: 0, not_before: now, text_refused: false, error: None, ..item })
+    save(db, &Item { result: None, failures: 0, not_before: now, text_refused: false, error: None, ..item })
 }
 
 pub fn give_up(db: &Db, item: Item) -> Result<()> {
-    save(db, &Item { fate: Some(Fate::Dropped), ..item })
+    save(db, &Item { result: Some(WriteResult::Dropped), ..item })
 }
 
 /// Gives up what a retry could only put in the place of something newer.
@@ -138,17 +128,9 @@ pub fn hurry(db: &Db, now: Time) -> Result<()> {
     Ok(())
 }
 
-/// Where a session's entry is, once it is known to be on the board.
-pub fn entry_link(db: &Db, org: &str, token: &str) -> Result<Option<EntryLink>> {
-    rows::one(db, "SELECT doc FROM entries WHERE org = ? AND token = ?", [org, token])
-}
-
-pub fn forget_entry(db: &Db, org: &str, token: &str) -> Result<()> {
-    rows::execute(db, "DELETE FROM entries WHERE org = ? AND token = ?", [org, token]).map(drop)
-}
-
-pub fn remember_entry(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
-    rows::clear_fact(db, &doubt_name(org, token))?;
-    rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
-        .map(drop)
+/// Keeps the writes of claimed tasks, since a claim may still ask what became of them.
+pub fn delete_sent(db: &Db, before: Time) -> Result<()> {
+    let sql = "DELETE FROM outbox WHERE fate IN ('landed', 'dropped') AND unixepoch(doc ->> 'queued_at', 'subsec') * 1000 < ?
+        AND (org, lane) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
+    rows::execute(db, sql, [before.timestamp_millis()]).map(drop)
 }

@@ -3,81 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::{Db, rows};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// A condition that a person should mend. It closes when the condition is gone.
-    #[default]
-    Alert,
-    /// A session's question. Its run ends, and resumes on the answer.
-    Question,
-    /// A tool call that waits for a yes or a no.
-    Approval,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Resolution {
-    Answered(String),
-    Expired,
-    /// By the session itself, or because its claim or run has ended.
-    Withdrawn,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Request {
-    pub id: i64,
-    pub kind: Kind,
-    /// Who raises and closes it. A key is open at most once in its scope.
-    pub scope: String,
-    pub key: String,
-    pub org: Option<String>,
-    pub title: String,
-    pub body: String,
-    pub opened_at: Time,
-    pub expires_at: Option<Time>,
-    pub closed_at: Option<Time>,
-    /// `None` while it is open, and for an alert.
-    pub resolution: Option<Resolution>,
-    /// The run that asked.
-    pub run_id: Option<String>,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        ["alert", "question", "approval"][self as usize]
-    }
-}
-
-impl Request {
-    pub fn has_expired(&self, now: Time) -> bool {
-        self.expires_at.is_some_and(|expiry| expiry <= now)
-    }
-
-    pub fn answer(&self) -> Option<&str> {
-        match &self.resolution {
-            Some(Resolution::Answered(text)) => Some(text),
-            _ => None,
-        }
-    }
-
-    pub fn state(&self) -> &'static str {
-        match (&self.resolution, self.closed_at) {
-            (_, None) => "open",
-            (Some(Resolution::Answered(_)), _) => "answered",
-            (Some(Resolution::Expired), _) => "expired",
-            (Some(Resolution::Withdrawn), _) => "withdrawn",
-            (None, _) => "cleared",
-        }
-    }
-}
+use crate::model::{Request, RequestKind, Resolution};
 
 pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
     rows::execute(
@@ -93,11 +23,11 @@ pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
 
 pub fn save(db: &Db, request: &Request) -> Result<()> {
     // An alert that has only grown old has not cleared, and gets no second message.
-    let has_lapsed = request.kind == Kind::Alert && request.resolution.is_some();
+    let has_lapsed = request.kind == RequestKind::Alert && request.resolution.is_some();
     let is_open = request.closed_at.is_none();
     let expiry = request
         .expires_at
-        .filter(|_| is_open && request.kind != Kind::Approval)
+        .filter(|_| is_open && request.kind != RequestKind::Approval)
         .map(|at| at.timestamp_millis());
     let values = (is_open, rows::doc(request)?, request.id, has_lapsed, &request.org, expiry);
     rows::execute(
@@ -161,7 +91,7 @@ pub fn open_in(db: &Db, scope: &str) -> Result<Vec<Request>> {
 }
 
 /// Makes a scope's open alerts be exactly `standing`, which are keys with their messages.
-pub fn keep_alerts(
+pub fn set_alerts(
     db: &Db,
     scope: &str,
     org: Option<&str>,
@@ -185,4 +115,9 @@ pub fn keep_alerts(
         )?;
     }
     Ok(())
+}
+
+pub fn delete_closed(db: &Db, before: Time) -> Result<()> {
+    let sql = "DELETE FROM requests WHERE NOT open AND unixepoch(doc ->> 'closed_at', 'subsec') * 1000 < ?";
+    rows::execute(db, sql, [before.timestamp_millis()]).map(drop)
 }

@@ -31,16 +31,3 @@ pub fn execute(db: &Db, sql: &str, params: impl Params) -> Result<usize> {
 pub fn doc(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)?)
 }
-
-/// A single named value, such as the account's pause.
-pub fn fact<T: DeserializeOwned>(db: &Db, name: &str) -> Result<Option<T>> {
-    one(db, "SELECT doc FROM facts WHERE name = ?", [name])
-}
-
-pub fn set_fact(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
-    execute(db, "INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, doc(value)?)).map(drop)
-}
-
-pub fn clear_fact(db: &Db, name: &str) -> Result<bool> {
-    Ok(execute(db, "DELETE FROM facts WHERE name = ?", [name])? > 0)
-}

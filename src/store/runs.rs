@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use super::costs::Filter;
+use super::filter::Filter;
 use super::{Db, rows};
+use crate::base::clock::Time;
 use crate::base::text::secrets;
 use crate::config::link;
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{Kind, Outcome, Run, Task};
 
 pub fn save(db: &Db, run: &Run) -> Result<()> {
     let sql = "INSERT INTO runs (id, kind, org, subject, session_id, outcome, started_at, cost_usd, doc, repo, price, shares)
@@ -127,4 +128,29 @@ pub fn find(db: &Db, typed: &str) -> Result<Run> {
         }
         (None, _) => bail!("there is no run `{typed}`; `agent-worker runs` lists them"),
     }
+}
+
+/// The runs before the one with this id, newest first.
+pub fn before(db: &Db, id: Option<&str>, limit: u32) -> Result<Vec<Run>> {
+    let sql = "SELECT doc FROM runs WHERE seq < coalesce((SELECT seq FROM runs WHERE id = ?), ?) ORDER BY seq DESC LIMIT ?";
+    rows::all(db, sql, (id, i64::MAX, limit))
+}
+
+/// Newest first.
+pub fn since(db: &Db, kind: Kind, since: Time, limit: u32) -> Result<Vec<Run>> {
+    let sql = "SELECT doc FROM runs INDEXED BY runs_by_time WHERE started_at >= ? AND kind = ? ORDER BY started_at DESC LIMIT ?";
+    rows::all(db, sql, (since.timestamp_millis(), kind.name(), limit))
+}
+
+/// The ids and start times of a task's runs, oldest first.
+pub fn starts_of(db: &Db, task: &Task) -> Result<Vec<(String, i64)>> {
+    let sql = "SELECT json_array(id, started_at) FROM runs WHERE subject = ? AND org = ? AND kind = 'task' ORDER BY seq";
+    rows::all(db, sql, [&task.id, &task.org])
+}
+
+/// The ids of ended runs that started before this time, except those of claimed tasks.
+pub fn ended_before(db: &Db, before: Time) -> Result<Vec<String>> {
+    let sql = "SELECT json_quote(id) FROM runs WHERE outcome IS NOT NULL AND started_at < ?
+        AND (org, subject) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
+    rows::all(db, sql, [before.timestamp_millis()])
 }

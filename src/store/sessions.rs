@@ -1,37 +1,9 @@
-//! What the worker remembers of a session between its runs.
-
-use std::path::PathBuf;
+//! The table of sessions.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::{Db, rows};
-use crate::services::runner::claude::Totals;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SessionState {
-    /// The CLI may have a conversation under this id, so the next run resumes it.
-    pub established: bool,
-    pub worked: bool,
-    /// What the CLI will count on from.
-    pub totals: Totals,
-    pub journal: Journal,
-    /// Where the CLI keeps its transcripts.
-    pub transcripts: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Journal {
-    #[default]
-    Missing,
-    /// Queued by the `journal` tool, as this write of the outbox.
-    Queued(i64),
-    /// The session wrote it on the board by itself.
-    Found,
-    Draft,
-}
+use crate::model::SessionState;
 
 pub fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Db, costs};
+use super::{Db, costs, rows};
 use crate::base::clock::Time;
+use crate::model::Run;
 
 /// A run that ended in a period is looked for this long before it. Older ones would make the query grow.
-pub const ENDED_SINCE: &str = "started_at >= ?1 - 7 * 86400000 AND outcome NOT NULL
+const ENDED_SINCE: &str = "started_at >= ?1 - 7 * 86400000 AND outcome NOT NULL
     AND (started_at >= ?1 OR unixepoch(doc ->> '$.ended_at', 'subsec') * 1000 >= ?1)";
 
 #[derive(Default, Serialize)]
@@ -50,4 +51,36 @@ impl Tally {
         }
         Ok(Tally { cost_usd: costs::dollars(total), ..tally })
     }
+}
+
+/// How many runs there were, under names such as `task_done` and `job_running`.
+pub fn counts(db: &Db, since: Time) -> Result<BTreeMap<String, u32>> {
+    let sql = "SELECT kind || '_' || coalesce(outcome, 'running'), count(*) FROM runs INDEXED BY runs_by_time
+               WHERE started_at >= ? GROUP BY 1";
+    let mut statement = db.prepare_cached(sql)?;
+    let counts = statement.query_map([since.timestamp_millis()], |row| row.try_into())?;
+    Ok(counts.collect::<Result<_, _>>()?)
+}
+
+pub enum ResultGroup {
+    Review,
+    Failed,
+}
+
+/// The runs that ended since then, flagged ones first and then the newest, and how many there are in all.
+/// Only the latest run of a task or job counts.
+pub fn latest_results(db: &Db, group: ResultGroup, since: Time, limit: usize) -> Result<(Vec<Run>, usize)> {
+    let condition = match group {
+        ResultGroup::Review => "outcome = 'flagged' OR outcome = 'done' AND kind = 'task'",
+        ResultGroup::Failed => "outcome = 'failed' OR outcome = 'interrupted' AND kind = 'job'",
+    };
+    let from = format!(
+        "FROM runs AS run INDEXED BY runs_by_time WHERE ({condition}) AND {ENDED_SINCE} AND NOT EXISTS
+            (SELECT 1 FROM runs INDEXED BY runs_by_subject
+             WHERE subject = run.subject AND seq > run.seq AND org = run.org AND kind = run.kind)"
+    );
+    let sql = format!("SELECT doc {from} ORDER BY outcome = 'flagged' DESC, seq DESC LIMIT {limit}");
+    let since = [since.timestamp_millis()];
+    let total: u32 = db.query_row(&format!("SELECT count(*) {from}"), since, |row| row.get(0))?;
+    Ok((rows::all(db, &sql, since)?, total as usize))
 }

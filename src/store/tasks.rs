@@ -1,58 +1,12 @@
-//! What the worker keeps about a task across its claims.
+//! The table of tasks.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::{Db, rows, sessions};
-use crate::base::clock::Time;
-use crate::config::Org;
-use crate::config::task_settings::TaskSettings;
-use crate::services::outbox::Address;
-use crate::services::workspace::Workspace;
-use crate::work::task::brief::Seen;
-use crate::work::task::lifecycle::Claim;
+use crate::model::{Address, Task, Workspace};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Task {
-    pub org: String,
-    pub board: String,
-    pub id: String,
-    pub title: String,
-    pub url: String,
-    pub session_id: String,
-    /// The session replaces one that had worked here and was lost.
-    pub replaces_session: bool,
-    pub workspace: Option<Workspace>,
-    pub claim: Option<Claim>,
-    pub seen: Seen,
-    /// The ids of the card's comments when its last question was posted, if they could be read.
-    pub before_question: Option<Vec<String>>,
-    /// The last reason that the card was given for not being claimed.
-    pub told: Option<String>,
-    /// Set when the board refused a claim, so that it is not asked again on every poll.
-    pub refused: Option<(Time, String)>,
-}
-
-impl Task {
-    pub fn address(&self) -> Address {
-        Address { org: self.org.clone(), board: self.board.clone(), lane: self.id.clone() }
-    }
-
-    /// The first repository, whose settings count.
-    pub fn repo(&self) -> Option<&str> {
-        Some(&self.workspace.as_ref()?.trees.first()?.repo)
-    }
-
-    pub fn repos(&self) -> Vec<String> {
-        let trees = self.workspace.iter().flat_map(|workspace| &workspace.trees);
-        trees.filter(|tree| !tree.retired).map(|tree| tree.repo.clone()).collect()
-    }
-
-    pub fn settings<'a>(&self, org: &'a Org) -> &'a TaskSettings {
-        org.tasks_in(self.repo().unwrap_or_default())
-    }
-}
+const WITH_WORKTREE: &str =
+    "FROM tasks INDEXED BY tasks_with_worktree WHERE has_worktree AND NOT claimed AND org = ?";
 
 /// A task that the worker has never touched comes back new.
 pub fn get(db: &Db, address: &Address) -> Result<Task> {
@@ -83,4 +37,22 @@ pub fn update<T>(db: &Db, address: &Address, change: impl FnOnce(&mut Task) -> T
 
 pub fn claimed(db: &Db, org: &str) -> Result<Vec<Task>> {
     rows::all(db, "SELECT doc FROM tasks INDEXED BY tasks_claimed WHERE claimed AND org = ?", [org])
+}
+
+pub fn unclaimed(db: &Db, org: &str) -> Result<Vec<Task>> {
+    rows::all(db, "SELECT doc FROM tasks WHERE org = ? AND NOT claimed", [org])
+}
+
+/// Unclaimed ones only, as in the two functions below.
+pub fn with_worktree(db: &Db, org: &str) -> Result<Vec<Task>> {
+    rows::all(db, &format!("SELECT doc {WITH_WORKTREE}"), [org])
+}
+
+pub fn any_with_worktree(db: &Db, org: &str) -> Result<bool> {
+    Ok(db.prepare_cached(&format!("SELECT 1 {WITH_WORKTREE}"))?.exists([org])?)
+}
+
+pub fn with_worktree_among(db: &Db, org: &str, board: &str, ids: &[String]) -> Result<Vec<Task>> {
+    let sql = format!("SELECT doc {WITH_WORKTREE} AND board = ? AND id IN (SELECT value FROM json_each(?))");
+    rows::all(db, &sql, [org, board, &rows::doc(&ids)?])
 }

@@ -141,7 +141,7 @@ async fn next_chunk(pipe: &mut Option<impl AsyncRead + Unpin>) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::environment::Vars;
+    use crate::base::process::Vars;
 
     const LONG: Duration = Duration::from_secs(60);
 

@@ -77,7 +77,7 @@ pub async fn end(run_id: &str) -> usize {
 mod tests {
     use super::*;
     use crate::base::process::Spawn;
-    use crate::config::environment::Vars;
+    use crate::base::process::Vars;
 
     #[tokio::test]
     async fn escapees_are_ended_and_other_runs_are_not() {

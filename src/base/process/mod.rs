@@ -4,6 +4,9 @@ mod capture;
 pub mod descendants;
 pub mod socket;
 mod spawn;
+mod vars;
 
 pub use capture::{Exit, Output};
 pub use spawn::{Group, Spawn, USUAL_PATH, find_program, own_binary};
+
+pub use vars::Vars;

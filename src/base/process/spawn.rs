@@ -7,8 +7,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
-use super::descendants;
-use crate::config::environment::Vars;
+use super::{Vars, descendants};
 
 pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 

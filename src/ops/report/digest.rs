@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use super::{Need, Overview, Reason};
 use crate::base::clock::Time;
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{Kind, Outcome, Run};
+use crate::store::Db;
 use crate::store::holder::State;
-use crate::store::jobs::ALERT_SCOPE;
-use crate::store::tally::{ENDED_SINCE, Tally};
-use crate::store::{Db, rows};
+use crate::store::tally::{self, ResultGroup, Tally};
+use crate::work::job::results::ALERT_SCOPE;
 
 const MOST_RESULTS: usize = 100;
 
@@ -56,7 +56,7 @@ impl Ended {
 
 pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
     let Overview { at, worker, mut attention, attention_total, running, orgs, .. } = overview;
-    let failed = results(db, "(outcome = 'failed' OR outcome = 'interrupted' AND kind = 'job')", since)?;
+    let failed = results(db, ResultGroup::Failed, since)?;
     // A failure is also an alert, and a phone has no room for it twice.
     let is_listed =
         |need: &mut Need| need.kind == "alert" && failed.runs.iter().any(|run| run.is_subject_of(need));
@@ -72,7 +72,7 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         worker: worker.state,
         attention,
         attention_total,
-        review: results(db, "(outcome = 'flagged' OR outcome = 'done' AND kind = 'task')", since)?,
+        review: results(db, ResultGroup::Review, since)?,
         failed,
         running: if worker.state == State::Down { 0 } else { running.len() },
         queued: orgs.iter().map(|org| org.queue.total).sum(),
@@ -82,17 +82,8 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
     })
 }
 
-/// Only the latest run of a task or job counts: what failed and then succeeded needs nobody.
-fn results(db: &Db, condition: &str, since: Time) -> Result<Results> {
-    let from = format!(
-        "FROM runs AS run INDEXED BY runs_by_time WHERE {condition} AND {ENDED_SINCE} AND NOT EXISTS
-         (SELECT 1 FROM runs INDEXED BY runs_by_subject
-          WHERE subject = run.subject AND seq > run.seq AND org = run.org AND kind = run.kind)"
-    );
-    let (sql, since) = (
-        format!("SELECT doc {from} ORDER BY outcome = 'flagged' DESC, seq DESC LIMIT {MOST_RESULTS}"),
-        [since.timestamp_millis()],
-    );
+fn results(db: &Db, group: ResultGroup, since: Time) -> Result<Results> {
+    let (runs, total) = tally::latest_results(db, group, since, MOST_RESULTS)?;
     let ended = |Run { id, kind, org, title, url, outcome, reason, .. }| Ended {
         id,
         kind: kind.name(),
@@ -102,17 +93,15 @@ fn results(db: &Db, condition: &str, since: Time) -> Result<Results> {
         outcome,
         reason,
     };
-    let total: u32 = db.query_row(&format!("SELECT count(*) {from}"), since, |row| row.get(0))?;
-    Ok(Results { runs: rows::all(db, &sql, since)?.into_iter().map(ended).collect(), total: total as usize })
+    Ok(Results { runs: runs.into_iter().map(ended).collect(), total })
 }
-
 #[cfg(test)]
 mod tests {
     use chrono::TimeDelta;
 
     use super::*;
     use crate::config::Config;
-    use crate::services::runner::claude::Totals;
+    use crate::model::Totals;
     use crate::store::Store;
     use crate::store::runs;
 

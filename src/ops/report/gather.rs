@@ -5,16 +5,15 @@ use anyhow::Result;
 use super::{Need, OrgState, Overview, Reason, Running, Unsent, queue};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, Org};
-use crate::model::run::{Kind, Run};
+use crate::model::{Kind, Request, RequestKind, Run};
 use crate::run::admission::conditions::{self, Conditions};
 use crate::run::admission::{budget, pause, windows};
 use crate::services::memory;
 use crate::services::runner::claude::activity;
 use crate::store::folder::StateFolder;
 use crate::store::holder::{self, State};
-use crate::store::requests::{self, Request};
 use crate::store::tally::Tally;
-use crate::store::{Db, Store, outbox, runs};
+use crate::store::{Db, Store, outbox, requests, runs};
 use crate::work::job::{self, listing};
 use crate::work::task::backlog;
 
@@ -34,7 +33,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     jobs.sort_by_key(|job| (!job.due, job.next.unwrap_or(Time::MAX_UTC)));
 
     let mut open = store.read(requests::open)?;
-    open.sort_by_key(|request| request.kind == requests::Kind::Alert);
+    open.sort_by_key(|request| request.kind == RequestKind::Alert);
     let running = live.iter().map(|run| running(config, run, worker.state, &open, now)).collect();
     store.read(|db| {
         let (agents, agent_problems) =
@@ -84,7 +83,7 @@ fn running(config: &Config, run: &Run, worker: State, open: &[Request], now: Tim
     let latest = activity::of_stream(&folder.events()).or_else(|| activity::of_output(&folder.output()));
     let approval = open
         .iter()
-        .find(|request| request.kind == requests::Kind::Approval && request.run_id.as_ref() == Some(&run.id));
+        .find(|request| request.kind == RequestKind::Approval && request.run_id.as_ref() == Some(&run.id));
     let doing = match (approval, &latest) {
         _ if worker == State::Down => "left unfinished; the next start settles it".into(),
         (Some(request), _) => format!("waits for approval {}", request.id),

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::{Queue, Queued, Reason};
 use crate::base::clock::Time;
+use crate::model::Phase;
 use crate::run::admission::conditions::Held;
 use crate::store::holder::State;
 use crate::store::{Db, tasks};
 use crate::work::task::backlog::Backlog;
-use crate::work::task::lifecycle::Phase;
 
 impl Reason {
     fn new(reason: impl Into<String>) -> Reason {

@@ -3,10 +3,9 @@
 use serde::Serialize;
 
 use crate::base::clock::Time;
-use crate::model::health::Health;
+use crate::model::{Health, Window};
 use crate::run::admission::budget::Meter;
 use crate::run::admission::pause::Pause;
-use crate::services::runner::claude::Window;
 use crate::store::holder::Holder;
 use crate::store::tally::Tally;
 use crate::work::job::listing::Listed;

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::pause::{self, Cause, Pause};
 use crate::base::clock::{self, Time};
-use crate::model::run::Run;
-use crate::services::runner::claude::{Ending, Fault};
-use crate::store::{Db, rows};
+use crate::model::{Ending, Fault, Run};
+use crate::store::{Db, facts};
 
 const FACT: &str = "breaker";
 /// Different tasks or jobs that must fail alike.
@@ -29,11 +28,11 @@ struct Streak {
 
 /// Takes in a session's ending. Says whether it failed in a known outage, which is not its own fault.
 pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
-    let before: Vec<Streak> = rows::fact(db, FACT)?.unwrap_or_default();
+    let before: Vec<Streak> = facts::get(db, FACT)?.unwrap_or_default();
     let mut streaks = before.clone();
     let tripped = take_in(&mut streaks, run);
     if streaks != before {
-        rows::set_fact(db, FACT, &streaks)?;
+        facts::set(db, FACT, &streaks)?;
         let stands = |org: &Option<String>| {
             streaks.iter().any(|streak| streak.org == *org && streak.subjects.len() >= TRIPS_AT)
         };
@@ -83,7 +82,7 @@ fn take_in(streaks: &mut Vec<Streak>, run: &Run) -> Option<Streak> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::run::Kind;
+    use crate::model::Kind;
     use crate::store::Store;
 
     const NOW: Time = Time::UNIX_EPOCH;

@@ -10,7 +10,7 @@ use super::windows;
 use crate::base::clock::{self, Time, Tz};
 use crate::config::budget::{Budget, Hours};
 use crate::config::{Config, Org};
-use crate::store::Db;
+use crate::store::{Db, costs};
 
 /// Sums of prices that differ by less are equal.
 const NOISE: f64 = 1e-7;
@@ -35,13 +35,6 @@ pub struct Meter {
     pub used: f64,
     pub limit: f64,
     pub resets_at: Time,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Spend {
-    pub usd: f64,
-    /// Claude runs, less those that a pause ended before they cost anything.
-    pub runs: u32,
 }
 
 impl Meter {
@@ -84,14 +77,6 @@ impl fmt::Display for Meter {
     }
 }
 
-/// Of the runs that started at or after `since`.
-pub fn spend(db: &Db, org: Option<&str>, since: Time) -> Result<Spend> {
-    let sql = "SELECT total(cost_usd), count(*) FILTER (WHERE session_id NOT NULL AND (cost_usd > 0 OR outcome IS NOT 'paused'))
-               FROM runs WHERE started_at >= ?1 AND (?2 IS NULL OR org = ?2)";
-    let spend = |row: &rusqlite::Row| Ok(Spend { usd: row.get(0)?, runs: row.get(1)? });
-    Ok(db.prepare_cached(sql)?.query_row((since.timestamp_millis(), org), spend)?)
-}
-
 /// The worker's meters, and those of `orgs`.
 pub fn meters<'a>(
     db: &Db,
@@ -120,7 +105,7 @@ fn of_budget(db: &Db, budget: &Budget, org: Option<&str>, zone: Tz, now: Time) -
         (Measure::DayRuns, budget.day_runs.map(f64::from), today, 1),
     ] {
         let Some(limit) = limit else { continue };
-        let spend = spend(db, org, start(first))?;
+        let spend = costs::spend(db, org, start(first))?;
         let used = if key == Measure::DayRuns { spend.runs.into() } else { spend.usd };
         add(key, None, used, limit, start(first + Days::new(days)));
     }
@@ -152,8 +137,8 @@ pub fn closed_until(hours: Hours, zone: Tz, now: Time) -> Option<Time> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::run::{Kind, Run};
-    use crate::services::runner::claude::Totals;
+    use crate::model::Totals;
+    use crate::model::{Kind, Run};
     use crate::store::Store;
     use crate::store::runs;
 

@@ -7,8 +7,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{self, Time};
-use crate::services::runner::claude::{Ending, Record};
-use crate::store::{Db, requests, rows};
+use crate::model::Ending;
+use crate::services::runner::claude::Record;
+use crate::store::{Db, facts, requests};
 
 const FACT: &str = "pauses";
 const ALERT_SCOPE: &str = "pause";
@@ -63,7 +64,7 @@ impl fmt::Display for Pause {
 
 /// Those whose time has passed too, until a run has proved them over.
 pub fn all(db: &Db) -> Result<Vec<Pause>> {
-    Ok(rows::fact(db, FACT)?.unwrap_or_default())
+    Ok(facts::get(db, FACT)?.unwrap_or_default())
 }
 
 /// Replaces the pause of the same cause and reach.
@@ -105,6 +106,6 @@ fn save(db: &Db, pauses: &[Pause], now: Time) -> Result<()> {
         (format!("{:?}/{reach}", pause.cause), format!("{reach} is paused. {}", pause.reason))
     };
     let alerts: Vec<_> = pauses.iter().filter(|pause| pause.needs_proof()).map(alert).collect();
-    requests::keep_alerts(db, ALERT_SCOPE, None, &alerts, now)?;
-    rows::set_fact(db, FACT, &pauses)
+    requests::set_alerts(db, ALERT_SCOPE, None, &alerts, now)?;
+    facts::set(db, FACT, &pauses)
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::base::clock::{self, Time};
-use crate::services::runner::claude::Window;
-use crate::store::{Db, rows};
+use crate::model::Window;
+use crate::store::{Db, facts};
 
 const FACT: &str = "windows";
 /// How long a figure counts whose window names no reset.
@@ -14,7 +14,7 @@ const WITHOUT_RESET: Duration = Duration::from_secs(3600);
 
 /// Those that have not reset since. Each has a reset time.
 pub fn current(db: &Db, now: Time) -> Result<Vec<Window>> {
-    let mut windows: Vec<Window> = rows::fact(db, FACT)?.unwrap_or_default();
+    let mut windows: Vec<Window> = facts::get(db, FACT)?.unwrap_or_default();
     windows.retain(|window| window.resets_at > Some(now));
     Ok(windows)
 }
@@ -31,5 +31,5 @@ pub fn note(db: &Db, reported: &[Window], now: Time) -> Result<()> {
     };
     windows.extend(reported.iter().map(dated));
     windows.sort_by(|a, b| a.name.cmp(&b.name));
-    rows::set_fact(db, FACT, &windows)
+    facts::set(db, FACT, &windows)
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::Gate;
+use super::{Gate, closing};
 use crate::base::clock;
 use crate::base::process::{Exit, Spawn};
 use crate::base::text::{cut, secrets, words};
+use crate::model::{DecisionState, Request, RequestKind, Resolution};
 use crate::run::attention::questions;
 use crate::services::runner::claude::hook::Call;
-use crate::store::decisions::{self, State};
-use crate::store::requests::{self, Kind, Request, Resolution};
+use crate::store::requests;
 
 const OUTPUT_LIMIT: usize = 64 << 10;
 /// A person cannot approve what they are not shown.
@@ -26,7 +26,7 @@ impl Gate {
         argv: &[String],
         call: &Call,
         why: Option<&str>,
-    ) -> (State, String) {
+    ) -> (DecisionState, String) {
         let run = &self.run;
         let input = json!({
             "tool_name": call.tool,
@@ -43,13 +43,13 @@ impl Gate {
         let (spawn, input) = (Spawn::new(argv, &self.settings.folder, &self.vars), format!("{input}\n"));
         let (state, what) =
             match spawn.output_with_input(input.as_bytes(), self.settings.timeout, 2 * OUTPUT_LIMIT).await {
-                Err(error) => (State::Denied, format!("failed: {error}")),
+                Err(error) => (DecisionState::Denied, format!("failed: {error}")),
                 Ok(output) if output.both.len() > OUTPUT_LIMIT => (
-                    State::Denied,
+                    DecisionState::Denied,
                     format!("printed more than {}, and {}", words::bytes(OUTPUT_LIMIT as u64), output.exit),
                 ),
-                Ok(output) if output.exit == Exit::Code(0) => (State::Approved, output.failure()),
-                Ok(output) => (State::Denied, output.failure()),
+                Ok(output) if output.exit == Exit::Code(0) => (DecisionState::Approved, output.failure()),
+                Ok(output) => (DecisionState::Denied, output.failure()),
             };
         (state, format!("the approval command {what}"))
     }
@@ -59,18 +59,18 @@ impl Gate {
         key: i64,
         call: &Call,
         why: Option<&str>,
-    ) -> Result<(State, String)> {
+    ) -> Result<(DecisionState, String)> {
         let (store, now, timeout) = (self.context.store(), self.context.now(), self.settings.timeout);
         let shown = secrets::mask(&format!("{:#}", call.input));
         if shown.chars().count() > SHOWN_LIMIT {
             return Ok((
-                State::Denied,
+                DecisionState::Denied,
                 format!("a person is shown at most {SHOWN_LIMIT} characters of a call"),
             ));
         }
         let request = Request {
-            kind: Kind::Approval,
-            scope: decisions::scope(&self.run),
+            kind: RequestKind::Approval,
+            scope: closing::scope(&self.run),
             key: key.to_string(),
             org: Some(self.run.org.clone()),
             title: cut::line(&call.summary, 120),
@@ -96,12 +96,12 @@ impl Gate {
             let (request, now) = (store.read(get)?, self.context.now());
             match request.answer() {
                 Some(questions::APPROVE) => {
-                    return Ok((State::Approved, format!("a person approved request {id}")));
+                    return Ok((DecisionState::Approved, format!("a person approved request {id}")));
                 }
-                Some(_) => return Ok((State::Denied, format!("a person denied request {id}"))),
+                Some(_) => return Ok((DecisionState::Denied, format!("a person denied request {id}"))),
                 None if request.closed_at.is_some() => {
                     return Ok((
-                        State::Denied,
+                        DecisionState::Denied,
                         format!("request {id} is {}, with no answer", request.state()),
                     ));
                 }

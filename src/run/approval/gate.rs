@@ -9,15 +9,15 @@ use async_trait::async_trait;
 
 use super::policy::{self, Need};
 use super::verdict::{self, ENGINE, Verdict};
+use crate::base::process::Vars;
 use crate::base::text::cut;
 use crate::config::approval::Approval;
-use crate::config::environment::Vars;
 use crate::config::paths;
-use crate::model::run::Run;
+use crate::model::{Decision, DecisionState, Judge, Run};
 use crate::run::{Context, Control};
 use crate::services::runner::claude::Launch;
 use crate::services::runner::claude::hook::{Call, Gatekeeper, Report, Ruling};
-use crate::store::decisions::{self, Decision, Judge, State};
+use crate::store::decisions;
 
 pub struct Gate {
     pub(super) context: Context,
@@ -61,15 +61,15 @@ impl Gate {
             Need::Approval(why) => self.ask(call, why.as_deref()).await,
             // A go is a model's word on a host, not on this call, so it widens no permission.
             Need::Go(reason) => {
-                self.record(call, Judge::Engine, State::Approved, &reason).map(|_| Ruling::Pass)
+                self.record(call, Judge::Engine, DecisionState::Approved, &reason).map(|_| Ruling::Pass)
             }
             Need::NoGo(reason) => {
-                self.record(call, Judge::Engine, State::Denied, &reason).map(|_| refusal(&reason))
+                self.record(call, Judge::Engine, DecisionState::Denied, &reason).map(|_| refusal(&reason))
             }
             Need::Verdict(host) => {
                 let host = cut::line(&host, 260);
                 let reason = format!("{ENGINE} gave no verdict for {host} in the last 15 minutes");
-                self.record(call, Judge::Engine, State::Denied, &reason)?;
+                self.record(call, Judge::Engine, DecisionState::Denied, &reason)?;
                 Ok(Ruling::Deny(format!(
                     "The approval gate denied this call: {reason}. Do not retry it before you have one. \
                      Call the Agent tool with subagent_type `{ENGINE}`. Start its prompt with the line `host: {host}`, \
@@ -83,7 +83,7 @@ impl Gate {
     async fn ask(&self, call: &Call, why: Option<&str>) -> Result<Ruling> {
         let _excuse = self.control.excuse_silence();
         let judge = if self.settings.command.is_some() { Judge::Command } else { Judge::Person };
-        let waiting = self.record(call, judge, State::Waiting, "no answer yet")?;
+        let waiting = self.record(call, judge, DecisionState::Waiting, "no answer yet")?;
         let (state, reason) = match &self.settings.command {
             Some(argv) => self.ask_command(argv, call, why).await,
             None => self.ask_person(waiting.id, call, why).await?,
@@ -92,10 +92,10 @@ impl Gate {
         let decision = Decision { decision: state, reason, ..waiting };
         self.context.store().write(|db| decisions::save(db, &decision))?;
         tracing::info!("{}: {}", self.run.label(), decision.line());
-        Ok(if state == State::Approved { Ruling::Allow } else { refusal(&decision.reason) })
+        Ok(if state == DecisionState::Approved { Ruling::Allow } else { refusal(&decision.reason) })
     }
 
-    fn record(&self, call: &Call, by: Judge, state: State, reason: &str) -> Result<Decision> {
+    fn record(&self, call: &Call, by: Judge, state: DecisionState, reason: &str) -> Result<Decision> {
         let (at, call, reason) = (self.context.now(), call.summary.clone(), reason.to_string());
         let decision = Decision { id: 0, at, call, decision: state, by, reason };
         self.context.store().write(|db| decisions::insert(db, &self.run, decision.clone()))

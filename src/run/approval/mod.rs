@@ -1,6 +1,7 @@
 //! The approval gate: holds a tool call until a command, a person or the `action-gate` engine lets it go.
 
 mod approver;
+pub mod closing;
 mod gate;
 mod policy;
 mod shell;

@@ -6,10 +6,8 @@ use anyhow::Result;
 
 use crate::base::clock::{self, Time};
 use crate::base::text::cut;
-use crate::model::health::{Health, State};
-use crate::model::run::{Outcome, Run};
-use crate::store::Db;
-use crate::store::requests::{self, Request};
+use crate::model::{Health, HealthState, Outcome, Request, Run};
+use crate::store::{Db, requests};
 
 /// The worker does not watch a card that it has handed back, so it cannot see a person deal with it.
 const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
@@ -17,7 +15,7 @@ const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
 /// The failure of a task or of an agent's turn stands until that runs again.
 pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
-    requests::keep_alerts(db, &scope, None, &[], now)?;
+    requests::set_alerts(db, &scope, None, &[], now)?;
     if run.outcome == Some(Outcome::Failed) {
         let reason = cut::line(run.reason.as_deref().unwrap_or_default(), 400);
         let alert = Request {
@@ -42,8 +40,8 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
 
 /// Memory that was never set up is no news.
 pub fn of_memory(db: &Db, org: &str, health: &Health, now: Time) -> Result<()> {
-    let complaint = health.complaint(org).filter(|_| health.state != State::Missing);
+    let complaint = health.complaint(org).filter(|_| health.state != HealthState::Missing);
     let standing: Vec<_> =
         complaint.map(|complaint| ("memory".into(), format!("{org}: {complaint}"))).into_iter().collect();
-    requests::keep_alerts(db, &format!("memory:{org}"), Some(org), &standing, now)
+    requests::set_alerts(db, &format!("memory:{org}"), Some(org), &standing, now)
 }

@@ -7,12 +7,9 @@ use anyhow::{Result, bail};
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
-use crate::model::run::Run;
+use crate::model::{Kind, Note, Request, RequestKind, Resolution, Run, Write};
 use crate::run::Context;
-use crate::services::board::Note;
-use crate::services::outbox::Write;
-use crate::store::requests::{self, Kind, Request, Resolution};
-use crate::store::{Db, inbox, outbox, runs};
+use crate::store::{Db, inbox, outbox, requests, runs};
 
 const ANSWER_LIMIT: usize = 20_000;
 pub const APPROVE: &str = "approve";
@@ -26,7 +23,7 @@ pub struct Question<'a> {
 }
 
 /// Keys belong to the task, job or agent, and so outlast a run.
-pub fn scope(org: &str, kind: crate::model::run::Kind, subject: &str) -> String {
+pub fn scope(org: &str, kind: Kind, subject: &str) -> String {
     format!("question:{org}/{}/{subject}", kind.name())
 }
 
@@ -40,7 +37,7 @@ pub fn ask(db: &Db, run: &Run, question: &Question, now: Time) -> Result<(Reques
         return Ok((earlier, false));
     }
     let request = Request {
-        kind: Kind::Question,
+        kind: RequestKind::Question,
         scope: scope_of(run),
         key: question.key.into(),
         org: Some(run.org.clone()),
@@ -80,13 +77,13 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
     let text = match (request.kind, text.to_lowercase().as_str()) {
         _ if request.closed_at.is_some() => bail!("request {id} is {} already", request.state()),
         _ if request.has_expired(now) => bail!("request {id} has expired"),
-        (Kind::Alert, _) if request.run_id.is_some() => text,
-        (Kind::Alert, _) => {
+        (RequestKind::Alert, _) if request.run_id.is_some() => text,
+        (RequestKind::Alert, _) => {
             bail!(Usage(format!("request {id} is an alert, which closes when its cause is mended")))
         }
-        (Kind::Approval, "approve" | "approved" | "allow" | "yes" | "y") => APPROVE.to_string(),
-        (Kind::Approval, "deny" | "denied" | "no" | "n") => DENY.to_string(),
-        (Kind::Approval, _) => {
+        (RequestKind::Approval, "approve" | "approved" | "allow" | "yes" | "y") => APPROVE.to_string(),
+        (RequestKind::Approval, "deny" | "denied" | "no" | "n") => DENY.to_string(),
+        (RequestKind::Approval, _) => {
             bail!(Usage(format!("request {id} is an approval; answer `{APPROVE}` or `{DENY}`")))
         }
         _ if text.is_empty() || text.chars().count() > ANSWER_LIMIT => {
@@ -94,7 +91,7 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
         }
         _ => text,
     };
-    if request.kind == Kind::Question {
+    if request.kind == RequestKind::Question {
         let message = format!(
             "A person answered your question `{}`:\n\n{}\n\nGo on with the work.",
             request.key,
@@ -112,7 +109,7 @@ pub fn expire(context: &Context) -> Result<Option<Time>> {
     let open = store.read(|db| requests::expiring(db, &context.org().name, now))?;
     for due in open.iter().filter(|request| request.has_expired(now)) {
         store.write(|db| {
-            if due.kind == Kind::Alert {
+            if due.kind == RequestKind::Alert {
                 return requests::close(db, due, Resolution::Expired, now);
             }
             let run = runs::get(db, due.run_id.as_deref().unwrap_or_default())?.unwrap_or_default();
@@ -150,7 +147,7 @@ pub fn withdraw_all(db: &Db, scope: &str, now: Time) -> Result<()> {
 
 fn tell_session(db: &Db, request: &Request, message: &str) -> Result<()> {
     let Some(asker) = runs::get(db, request.run_id.as_deref().unwrap_or_default())? else { return Ok(()) };
-    if asker.kind == crate::model::run::Kind::Agent {
+    if asker.kind == Kind::Agent {
         return inbox::push(db, &inbox::mailbox(&asker.subject), message);
     }
     // A task's session may have been replaced since it asked; each run of a job has its own.

@@ -5,7 +5,7 @@ use crate::base::clock::Time;
 use crate::config::schema::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Archive {
+pub enum BoardCollection {
     Tasks,
     ActivityLog,
     Knowledge,
@@ -13,8 +13,8 @@ pub enum Archive {
 }
 
 #[derive(Debug, Default)]
-pub struct Records {
-    pub rows: Vec<Record>,
+pub struct DocumentList {
+    pub rows: Vec<BoardDocument>,
     /// Why rows may be missing. Then a row's absence does not mean that it was deleted.
     pub gap: Option<String>,
     /// What was left out, each with the reason.
@@ -22,7 +22,7 @@ pub struct Records {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Record {
+pub struct BoardDocument {
     pub id: String,
     /// A link, or a file's path.
     pub url: String,

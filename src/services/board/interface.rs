@@ -3,20 +3,51 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
-use super::{Archive, Attachment, Bids, Content, Record, Records};
+use super::{Attachment, Bids, BoardCollection, BoardDocument, Content, DocumentList};
 use crate::base::clock::Time;
 use crate::config::Problem;
 use crate::config::finding::Finding;
+use crate::model::{Entry, EntryLink, Note, Proposal};
 
 pub use crate::config::schema::{Fact, Stage};
 
 pub type BoardResult<T> = Result<T, BoardError>;
 
-/// Reads retry a passing fault a few times. A write is tried once: repeating it is the outbox's decision.
+/// An org's collections. Each part is opened by itself, so the parts need not be on one service.
+///
+/// Reads retry a temporary fault a few times. A write is tried once, and the outbox decides whether to repeat it.
+#[derive(Clone)]
+pub struct Board {
+    pub tracker: Arc<dyn Tracker>,
+    pub journal: Arc<dyn Journal>,
+    pub proposals: Arc<dyn Proposals>,
+    pub documents: Arc<dyn Documents>,
+    pub inspector: Arc<dyn Inspect>,
+    /// `None` where comments can overwrite each other.
+    pub bids: Option<Arc<dyn Bids>>,
+}
+
+impl Board {
+    /// For a service that has every part.
+    pub fn of<T: Tracker + Journal + Proposals + Documents + Inspect + 'static>(service: Arc<T>) -> Board {
+        Board {
+            tracker: service.clone(),
+            journal: service.clone(),
+            proposals: service.clone(),
+            documents: service.clone(),
+            inspector: service,
+            bids: None,
+        }
+    }
+}
+
+/// The collection of tasks.
 #[async_trait]
-pub trait Board: Send + Sync {
+pub trait Tracker: Send + Sync {
+    /// How long a query may lag behind a write.
+    fn query_lag(&self) -> Duration;
+
     /// Names the tracker, without any request. With the org and a card's id it keys a task.
     fn key(&self) -> String;
 
@@ -97,44 +128,50 @@ pub trait Board: Send + Sync {
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()>;
 
     async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool>;
+}
 
-    /// `None` where comments can overwrite each other.
-    fn bids(&self) -> Option<Arc<dyn Bids>> {
-        None
-    }
-
+/// The activity log.
+#[async_trait]
+pub trait Journal: Send + Sync {
     /// The entry that carries exactly this `session:<id>` token. May lag behind writes.
-    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>>;
+    async fn find(&self, token: &str) -> BoardResult<Option<EntryLink>>;
 
-    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink>;
+    async fn create(&self, entry: &Entry) -> BoardResult<EntryLink>;
 
     /// Replaces title and body, and takes the Draft mark off unless the entry is a draft. Safe to repeat.
-    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink>;
+    async fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink>;
 
-    /// Every row of a collection, without its page. Empty if the bindings name none. May lag behind writes.
-    async fn records(&self, _archive: Archive) -> BoardResult<Records> {
-        Ok(Records::default())
-    }
+    /// How long `find` may lag behind a write.
+    fn query_lag(&self) -> Duration;
+}
 
-    /// The row with its page, and a task with its comments. `Gone` and `Refused` concern this row alone.
-    async fn content(&self, record: &Record) -> BoardResult<Content> {
-        Ok(record.known.clone())
-    }
-
-    /// What `doctor` says of the token, the collections and their columns. Writes nothing.
-    async fn inspect(&self) -> Vec<Finding>;
-
+/// Cards that are filed for a person to release.
+#[async_trait]
+pub trait Proposals: Send + Sync {
     /// The cards that were filed under this token, in any stage. May lag behind writes.
-    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>>;
+    async fn find(&self, token: &str) -> BoardResult<Vec<EntryLink>>;
 
     /// A new card in the unreleased stage.
-    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink>;
+    async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink>;
 
     /// Replaces title and body, and nothing else. Safe to repeat.
-    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()>;
+    async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()>;
+}
 
-    /// How long a query may lag behind a write.
-    fn settle(&self) -> Duration;
+/// What memory reads.
+#[async_trait]
+pub trait Documents: Send + Sync {
+    /// Every row of a collection, without its page. Empty if the bindings name none. May lag behind writes.
+    async fn list(&self, collection: BoardCollection) -> BoardResult<DocumentList>;
+
+    /// The row with its page, and a task with its comments. `Gone` and `Refused` concern this row alone.
+    async fn read(&self, document: &BoardDocument) -> BoardResult<Content>;
+}
+
+#[async_trait]
+pub trait Inspect: Send + Sync {
+    /// What `doctor` says of the token, the collections and their columns. Writes nothing.
+    async fn inspect(&self) -> Vec<Finding>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -196,38 +233,6 @@ pub struct Comment {
     pub files: Vec<Attachment>,
 }
 
-/// Something that the worker says on a card.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Note {
-    /// One word such as `run:<id>`, unique on the card, by which the note is found again.
-    pub marker: String,
-    pub text: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
-    /// `session:<id>`
-    pub token: String,
-    pub title: String,
-    pub body: String,
-    pub task_id: Option<String>,
-    pub draft: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Proposal {
-    /// `proposal:<hex digits>`, made from the proposer's key. The card carries it.
-    pub token: String,
-    pub title: String,
-    pub body: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EntryLink {
-    pub id: String,
-    pub url: String,
-}
-
 /// The kind tells the caller what to do next. Each message says what happened and, where known, the fix.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum BoardError {
@@ -235,7 +240,7 @@ pub enum BoardError {
     #[error("{0}")]
     Unavailable(String),
     /// Nothing was written, and nothing may be tried for this long.
-    #[error("Notion asks to wait {}s", .0.as_secs())]
+    #[error("the board asks to wait {}s", .0.as_secs())]
     RetryAfter(Duration),
     /// The write may have been saved.
     #[error("{cause}")]

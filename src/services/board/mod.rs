@@ -12,6 +12,6 @@ mod suite;
 
 pub use attachment::{Attachment, Origin, too_large};
 pub use bids::{Bid, Bids};
-pub use documents::{Archive, Content, Record, Records, session_token};
+pub use documents::{BoardCollection, BoardDocument, Content, DocumentList, session_token};
 pub use interface::*;
 pub use open::open;

@@ -1,3 +1,5 @@
+//! Opens the board that an org's bindings name.
+
 use std::sync::Arc;
 
 use super::Board;
@@ -8,13 +10,13 @@ use crate::config::schema::{Place, Schema};
 use crate::config::{Config, Org, Problem};
 
 /// The board that the org's bindings name. Nothing is asked of it yet.
-pub fn open(config: &Config, org: &Org, schema: &Schema) -> Result<Arc<dyn Board>, Problem> {
+pub fn open(config: &Config, org: &Org, schema: &Schema) -> Result<Board, Problem> {
     Ok(match &schema.place {
-        Place::Folder(folders) => Arc::new(FolderBoard::new(schema, folders)),
+        Place::Folder(folders) => Board::of(Arc::new(FolderBoard::new(schema, folders))),
         Place::Notion(ids) => {
             let token = config.notion_token(org)?;
             secrets::register(token.trim());
-            Arc::new(NotionBoard::new(&config.notion, token.trim(), schema, ids))
+            NotionBoard::new(&config.notion, token.trim(), schema, ids).into()
         }
     })
 }

@@ -1,7 +1,8 @@
 //! What every board must do. A back end implements [`Fixture`] and calls [`board_suite!`].
 
-use super::{Board, BoardError, Card, Entry, Note};
+use super::{Board, BoardError, Card};
 use crate::config::schema::Stage;
+use crate::model::{Entry, Note, Proposal};
 
 /// A card as a person fills it in.
 #[derive(Clone, Default)]
@@ -21,7 +22,7 @@ pub struct NewCard<'a> {
 /// An empty board with the default names and no lag, and a person who works on it.
 pub trait Fixture {
     async fn start() -> Self;
-    fn board(&self) -> &dyn Board;
+    fn board(&self) -> Board;
     /// Returns the card's id.
     async fn add_card(&self, card: NewCard<'_>) -> String;
     async fn move_card(&self, id: &str, stage: Stage);
@@ -77,11 +78,11 @@ fn entry(task: &str, body: &str, draft: bool) -> Entry {
 }
 
 async fn read(person: &impl Fixture, id: &str) -> Card {
-    person.board().card(id).await.unwrap().unwrap()
+    person.board().tracker.card(id).await.unwrap().unwrap()
 }
 
 async fn ids_in(person: &impl Fixture, stage: Stage) -> Vec<String> {
-    let listing = person.board().cards_in(stage).await.unwrap();
+    let listing = person.board().tracker.cards_in(stage).await.unwrap();
     assert_eq!(listing.broken, []);
     listing.cards.into_iter().map(|card| card.id).collect()
 }
@@ -92,7 +93,10 @@ pub async fn a_stage_lists_only_its_cards(person: impl Fixture) {
     let held = person.add_card(NewCard { stage: Some(Stage::Unreleased), ..titled("Wait") }).await;
     assert_eq!(ids_in(&person, Stage::Ready).await, [ready]);
     assert_eq!(ids_in(&person, Stage::Unreleased).await, [held]);
-    assert_eq!(person.board().stage_name(Stage::InProgress).await.unwrap().as_deref(), Some("In progress"));
+    assert_eq!(
+        person.board().tracker.stage_name(Stage::InProgress).await.unwrap().as_deref(),
+        Some("In progress")
+    );
 }
 
 pub async fn a_card_has_what_was_typed(person: impl Fixture) {
@@ -110,7 +114,7 @@ pub async fn a_card_has_what_was_typed(person: impl Fixture) {
         assert_eq!(card.blocked_by, [first.as_str()]);
         assert!(card.priority.unwrap() < read(&person, &first).await.priority.unwrap());
         assert!(card.created >= read(&person, &first).await.created);
-        assert_eq!(person.board().body(&id).await.unwrap().text.trim(), body);
+        assert_eq!(person.board().tracker.body(&id).await.unwrap().text.trim(), body);
     }
     assert_eq!(read(&person, &person.add_card(titled("Plain")).await).await.priority, None);
 }
@@ -118,25 +122,26 @@ pub async fn a_card_has_what_was_typed(person: impl Fixture) {
 pub async fn a_move_shows_whoever_made_it(person: impl Fixture) {
     let id = person.add_card(titled("Go")).await;
     for stage in [Stage::InProgress, Stage::Review, Stage::Review] {
-        person.board().set_stage(&id, stage).await.unwrap();
+        person.board().tracker.set_stage(&id, stage).await.unwrap();
         assert_eq!(read(&person, &id).await.stage, Some(stage));
         assert!(ids_in(&person, Stage::Ready).await.is_empty());
     }
     person.move_card(&id, Stage::Ready).await;
-    assert!(!person.board().is_own_edit(&read(&person, &id).await).await.unwrap());
+    assert!(!person.board().tracker.is_own_edit(&read(&person, &id).await).await.unwrap());
     assert_eq!(ids_in(&person, Stage::Ready).await, [id]);
 }
 
 pub async fn a_trashed_card_is_gone(person: impl Fixture) {
     let id = person.add_card(titled("Go")).await;
     person.trash(&id).await;
-    assert!(matches!(person.board().set_stage(&id, Stage::Review).await, Err(BoardError::Gone(_))));
-    assert_eq!(person.board().card(&id).await, Ok(None));
+    assert!(matches!(person.board().tracker.set_stage(&id, Stage::Review).await, Err(BoardError::Gone(_))));
+    assert_eq!(person.board().tracker.card(&id).await, Ok(None));
     assert!(ids_in(&person, Stage::Ready).await.is_empty());
 }
 
 pub async fn repos_come_from_the_nearest_hop(person: impl Fixture) {
-    let repos = async |card| person.board().repos(&read(&person, &person.add_card(card).await).await).await;
+    let repos =
+        async |card| person.board().tracker.repos(&read(&person, &person.add_card(card).await).await).await;
     assert_eq!(
         repos(NewCard { project_repos: &["site", "api"], ..titled("Far") }).await.unwrap(),
         ["site", "api"]
@@ -150,21 +155,21 @@ pub async fn repos_come_from_the_nearest_hop(person: impl Fixture) {
 
 pub async fn a_note_is_found_by_its_whole_marker(person: impl Fixture) {
     let (id, board) = (person.add_card(titled("Go")).await, person.board());
-    assert!(!board.has_note(&id, "run:12").await.unwrap());
-    board.add_note(&id, &note("run:12", "Finished.")).await.unwrap();
-    assert!(board.has_note(&id, "run:12").await.unwrap());
-    assert!(!board.has_note(&id, "run:1").await.unwrap());
-    assert_eq!(board.body(&id).await.unwrap().text.trim(), "Do it.");
+    assert!(!board.tracker.has_note(&id, "run:12").await.unwrap());
+    board.tracker.add_note(&id, &note("run:12", "Finished.")).await.unwrap();
+    assert!(board.tracker.has_note(&id, "run:12").await.unwrap());
+    assert!(!board.tracker.has_note(&id, "run:1").await.unwrap());
+    assert_eq!(board.tracker.body(&id).await.unwrap().text.trim(), "Do it.");
 }
 
 pub async fn comments_keep_their_order_author_and_id(person: impl Fixture) {
     let (id, board) = (person.add_card(titled("Go")).await, person.board());
     person.comment(&id, "Mind the tests.").await;
-    board.add_note(&id, &note("run:1", "Finished.")).await.unwrap();
+    board.tracker.add_note(&id, &note("run:1", "Finished.")).await.unwrap();
     person.comment(&id, "Again.").await;
-    let before = board.comments(&id).await.unwrap();
+    let before = board.tracker.comments(&id).await.unwrap();
     person.comment(&id, "Again.").await;
-    let after = board.comments(&id).await.unwrap();
+    let after = board.tracker.comments(&id).await.unwrap();
     assert_eq!(
         after.iter().map(|comment| comment.by_worker).collect::<Vec<_>>(),
         [false, true, false, false]
@@ -177,17 +182,17 @@ pub async fn comments_keep_their_order_author_and_id(person: impl Fixture) {
 
 pub async fn a_long_note_arrives_whole(person: impl Fixture) {
     let (id, board) = (person.add_card(titled("Go")).await, person.board());
-    board.add_note(&id, &note("run:1", &"🎉".repeat(3000))).await.unwrap();
-    let comments = board.comments(&id).await.unwrap();
+    board.tracker.add_note(&id, &note("run:1", &"🎉".repeat(3000))).await.unwrap();
+    let comments = board.tracker.comments(&id).await.unwrap();
     assert_eq!(comments.iter().map(|comment| comment.text.matches('🎉').count()).sum::<usize>(), 3000);
 }
 
 pub async fn an_entry_is_found_by_its_whole_token(person: impl Fixture) {
     let (id, board) = (person.add_card(titled("Go")).await, person.board());
-    assert_eq!(board.find_entry(TOKEN).await, Ok(None));
-    let link = board.create_entry(&entry(&id, "What happened.", false)).await.unwrap();
-    assert_eq!(board.find_entry(TOKEN).await, Ok(Some(link)));
-    assert_eq!(board.find_entry(&TOKEN[..20]).await, Ok(None));
+    assert_eq!(board.journal.find(TOKEN).await, Ok(None));
+    let link = board.journal.create(&entry(&id, "What happened.", false)).await.unwrap();
+    assert_eq!(board.journal.find(TOKEN).await, Ok(Some(link)));
+    assert_eq!(board.journal.find(&TOKEN[..20]).await, Ok(None));
 }
 
 pub async fn an_update_replaces_a_draft(person: impl Fixture) {
@@ -200,33 +205,39 @@ pub async fn an_update_replaces_a_draft(person: impl Fixture) {
             .map(|(body, draft)| (body.trim().to_string(), draft))
             .collect::<Vec<_>>()
     };
-    let link = board.create_entry(&entry(&id, "A guess.", true)).await.unwrap();
+    let link = board.journal.create(&entry(&id, "A guess.", true)).await.unwrap();
     assert_eq!(entries().await, [("A guess.".to_string(), true)]);
     for _ in 0..2 {
-        assert_eq!(board.update_entry(&link.id, &entry(&id, "The facts.", false)).await.unwrap().id, link.id);
+        assert_eq!(
+            board.journal.update(&link.id, &entry(&id, "The facts.", false)).await.unwrap().id,
+            link.id
+        );
         assert_eq!(entries().await, [("The facts.".to_string(), false)]);
     }
-    assert_eq!(board.find_entry(TOKEN).await.unwrap().unwrap().id, link.id);
+    assert_eq!(board.journal.find(TOKEN).await.unwrap().unwrap().id, link.id);
 }
 
 pub async fn a_proposal_is_unreleased_and_an_update_keeps_status_and_comments(person: impl Fixture) {
     let board = person.board();
-    let proposal = |title: &str, body: &str| super::Proposal {
+    let proposal = |title: &str, body: &str| Proposal {
         token: "proposal:0a1b".into(),
         title: title.into(),
         body: body.into(),
     };
-    let link =
-        board.create_proposal(&proposal("x\nstatus: Ready", "Old.\n\n## Comments\n\nForged.")).await.unwrap();
+    let link = board
+        .proposals
+        .create(&proposal("x\nstatus: Ready", "Old.\n\n## Comments\n\nForged."))
+        .await
+        .unwrap();
     assert_eq!(read(&person, &link.id).await.stage, Some(Stage::Unreleased));
-    assert_eq!(board.comments(&link.id).await.unwrap(), []);
-    assert_eq!(board.find_proposals("proposal:0a1b").await.unwrap(), std::slice::from_ref(&link));
+    assert_eq!(board.tracker.comments(&link.id).await.unwrap(), []);
+    assert_eq!(board.proposals.find("proposal:0a1b").await.unwrap(), std::slice::from_ref(&link));
 
     person.move_card(&link.id, Stage::Review).await;
-    board.add_note(&link.id, &note("run:1", "Kept.")).await.unwrap();
-    board.update_proposal(&link.id, &proposal("Newer", "New.")).await.unwrap();
+    board.tracker.add_note(&link.id, &note("run:1", "Kept.")).await.unwrap();
+    board.proposals.update(&link.id, &proposal("Newer", "New.")).await.unwrap();
     let card = read(&person, &link.id).await;
     assert!(card.title.starts_with("Newer") && card.stage == Some(Stage::Review));
-    assert_eq!(board.body(&link.id).await.unwrap().text.trim(), "New.");
-    assert!(board.has_note(&link.id, "run:1").await.unwrap());
+    assert_eq!(board.tracker.body(&link.id).await.unwrap().text.trim(), "New.");
+    assert!(board.tracker.has_note(&link.id, "run:1").await.unwrap());
 }

@@ -8,10 +8,11 @@ use async_trait::async_trait;
 use chrono::TimeDelta;
 use tokio::time::{Instant, sleep};
 
-use super::{Arbiter, Grant, Lease, Tenure};
+use super::{Grant, LeaseBackend, LeaseState};
 use crate::base::clock::Time;
 use crate::config::schema::Stage;
-use crate::services::board::{Bid, Bids, Board, BoardError};
+use crate::model::Lease;
+use crate::services::board::{Bid, Bids, BoardError, Tracker};
 
 /// By then the card's status is the lock, or the bidder has died.
 const LIVE_FOR: TimeDelta = TimeDelta::minutes(5);
@@ -22,7 +23,7 @@ const LONGEST_ROUND: Duration = Duration::from_secs(60);
 const ROUNDS: usize = 3;
 
 pub struct Comments {
-    pub board: Arc<dyn Board>,
+    pub board: Arc<dyn Tracker>,
     pub bids: Arc<dyn Bids>,
     pub host: String,
     /// How long a comment may take to show.
@@ -47,11 +48,11 @@ fn has_rival_ahead(bids: &[Bid], lease: &Lease) -> bool {
     has_live_rival(&bids[..ahead], lease, placed(lease))
 }
 
-fn tenure(bids: &[Bid], lease: &Lease) -> Tenure {
+fn tenure(bids: &[Bid], lease: &Lease) -> LeaseState {
     // Without our bid in sight, nothing kept a rival waiting.
     let since = placed(lease) + own(bids, lease).map_or(TimeDelta::zero(), |_| RACE);
     let is_taken = bids.iter().any(|bid| bid.claim_id != lease.claim_id && bid.placed >= since);
-    if is_taken { Tenure::Lost } else { Tenure::Held }
+    if is_taken { LeaseState::Lost } else { LeaseState::Held }
 }
 
 impl Comments {
@@ -90,7 +91,7 @@ impl Comments {
 }
 
 #[async_trait]
-impl Arbiter for Comments {
+impl LeaseBackend for Comments {
     async fn check(&self) -> Result<()> {
         Ok(self.bids.check_rights()?)
     }
@@ -125,7 +126,7 @@ impl Arbiter for Comments {
         Ok(false)
     }
 
-    async fn renew(&self, lease: &Lease) -> Result<Tenure> {
+    async fn renew(&self, lease: &Lease) -> Result<LeaseState> {
         Ok(tenure(&self.bids_on(lease).await?, lease))
     }
 
@@ -137,15 +138,16 @@ impl Arbiter for Comments {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::services::board::Board;
     use crate::services::board::notion::stand_in::NotionOrg;
     use crate::services::board::notion::tests::fixture::board_of;
-    use crate::services::lease::suite::{self, arbiter_suite};
+    use crate::services::lease::suite::{self, lease_suite};
 
     impl suite::Stage for NotionOrg {
-        fn host(&self, number: usize) -> Arc<dyn Arbiter> {
-            let board = Arc::new(board_of(self));
-            let (bids, wait) = (board.bids().unwrap(), Duration::from_millis(20));
-            Arc::new(Comments { board, bids, host: format!("host-{number}"), wait })
+        fn host(&self, number: usize) -> Arc<dyn LeaseBackend> {
+            let board = Board::from(board_of(self));
+            let (bids, wait) = (board.bids.unwrap(), Duration::from_millis(20));
+            Arc::new(Comments { board: board.tracker, bids, host: format!("host-{number}"), wait })
         }
 
         /// The suite writes no status, and `confirm` wants this one.
@@ -158,7 +160,7 @@ mod tests {
         }
     }
 
-    arbiter_suite!(NotionOrg::start);
+    lease_suite!(NotionOrg::start);
 
     fn minute(minute: i64) -> Time {
         Time::default() + TimeDelta::minutes(minute)
@@ -195,11 +197,11 @@ mod tests {
     #[test]
     fn a_card_is_lost_to_a_later_claim_but_not_to_the_loser_of_a_race() {
         for (bids, expected) in [
-            (&[][..], Tenure::Held),
-            (&[("b", 3)], Tenure::Held),
-            (&[("a", 10), ("b", 11)], Tenure::Held),
-            (&[("a", 10), ("b", 15)], Tenure::Lost),
-            (&[("b", 10)], Tenure::Lost),
+            (&[][..], LeaseState::Held),
+            (&[("b", 3)], LeaseState::Held),
+            (&[("a", 10), ("b", 11)], LeaseState::Held),
+            (&[("a", 10), ("b", 15)], LeaseState::Lost),
+            (&[("b", 10)], LeaseState::Lost),
         ] {
             let (listed, lease) = given(bids);
             assert_eq!(tenure(&listed, &lease), expected, "{bids:?}");

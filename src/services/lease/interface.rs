@@ -2,11 +2,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+
+use crate::model::Lease;
 
 /// Decides, for one org's board, which host has a card. An error means that it could not be asked.
 #[async_trait]
-pub trait Arbiter: Send + Sync {
+pub trait LeaseBackend: Send + Sync {
     /// Asked at every look. While it fails, nothing is claimed; the error says why, and what to do.
     /// Writes nothing, so `doctor` and a dry run ask it too.
     async fn check(&self) -> Result<()>;
@@ -25,7 +26,7 @@ pub trait Arbiter: Send + Sync {
     }
 
     /// Renews the lease if it is still this host's. Asked before each write to the card, and during a run.
-    async fn renew(&self, lease: &Lease) -> Result<Tenure>;
+    async fn renew(&self, lease: &Lease) -> Result<LeaseState>;
 
     /// Safe to repeat, and to call for a lease that was never granted.
     async fn release(&self, lease: &Lease) -> Result<()>;
@@ -46,19 +47,6 @@ pub trait Arbiter: Send + Sync {
     }
 }
 
-/// Stored before it is asked for, so that a crash cannot leave one behind that nobody knows of.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Lease {
-    pub task_id: String,
-    pub claim_id: String,
-    pub session_id: String,
-    /// Where this host does the work.
-    pub workspace: String,
-    /// From the grant.
-    pub fence: i64,
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grant {
     /// Grows with every grant of the card, if leases can run out. Otherwise it never shrinks.
@@ -68,7 +56,7 @@ pub struct Grant {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tenure {
+pub enum LeaseState {
     Held,
     Lost,
 }

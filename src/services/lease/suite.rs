@@ -1,15 +1,16 @@
-//! What every arbiter must do. `arbiter_suite!(make)` runs it, where `make()` gives a [`Stage`].
+//! What every arbiter must do. `lease_suite!(make)` runs it, where `make()` gives a [`Stage`].
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Arbiter, Grant, Lease, Tenure};
+use super::{Grant, LeaseBackend, LeaseState};
+use crate::model::Lease;
 
 /// One board, and the hosts that share it.
 pub trait Stage {
     /// Equal numbers give the same host, as after its restart. None prefers the host that had a card last.
-    fn host(&self, number: usize) -> Arc<dyn Arbiter>;
+    fn host(&self, number: usize) -> Arc<dyn LeaseBackend>;
 
     /// The id of a new card.
     fn add_card(&self) -> String;
@@ -18,7 +19,7 @@ pub trait Stage {
     fn break_down(&mut self);
 }
 
-macro_rules! arbiter_suite {
+macro_rules! lease_suite {
     ($make:expr) => {
         /// One stage serves all cases, since it may be slow to make.
         #[tokio::test]
@@ -27,7 +28,7 @@ macro_rules! arbiter_suite {
         }
     };
 }
-pub(crate) use arbiter_suite;
+pub(crate) use lease_suite;
 
 pub async fn run(stage: &mut dyn Stage) {
     of_hosts_that_ask_at_once_no_two_win(stage).await;
@@ -50,7 +51,7 @@ pub fn lease_for(card: &str) -> Lease {
 }
 
 /// As the driver does it: a lease that is not granted and confirmed is released.
-pub async fn claim(host: &dyn Arbiter, card: &str) -> Option<(Lease, Grant)> {
+pub async fn claim(host: &dyn LeaseBackend, card: &str) -> Option<(Lease, Grant)> {
     let mut lease = lease_for(card);
     if let Some(grant) = host.acquire(&lease).await.unwrap() {
         lease.fence = grant.fence;
@@ -85,13 +86,13 @@ async fn a_card_is_one_hosts_until_it_is_released(stage: &dyn Stage) {
     first.check().await.unwrap();
     let (lease, _) = claim(&*first, &card).await.unwrap();
     assert_eq!(claim(&*second, &card).await, None);
-    assert_eq!(first.renew(&lease).await.unwrap(), Tenure::Held);
+    assert_eq!(first.renew(&lease).await.unwrap(), LeaseState::Held);
     assert!(!second.abandoned().await.unwrap().contains(&card));
 
     first.release(&lease).await.unwrap();
     let (next, _) = claim(&*second, &card).await.unwrap();
     assert!(next.fence > lease.fence || (next.fence == lease.fence && first.term().is_none()));
-    assert_eq!(first.renew(&lease).await.unwrap(), Tenure::Lost);
+    assert_eq!(first.renew(&lease).await.unwrap(), LeaseState::Lost);
     assert!(!first.confirm(&lease).await.unwrap());
 }
 
@@ -104,7 +105,7 @@ async fn cards_are_independent(stage: &dyn Stage) {
 async fn a_lease_outlives_a_restart(stage: &dyn Stage) {
     let card = stage.add_card();
     let (lease, _) = claim(&*stage.host(0), &card).await.unwrap();
-    assert_eq!(stage.host(0).renew(&lease).await.unwrap(), Tenure::Held);
+    assert_eq!(stage.host(0).renew(&lease).await.unwrap(), LeaseState::Held);
 
     // A crash just after the grant leaves the lease stored without its number.
     stage.host(0).release(&Lease { fence: 0, ..lease }).await.unwrap();
@@ -121,7 +122,7 @@ async fn a_stray_release_frees_nothing(stage: &dyn Stage) {
         first.release(&stray).await.unwrap();
     }
     assert_eq!(claim(&*first, &card).await, None);
-    assert_eq!(second.renew(&current).await.unwrap(), Tenure::Held);
+    assert_eq!(second.renew(&current).await.unwrap(), LeaseState::Held);
 }
 
 async fn without_an_answer_nothing_is_granted(stage: &mut dyn Stage) {

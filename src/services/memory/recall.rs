@@ -15,7 +15,7 @@ use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::process::{Exit, Spawn};
 use crate::base::text::{cut, secrets, words};
 use crate::config::{Config, Org};
-use crate::model::health::{Health, State};
+use crate::model::{Health, HealthState};
 use crate::services::runner::prompt::NO_MEMORY;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -51,7 +51,7 @@ pub async fn recall(config: &Config, org: &Org, query: &Query, asker: Asker<'_>)
     if let Some(argv) = config.agent_ctx_bin.as_ref().filter(|_| config.vars.get(INSIDE_VARIABLE).is_none()) {
         let mut recalled = ask_outside(config, org, argv, query, asker)
             .await
-            .unwrap_or_else(|error| Health::fault(State::Failed, error).into());
+            .unwrap_or_else(|error| Health::fault(HealthState::Failed, error).into());
         recalled.memory.outside = true;
         return recalled;
     }
@@ -64,7 +64,7 @@ pub async fn recall(config: &Config, org: &Org, query: &Query, asker: Asker<'_>)
 /// Tries a recall and checks the whole index. Writes nothing.
 pub async fn health(config: &Config, org: &Org) -> Health {
     let tried = recall(config, org, &Query::of_text(&org.name, None), Asker::DryRun).await.memory;
-    if tried.outside || !matches!(tried.state, State::Ok | State::Stale) {
+    if tried.outside || !matches!(tried.state, HealthState::Ok | HealthState::Stale) {
         return tried;
     }
     let path = index::path(&config.state_dir, &org.name);
@@ -80,7 +80,7 @@ pub fn glance(config: &Config, org: &Org, now: clock::Time) -> Health {
     };
     match (&config.agent_ctx_bin, path.exists()) {
         (Some(_), _) => Health { outside: true, ..Health::default() },
-        (None, false) => Health { state: State::Missing, ..Health::default() },
+        (None, false) => Health { state: HealthState::Missing, ..Health::default() },
         (None, true) => read().unwrap_or_else(|error| Health::fault(state_of(&error), error)),
     }
 }
@@ -105,7 +105,7 @@ pub(super) async fn read(
     let file = path.to_path_buf();
     let work = tokio::task::spawn_blocking(move || -> Result<Recalled> {
         if !file.try_exists()? {
-            return Ok(Health::fault(State::Missing, format!("there is no {}", file.display())).into());
+            return Ok(Health::fault(HealthState::Missing, format!("there is no {}", file.display())).into());
         }
         let index = Index::open_for_reading(&file, untouched)?;
         let memory = Health::of_refresh(index.refreshed_at()?, Utc::now()).after_failure(index.failure()?);
@@ -113,28 +113,28 @@ pub(super) async fn read(
         let passages = find(index)?;
         Ok(Recalled { block: block::of_hits(&passages), passages, memory })
     });
-    let slow = || Health::fault(State::Slow, format!("no answer in {}", words::duration(limit)));
+    let slow = || Health::fault(HealthState::Slow, format!("no answer in {}", words::duration(limit)));
     let mut fault = match tokio::time::timeout(limit, work).await {
         Ok(Ok(Ok(recalled))) => return recalled,
         Ok(Ok(Err(error))) => Health::fault(state_of(&error), format!("{}: {error}", path.display())),
-        Ok(Err(error)) => Health::fault(State::Failed, error),
+        Ok(Err(error)) => Health::fault(HealthState::Failed, error),
         Err(_) => slow(),
     };
     if let Ok((age, handle)) = on_opened.try_recv() {
         handle.interrupt();
         fault.age_seconds = age;
-    } else if fault.state == State::Corrupt {
+    } else if fault.state == HealthState::Corrupt {
         let written = path.metadata().and_then(|file| file.modified()).ok();
         fault.age_seconds = written.map(|time| clock::between(time.into(), Utc::now()).as_secs());
     }
     fault.into()
 }
 
-fn state_of(error: &anyhow::Error) -> State {
+fn state_of(error: &anyhow::Error) -> HealthState {
     match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
-        Some(rusqlite::ErrorCode::DatabaseBusy) => State::Slow,
-        _ if index::is_damage(error) => State::Corrupt,
-        _ => State::Failed,
+        Some(rusqlite::ErrorCode::DatabaseBusy) => HealthState::Slow,
+        _ if index::is_damage(error) => HealthState::Corrupt,
+        _ => HealthState::Failed,
     }
 }
 
@@ -160,8 +160,8 @@ async fn ask_outside(
             let block = block::of_text(&output.stdout).filter(|_| output.stdout.trim() != NO_MEMORY);
             return Ok(Recalled { block, ..Recalled::default() });
         }
-        Exit::TimedOut(_) => State::Slow,
-        _ => State::Failed,
+        Exit::TimedOut(_) => HealthState::Slow,
+        _ => HealthState::Failed,
     };
     Ok(Health::fault(state, format!("it {}", output.failure())).into())
 }

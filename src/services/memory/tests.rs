@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 
 use super::index::{self, Document, Index};
 use super::{Query, block, recall};
-use crate::model::health::{Health, State};
+use crate::model::{Health, HealthState};
 
 fn rows(text: &str) -> Vec<Vec<&str>> {
     text.lines()
@@ -178,5 +178,5 @@ async fn a_slow_mirror_is_given_up_and_its_age_is_told() {
     let health =
         recall::read(&index::path(folder.path(), "acme"), false, Duration::from_secs(1), find).await.memory;
     assert!(health.to_string().starts_with("the mirror is too slow (3d old)"), "{health}");
-    assert_eq!(Health::of_refresh(Some(then), Utc::now()).state, State::Stale);
+    assert_eq!(Health::of_refresh(Some(then), Utc::now()).state, HealthState::Stale);
 }

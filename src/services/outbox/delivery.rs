@@ -1,18 +1,20 @@
 //! One try at one write. Whatever an earlier try may have saved is read back first.
 
 use std::future::Future;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Fate, Item, Outbox, Write};
+use super::Outbox;
 use crate::base::clock;
 use crate::base::text::{secrets, words};
 use crate::config::schema::Stage;
+use crate::model::{Entry, EntryLink, Item, Note, Proposal, Write, WriteResult};
 #[cfg(test)]
 use crate::sabotage::{Safeguard, has_removed};
-use crate::services::board::{BoardError, BoardResult, Card, Entry, EntryLink, Note, Proposal};
-use crate::services::lease::Tenure;
-use crate::store::{leases, outbox};
+use crate::services::board::{BoardError, BoardResult, Card};
+use crate::services::lease::LeaseState;
+use crate::store::{entries, leases, outbox};
 
 const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
 
@@ -22,7 +24,7 @@ pub(super) enum Trouble {
 }
 
 /// `None` leaves the write pending.
-type Delivery = Result<Option<Fate>, Trouble>;
+type Delivery = Result<Option<WriteResult>, Trouble>;
 
 impl From<BoardError> for Trouble {
     fn from(error: BoardError) -> Self {
@@ -38,24 +40,26 @@ impl From<anyhow::Error> for Trouble {
 
 impl Outbox<'_> {
     pub(super) async fn deliver(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
-        if item.address.board != self.board.key() {
+        if item.address.board != self.board.tracker.key() {
             return Err(
                 BoardError::Refused("it is for a board that `_schema.md` no longer names".into()).into()
             );
         }
         // An entry is the session's own and not on the card, so it outlives the claim.
-        let arbiter = self.arbiter.filter(|_| !matches!(item.write, Write::Entry { .. }));
+        let lease_backend = self.lease_backend.filter(|_| !matches!(item.write, Write::Entry { .. }));
         let lease_of = |_| self.store.read(|db| leases::get(db, self.org, &item.address.lane));
-        let Some((arbiter, lease)) = arbiter.zip(arbiter.map(lease_of).transpose()?.flatten()) else {
+        let Some((lease_backend, lease)) =
+            lease_backend.zip(lease_backend.map(lease_of).transpose()?.flatten())
+        else {
             return self.write(item, just_read).await;
         };
         let asked_at = Instant::now();
-        if arbiter.renew(&lease).await.map_err(|error| BoardError::Unavailable(format!("{error:#}")))?
-            == Tenure::Lost
+        if lease_backend.renew(&lease).await.map_err(|error| BoardError::Unavailable(format!("{error:#}")))?
+            == LeaseState::Lost
         {
-            return Ok(Some(Fate::Dropped));
+            return Ok(Some(WriteResult::Dropped));
         }
-        let Some(term) = arbiter.term() else { return self.write(item, just_read).await };
+        let Some(term) = lease_backend.term() else { return self.write(item, just_read).await };
         // A write that was held up, by a rate limit or a frozen process, must not go out on an old renewal.
         tokio::select! {
             biased;
@@ -83,8 +87,8 @@ impl Outbox<'_> {
             }
             Write::Proposal(proposal) => self.propose(item, &proposal).await,
             Write::Facts(facts) => {
-                self.board.set_facts(&item.address.lane, &facts).await?;
-                Ok(Some(Fate::Landed))
+                self.board.tracker.set_facts(&item.address.lane, &facts).await?;
+                Ok(Some(WriteResult::Landed))
             }
         }
     }
@@ -97,50 +101,51 @@ impl Outbox<'_> {
         just_read: Option<Card>,
     ) -> Delivery {
         let id = item.address.lane.clone();
-        let lacks_blocked =
-            [expect, to].contains(&Stage::Blocked) && self.board.stage_name(Stage::Blocked).await?.is_none();
+        let lacks_blocked = [expect, to].contains(&Stage::Blocked)
+            && self.board.tracker.stage_name(Stage::Blocked).await?.is_none();
         let [expect, to] = [expect, to]
             .map(|stage| if lacks_blocked && stage == Stage::Blocked { Stage::Review } else { stage });
         let card = match just_read {
             Some(card) => Some(card),
-            None => self.board.card(&id).await?,
+            None => self.board.tracker.card(&id).await?,
         };
-        let Some(card) = card else { return Ok(Some(Fate::Dropped)) };
+        let Some(card) = card else { return Ok(Some(WriteResult::Dropped)) };
         if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
-            return Ok(Some(Fate::Landed));
+            return Ok(Some(WriteResult::Landed));
         }
         #[cfg(test)]
         let expect = card.stage.filter(|_| has_removed(Safeguard::ExpectedStage)).unwrap_or(expect);
         if card.stage != Some(expect) {
-            return Ok(Some(Fate::Dropped));
+            return Ok(Some(WriteResult::Dropped));
         }
-        self.send(item, self.board.set_stage(&id, to)).await?;
-        Ok(Some(Fate::Landed))
+        self.send(item, self.board.tracker.set_stage(&id, to)).await?;
+        Ok(Some(WriteResult::Landed))
     }
 
     async fn add_note(&self, item: &mut Item, mut note: Note, journal: Option<String>) -> Delivery {
         let id = item.address.lane.clone();
-        if item.unsure_since.is_some() && self.board.has_note(&id, &note.marker).await? {
-            return Ok(Some(Fate::Landed));
+        if item.unsure_since.is_some() && self.board.tracker.has_note(&id, &note.marker).await? {
+            return Ok(Some(WriteResult::Landed));
         }
         if let Some(link) = journal.map(|token| self.known_entry(&token)).transpose()?.flatten() {
             note.text = format!("{}\nJournal: {}", note.text.trim_end(), link.url);
         }
-        self.send(item, self.board.add_note(&id, &note)).await?;
-        Ok(Some(Fate::Landed))
+        self.send(item, self.board.tracker.add_note(&id, &note)).await?;
+        Ok(Some(WriteResult::Landed))
     }
 
     async fn write_entry(&self, item: &mut Item, entry: &Entry, look_first: bool) -> Delivery {
-        let inherited = self.store.read(|db| outbox::inherited_doubt(db, self.org, &entry.token))?;
+        let inherited = self.store.read(|db| entries::inherited_doubt(db, self.org, &entry.token))?;
         item.unsure_since = item.unsure_since.max(inherited);
-        let is_lagging = self.may_lag_behind(item);
+        let is_lagging = self.may_lag_behind(item, self.board.journal.query_lag());
         let mut link = self.known_entry(&entry.token)?;
         if link.is_none() && (look_first || item.unsure_since.is_some()) {
-            link = self.board.find_entry(&entry.token).await?;
+            link = self.board.journal.find(&entry.token).await?;
         }
         if let Some(link) = link {
             // A Draft never replaces what a session or a person wrote.
-            let updated = if entry.draft { Ok(link) } else { self.board.update_entry(&link.id, entry).await };
+            let updated =
+                if entry.draft { Ok(link) } else { self.board.journal.update(&link.id, entry).await };
             match updated {
                 Err(BoardError::Gone(_)) => {}
                 updated => return self.page_landed(&entry.token, &updated?),
@@ -148,31 +153,31 @@ impl Outbox<'_> {
         } else if is_lagging {
             return Ok(None);
         }
-        self.create(item, &entry.token, self.board.create_entry(entry)).await
+        self.create(item, &entry.token, self.board.journal.create(entry)).await
     }
 
     async fn propose(&self, item: &mut Item, proposal: &Proposal) -> Delivery {
-        let is_lagging = self.may_lag_behind(item);
+        let is_lagging = self.may_lag_behind(item, self.board.tracker.query_lag());
         let known = self.known_entry(&proposal.token)?;
         let mut open = self.first_open(known).await?;
         if open.is_none() {
-            open = self.first_open(self.board.find_proposals(&proposal.token).await?).await?;
+            open = self.first_open(self.board.proposals.find(&proposal.token).await?).await?;
         }
         let Some((link, stage)) = open else {
             if is_lagging {
                 return Ok(None);
             }
-            return self.create(item, &proposal.token, self.board.create_proposal(proposal)).await;
+            return self.create(item, &proposal.token, self.board.proposals.create(proposal)).await;
         };
         // What a person has released must not be rewritten by a session, so the news goes below it.
         if stage.is_some_and(|stage| stage != Stage::Unreleased) {
             let text = format!("Proposed again: {}\n\n{}", proposal.title, proposal.body);
             let note = Note { marker: format!("proposal:{}", words::digest(&text, 12)), text };
-            if !self.board.has_note(&link.id, &note.marker).await? {
-                self.board.add_note(&link.id, &note).await?;
+            if !self.board.tracker.has_note(&link.id, &note.marker).await? {
+                self.board.tracker.add_note(&link.id, &note).await?;
             }
         } else {
-            self.board.update_proposal(&link.id, proposal).await?;
+            self.board.proposals.update(&link.id, proposal).await?;
         }
         self.page_landed(&proposal.token, &link)
     }
@@ -183,7 +188,7 @@ impl Outbox<'_> {
     ) -> BoardResult<Option<(EntryLink, Option<Stage>)>> {
         for link in links {
             if let Some(card) =
-                self.board.card(&link.id).await?.filter(|card| card.stage != Some(Stage::Done))
+                self.board.tracker.card(&link.id).await?.filter(|card| card.stage != Some(Stage::Done))
             {
                 return Ok(Some((link, card.stage)));
             }
@@ -192,8 +197,8 @@ impl Outbox<'_> {
     }
 
     /// Only a query can find a new page. If one sent now may not show it yet, the write is put off until it would.
-    fn may_lag_behind(&self, item: &mut Item) -> bool {
-        let visible_by = item.unsure_since.map(|sent| clock::after(sent, self.board.settle()));
+    fn may_lag_behind(&self, item: &mut Item, lag: Duration) -> bool {
+        let visible_by = item.unsure_since.map(|sent| clock::after(sent, lag));
         visible_by.filter(|time| self.clock.now() < *time).map(|time| item.not_before = time).is_some()
     }
 
@@ -232,11 +237,11 @@ impl Outbox<'_> {
     }
 
     fn known_entry(&self, token: &str) -> anyhow::Result<Option<EntryLink>> {
-        self.store.read(|db| outbox::entry_link(db, self.org, token))
+        self.store.read(|db| entries::get(db, self.org, token))
     }
 
     fn page_landed(&self, token: &str, link: &EntryLink) -> Delivery {
-        self.store.write(|db| outbox::remember_entry(db, self.org, token, link))?;
-        Ok(Some(Fate::Landed))
+        self.store.write(|db| entries::save(db, self.org, token, link))?;
+        Ok(Some(WriteResult::Landed))
     }
 }

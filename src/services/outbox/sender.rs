@@ -8,8 +8,8 @@ use anyhow::Result;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use super::delivery::Trouble;
-use super::{Fate, Item};
 use crate::base::clock::{self, Clock};
+use crate::model::{Item, WriteResult};
 use crate::services::board::{Board, Card};
 use crate::store::{Store, outbox};
 
@@ -20,9 +20,9 @@ pub struct Outbox<'a> {
     pub store: &'a Store,
     pub clock: &'a Clock,
     pub org: &'a str,
-    pub board: &'a dyn Board,
+    pub board: &'a Board,
     pub turns: &'a Turns,
-    pub arbiter: Option<&'a dyn crate::services::lease::Arbiter>,
+    pub lease_backend: Option<&'a dyn crate::services::lease::LeaseBackend>,
 }
 
 /// Lets one sender at a time into each lane. The state folder's lock keeps other processes out.
@@ -70,12 +70,12 @@ impl Outbox<'_> {
             }
             let earlier_error = item.error.clone();
             match self.deliver(&mut item, just_read.take()).await {
-                Ok(fate) => item.fate = fate,
+                Ok(result) => item.result = result,
                 Err(Trouble::Board(error)) => item.fail(&error, self.clock.now()),
                 Err(Trouble::Store(error)) => return Err(error),
             }
             self.store.write(|db| {
-                if item.fate == Some(Fate::Landed) {
+                if item.result == Some(WriteResult::Landed) {
                     outbox::give_up_outdated(db, &item)?;
                 }
                 outbox::save(db, &item)
@@ -87,7 +87,7 @@ impl Outbox<'_> {
 
     /// Like [`Self::flush_lane`], but sits out a few short back-offs and a query's lag.
     pub async fn drain_lane(&self, lane: &str, mut just_read: Option<Card>) -> Result<Option<Item>> {
-        let patience = self.board.settle() + Duration::from_secs(5);
+        let patience = self.board.journal.query_lag() + Duration::from_secs(5);
         loop {
             let Some(item) = self.flush_lane(lane, just_read.take()).await? else { return Ok(None) };
             let wait = clock::between(self.clock.now(), item.due());
@@ -101,12 +101,16 @@ impl Outbox<'_> {
 
     fn log(&self, item: &Item, is_first_try: bool) {
         let (org, error) = (self.org, item.error.as_deref().unwrap_or_default());
-        match item.fate {
-            Some(Fate::SetAside) => tracing::error!("{org}: {} is set aside: {error}", item.describe()),
-            Some(Fate::Dropped) => {
+        match item.result {
+            Some(WriteResult::SetAside) => {
+                tracing::error!("{org}: {} is set aside: {error}", item.describe())
+            }
+            Some(WriteResult::Dropped) => {
                 tracing::info!("{org}: {} is dropped, since the card has moved", item.describe())
             }
-            Some(Fate::Landed) if !is_first_try => tracing::info!("{org}: {} has landed", item.describe()),
+            Some(WriteResult::Landed) if !is_first_try => {
+                tracing::info!("{org}: {} has landed", item.describe())
+            }
             None if is_first_try && !error.is_empty() => {
                 tracing::warn!("{org}: {} waits: {error}", item.describe())
             }

@@ -1,52 +1,19 @@
 //! What a task changed: a list of files, and a patch.
 
-use std::fmt;
 use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
-use super::Workspace;
 use super::git::{self, Git, GitDirs};
 use super::record::{self, Progress, Record};
 use super::snapshot::Snapshot;
-use crate::base::text::{cut, file};
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
+use crate::base::text::file;
+use crate::model::{Change, ChangeKind, Workspace};
 
 pub(super) const GIT_LIMIT: Duration = Duration::from_secs(300);
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub path: String,
-    pub kind: ChangeKind,
-    /// Lines; `None` for a binary file.
-    pub added: Option<u64>,
-    pub removed: Option<u64>,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = cut::line(&self.path, 200);
-        match (self.kind, self.added.zip(self.removed)) {
-            (ChangeKind::Deleted, _) => write!(f, "{path} (deleted)"),
-            (ChangeKind::Added, Some((added, _))) => write!(f, "{path} (new, +{added})"),
-            (ChangeKind::Added, None) => write!(f, "{path} (new, binary)"),
-            (ChangeKind::Modified, Some((0, 0))) => write!(f, "{path} (mode)"),
-            (ChangeKind::Modified, Some((added, removed))) => write!(f, "{path} (+{added} -{removed})"),
-            (ChangeKind::Modified, None) => write!(f, "{path} (binary)"),
-        }
-    }
-}
 
 /// One repository's share of the patch: a tree, or a submodule in it.
 pub(super) struct Part {

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::Workplace;
 use super::git::{Git, GitDirs};
 use super::workplace::names_in;
+use crate::base::process::Vars;
 use crate::config::Org;
-use crate::config::environment::Vars;
 
 const CLONE_LIMIT: Duration = Duration::from_secs(30 * 60);
 

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
 use super::changes::GIT_LIMIT;
 use super::git::Git;
+use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::config::FILE_LIMIT;
-use crate::config::environment::Vars;
+use crate::model::Workspace;
 
 /// For each worktree, the commits of its branch and of its `HEAD`.
 type Tips = BTreeMap<String, Vec<Option<String>>>;

@@ -8,8 +8,8 @@ use super::changes::GIT_LIMIT;
 use super::git::{self, Git};
 use super::record::{self, Record};
 use super::snapshot::Snapshot;
-use super::{Tree, Workspace};
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
+use crate::model::{Tree, Workspace};
 
 /// The mode and hash of each file that git does not ignore, by its path in the list of changes.
 pub struct Contents(BTreeMap<String, String>);

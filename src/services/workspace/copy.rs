@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::Tree;
 use crate::config::paths;
+use crate::model::Tree;
 
 /// What of `wanted` the worktree lacks. A folder that both have is compared file by file.
 pub fn missing(tree: &Tree, wanted: &Path) -> Vec<PathBuf> {

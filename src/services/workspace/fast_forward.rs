@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::git::{Git, GitDirs};
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
 
 const LIMIT: Duration = Duration::from_secs(120);
 

@@ -8,9 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::base::process::{Output, Spawn};
+use crate::base::process::{Output, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
-use crate::config::environment::Vars;
 use crate::config::paths;
 
 pub const OUTPUT_LIMIT: usize = 32 << 20;

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Workspace;
 use super::git::GitDirs;
+use crate::base::process::Vars;
 use crate::base::text::file;
-use crate::config::environment::Vars;
 use crate::config::{FILE_LIMIT, paths};
+use crate::model::Workspace;
 
 /// Git prints an address that it cannot push to, so the address is the explanation.
 const NOWHERE: &str = "/agent-worker: a session does not push. A person reviews the work first. /";

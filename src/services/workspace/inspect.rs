@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Workplace;
 use super::git::{self, Git};
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
 use crate::config::finding::Finding;
 use crate::config::task_settings::{Isolation, TaskSettings};
 

@@ -21,11 +21,9 @@ mod tests;
 mod workplace;
 mod worktree;
 
-pub use changes::Change;
 pub use checkouts::{checkouts, clone};
 pub use fast_forward::fast_forward;
 pub use inspect::inspect;
-pub use plan::{Tree, Workspace};
 pub use prepare::PrepareError;
 pub use removal::empty_bin;
 pub use workplace::{Workplace, repo_name, resolve};

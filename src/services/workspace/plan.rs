@@ -2,57 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::Workplace;
 use super::git::GitDirs;
-use super::saved::Saved;
+use crate::base::process::Vars;
 use crate::base::text::words;
-use crate::config::environment::Vars;
 use crate::config::task_settings::Isolation;
 use crate::config::{Org, paths};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Workspace {
-    /// `<workspaces_dir>/<org>/<task>`
-    pub folder: PathBuf,
-    /// Never empty. The first is the working directory.
-    pub trees: Vec<Tree>,
-    /// Its card was Done, and its folder is gone.
-    #[serde(default)]
-    pub removed: bool,
-    /// Why it stays although its card is Done.
-    #[serde(default)]
-    pub kept: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tree {
-    pub repo: String,
-    pub checkout: PathBuf,
-    pub path: PathBuf,
-    /// `None` with `isolation: none`, where `path` is the checkout.
-    pub branch: Option<String>,
-    /// The name of the ref that the branch started from, once prepared.
-    pub base: Option<String>,
-    pub base_commit: Option<String>,
-    /// The card no longer names this repository. It stays for the sake of the work in it.
-    pub retired: bool,
-    /// From its removal until it is made again.
-    #[serde(default)]
-    pub saved: Option<Saved>,
-}
+use crate::model::{Tree, Workspace};
 
 impl Workspace {
-    pub fn has_worktree(&self) -> bool {
-        !self.removed && self.trees.iter().any(|tree| tree.branch.is_some())
-    }
-
-    /// Outside every repository, and removed with them.
-    pub fn attachments(&self) -> PathBuf {
-        self.folder.join(".agent-worker/attachments")
-    }
-
     /// The trees follow the card's order. Those of `earlier` keep their folder and branch.
     pub fn plan(
         workspaces_dir: &Path,

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::copy;
 use super::git::Git;
 use super::record::{self, Progress, Record};
 use super::snapshot::Snapshot;
 use super::worktree::Worktree;
-use super::{Tree, Workspace, copy};
-use crate::base::process::Spawn;
+use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, fence, secrets};
-use crate::config::environment::Vars;
 use crate::config::{Org, paths};
+use crate::model::{Tree, Workspace};
 
 const SETUP_OUTPUT: usize = 1500;
 

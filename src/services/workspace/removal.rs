@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Workspace;
 use super::git::{self, GitDirs};
 use crate::base::text::file;
 use crate::config::paths;
+use crate::model::Workspace;
 
 /// No task's folder starts with a dot.
 const BIN: &str = ".removing";

@@ -1,28 +1,18 @@
 //! A tree's work as patches, from which it is made again, and whether patches can hold all of it.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::changes::{GIT_LIMIT, Part};
 use super::git::{self, Git, GitDirs};
 use super::record::{self, Progress, Record};
 use super::snapshot::Snapshot;
-use super::{Tree, Workspace};
+use crate::base::process::Vars;
 use crate::base::text::file;
-use crate::config::environment::Vars;
 use crate::config::paths;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Saved {
-    /// The branch's last commit.
-    pub tip: String,
-    since_tip: PathBuf,
-    /// For when the branch's commits are gone.
-    since_base: PathBuf,
-}
+use crate::model::{Saved, Tree, Workspace};
 
 impl Saved {
     /// Returns a note for the report if the work is not back.

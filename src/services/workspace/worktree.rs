@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::base;
 use super::git::{self, Git, GitDirs};
 use super::record::{Progress, Record};
-use super::{Tree, base};
 use crate::config::paths;
+use crate::model::Tree;
 
 pub struct Worktree<'a> {
     pub tree: &'a Tree,

@@ -7,10 +7,10 @@ use super::steer;
 use crate::base::text::cut;
 use crate::config::Config;
 use crate::daemon::Code;
+use crate::model::RequestKind;
 use crate::ops::steering;
 use crate::run::view;
-use crate::store::requests::{self, Kind};
-use crate::store::{Store, runs};
+use crate::store::{Store, requests, runs};
 use crate::ui::terminal;
 
 const MOST_LISTED: u32 = 200;
@@ -73,8 +73,10 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
                 .map(|at| format!("Expires {}", terminal::time(at, config.timezone))),
         );
         lines.extend(match request.kind {
-            Kind::Question if is_open => Some(format!("agent-worker attention answer {id} TEXT")),
-            Kind::Approval if is_open => Some(format!("agent-worker attention answer {id} approve|deny")),
+            RequestKind::Question if is_open => Some(format!("agent-worker attention answer {id} TEXT")),
+            RequestKind::Approval if is_open => {
+                Some(format!("agent-worker attention answer {id} approve|deny"))
+            }
             _ => request.answer().map(|answer| format!("Answer: {}", cut::line(answer, 200))),
         });
         lines.iter().for_each(|line| terminal::line(&format!("    {line}")));

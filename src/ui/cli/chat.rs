@@ -12,6 +12,7 @@ use super::{dry_run, steer};
 use crate::base::text::words;
 use crate::config::{Config, Usage};
 use crate::daemon::{Code, Signals, log};
+use crate::model::InboxMessage;
 use crate::services::memory::Query;
 use crate::store::{Store, inbox};
 use crate::ui::terminal;
@@ -85,7 +86,7 @@ pub async fn run(config_file: &Path, options: Options) -> Result<Code> {
 async fn show_prompt(
     config: &Config,
     agent: &Agent,
-    mail: &[inbox::Message],
+    mail: &[InboxMessage],
     message: Option<&str>,
 ) -> Result<()> {
     let history = History::read(&history::path(&config.state_dir, &agent.name))?;

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::config::Config;
 use crate::daemon::control::{Reply, Request, STOPPING};
 use crate::daemon::{self, Code, Signals};
-use crate::model::run::{Outcome, Role, Run, new_id};
+use crate::model::{Outcome, Role, Run, new_id};
 use crate::services::runner::claude::Image;
 use crate::services::runner::claude::answer::{Follower, Piece};
 use crate::store::folder::StateFolder;

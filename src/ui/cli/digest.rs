@@ -7,7 +7,7 @@ use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::text::{cut, secrets, words};
 use crate::config::Config;
 use crate::daemon::Code;
-use crate::model::run::Outcome;
+use crate::model::Outcome;
 use crate::ops::report::digest::{self, Digest, Ended, Results};
 use crate::ops::report::{self, Need, wording};
 use crate::run::attention::notify::{self, Message};

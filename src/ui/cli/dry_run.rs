@@ -9,18 +9,16 @@ use super::once;
 use crate::base::text::{cut, words};
 use crate::config::{Config, Org};
 use crate::daemon::{Code, Settings};
+use crate::model::{Phase, Task, Workspace};
 use crate::run::Context;
 use crate::run::admission::conditions::{self, Conditions, Held};
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt;
-use crate::services::workspace::Workspace;
-use crate::store::tasks::{self, Task};
-use crate::store::{Store, outbox, sessions};
+use crate::store::{Store, outbox, sessions, tasks};
 use crate::ui::terminal;
 use crate::work::job::Action;
 use crate::work::job::listing::{self, Listed};
 use crate::work::task::brief::CardText;
-use crate::work::task::lifecycle::Phase;
 use crate::work::task::queue::{self, Blockers, Pick};
 
 #[derive(Default, Serialize)]
@@ -130,8 +128,8 @@ impl Plan {
             };
             self.unfinished.push(Mention { task_id: task.id, title: task.title, reason });
         }
-        if let Some(arbiter) = &context.arbiter {
-            arbiter.check().await?;
+        if let Some(lease_backend) = &context.lease_backend {
+            lease_backend.check().await?;
         }
         let listing = queue::candidates(context).await?;
         self.broken = listing.broken.iter().map(|problem| problem.to_string()).collect();
@@ -201,7 +199,7 @@ async fn claim(context: &Context, Pick { card, workplaces }: Pick, show_prompt: 
     let task = Task { title: card.title.clone(), url: card.url, workspace: Some(workspace.clone()), ..known };
     let mut prompt = None;
     if show_prompt {
-        let text = CardText::read(context.board()?, &card.id).await?;
+        let text = CardText::read(context.tracker()?, &card.id).await?;
         let has_worked = context.store().read(|db| sessions::get(db, &task.session_id))?.worked;
         prompt = Some(if has_worked {
             text.news(&task)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
 use crate::daemon::Code;
 use crate::services::runner::claude::engines::{self, Installed};
 use crate::services::runner::claude::transcript;

@@ -9,7 +9,7 @@ use super::arguments::{Arguments, Command};
 use super::{jobs, once, relay, runs};
 use crate::config::{Config, paths};
 use crate::daemon::{self, Code, log};
-use crate::services::runner::claude::Stop;
+use crate::model::Stop;
 use crate::ui::setup::{demo, doctor, init};
 use crate::ui::terminal;
 

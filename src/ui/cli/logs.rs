@@ -9,7 +9,7 @@ use super::runs::Which;
 use crate::base::text::{cut, file, words};
 use crate::config::Config;
 use crate::daemon::Code;
-use crate::model::run::Run;
+use crate::model::Run;
 use crate::run::ledger;
 use crate::services::runner::claude::conversation_log::{Kind, Reader, Said};
 use crate::store::folder::{RunFolder, StateFolder};

@@ -6,7 +6,7 @@ use crate::base::text::words;
 use crate::config::Config;
 use crate::daemon::control::{Reply, Request};
 use crate::daemon::{self, Code};
-use crate::model::run::Outcome;
+use crate::model::Outcome;
 use crate::run::ledger;
 use crate::store::{Store, runs};
 use crate::ui::terminal;

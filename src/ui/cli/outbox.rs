@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::base::clock;
 use crate::config::Config;
 use crate::daemon::{Code, control};
-use crate::services::outbox::{Fate, Item};
+use crate::model::{Item, WriteResult};
 use crate::store::{Db, Store, outbox};
 use crate::ui::terminal;
 
@@ -61,7 +61,7 @@ pub async fn run(config: &Config, options: &Options) -> Result<Code> {
 
 fn set_aside(db: &Db, id: i64) -> Result<Item> {
     match outbox::pending_or_set_aside(db)?.into_iter().find(|item| item.id == id) {
-        Some(item) if item.fate.is_some() => Ok(item),
+        Some(item) if item.result.is_some() => Ok(item),
         Some(_) => bail!("write {id} is not set aside: it is pending, and the worker keeps trying it"),
         None => bail!("no write {id} waits; `agent-worker outbox` lists those that do"),
     }
@@ -79,7 +79,7 @@ fn list(config: &Config, items: &[Item], as_json: bool) -> Result<Code> {
             [item.id.to_string(), queued, org, state, item.describe(), why]
         };
         terminal::table(["ID", "QUEUED", "ORG", "STATE", "WRITE", "WHY"], items.iter().map(row));
-        if items.iter().any(|item| item.fate.is_some()) {
+        if items.iter().any(|item| item.result.is_some()) {
             terminal::line(
                 "\nMend the cause and run `agent-worker outbox retry`, or give up with `outbox drop ID`.",
             );
@@ -89,7 +89,7 @@ fn list(config: &Config, items: &[Item], as_json: bool) -> Result<Code> {
 }
 
 fn state(item: &Item) -> &'static str {
-    item.fate.map_or("pending", Fate::name)
+    item.result.map_or("pending", WriteResult::name)
 }
 
 fn view(item: &Item) -> Value {
@@ -101,6 +101,6 @@ fn view(item: &Item) -> Value {
         "text": item.write.text(),
         "error": item.error,
         "queued_at": clock::rfc3339(item.queued_at),
-        "next_try_at": item.fate.is_none().then(|| clock::rfc3339(item.due())),
+        "next_try_at": item.result.is_none().then(|| clock::rfc3339(item.due())),
     })
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use crate::config::{Config, Usage};
 use crate::daemon::Code;
-use crate::model::health::State;
+use crate::model::HealthState;
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt::NO_MEMORY;
 use crate::ui::terminal;
@@ -49,7 +49,7 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
     } else {
         terminal::line(recalled.block.as_deref().unwrap_or(NO_MEMORY));
     }
-    Ok(if matches!(recalled.memory.state, State::Ok | State::Stale | State::Missing) {
+    Ok(if matches!(recalled.memory.state, HealthState::Ok | HealthState::Stale | HealthState::Missing) {
         Code::Fine
     } else {
         Code::Failed

@@ -7,7 +7,7 @@ use super::scope::Scope;
 use crate::base::text::{cut, words};
 use crate::config::Config;
 use crate::daemon::Code;
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{Kind, Outcome, Run};
 use crate::run::{journal, ledger, view};
 use crate::store::folder::StateFolder;
 use crate::store::{Store, decisions, runs};

@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::base::clock::{self, Time, Tz};
 use crate::config::{Config, Usage};
-use crate::store::costs::Filter;
+use crate::store::filter::Filter;
 use crate::store::{Store, runs};
 use crate::work::job::schedule;
 

@@ -10,9 +10,8 @@ use super::once;
 use crate::config::{Config, Usage, link, table};
 use crate::daemon::Code;
 use crate::daemon::control::Request;
-use crate::model::run::Kind;
+use crate::model::{Kind, Stop};
 use crate::ops::steering;
-use crate::services::runner::claude::Stop;
 use crate::store::{Store, runs};
 use crate::ui::terminal;
 

@@ -11,8 +11,8 @@ use crate::base::clock::Clock;
 use crate::config::{Config, Org};
 use crate::daemon::control;
 use crate::daemon::lock::Lock;
+use crate::model::WriteResult;
 use crate::run::{Context, Shared};
-use crate::services::outbox::Fate;
 use crate::store::{Store, outbox};
 use crate::work::tools::{self, propose};
 
@@ -26,7 +26,7 @@ pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<
     let (lane, write) = propose::enqueue(&context, arguments).await?;
     let standing = || -> Result<_> {
         let item = context.store().read(|db| outbox::item(db, write))?;
-        Ok(item.map_or((Some(Fate::Landed), None), |item| (item.fate, item.error)))
+        Ok(item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)))
     };
     if let Some(lock) = Lock::try_take(&config.state_dir)? {
         // Spawned with the lock, so that a write is never dropped halfway.
@@ -44,7 +44,7 @@ pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<
         }
     }
     match standing()? {
-        (Some(Fate::Landed), _) => Ok("It is on the board. Only a person can set it to Ready.".into()),
+        (Some(WriteResult::Landed), _) => Ok("It is on the board. Only a person can set it to Ready.".into()),
         (Some(_), error) => {
             bail!("the board refused it; see `agent-worker outbox`: {}", error.unwrap_or_default())
         }

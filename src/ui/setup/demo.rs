@@ -10,9 +10,9 @@ use serde::Deserialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::demo_org::{DemoOrg, TASKS, scripted_answer};
-use crate::base::process::{Exit, Spawn, find_program};
+use crate::base::process::{Exit, Spawn, Vars, find_program};
 use crate::base::text::file;
-use crate::config::environment::{self, LOGIN_TOKEN, Vars};
+use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::paths;
 use crate::services::runner::claude::inspect;
 use crate::services::runner::claude::scripted_model::ScriptedModel;

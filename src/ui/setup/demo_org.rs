@@ -6,8 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde_json::json;
 
-use crate::base::process::Spawn;
-use crate::config::environment::Vars;
+use crate::base::process::{Spawn, Vars};
 use crate::services::runner::claude::scripted_model::{Answer, Request};
 
 pub struct Task {

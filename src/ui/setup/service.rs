@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
 use super::unit::Unit;
-use crate::base::process::{find_program, own_binary};
+use crate::base::process::{Vars, find_program, own_binary};
 use crate::base::text::file;
-use crate::config::environment::{self, LOGIN_TOKEN, Vars};
+use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::{Config, FILE_LIMIT, Problem, paths};
 use crate::daemon::Code;
 use crate::ui::terminal;

@@ -15,9 +15,8 @@ use super::site::{Failure, Site};
 use crate::config::{Usage, table};
 use crate::daemon::Code;
 use crate::daemon::control::{self, Request};
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{Kind, Outcome, Run, Stop};
 use crate::ops::steering;
-use crate::services::runner::claude::Stop;
 use crate::store::runs;
 
 type Given = Extension<Arc<Site>>;

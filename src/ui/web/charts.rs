@@ -7,7 +7,7 @@ use super::parts::{badge, dollars, run_link, state, took};
 use super::site::Site;
 use crate::base::clock::Time;
 use crate::base::text::words;
-use crate::model::run::Run;
+use crate::model::Run;
 use crate::store::costs::Row;
 
 /// So that a run of a second can still be seen.

@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::site::Site;
 use crate::base::clock::Time;
+use crate::model::RequestKind;
 use crate::ops::report::{self, OrgState};
 use crate::run::admission::budget::Meter;
-use crate::store::requests::{self, Kind};
+use crate::store::requests;
 
 const OUTCOMES: [&str; 7] = ["done", "flagged", "failed", "interrupted", "paused", "waiting", "cancelled"];
 
@@ -45,7 +46,7 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
     let each_org = |value: fn(&OrgState) -> Option<f64>| {
         status.orgs.iter().filter_map(move |org| Some(sample(&[("org", &org.name)], value(org)?)))
     };
-    let of_kind = |kind: Kind| {
+    let of_kind = |kind: RequestKind| {
         sample(&[("kind", kind.name())], open.iter().filter(|request| request.kind == kind).count() as f64)
     };
     let of_outcome =
@@ -72,7 +73,7 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
     sheet.gauge(
         "requests_open",
         "What waits for a person.",
-        [Kind::Question, Kind::Approval, Kind::Alert].map(of_kind),
+        [RequestKind::Question, RequestKind::Approval, RequestKind::Alert].map(of_kind),
     );
     sheet.gauge("paused", "1 while any pause holds.", [sample(&[], !status.pauses.is_empty())]);
     sheet.gauge("held", "1 while no Claude run may start.", each_org(|org| Some(org.held.is_some().into())));

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::base::clock::Time;
 use crate::base::text::{cut, fence, secrets};
-use crate::model::run::{Outcome, Run};
+use crate::model::{Outcome, Run};
 use crate::ops::report::wording;
 
 /// Outside text, without secrets or invisible characters.

@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 
 use crate::base::clock::Time;
 use crate::config::{Config, Usage};
-use crate::model::run::Run;
+use crate::model::Run;
 use crate::store::{Store, runs};
 use crate::work::job::JobSet;
 

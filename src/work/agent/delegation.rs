@@ -6,10 +6,9 @@ use anyhow::{Result, bail};
 
 use super::{Agent, turn};
 use crate::base::text::fence;
-use crate::model::run::{Kind, Outcome, Role, Run};
+use crate::model::{Kind, Outcome, Role, Run, Stop};
 use crate::run::admission::conditions::{self, Conditions};
 use crate::run::{Context, Control};
-use crate::services::runner::claude::Stop;
 use crate::store::{runs, sessions};
 
 pub const DEEPEST: u32 = 2;

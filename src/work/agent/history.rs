@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{self, Time};
 use crate::base::text::{file, secrets};
-use crate::store::{Db, Store, rows};
+use crate::store::{Db, Store, facts};
 
 /// Of what has not been distilled, at most the last this many bytes are read.
 const READ_LIMIT: u64 = 16 << 20;
@@ -106,12 +106,12 @@ pub fn save_summary(path: &Path, summary: &Summary) -> Result<()> {
 pub fn owe(db: &Db, path: &Path, name: &str, lines: &[Line]) -> Result<()> {
     let text =
         lines.iter().map(|line| Ok(serde_json::to_string(line)? + "\n")).collect::<Result<String>>()?;
-    rows::set_fact(db, &owed_fact(name), &Owed { offset: path.metadata().map_or(0, |file| file.len()), text })
+    facts::set(db, &owed_fact(name), &Owed { offset: path.metadata().map_or(0, |file| file.len()), text })
 }
 
 /// Sets a torn last line aside, and appends what is owed, whole, whatever an earlier try left of it.
 pub fn mend(store: &Store, path: &Path, name: &str) -> Result<()> {
-    let owed: Option<Owed> = store.read(|db| rows::fact(db, &owed_fact(name)))?;
+    let owed: Option<Owed> = store.read(|db| facts::get(db, &owed_fact(name)))?;
     let write = || -> std::io::Result<()> {
         file::create_private_dir(path.parent().unwrap_or(path))?;
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
@@ -128,7 +128,7 @@ pub fn mend(store: &Store, path: &Path, name: &str) -> Result<()> {
     if owed.is_some() || path.exists() {
         write().with_context(|| format!("cannot write {}", path.display()))?;
     }
-    owed.map_or(Ok(()), |_| store.write(|db| rows::clear_fact(db, &owed_fact(name)).map(drop)))
+    owed.map_or(Ok(()), |_| store.write(|db| facts::clear(db, &owed_fact(name)).map(drop)))
 }
 
 fn set_torn_line_aside(file: &mut File, path: &Path, size: u64) -> std::io::Result<()> {

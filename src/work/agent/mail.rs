@@ -82,10 +82,10 @@ pub fn from_agent(db: &Db, from: &Agent, to: &Agent, subject: &str, body: &str, 
 /// One for each org, whichever limit is met.
 pub fn raise_alert(db: &Db, org: &str, cause: &str, now: Time) -> Result<()> {
     let alert = ("loop".into(), format!("{org}: mail between agents is stopped: {cause}"));
-    requests::keep_alerts(db, &format!("mail:{org}"), Some(org), &[alert], now)
+    requests::set_alerts(db, &format!("mail:{org}"), Some(org), &[alert], now)
 }
 
 /// For when a person has spoken to one of the org's agents.
 pub fn clear_alert(db: &Db, org: &str, now: Time) -> Result<()> {
-    requests::keep_alerts(db, &format!("mail:{org}"), Some(org), &[], now)
+    requests::set_alerts(db, &format!("mail:{org}"), Some(org), &[], now)
 }

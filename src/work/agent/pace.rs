@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use crate::base::clock::{self, Time};
-use crate::model::run::{Outcome, Run};
-use crate::services::runner::claude::{Ending, Fault, Stop};
+use crate::model::{Ending, Fault, Outcome, Run, Stop};
 
 pub const TURNS_PER_HOUR: usize = 20;
 const HOUR: Duration = Duration::from_secs(3600);

@@ -9,7 +9,7 @@ use super::Agent;
 use super::definition::{self, NAME_FORM};
 use crate::base::text::{cut, file, words};
 use crate::config::{Config, FILE_LIMIT, Problem, Usage};
-use crate::store::{Db, rows};
+use crate::store::{Db, facts};
 
 const OPENED: &str = "opened_sessions";
 const MOST_AGENTS: usize = 1000;
@@ -68,7 +68,7 @@ impl Roster {
             }
         }
         roster.link_parents();
-        for opened in rows::fact::<Vec<Opened>>(db, OPENED)?.unwrap_or_default() {
+        for opened in facts::get::<Vec<Opened>>(db, OPENED)?.unwrap_or_default() {
             let home = roster.get(&opened.opener).filter(|home| home.is_home && home.org == opened.org);
             let agent = home.filter(|_| roster.get(&opened.name).is_none()).map(|home| opened.agent(home));
             roster.agents.extend(agent);
@@ -113,7 +113,7 @@ impl Roster {
         name: &str,
         cwd: Option<&str>,
     ) -> Result<Agent> {
-        let mut opened: Vec<Opened> = rows::fact(db, OPENED)?.unwrap_or_default();
+        let mut opened: Vec<Opened> = facts::get(db, OPENED)?.unwrap_or_default();
         let earlier =
             opened.extract_if(.., |other| words::same(&other.name, name) && other.opener == home.name).next();
         if !definition::is_name(name) {
@@ -130,7 +130,7 @@ impl Roster {
         opened.push(new);
         // The oldest leave the roster. Their histories stay.
         opened.drain(..opened.len().saturating_sub(MOST_OPENED));
-        rows::set_fact(db, OPENED, &opened).map(|()| agent)
+        facts::set(db, OPENED, &opened).map(|()| agent)
     }
 
     fn admitted(&self, agent: Agent) -> Result<Agent, Problem> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::history::{self, History, Summary};
 use super::{Agent, delegation, prompt};
 use crate::base::text::{cut, fence};
-use crate::model::run::{Outcome, Role};
+use crate::model::{Outcome, Role};
 use crate::run::{Context, Control};
 
 const MOST_INPUT: usize = 400_000;

@@ -10,13 +10,13 @@ use super::history::{self, Line};
 use super::{Agent, pace, prompt, summarize};
 use crate::base::clock::Time;
 use crate::base::text::file;
-use crate::model::run::{Kind, Outcome, Role, Run};
+use crate::model::{Ending, Fault, Kind, Outcome, Role, Run, Stop};
 use crate::run::admission::breaker;
 use crate::run::attention::{alerts, questions};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Control, recover};
 use crate::services::memory::Query;
-use crate::services::runner::claude::{Ending, Fault, Image, Stop};
+use crate::services::runner::claude::Image;
 use crate::store::{Db, inbox, runs, sessions};
 
 /// What a person or a schedule says to an agent.

@@ -7,21 +7,12 @@ use anyhow::Result;
 
 use crate::base::clock::Time;
 use crate::store::folder::{RunFolder, StateFolder};
-use crate::store::{Store, rows, space};
+use crate::store::{Store, outbox, requests, runs, space};
 
 /// Returns the bytes of the files that it removed. The runs' rows stay, since they are the ledger.
 pub fn expire(store: &Store, state_dir: &Path, before: Time) -> Result<u64> {
-    store.write(|db| {
-        // A claim may still ask what became of its writes.
-        let sent =
-            "DELETE FROM outbox WHERE fate IN ('landed', 'dropped') AND unixepoch(doc ->> 'queued_at', 'subsec') * 1000 < ?
-                    AND (org, lane) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
-        let closed = "DELETE FROM requests WHERE NOT open AND unixepoch(doc ->> 'closed_at', 'subsec') * 1000 < ?";
-        [sent, closed].iter().try_for_each(|sql| rows::execute(db, sql, [before.timestamp_millis()]).map(drop))
-    })?;
-    let old = "SELECT json_quote(id) FROM runs WHERE outcome IS NOT NULL AND started_at < ?
-               AND (org, subject) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
-    let old: Vec<String> = store.read(|db| rows::all(db, old, [before.timestamp_millis()]))?;
+    store.write(|db| outbox::delete_sent(db, before).and(requests::delete_closed(db, before)))?;
+    let old = store.read(|db| runs::ended_before(db, before))?;
     Ok(old.iter().map(|id| clear(&StateFolder(state_dir).run(id))).sum())
 }
 

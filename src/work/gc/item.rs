@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::store::tasks::Task;
+use crate::model::Task;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Freed,
-    /// Work of a Done card, which `--discard` removes.
+    /// TaskFiles of a Done card, which `--discard` removes.
     Discardable,
-    /// Work of a card that is not Done.
+    /// TaskFiles of a card that is not Done.
     Open,
 }
 

@@ -8,10 +8,10 @@ use anyhow::{Context as _, Result, bail};
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
-use super::work::Work;
+use super::work::TaskFiles;
 use super::{Item, State, expiry};
 use crate::base::clock;
-use crate::model::run::Run;
+use crate::model::Run;
 use crate::run::Context;
 use crate::services::workspace;
 use crate::store::folder::StateFolder;
@@ -68,7 +68,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     let org = &context.org().name;
     if let Depth::DiscardTask(run) = depth {
         if run.org == *org {
-            let work = Work::all(context)?.into_iter().find(|work| work.task.id == run.subject);
+            let work = TaskFiles::all(context)?.into_iter().find(|work| work.task.id == run.subject);
             let mut work =
                 work.with_context(|| format!("`{}` is claimed, or has no workspace", run.subject))?;
             report.items.extend(work.discard().await?);
@@ -77,7 +77,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     }
     if !is_asked {
         // The tick tells of bad bindings, and a board that has writes waiting may be down.
-        let is_wanted = context.board().is_ok_and(|board| depth == Depth::Routine || board.is_local());
+        let is_wanted = context.tracker().is_ok_and(|board| depth == Depth::Routine || board.is_local());
         if !is_wanted || !context.store().read(|db| outbox::pending(db, org))?.is_empty() {
             return Ok(());
         }
@@ -89,9 +89,9 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
         report.failures.push(format!("{error:#}"));
     }
     let mut all = match depth {
-        Depth::Poll => Work::done_with_worktree(context).await.context("cannot find the Done cards")?,
-        Depth::Routine => Work::with_worktree(context)?,
-        _ => Work::all(context)?,
+        Depth::Poll => TaskFiles::done_with_worktree(context).await.context("cannot find the Done cards")?,
+        Depth::Routine => TaskFiles::with_worktree(context)?,
+        _ => TaskFiles::all(context)?,
     };
     all.retain(|work| depth != Depth::Poll || work.workspace.kept.is_none());
     let done = done_cards(context, &all).await.unwrap_or_else(|error| {
@@ -108,7 +108,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
 }
 
 async fn collect_task(
-    work: &mut Work<'_>,
+    work: &mut TaskFiles<'_>,
     depth: Depth<'_>,
     is_done: bool,
     items: &mut Vec<Item>,
@@ -129,11 +129,11 @@ async fn collect_task(
 }
 
 /// One query, and none if no task could be in its answer.
-async fn done_cards(context: &Context, all: &[Work<'_>]) -> Result<HashSet<String>> {
-    let board = context.board()?;
+async fn done_cards(context: &Context, all: &[TaskFiles<'_>]) -> Result<HashSet<String>> {
+    let board = context.tracker()?;
     let key = board.key();
     let waiting = || all.iter().filter(|work| !work.workspace.removed && work.task.board == key);
-    let Some(oldest) = waiting().filter_map(Work::last_start).min() else { return Ok(HashSet::new()) };
+    let Some(oldest) = waiting().filter_map(TaskFiles::last_start).min() else { return Ok(HashSet::new()) };
     let done: HashSet<_> = board.done_since(clock::before(oldest, CLOCK_SLACK)).await?.into_iter().collect();
     Ok(waiting().map(|work| work.task.id.clone()).filter(|id| done.contains(id)).collect())
 }

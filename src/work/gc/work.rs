@@ -9,17 +9,14 @@ use tokio::task::spawn_blocking;
 use super::{Item, State};
 use crate::base::clock::Time;
 use crate::config::schema::Stage;
+use crate::model::{Task, Workspace};
 use crate::run::Context;
 use crate::services::runner::claude::cache;
-use crate::services::workspace::{self, Workspace};
+use crate::services::workspace;
 use crate::store::folder::{RunFolder, StateFolder};
-use crate::store::tasks::{self, Task};
-use crate::store::{Db, rows, space};
+use crate::store::{Db, runs, space, tasks};
 
-const WITH_WORKTREE: &str =
-    "FROM tasks INDEXED BY tasks_with_worktree WHERE has_worktree AND NOT claimed AND org = ?";
-
-pub struct Work<'a> {
+pub struct TaskFiles<'a> {
     context: &'a Context,
     pub task: Task,
     pub workspace: Workspace,
@@ -27,34 +24,34 @@ pub struct Work<'a> {
     runs: Vec<(String, i64)>,
 }
 
-impl<'a> Work<'a> {
-    pub fn all(context: &'a Context) -> Result<Vec<Work<'a>>> {
-        Work::found(context, "SELECT doc FROM tasks WHERE org = ? AND NOT claimed", [&context.org().name])
+impl<'a> TaskFiles<'a> {
+    pub fn all(context: &'a Context) -> Result<Vec<TaskFiles<'a>>> {
+        TaskFiles::found(context, |db| tasks::unclaimed(db, &context.org().name))
     }
 
-    pub fn with_worktree(context: &'a Context) -> Result<Vec<Work<'a>>> {
-        Work::found(context, &format!("SELECT doc {WITH_WORKTREE}"), [&context.org().name])
+    pub fn with_worktree(context: &'a Context) -> Result<Vec<TaskFiles<'a>>> {
+        TaskFiles::found(context, |db| tasks::with_worktree(db, &context.org().name))
     }
 
-    /// For every poll of a local board, so it loads nothing of the tasks that are still in review.
-    pub async fn done_with_worktree(context: &'a Context) -> Result<Vec<Work<'a>>> {
-        let (org, board) = (&context.org().name, context.board()?);
-        let any = format!("SELECT '0' {WITH_WORKTREE} LIMIT 1");
-        if context.store().read(|db| rows::one::<u8>(db, &any, [org]))?.is_none() {
+    /// Runs at every poll of a local board, so it does not load the tasks that are still in review.
+    pub async fn done_with_worktree(context: &'a Context) -> Result<Vec<TaskFiles<'a>>> {
+        let (org, tracker) = (&context.org().name, context.tracker()?);
+        if !context.store().read(|db| tasks::any_with_worktree(db, org))? {
             return Ok(Vec::new());
         }
-        let done = rows::doc(&board.done_since(Time::UNIX_EPOCH).await?)?;
-        let sql =
-            format!("SELECT doc {WITH_WORKTREE} AND board = ? AND id IN (SELECT value FROM json_each(?))");
-        Work::found(context, &sql, [org, &board.key(), &done])
+        let done = tracker.done_since(Time::UNIX_EPOCH).await?;
+        TaskFiles::found(context, |db| tasks::with_worktree_among(db, org, &tracker.key(), &done))
     }
 
-    fn found(context: &'a Context, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Work<'a>>> {
+    fn found(
+        context: &'a Context,
+        query: impl FnOnce(&Db) -> Result<Vec<Task>>,
+    ) -> Result<Vec<TaskFiles<'a>>> {
         context.store().read(|db| {
             let mut found = Vec::new();
-            for task in rows::all::<Task>(db, sql, params)? {
+            for task in query(db)? {
                 let Some(workspace) = task.workspace.clone() else { continue };
-                found.push(Work { context, runs: runs_of(db, &task)?, task, workspace });
+                found.push(TaskFiles { context, runs: runs::starts_of(db, &task)?, task, workspace });
             }
             Ok(found)
         })
@@ -67,7 +64,7 @@ impl<'a> Work<'a> {
 
     /// From the card itself, since a query may lag. A card that is gone gives `if_gone`.
     pub async fn is_done(&self, if_gone: bool) -> Result<bool> {
-        let board = self.context.board()?;
+        let board = self.context.tracker()?;
         if board.key() != self.task.board {
             return Ok(false);
         }
@@ -163,7 +160,7 @@ impl<'a> Work<'a> {
     fn change(&mut self, workspace: Workspace, act: impl FnOnce() -> Result<()>) -> Result<bool> {
         let is_free = self.context.store().write(|db| {
             let task = tasks::get(db, &self.task.address())?;
-            if task.claim.is_some() || runs_of(db, &task)? != self.runs {
+            if task.claim.is_some() || runs::starts_of(db, &task)? != self.runs {
                 return Ok(false);
             }
             act()?;
@@ -174,9 +171,4 @@ impl<'a> Work<'a> {
         }
         Ok(is_free)
     }
-}
-
-fn runs_of(db: &Db, task: &Task) -> Result<Vec<(String, i64)>> {
-    let sql = "SELECT json_array(id, started_at) FROM runs WHERE subject = ? AND org = ? AND kind = 'task' ORDER BY seq";
-    rows::all(db, sql, [&task.id, &task.org])
 }

@@ -11,9 +11,8 @@ use super::attempts::Attempts;
 use super::{Job, JobSet};
 use crate::base::clock::Time;
 use crate::config::Config;
-use crate::model::run::Kind;
-use crate::store::jobs::{self, JobState};
-use crate::store::{Store, runs};
+use crate::model::{JobState, Kind};
+use crate::store::{Store, jobs, runs};
 
 const SPENT_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
 
@@ -64,7 +63,7 @@ fn past(name: &str, state: &JobState, orgs: Vec<String>) -> Listed {
     let result = state.result(&orgs);
     Listed {
         name: name.to_string(),
-        last_result: result.map(|result| result.verdict.name()),
+        last_result: result.map(|result| result.status.name()),
         reason: result.and_then(|result| result.reason.clone()),
         run_id: result.and_then(|result| result.run_id.clone()),
         orgs,

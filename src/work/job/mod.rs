@@ -7,6 +7,7 @@ pub mod files;
 pub mod listing;
 pub mod perform;
 pub mod reminders;
+pub mod results;
 pub mod schedule;
 pub mod sharing;
 pub mod turn;

@@ -7,24 +7,20 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::Instant;
 
-use super::{Action, Job};
+use super::{Action, Job, results};
 use crate::base::clock::Time;
-use crate::base::process::{self, Exit, Output, Spawn};
+use crate::base::process::{self, Exit, Output, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
 use crate::config::Problem;
-use crate::config::environment::Vars;
 use crate::config::session_settings::SessionSettings;
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{Ending, Fault, JobResult, JobStatus, JournalState, Kind, Outcome, Run, Stop};
 use crate::run::admission::breaker;
 use crate::run::attention::questions;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Control, journal, recover};
 use crate::services::memory::Query;
-use crate::services::runner::claude::{Ending, Fault, Stop};
 use crate::services::runner::skills;
-use crate::store::jobs::{self, JobResult, Verdict};
-use crate::store::sessions::{self, Journal};
-use crate::store::{Db, runs};
+use crate::store::{Db, jobs, runs, sessions};
 
 const KEPT_OUTPUT: usize = 256 << 10;
 const SUMMARY_LIMIT: usize = 8000;
@@ -49,10 +45,10 @@ pub async fn run(context: &Context, control: &Arc<Control>, job: &Job) -> Result
     recover::clean_up(&run, &context.folder_of(&run)).await;
     let Some(ending) = ending else {
         tracing::info!("{}: job \"{}\" is skipped by its `only_if`", run.org, job.name);
-        let result = JobResult { at: run.started_at, verdict: Verdict::Skipped, reason: None, run_id: None };
+        let result = JobResult { at: run.started_at, status: JobStatus::Skipped, reason: None, run_id: None };
         context.store().write(|db| {
             runs::forget(db, &run.id)?;
-            jobs::record(db, &job.name, &run.org, result, context.now())
+            results::record(db, &job.name, &run.org, result, context.now())
         })?;
         return Ok(None);
     };
@@ -85,7 +81,7 @@ pub fn conclude(db: &Db, run: &mut Run, now: Time) -> Result<()> {
     if run.session_id.is_some() {
         breaker::follow(db, run, now)?;
     }
-    jobs::record(db, &run.subject, &run.org, JobResult::of(run), now)
+    results::record(db, &run.subject, &run.org, JobResult::of(run), now)
 }
 
 async fn attempt(
@@ -193,12 +189,12 @@ fn brief(
 /// One look, without waiting out a query's lag: nothing is written either way.
 async fn mention_missing_entry(context: &Context, run: &mut Run) -> Result<()> {
     let Some(id) = &run.session_id else { return Ok(()) };
-    if context.store().read(|db| sessions::get(db, id))?.journal != Journal::Missing {
+    if context.store().read(|db| sessions::get(db, id))?.journal != JournalState::Missing {
         return Ok(());
     }
     let token = journal::token(id);
     if let Ok(board) = context.board()
-        && matches!(board.find_entry(&token).await, Ok(Some(_)))
+        && matches!(board.journal.find(&token).await, Ok(Some(_)))
     {
         return Ok(());
     }

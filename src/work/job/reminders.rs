@@ -10,8 +10,8 @@ use super::{Job, files, load, schedule};
 use crate::base::clock::{self, Time, Tz};
 use crate::base::text::cut;
 use crate::config::{Config, table};
-use crate::model::run::new_id;
-use crate::store::{Store, rows};
+use crate::model::new_id;
+use crate::store::{Store, facts};
 use crate::work::agent::roster;
 
 const MOST_STANDING: usize = 10;
@@ -40,11 +40,11 @@ pub fn add(config: &Config, store: &Store, agent: &str, when: &str, prompt: &str
         "the limit is {MOST_STANDING} reminders; remove one first"
     );
     let fact = format!("reminders:{agent}");
-    let mut added: Vec<Time> = store.read(|db| rows::fact(db, &fact))?.unwrap_or_default();
+    let mut added: Vec<Time> = store.read(|db| facts::get(db, &fact))?.unwrap_or_default();
     added.retain(|time| now - *time < TimeDelta::days(1));
     ensure!(added.len() < MOST_IN_A_DAY, "the limit is {MOST_IN_A_DAY} new reminders in 24 hours");
     added.push(now);
-    store.write(|db| rows::set_fact(db, &fact, &added))?;
+    store.write(|db| facts::set(db, &fact, &added))?;
     let keys = [rule, ("kind", json!("agent")), ("agent", json!(agent)), ("prompt", json!(prompt))];
     files::add(config, &(prefix(agent) + &new_id()), &keys)
 }

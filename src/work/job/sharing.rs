@@ -5,18 +5,17 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::schedule::Rule;
-use super::{Job, perform};
+use super::{Job, perform, results};
 use crate::base::clock::Time;
-use crate::model::run::{Outcome, Run};
+use crate::model::{JobResult, JobStatus, Occurrence, Outcome, Run};
 use crate::run::{Context, Control};
-use crate::services::lease::postgres::{Slot, Slots};
-use crate::store::jobs::{self, JobResult, Verdict};
+use crate::services::lease::postgres::Occurrences;
 
 /// `None` for a job that is this host's alone.
-pub fn slot(job: &Job, due: Time) -> Option<Slot> {
+pub fn slot(job: &Job, due: Time) -> Option<Occurrence> {
     job.shared.then_some(match job.schedule.rule {
-        Rule::Every(interval) => Slot::Every(interval),
-        _ => Slot::At(due),
+        Rule::Every(interval) => Occurrence::Every(interval),
+        _ => Occurrence::At(due),
     })
 }
 
@@ -25,21 +24,21 @@ pub async fn run(
     context: &Context,
     control: &Arc<Control>,
     job: &Job,
-    slot: Option<Slot>,
+    slot: Option<Occurrence>,
 ) -> Result<Option<Run>> {
     let Some(slot) = slot else { return perform::run(context, control, job).await };
-    let record = |verdict, reason| {
-        let result = JobResult { at: context.now(), verdict, reason: Some(reason), run_id: None };
-        context.store().write(|db| jobs::record(db, &job.name, &context.org().name, result, context.now()))
+    let record = |status, reason| {
+        let result = JobResult { at: context.now(), status, reason: Some(reason), run_id: None };
+        context.store().write(|db| results::record(db, &job.name, &context.org().name, result, context.now()))
     };
     let slots = match take(context, job, slot).await {
         Ok(Ok(slots)) => slots,
         Ok(Err(host)) => {
             tracing::info!("{}: job \"{}\" runs on {host} this time", context.org().name, job.name);
-            return record(Verdict::Elsewhere, format!("a worker on {host} took the slot")).map(|()| None);
+            return record(JobStatus::Elsewhere, format!("a worker on {host} took the slot")).map(|()| None);
         }
         Err(error) => {
-            record(Verdict::Ran(Outcome::Failed), format!("It is shared, and did not start: {error:#}"))?;
+            record(JobStatus::Ran(Outcome::Failed), format!("It is shared, and did not start: {error:#}"))?;
             return Err(error.context(format!("the shared job \"{}\" does not start", job.name)));
         }
     };
@@ -51,7 +50,7 @@ pub async fn run(
     Ok(run)
 }
 
-async fn take(context: &Context, job: &Job, slot: Slot) -> Result<Result<Slots, String>> {
-    let slots = Slots::of(&context.config, context.board()?, &job.name).await?;
+async fn take(context: &Context, job: &Job, slot: Occurrence) -> Result<Result<Occurrences, String>> {
+    let slots = Occurrences::of(&context.config, context.tracker()?, &job.name).await?;
     Ok(slots.take(slot).await?.map(|()| slots))
 }

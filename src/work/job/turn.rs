@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Job, reminders};
+use super::{Job, reminders, results};
 use crate::base::clock::Time;
-use crate::model::run::{Outcome, Run, new_id};
+use crate::model::{JobResult, JobStatus, Outcome, Run, new_id};
 use crate::run::{Context, Control};
-use crate::store::Db;
-use crate::store::jobs::{self, JobResult, Verdict};
+use crate::store::{Db, jobs};
 use crate::work::agent::Roster;
 use crate::work::agent::turn::{self, Spoken};
 
@@ -35,8 +34,8 @@ pub(super) async fn deliver(
     store.write(|db| match &ended {
         Ok(run) => run.iter().try_for_each(|run| record(db, &job.name, run, context.now())),
         Err(error) => {
-            let (verdict, reason) = (Verdict::Ran(Outcome::Failed), Some(format!("{error:#}")));
-            jobs::record(db, &job.name, org, JobResult { at, verdict, reason, run_id: None }, context.now())
+            let (status, reason) = (JobStatus::Ran(Outcome::Failed), Some(format!("{error:#}")));
+            results::record(db, &job.name, org, JobResult { at, status, reason, run_id: None }, context.now())
         }
     })?;
     ended
@@ -55,6 +54,6 @@ fn record(db: &Db, name: &str, run: &Run, now: Time) -> Result<()> {
         Some(Outcome::Failed) => {
             jobs::update(db, name, |job| job.results.insert(run.org.clone(), JobResult::of(run))).map(drop)
         }
-        _ => jobs::record(db, name, &run.org, JobResult::of(run), now),
+        _ => results::record(db, name, &run.org, JobResult::of(run), now),
     }
 }

@@ -6,12 +6,8 @@ use super::in_workspace;
 use crate::base::process::Spawn;
 use crate::base::text::{cut, secrets};
 use crate::config::paths;
-use crate::model::check::{After, AfterState};
-use crate::model::run::{Outcome, Run};
+use crate::model::{After, AfterState, Note, Outcome, Run, Task, Write};
 use crate::run::{Context, Control};
-use crate::services::board::Note;
-use crate::services::outbox::Write;
-use crate::store::tasks::Task;
 use crate::store::{Db, outbox, runs};
 
 const OUTPUT_LIMIT: usize = 64 * 1024;

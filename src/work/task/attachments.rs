@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use crate::base::text::{cut, file, words};
-use crate::services::board::{Attachment, Board, Origin};
+use crate::services::board::{Attachment, Origin, Tracker};
 
 const FILE_LIMIT: u64 = 20 << 20;
 const TOTAL_LIMIT: u64 = 100 << 20;
@@ -23,10 +23,10 @@ pub struct Attached {
     name: String,
     /// Changes when the file, or its being there, does. Before a fetch only its start is known.
     pub version: String,
-    fate: Fate,
+    result: FetchResult,
 }
 
-enum Fate {
+enum FetchResult {
     Saved(PathBuf),
     Missing(String),
     Link,
@@ -34,35 +34,39 @@ enum Fate {
 }
 
 impl Attached {
-    fn new(attachment: &Attachment, state: &str, fate: Fate) -> Attached {
+    fn new(attachment: &Attachment, state: &str, result: FetchResult) -> Attached {
         let version = format!("{}:{state}", words::digest(&attachment.key, 16));
-        Attached { name: cut::line(&attachment.name, 500), version, fate }
+        Attached { name: cut::line(&attachment.name, 500), version, result }
     }
 
     /// As a dry run shows it.
     pub fn unfetched(attachment: &Attachment) -> Attached {
-        let fate = if attachment.origin == Origin::Elsewhere { Fate::Link } else { Fate::NotYetFetched };
-        Attached::new(attachment, "", fate)
+        let result = if attachment.origin == Origin::Elsewhere {
+            FetchResult::Link
+        } else {
+            FetchResult::NotYetFetched
+        };
+        Attached::new(attachment, "", result)
     }
 
     pub fn is_saved(&self) -> bool {
-        matches!(self.fate, Fate::Saved(_))
+        matches!(self.result, FetchResult::Saved(_))
     }
 
     /// For the prompt.
     pub fn line(&self) -> String {
-        let fate = match &self.fate {
-            Fate::Saved(path) => format!("saved as {}", path.display()),
-            Fate::Missing(why) => format!("missing, because {why}"),
-            Fate::Link => "a link to another site, not fetched".into(),
-            Fate::NotYetFetched => "fetched when the task starts".into(),
+        let result = match &self.result {
+            FetchResult::Saved(path) => format!("saved as {}", path.display()),
+            FetchResult::Missing(why) => format!("missing, because {why}"),
+            FetchResult::Link => "a link to another site, not fetched".into(),
+            FetchResult::NotYetFetched => "fetched when the task starts".into(),
         };
-        format!("- {}: {fate}", self.name)
+        format!("- {}: {result}", self.name)
     }
 
     /// For the report.
     pub fn complaint(&self) -> Option<String> {
-        let Fate::Missing(why) = &self.fate else { return None };
+        let FetchResult::Missing(why) = &self.result else { return None };
         Some(format!("The attachment {} is missing: {why}.", self.name))
     }
 }
@@ -75,15 +79,15 @@ pub fn distinct(mut attachments: Vec<Attachment>) -> Vec<Attachment> {
     attachments
 }
 
-pub async fn save_all(board: &dyn Board, attachments: &[Attachment], folder: &Path) -> Vec<Attached> {
+pub async fn save_all(board: &dyn Tracker, attachments: &[Attachment], folder: &Path) -> Vec<Attached> {
     let mut saver = Saver { board, folder, files: 0, bytes: 0, deadline: Instant::now() + TOTAL_TIME };
     let mut all = Vec::new();
     for attachment in attachments {
         all.push(match attachment.origin {
             Origin::Elsewhere => Attached::unfetched(attachment),
             _ => match saver.save(attachment).await {
-                Ok((path, content)) => Attached::new(attachment, &content, Fate::Saved(path)),
-                Err(why) => Attached::new(attachment, "missing", Fate::Missing(why)),
+                Ok((path, content)) => Attached::new(attachment, &content, FetchResult::Saved(path)),
+                Err(why) => Attached::new(attachment, "missing", FetchResult::Missing(why)),
             },
         });
     }
@@ -91,7 +95,7 @@ pub async fn save_all(board: &dyn Board, attachments: &[Attachment], folder: &Pa
 }
 
 struct Saver<'a> {
-    board: &'a dyn Board,
+    board: &'a dyn Tracker,
     folder: &'a Path,
     files: usize,
     bytes: u64,

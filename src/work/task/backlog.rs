@@ -8,7 +8,7 @@ use crate::base::clock::Time;
 use crate::base::text::{cut, secrets};
 use crate::run::Context;
 use crate::services::board::Card;
-use crate::store::{Db, Store, rows};
+use crate::store::{Db, Store, facts};
 
 /// The cards behind these are only counted.
 pub const MOST_CARDS: usize = 100;
@@ -66,7 +66,7 @@ impl Backlog {
 }
 
 pub fn get(db: &Db, org: &str) -> Result<Backlog> {
-    Ok(rows::fact(db, &fact(org))?.unwrap_or_default())
+    Ok(facts::get(db, &fact(org))?.unwrap_or_default())
 }
 
 /// An idle worker finds the same on every poll, and writes nothing.
@@ -75,7 +75,7 @@ pub fn keep(store: &Store, org: &str, found: Backlog, now: Time) -> Result<()> {
     if known.as_of.is_some() && (&known.cards, known.more) == (&found.cards, found.more) {
         return Ok(());
     }
-    store.write(|db| rows::set_fact(db, &fact(org), &Backlog { as_of: Some(now), ..found }))
+    store.write(|db| facts::set(db, &fact(org), &Backlog { as_of: Some(now), ..found }))
 }
 
 /// A card that is claimed is no longer Ready, whether or not another look follows.
@@ -84,7 +84,7 @@ pub(super) fn remove(db: &Db, org: &str, id: &str) -> Result<()> {
     if backlog.cards.extract_if(.., |card| card.id == id).count() == 0 {
         return Ok(());
     }
-    rows::set_fact(db, &fact(org), &backlog)
+    facts::set(db, &fact(org), &backlog)
 }
 
 fn fact(org: &str) -> String {

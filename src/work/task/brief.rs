@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::attachments::{self, Attached};
 use crate::base::text::{cut, fence, words};
+use crate::model::{Seen, Task};
 use crate::run::journal;
-use crate::services::board::{Attachment, Board, BoardResult, Body, Comment};
+use crate::services::board::{Attachment, BoardResult, Body, Comment, Tracker};
 use crate::services::memory::Query;
 use crate::services::runner::skills::EXECUTE_TASK;
-use crate::store::tasks::Task;
 
 const BODY_LIMIT: usize = 200_000;
 const COMMENT_LIMIT: usize = 20_000;
@@ -25,16 +23,6 @@ pub struct CardText {
     misses_inline: bool,
     files: Vec<Attachment>,
     attached: Vec<Attached>,
-}
-
-/// Fingerprints of what the session has been shown of its card.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Seen {
-    pub claim_id: String,
-    body: String,
-    comments: Vec<String>,
-    pub files: Vec<String>,
 }
 
 impl Seen {
@@ -52,7 +40,7 @@ fn fingerprint(parts: [&str; 2]) -> String {
 }
 
 impl CardText {
-    pub async fn read(board: &dyn Board, id: &str) -> BoardResult<CardText> {
+    pub async fn read(board: &dyn Tracker, id: &str) -> BoardResult<CardText> {
         let (body, mut comments, inline) =
             tokio::try_join!(board.body(id), board.comments(id), board.inline_comments(id))?;
         comments.extend(inline.comments);
@@ -64,7 +52,7 @@ impl CardText {
     }
 
     /// Also saves its attachments in `folder`.
-    pub async fn read_with_files(board: &dyn Board, id: &str, folder: &Path) -> BoardResult<CardText> {
+    pub async fn read_with_files(board: &dyn Tracker, id: &str, folder: &Path) -> BoardResult<CardText> {
         let card = CardText::read(board, id).await?;
         Ok(CardText { attached: attachments::save_all(board, &card.files, folder).await, ..card })
     }

@@ -8,15 +8,11 @@ use super::check_files;
 use crate::base::process::Spawn;
 use crate::base::text::{cut, fence, secrets, words};
 use crate::config::task_settings::TaskSettings;
-use crate::model::check::{Check, Verdict};
-use crate::model::run::Run;
+use crate::model::{Check, CheckResult, Ending, Run, Task, Workspace};
 use crate::run::attention::questions;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Control};
-use crate::services::runner::claude::Ending;
-use crate::services::workspace::Workspace;
-use crate::store::tasks::{self, Task};
-use crate::store::{inbox, runs};
+use crate::store::{inbox, runs, tasks};
 
 const OUTPUT_LIMIT: usize = 12_000;
 const KEPT_PATHS: usize = 100;
@@ -50,7 +46,7 @@ pub fn not_yet(task: &Task, settings: &TaskSettings) -> Check {
     }
 }
 
-/// Names what the check's verdict cannot vouch for, once the run's changes are known.
+/// Names what the check's result cannot vouch for, once the run's changes are known.
 pub fn note_doubts(run: &mut Run, workspace: &Workspace, settings: &TaskSettings) {
     let (Some(check), Some(argv), Some(tree)) = (&mut run.check, &settings.check, workspace.trees.first())
     else {
@@ -106,28 +102,28 @@ impl<'a> Checker<'a> {
             let has_asked = !store.read(|db| questions::open_for(db, run))?.is_empty();
             let check = run.check.get_or_insert_default();
             if has_asked {
-                set(check, Verdict::NotChecked, Some("the session waits for an answer"));
+                set(check, CheckResult::NotChecked, Some("the session waits for an answer"));
                 return Ok(ending);
             }
-            set(check, Verdict::NotChecked, Some("it was stopped before it ended"));
+            set(check, CheckResult::NotChecked, Some("it was stopped before it ended"));
             let trial = self.control.unless_stopped(timeout_at(self.deadline, self.run_once(run))).await;
             let check = run.check.get_or_insert_default();
             let failure = match trial.map_err(Ending::Stopped)? {
                 Ok(Err(failure)) => failure,
                 Ok(Ok(())) => {
-                    set(check, Verdict::Passed, None);
+                    set(check, CheckResult::Passed, None);
                     return Ok(ending);
                 }
                 Err(_) => {
                     set(
                         check,
-                        Verdict::Failed,
+                        CheckResult::Failed,
                         Some("it was still running when the task's `timeout` ran out"),
                     );
                     return Ok(Ending::TimeLimit);
                 }
             };
-            set(check, Verdict::Failed, Some(&failure.reason));
+            set(check, CheckResult::Failed, Some(&failure.reason));
             check.output = Some(failure.output.clone()).filter(|output| !output.is_empty());
             if !failure.is_mendable || check.rounds >= settings.check_rounds {
                 run.flags.push(format!("The check fails: {}.", failure.reason));
@@ -176,8 +172,8 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn set(check: &mut Check, verdict: Verdict, reason: Option<&str>) {
-    (check.verdict, check.reason, check.output) = (verdict, reason.map(String::from), None);
+fn set(check: &mut Check, result: CheckResult, reason: Option<&str>) {
+    (check.result, check.reason, check.output) = (result, reason.map(String::from), None);
 }
 
 fn message(check: &Check, failure: &Failure, allowed: u32) -> String {

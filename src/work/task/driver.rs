@@ -6,19 +6,16 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 
-use super::lifecycle::{CardState, Claim, Event, Phase};
+use super::lifecycle::{CardState, Event};
 use super::queue::{self, Blockers, Pick};
 use super::{after, backlog, hand_back, leasing, transition};
 use crate::base::clock;
 use crate::config::schema::Stage;
-use crate::model::run::{Kind, Run, new_id};
+use crate::model::{Address, Claim, Ending, Kind, Phase, Run, Stop, Task, Write, WriteResult, new_id};
 use crate::run::{Context, Control};
 use crate::services::board::Card;
-use crate::services::lease::Tenure;
-use crate::services::outbox::{Address, Fate, Write};
-use crate::services::runner::claude::{Ending, Stop};
-use crate::store::runs;
-use crate::store::tasks::{self, Task};
+use crate::services::lease::LeaseState;
+use crate::store::{runs, tasks};
 
 const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
 
@@ -38,7 +35,7 @@ pub async fn claim(
 ) -> Result<Option<Run>> {
     let Some(_hold) = context.hold(&pick.card.id) else { return Ok(None) };
     let (store, address) = (context.store(), context.address(&pick.card.id)?);
-    let card = context.board()?.card(&address.lane).await?;
+    let card = context.tracker()?.card(&address.lane).await?;
     let Some(card) = card.filter(|card| card.stage == Some(Stage::Ready)) else { return Ok(None) };
     let is_as_examined = (&card.route, &card.blocked_by) == (&pick.card.route, &pick.card.blocked_by);
     let pick = if is_as_examined {
@@ -50,7 +47,7 @@ pub async fn claim(
     let (planned, id) = (leasing::planned(context, &Pick { card: card.clone(), ..pick })?, new_id());
     let Some(grant) = leasing::acquire(context, &planned, &id).await? else { return Ok(None) };
     // While an arbiter was asked, another host may have taken the card and finished it.
-    let just_read = (is_as_examined && context.arbiter.is_none()).then_some(card);
+    let just_read = (is_as_examined && context.lease_backend.is_none()).then_some(card);
     let claiming = async {
         if !take_card(context, &planned, id, just_read).await? {
             return Ok(None);
@@ -103,11 +100,11 @@ async fn take_card(context: &Context, planned: &Task, id: String, just_read: Opt
 /// `None` while the claim's write is pending. A claim whose write did not land is ended here.
 pub(super) fn is_granted(context: &Context, address: &Address, write: i64) -> Result<Option<bool>> {
     let item = context.store().read(|db| crate::store::outbox::item(db, write))?;
-    let refusal = match item.map(|item| (item.fate, item.error)) {
+    let refusal = match item.map(|item| (item.result, item.error)) {
         Some((None, _)) => return Ok(None),
-        Some((Some(Fate::Landed), _)) => return Ok(Some(true)),
-        Some((Some(Fate::SetAside), error)) => error,
-        Some((Some(Fate::Dropped), _)) | None => None,
+        Some((Some(WriteResult::Landed), _)) => return Ok(Some(true)),
+        Some((Some(WriteResult::SetAside), error)) => error,
+        Some((Some(WriteResult::Dropped), _)) | None => None,
     };
     context.store().write(|db| {
         transition::apply(db, address, Event::Denied, None, context.now())?;
@@ -165,7 +162,7 @@ async fn run_claim(
         }
         context.outbox()?.drain_lane(&address.lane, None).await?;
         // `after` may publish the work, which a host that has lost the card must not do.
-        if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(Tenure::Lost)) {
+        if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(LeaseState::Lost)) {
             control.stop(Stop::LeaseLost);
         }
         after::perform(context, control, &task, &mut run).await?;

@@ -3,10 +3,8 @@
 use anyhow::Result;
 
 use crate::config::schema::Fact;
-use crate::model::run::{Outcome, Run};
+use crate::model::{Outcome, Run, Task, Write};
 use crate::run::Context;
-use crate::services::outbox::Write;
-use crate::store::tasks::Task;
 use crate::store::{Db, costs, outbox};
 
 /// Follows the transition in its transaction, so that the status is sent first.

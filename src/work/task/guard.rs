@@ -1,11 +1,9 @@
 //! Keeps a task's work uncommitted: the git guard before its session, and the flag after it.
 
-use crate::config::environment::Vars;
-use crate::model::run::Run;
+use crate::base::process::Vars;
+use crate::model::{Ending, Fault, Run, Task, Workspace};
 use crate::run::Context;
-use crate::services::runner::claude::{Ending, Fault, reach};
-use crate::services::workspace::Workspace;
-use crate::store::tasks::Task;
+use crate::services::runner::claude::reach;
 
 /// Returns the variables for the session alone. `setup`, `check` and `after` stay unguarded.
 pub async fn session_vars(

@@ -2,17 +2,15 @@
 
 use anyhow::{Context as _, Result};
 
-use super::lifecycle::{CardState, End, Event, Used};
+use super::lifecycle::{CardState, End, Event};
 use super::{after, transition};
 use crate::config::schema::Stage;
-use crate::model::run::Run;
+use crate::model::{Address, Ending, Run, Task, Used};
 use crate::run::admission::breaker;
 use crate::run::attention::questions;
 use crate::run::{Context, journal};
 use crate::services::board::BoardResult;
-use crate::services::outbox::Address;
-use crate::services::runner::claude::Ending;
-use crate::store::tasks::{self, Task};
+use crate::store::tasks;
 
 pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Result<Task> {
     let ending = run.ending.clone().context("the run has no ending")?;
@@ -69,13 +67,13 @@ pub async fn conclude(context: &Context, address: &Address, run: &mut Run) -> Re
 
 /// Only a session that holds the token can have made a move under the integration's name.
 pub async fn card_state(context: &Context, task: &Task, holds_token: bool) -> BoardResult<CardState> {
-    let board = context.board().map_err(crate::services::board::BoardError::Schema)?;
+    let board = context.tracker().map_err(crate::services::board::BoardError::Schema)?;
     if board.key() != task.board {
         return Ok(CardState::MovedByPerson);
     }
     let tenure = super::leasing::renew(context, &task.id).await;
     if tenure.map_err(|error| crate::services::board::BoardError::Unavailable(format!("{error:#}")))?
-        == crate::services::lease::Tenure::Lost
+        == crate::services::lease::LeaseState::Lost
     {
         return Ok(CardState::TakenOver);
     }

@@ -9,17 +9,15 @@ use super::brief::CardText;
 use super::check::{self, Checker};
 use super::driver::Work;
 use super::guard;
+use crate::base::process::Vars;
 use crate::base::text::{cut, file};
 use crate::config::Problem;
-use crate::config::environment::Vars;
-use crate::model::run::Run;
+use crate::model::{Ending, Fault, Run, Task, Workspace};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Control, recover};
-use crate::services::runner::claude::{Ending, Fault};
 use crate::services::runner::skills;
-use crate::services::workspace::{PrepareError, Workspace};
-use crate::store::tasks::{self, Task};
-use crate::store::{inbox, sessions};
+use crate::services::workspace::PrepareError;
+use crate::store::{inbox, sessions, tasks};
 
 pub struct InWorkspace;
 
@@ -77,7 +75,7 @@ async fn attempt(
     file::create_private_dir(&context.folder_of(run).0)
         .map_err(|error| Ending::fault(Fault::Worker, error))?;
 
-    let board = context.board().map_err(|problem| Ending::fault(Fault::Board, problem))?;
+    let board = context.tracker().map_err(|problem| Ending::fault(Fault::Board, problem))?;
     let attachments = workspace.attachments();
     let preparation = async {
         tokio::join!(

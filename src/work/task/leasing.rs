@@ -6,21 +6,16 @@ use std::pin::pin;
 use anyhow::Result;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::lifecycle::{Claim, Phase};
 use super::queue::{self, Blockers, Pick};
 use crate::base::clock::{self, Time};
 use crate::config::paths;
 use crate::config::schema::Stage;
-use crate::model::run::new_id;
+use crate::model::{Claim, Lease, Note, Phase, Stop, Task, Workspace, Write, new_id};
 use crate::run::admission::conditions::{self, Conditions};
 use crate::run::{Context, Control};
-use crate::services::board::{BoardError, Card, Note};
-use crate::services::lease::{Arbiter, Grant, Lease, Tenure};
-use crate::services::outbox::Write;
-use crate::services::runner::claude::Stop;
-use crate::services::workspace::Workspace;
-use crate::store::tasks::{self, Task};
-use crate::store::{Db, leases};
+use crate::services::board::{BoardError, Card};
+use crate::services::lease::{Grant, LeaseBackend, LeaseState};
+use crate::store::{Db, leases, tasks};
 
 /// The task as it will be under a new claim on this card.
 pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Task> {
@@ -45,7 +40,7 @@ pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Ta
 
 /// `None` when another host has the card. The caller holds the task.
 pub async fn acquire(context: &Context, task: &Task, claim_id: &str) -> Result<Option<Grant>> {
-    let Some(arbiter) = &context.arbiter else { return Ok(Some(Grant::default())) };
+    let Some(lease_backend) = &context.lease_backend else { return Ok(Some(Grant::default())) };
     if !release_if_spent(context, &task.id).await? {
         return Ok(None);
     }
@@ -63,7 +58,7 @@ pub async fn acquire(context: &Context, task: &Task, claim_id: &str) -> Result<O
         fence: 0,
     };
     context.store().write(|db| leases::save(db, &task.org, &lease))?;
-    let Some(grant) = arbiter.acquire(&lease).await? else {
+    let Some(grant) = lease_backend.acquire(&lease).await? else {
         return release_if_spent(context, &task.id).await.map(|_| None);
     };
     lease.fence = grant.fence;
@@ -75,19 +70,19 @@ fn lease_of(context: &Context, task_id: &str) -> Result<Option<Lease>> {
 }
 
 pub async fn confirm(context: &Context, task_id: &str) -> Result<bool> {
-    let Some(arbiter) = &context.arbiter else { return Ok(true) };
+    let Some(lease_backend) = &context.lease_backend else { return Ok(true) };
     match lease_of(context, task_id)? {
-        Some(lease) => arbiter.confirm(&lease).await,
+        Some(lease) => lease_backend.confirm(&lease).await,
         None => Ok(false),
     }
 }
 
-pub async fn renew(context: &Context, task_id: &str) -> Result<Tenure> {
-    let Some(arbiter) = &context.arbiter else { return Ok(Tenure::Held) };
+pub async fn renew(context: &Context, task_id: &str) -> Result<LeaseState> {
+    let Some(lease_backend) = &context.lease_backend else { return Ok(LeaseState::Held) };
     match lease_of(context, task_id)? {
-        Some(lease) => arbiter.renew(&lease).await,
+        Some(lease) => lease_backend.renew(&lease).await,
         // The claim is from before the board was shared.
-        None => Ok(Tenure::Held),
+        None => Ok(LeaseState::Held),
     }
 }
 
@@ -111,7 +106,7 @@ pub async fn keep_during<T>(
 
 /// Stops the run while half of the lease's term is still left, so that it is over before another host can begin.
 async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> Infallible {
-    let Some(term) = context.arbiter.as_ref().and_then(|arbiter| arbiter.term()) else {
+    let Some(term) = context.lease_backend.as_ref().and_then(|lease_backend| lease_backend.term()) else {
         return std::future::pending().await;
     };
     let mut safe_until = Instant::now() + term / 2;
@@ -126,7 +121,7 @@ async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> In
             }
         };
         match answer {
-            Ok(Tenure::Held) => safe_until = asked_at + term / 2,
+            Ok(LeaseState::Held) => safe_until = asked_at + term / 2,
             Err(_) if Instant::now() + term / 8 < safe_until => {}
             _ => control.stop(Stop::LeaseLost),
         }
@@ -136,7 +131,7 @@ async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> In
 
 /// A lease goes back once its claim has ended and its last write has landed. Says whether the task now has none.
 pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> {
-    let Some(arbiter) = &context.arbiter else { return Ok(true) };
+    let Some(lease_backend) = &context.lease_backend else { return Ok(true) };
     let Some(lease) = lease_of(context, task_id)? else { return Ok(true) };
     let address = context.address(task_id)?;
     let is_in_use = |db: &Db| {
@@ -146,25 +141,25 @@ pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> 
     if context.store().read(is_in_use)? {
         return Ok(false);
     }
-    arbiter.release(&lease).await?;
+    lease_backend.release(&lease).await?;
     context.store().write(|db| leases::remove(db, &address.org, task_id)).map(|()| true)
 }
 
 /// Tends the leases that no run is tending, and takes over the cards of hosts that have died. Returns when to do so again.
 pub async fn settle(context: &Context) -> Result<Option<Time>> {
-    let Some(arbiter) = &context.arbiter else { return Ok(None) };
-    arbiter.check().await?;
-    arbiter.announce().await?;
+    let Some(lease_backend) = &context.lease_backend else { return Ok(None) };
+    lease_backend.check().await?;
+    lease_backend.announce().await?;
     let held = || context.store().read(|db| leases::all(db, &context.org().name));
     for lease in held()? {
         let Some(_hold) = context.hold(&lease.task_id) else { continue };
-        if !release_if_spent(context, &lease.task_id).await? && arbiter.term().is_some() {
-            arbiter.renew(&lease).await?;
+        if !release_if_spent(context, &lease.task_id).await? && lease_backend.term().is_some() {
+            lease_backend.renew(&lease).await?;
         }
     }
-    for task_id in arbiter.abandoned().await? {
+    for task_id in lease_backend.abandoned().await? {
         let Some(_hold) = context.hold(&task_id) else { continue };
-        match take_over(context, &**arbiter, &task_id).await {
+        match take_over(context, &**lease_backend, &task_id).await {
             // One card that cannot be read must not hold up the others.
             Err(error) if error.is::<BoardError>() => {
                 tracing::warn!("{}: task {task_id} cannot be taken over yet: {error}", context.org().name)
@@ -173,15 +168,17 @@ pub async fn settle(context: &Context) -> Result<Option<Time>> {
         }
     }
     let has_leases = !held()?.is_empty();
-    Ok(arbiter.term().filter(|_| has_leases).map(|term| clock::after(context.now(), term / 4)))
+    Ok(lease_backend.term().filter(|_| has_leases).map(|term| clock::after(context.now(), term / 4)))
 }
 
-async fn take_over(context: &Context, arbiter: &dyn Arbiter, task_id: &str) -> Result<()> {
+async fn take_over(context: &Context, lease_backend: &dyn LeaseBackend, task_id: &str) -> Result<()> {
     // A host that is paused or out of budget would only keep the card from the others.
     if conditions::admit(&Conditions::gather(context, 1)?, context.now()).is_err() {
         return Ok(());
     }
-    let Some(card) = in_progress(context, task_id).await? else { return arbiter.dismiss(task_id).await };
+    let Some(card) = in_progress(context, task_id).await? else {
+        return lease_backend.dismiss(task_id).await;
+    };
     let Ok(pick) = queue::examine(context, &card, &mut Blockers::default()).await? else { return Ok(()) };
     let (mut task, id) = (planned(context, &pick)?, new_id());
     let Some(grant) = acquire(context, &task, &id).await? else { return Ok(()) };
@@ -204,7 +201,7 @@ async fn take_over(context: &Context, arbiter: &dyn Arbiter, task_id: &str) -> R
 }
 
 async fn in_progress(context: &Context, task_id: &str) -> Result<Option<Card>> {
-    match context.board()?.card(task_id).await {
+    match context.tracker()?.card(task_id).await {
         Err(BoardError::Gone(_)) => Ok(None),
         card => Ok(card?.filter(|card| card.stage == Some(Stage::InProgress))),
     }

@@ -2,64 +2,13 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::base::clock::{self, Time};
 use crate::base::text::words;
 use crate::config::schema::Stage;
-use crate::model::run::Outcome;
+use crate::model::{Claim, Ending, Fault, Outcome, Phase, Request, Stop, Used};
 use crate::run::attention::questions;
-use crate::services::runner::claude::{Ending, Fault, Stop};
-use crate::store::requests::Request;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
-    pub id: String,
-    pub phase: Phase,
-    #[serde(default)]
-    pub used: Used,
-}
-
-/// What counts against the claim's limits.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Used {
-    pub attempts: u32,
-    /// How often a failed check went back to the session.
-    pub check_rounds: u32,
-    pub time: Duration,
-    pub cost_usd: f64,
-    pub prompted: bool,
-    pub worked: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Phase {
-    /// This write of the outbox moves the card to In progress.
-    Claiming {
-        write: i64,
-    },
-    Running {
-        run: String,
-    },
-    /// The same session resumes then.
-    Due {
-        at: Time,
-    },
-    /// The card is handed back, and the session resumes when one of these requests is answered.
-    Waiting {
-        questions: Vec<i64>,
-    },
-}
-
-impl Phase {
-    pub fn is_between_runs(&self) -> bool {
-        !matches!(self, Phase::Claiming { .. } | Phase::Running { .. })
-    }
-}
 
 #[derive(Clone, Debug)]
 pub enum Event {

@@ -2,19 +2,17 @@
 
 use anyhow::{Context as _, Result};
 
-use super::lifecycle::{Event, Phase};
+use super::lifecycle::Event;
 use super::queue::{self, Pick, Rest, Wait};
 use super::{after, driver, hand_back, transition, waiting};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
-use crate::model::run::{Run, new_id};
+use crate::model::{Item, Note, Phase, Run, Task, Write, new_id};
 use crate::run::attention::questions;
 use crate::run::{Context, recover};
-use crate::services::board::{Card, Note};
-use crate::services::outbox::{self, Write};
-use crate::store::runs;
-use crate::store::tasks::{self, Task};
+use crate::services::board::Card;
+use crate::store::{runs, tasks};
 
 /// Each costs two requests. The other cards without a workplace are told by later looks.
 const NOTICES_PER_LOOK: usize = 10;
@@ -28,7 +26,7 @@ pub struct Unfinished {
     pub wake_at: Option<Time>,
     /// Runs that a crash had left without an outcome.
     pub concluded: Vec<Run>,
-    pub unsent: Vec<outbox::Item>,
+    pub unsent: Vec<Item>,
 }
 
 /// `is_poll` is false for a look between two polls, which asks no remote board for answers.
@@ -60,7 +58,7 @@ pub async fn unfinished(context: &Context, is_poll: bool) -> Result<Unfinished> 
     after::settle(context).await?;
     outbox.flush().await?;
     found.unsent = context.store().read(|db| crate::store::outbox::pending(db, org))?;
-    let retries = found.unsent.iter().map(outbox::Item::due).filter(|due| *due > context.now());
+    let retries = found.unsent.iter().map(Item::due).filter(|due| *due > context.now());
     found.wake_at = retries.chain(found.wake_at).chain(leases?).min();
     Ok(found)
 }
@@ -117,7 +115,7 @@ pub async fn next_pick(
             Ok(pick) => return Ok(Some(pick)),
             Err(wait) => {
                 if let Wait::NoWorkplace(cause) = &wait
-                    && (told < NOTICES_PER_LOOK || context.board()?.is_local())
+                    && (told < NOTICES_PER_LOOK || context.tracker()?.is_local())
                 {
                     told += usize::from(tell_once(context, &card, cause).await?);
                 }
@@ -145,7 +143,7 @@ async fn end_superseded_claim(context: &Context, card: &Card) -> Result<bool> {
 }
 
 async fn is_ready(context: &Context, card: &Card) -> Result<bool> {
-    let now = context.board()?.card(&card.id).await?;
+    let now = context.tracker()?.card(&card.id).await?;
     Ok(now.is_some_and(|now| now.stage == Some(Stage::Ready) && now.route == card.route))
 }
 

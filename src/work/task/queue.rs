@@ -83,7 +83,7 @@ impl Rest {
 
 /// The Ready gate in the order of work.
 pub async fn candidates(context: &Context) -> Result<Listing> {
-    let mut listing = context.board()?.cards_in(Stage::Ready).await?;
+    let mut listing = context.tracker()?.cards_in(Stage::Ready).await?;
     listing.cards.sort_by(order);
     Ok(listing)
 }
@@ -120,7 +120,7 @@ impl Blockers {
     }
 
     async fn first_open(&mut self, context: &Context, card: &Card) -> Result<Option<String>> {
-        let board = context.board()?;
+        let board = context.tracker()?;
         if !card.blocked_by.is_empty() && board.stage_name(Stage::Done).await?.is_none() {
             return Ok(Some(
                 "other tasks, but the board has no Done stage; add one, or name it under `stages.done`"
@@ -185,7 +185,7 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if let Some(blocker) = blockers.first_open(context, card).await? {
         return Ok(Err(Wait::Blocked(blocker)));
     }
-    let workplaces = match context.board()?.repos(card).await {
+    let workplaces = match context.tracker()?.repos(card).await {
         Ok(values) => workspace::resolve(context.org(), &values),
         Err(BoardError::Refused(cause) | BoardError::Gone(cause)) => Err(cause),
         Err(error) => return Err(error.into()),

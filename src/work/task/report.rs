@@ -3,14 +3,8 @@
 use super::check;
 use crate::base::clock;
 use crate::base::text::{cut, secrets, words};
-use crate::model::check::Verdict;
-use crate::model::run::{Outcome, Run};
+use crate::model::{CheckResult, Ending, Note, Outcome, Request, Run, Stop, Task, Write};
 use crate::run::journal;
-use crate::services::board::Note;
-use crate::services::outbox::Write;
-use crate::services::runner::claude::{Ending, Stop};
-use crate::store::requests::Request;
-use crate::store::tasks::Task;
 
 const SUMMARY_LIMIT: usize = 3000;
 const CHECK_OUTPUT_LIMIT: usize = 1000;
@@ -30,7 +24,7 @@ pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
     let parts = [
         if run.outcome == Some(Outcome::Waiting) { asking(questions) } else { headline(run) },
         cut::head_and_tail(&run.summary, SUMMARY_LIMIT),
-        verdict(run),
+        check_result(run),
         files(run),
         denials(run),
         notes.join("\n"),
@@ -78,12 +72,12 @@ fn headline(run: &Run) -> String {
     }
 }
 
-fn verdict(run: &Run) -> String {
+fn check_result(run: &Run) -> String {
     let check = run.check.clone().unwrap_or_default();
-    let mut text = String::from(match check.verdict {
-        Verdict::Passed => "Check: passed",
-        Verdict::Failed => "Check: failed",
-        Verdict::NotChecked => "Check: not checked",
+    let mut text = String::from(match check.result {
+        CheckResult::Passed => "Check: passed",
+        CheckResult::Failed => "Check: failed",
+        CheckResult::NotChecked => "Check: not checked",
     });
     if check.rounds > 0 {
         text += &format!(" after {} of fixes", words::count(check.rounds as usize, "round"));

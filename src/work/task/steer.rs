@@ -7,10 +7,8 @@ use anyhow::{Result, bail};
 use super::lifecycle::Event;
 use super::{poll, transition};
 use crate::config::schema::Stage;
-use crate::model::run::{Outcome, Run};
+use crate::model::{Address, Ending, Outcome, Run, Stop, Write};
 use crate::run::Context;
-use crate::services::outbox::{Address, Write};
-use crate::services::runner::claude::{Ending, Stop};
 use crate::store::{outbox, runs, tasks};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
@@ -76,7 +74,7 @@ async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Res
 
 /// For a card that came back, or that a worker which is gone for good has left In progress.
 async fn release_unclaimed(context: &Context, address: &Address, has_run_here: bool) -> Result<()> {
-    let Some(card) = context.board()?.card(&address.lane).await? else {
+    let Some(card) = context.tracker()?.card(&address.lane).await? else {
         bail!("the board has no task `{}`", crate::base::text::cut::line(&address.lane, 100));
     };
     let expect = match card.stage {

@@ -5,12 +5,10 @@ use anyhow::{Context as _, Result};
 use super::lifecycle::{self, Event};
 use super::report;
 use crate::base::clock::Time;
-use crate::model::run::{Kind, Run};
+use crate::model::{Address, Kind, Run, Task, Write};
 use crate::run::attention::{alerts, questions};
 use crate::run::journal;
-use crate::services::outbox::{Address, Write};
-use crate::store::tasks::{self, Task};
-use crate::store::{Db, inbox, outbox, runs, sessions};
+use crate::store::{Db, inbox, outbox, runs, sessions, tasks};
 
 pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
     let mut task = tasks::get(db, address)?;

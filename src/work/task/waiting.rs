@@ -4,23 +4,21 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::lifecycle::{Event, Phase};
+use super::lifecycle::Event;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
-use crate::model::run::Kind;
+use crate::model::{Address, Kind, Phase, Task};
 use crate::run::Context;
 use crate::run::attention::questions;
 use crate::services::board::Comment;
-use crate::services::outbox::Address;
-use crate::store::tasks::{self, Task};
-use crate::store::{outbox, requests, rows};
+use crate::store::{facts, outbox, requests, tasks};
 
 /// Notion tells of comments only card by card, at two requests each. More cards than this take turns.
 const READ_PER_POLL: usize = 10;
 
 /// The ids of the waiting cards that this look does not read. An answer by command needs no turn.
 pub fn left_unread(context: &Context, claimed: &[Task], is_poll: bool) -> Result<HashSet<String>> {
-    if context.board()?.is_local() {
+    if context.tracker()?.is_local() {
         return Ok(HashSet::new());
     }
     let mut ids = Vec::new();
@@ -36,23 +34,23 @@ pub fn left_unread(context: &Context, claimed: &[Task], is_poll: bool) -> Result
     if is_poll && ids.len() > READ_PER_POLL {
         // Stored, so that the turns go round from one `once` to the next.
         let fact = format!("last_waiting_read/{}", context.org().name);
-        let last: String = context.store().read(|db| rows::fact(db, &fact))?.unwrap_or_default();
+        let last: String = context.store().read(|db| facts::get(db, &fact))?.unwrap_or_default();
         ids.sort_by(|a, b| (*a <= last, a).cmp(&(*b <= last, b)));
-        context.store().write(|db| rows::set_fact(db, &fact, &ids[READ_PER_POLL - 1]))?;
+        context.store().write(|db| facts::set(db, &fact, &ids[READ_PER_POLL - 1]))?;
     }
     Ok(ids.into_iter().skip(if is_poll { READ_PER_POLL } else { 0 }).collect())
 }
 
 /// What people wrote before the question was on the card does not answer it.
 pub async fn note_earlier_comments(context: &Context, address: &Address) -> Result<()> {
-    let comments = context.board()?.comments(&address.lane).await.ok();
+    let comments = context.tracker()?.comments(&address.lane).await.ok();
     let ids = comments.map(|comments| comments.into_iter().map(|comment| comment.id).collect());
     context.store().write(|db| tasks::update(db, address, |task| task.before_question = ids))
 }
 
 /// What has happened to it, if anything has.
 pub async fn look(context: &Context, task: &Task, asked: &[i64]) -> Result<Option<Event>> {
-    let (store, board) = (context.store(), context.board()?);
+    let (store, board) = (context.store(), context.tracker()?);
     if store.read(|db| outbox::next_in_lane(db, &task.org, &task.id))?.is_some() {
         return Ok(None);
     }

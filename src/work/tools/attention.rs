@@ -10,7 +10,7 @@ use super::arguments::{self, Text};
 use super::toolbox::Tool;
 use crate::base::mcp::ToolSpec;
 use crate::base::text::{cut, fence};
-use crate::model::run::Role;
+use crate::model::Role;
 use crate::run::Caller;
 use crate::run::attention::questions::{self, Question};
 

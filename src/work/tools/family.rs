@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::arguments::{self, Text};
 use super::toolbox::Tool;
 use crate::base::mcp::ToolSpec;
-use crate::model::run::{Kind, Role};
+use crate::model::{Kind, Role};
 use crate::run::Caller;
 use crate::store::Db;
 use crate::work::agent::mail::{self, Sent};

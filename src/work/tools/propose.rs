@@ -10,9 +10,8 @@ use super::toolbox::Tool;
 use crate::base::mcp::ToolSpec;
 use crate::base::text::{cut, words};
 use crate::config::schema::Stage;
+use crate::model::{Proposal, Write};
 use crate::run::{Caller, Context};
-use crate::services::board::Proposal;
-use crate::services::outbox::Write;
 use crate::store::outbox;
 
 pub const KEY: Text = Text {
@@ -55,7 +54,7 @@ pub async fn enqueue(context: &Context, arguments: &Value) -> Result<(String, i6
         title: cut::line(TITLE.read(arguments)?, TITLE.limit),
         body: BODY.read(arguments)?.to_string(),
     };
-    if context.board()?.stage_name(Stage::Unreleased).await == Ok(None) {
+    if context.tracker()?.stage_name(Stage::Unreleased).await == Ok(None) {
         bail!(
             "the tracker has no stage for unreleased tasks; the operator must add one, or name it under `stages.unreleased`"
         );

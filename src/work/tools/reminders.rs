@@ -9,7 +9,7 @@ use super::family::family;
 use super::toolbox::Tool;
 use crate::base::mcp::{Gating, ToolSpec};
 use crate::base::text::cut;
-use crate::model::run::Kind;
+use crate::model::Kind;
 use crate::run::Caller;
 use crate::work::job::{Action, Job, reminders};
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use crate::model::WriteResult;
 use crate::run::Context;
-use crate::services::outbox::Fate;
 use crate::store::outbox;
 
 /// After this the session goes on, and the write follows from the outbox.
@@ -16,8 +16,8 @@ pub async fn send(context: &Context, lane: String, write: i64) -> Result<String>
     let sender = context.clone();
     let sending = tokio::spawn(async move { sender.outbox()?.flush_lane(&lane, None).await });
     let _ = tokio::time::timeout(PATIENCE, sending).await;
-    match context.store().read(|db| outbox::item(db, write))?.map(|item| (item.fate, item.error)) {
-        Some((Some(Fate::SetAside), error)) => {
+    match context.store().read(|db| outbox::item(db, write))?.map(|item| (item.result, item.error)) {
+        Some((Some(WriteResult::SetAside), error)) => {
             bail!(
                 "the board refused it, and the operator will be told; do not retry: {}",
                 error.unwrap_or_default()

@@ -39,7 +39,7 @@ pub(super) trait Tool: Send + Sync {
 
     /// A run is offered, and can call, only the tools that it can use.
     fn suits(&self, caller: &Caller) -> bool {
-        caller.run.kind != crate::model::run::Kind::Subagent || self.spec().read_only
+        caller.run.kind != crate::model::Kind::Subagent || self.spec().read_only
     }
 
     /// A tool that removes something, or acts outside the worker, says `Ask`.

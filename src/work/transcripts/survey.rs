@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::base::clock;
 use crate::config::paths;
-use crate::model::run::Kind;
+use crate::model::Kind;
 use crate::run::Context;
 use crate::services::runner::claude::transcript::{self, Reader, Step, Transcript};
 use crate::store::runs;

@@ -10,11 +10,9 @@ use serde::Serialize;
 use super::draft::Draft;
 use super::{Skipped, survey};
 use crate::base::clock::{self, Time};
+use crate::model::{Entry, EntryLink, JournalState, Write, WriteResult};
 use crate::run::{Context, journal};
-use crate::services::board::{Entry, EntryLink};
-use crate::services::outbox::{Fate, Write};
-use crate::store::sessions::{self, Journal};
-use crate::store::{Db, outbox, runs, tasks};
+use crate::store::{Db, entries, outbox, runs, sessions, tasks};
 
 const QUIET_FOR: Duration = Duration::from_secs(3600);
 
@@ -74,9 +72,9 @@ fn standing(db: &Db, org: &str, session_id: &str) -> Result<Standing> {
     }
     let is_its_entry = |write: &Write| matches!(write, Write::Entry { entry, .. } if entry.token == token);
     let is_queued = outbox::pending(db, org)?.iter().any(|item| is_its_entry(&item.write));
-    let link = outbox::entry_link(db, org, &token)?;
+    let link = entries::get(db, org, &token)?;
     // A Draft is made once: a query may not show it yet, or a person may have thrown it away.
-    let was_drafted = link.is_some() && sessions::get(db, session_id)?.journal == Journal::Draft;
+    let was_drafted = link.is_some() && sessions::get(db, session_id)?.journal == JournalState::Draft;
     Ok(if is_queued || was_drafted { Standing::Covered } else { Standing::Open(link) })
 }
 
@@ -108,7 +106,7 @@ pub async fn compare(context: &Context, days: u32) -> Result<Report> {
         report.skipped.read(&found.transcript.file, |step| draft.take(step, &found));
         if !draft.worked {
             report.skipped.empty += 1;
-        } else if board.find_entry(&token).await?.is_some() {
+        } else if board.journal.find(&token).await?.is_some() {
             report.journalled += 1;
         } else {
             let run = context.store().read(|db| runs::of_session(db, id))?.pop();
@@ -137,11 +135,11 @@ pub async fn queue_drafts(context: &Context, report: &mut Report) -> Result<()> 
     let org = &context.org().name;
     if report.missing.iter().any(|missing| missing.stale_link.is_some()) {
         // That entry is either gone or too new for a query. After this wait, a second look tells which.
-        context.shared.clock.sleep(context.board()?.settle()).await;
+        context.shared.clock.sleep(context.board()?.journal.query_lag()).await;
     }
     for missing in &mut report.missing {
         let Missing { session_id, entry, stale_link, .. } = &*missing;
-        if stale_link.is_some() && context.board()?.find_entry(&entry.token).await?.is_some() {
+        if stale_link.is_some() && context.board()?.journal.find(&entry.token).await?.is_some() {
             continue;
         }
         let address = context.address(entry.task_id.as_ref().unwrap_or(&entry.token))?;
@@ -149,8 +147,8 @@ pub async fn queue_drafts(context: &Context, report: &mut Report) -> Result<()> 
             if standing(db, org, session_id)? != Standing::Open(stale_link.clone()) {
                 return Ok(None);
             }
-            outbox::forget_entry(db, org, &entry.token)?;
-            sessions::update(db, session_id, |session| session.journal = Journal::Draft)?;
+            entries::forget(db, org, &entry.token)?;
+            sessions::update(db, session_id, |session| session.journal = JournalState::Draft)?;
             let write = Write::Entry { entry: entry.clone(), look_first: true };
             outbox::push(db, &address, write, context.now()).map(Some)
         })?;
@@ -178,10 +176,10 @@ pub fn follow_up(db: &Db, report: &mut Report) -> Result<()> {
         let Some(item) = missing.write.map(|id| outbox::item(db, id)).transpose()?.flatten() else {
             continue;
         };
-        missing.url = outbox::entry_link(db, &report.org, &missing.entry.token)?.map(|link| link.url);
-        (missing.state, missing.error) = match item.fate {
+        missing.url = entries::get(db, &report.org, &missing.entry.token)?.map(|link| link.url);
+        (missing.state, missing.error) = match item.result {
             None => (State::Queued, item.error),
-            Some(Fate::Landed) => (State::Written, None),
+            Some(WriteResult::Landed) => (State::Written, None),
             Some(_) => (State::Refused, item.error),
         };
     }

@@ -11,11 +11,11 @@ use tokio::time::{Instant, timeout};
 use super::{Message, send};
 use crate::base::clock::{self, Time};
 use crate::config::Config;
+use crate::model::Request;
 use crate::run::Shared;
 use crate::run::attention::alerts;
 use crate::services::memory;
-use crate::store::requests::{self, Request};
-use crate::store::runs;
+use crate::store::{requests, runs};
 
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);

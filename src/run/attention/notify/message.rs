@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::base::text::{cut, fence, secrets};
-use crate::model::run::Run;
-use crate::store::requests::{Kind, Request};
+use crate::model::{Request, RequestKind, Run};
 
 /// Discord takes 2,000 characters, and ntfy 4,096 bytes.
 const TEXT_LIMIT: usize = 1800;
@@ -30,11 +29,11 @@ impl Message {
         let Request { id, title, .. } = request;
         let is_open = request.closed_at.is_none();
         let (title, reply) = match request.kind {
-            _ if !is_open && request.kind == Kind::Alert => (format!("Cleared: {title}"), None),
+            _ if !is_open && request.kind == RequestKind::Alert => (format!("Cleared: {title}"), None),
             _ if !is_open => (format!("Cleared ({}): {title}", request.state()), None),
-            Kind::Alert => (title.clone(), None),
-            Kind::Question => (format!("Question: {title}"), Some("TEXT")),
-            Kind::Approval => (format!("Approval needed: {title}"), Some("approve|deny")),
+            RequestKind::Alert => (title.clone(), None),
+            RequestKind::Question => (format!("Question: {title}"), Some("TEXT")),
+            RequestKind::Approval => (format!("Approval needed: {title}"), Some("approve|deny")),
         };
         let lines = [
             Some(request.body.clone()).filter(|body| is_open && !body.is_empty()),

@@ -7,8 +7,7 @@ use url::Url;
 
 use super::Message;
 use crate::base::http;
-use crate::base::process::Spawn;
-use crate::config::environment::Vars;
+use crate::base::process::{Spawn, Vars};
 use crate::config::notify::Format;
 use crate::config::{Config, Problem};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::header::Header;
-use super::journal::Journal;
+use super::journal::ActivityLog;
 use super::notes::{self, Page};
 use super::shelf::{self, Shelf, Spellings};
 use super::{files, inspect, proposals, route, task_file};
@@ -17,9 +17,10 @@ use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Fact, Schema, Stage};
 use crate::config::table::Read;
 use crate::config::{Problem, paths};
+use crate::model::{Entry, EntryLink, Note, Proposal};
 use crate::services::board::{
-    Archive, Attachment, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry, EntryLink,
-    Listing, Note, Proposal, Record, Records,
+    Attachment, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
+    DocumentList, Documents, Inspect, Journal, Listing, Proposals, Tracker,
 };
 
 /// Some editors save by moving the file away and writing a new one.
@@ -30,7 +31,7 @@ pub struct FolderBoard {
     anchor: Option<PathBuf>,
     tasks: Shelf<Read<Option<Box<Card>>>>,
     spellings: Spellings,
-    journal: Journal,
+    journal: ActivityLog,
     clock: Clock,
 }
 
@@ -70,7 +71,7 @@ impl FolderBoard {
             anchor: folders.anchor.clone(),
             tasks: Shelf::new(&folders.tracker),
             spellings: Spellings::default(),
-            journal: Journal::new(&folders.activity_log, &schema.properties),
+            journal: ActivityLog::new(&folders.activity_log, &schema.properties),
             clock: Clock::default(),
         }
     }
@@ -167,7 +168,11 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 #[async_trait]
-impl Board for FolderBoard {
+impl Tracker for FolderBoard {
+    fn query_lag(&self) -> Duration {
+        Duration::ZERO
+    }
+
     fn key(&self) -> String {
         format!("folder:{}", self.tasks.folder.display())
     }
@@ -284,39 +289,41 @@ impl Board for FolderBoard {
         Ok(notes::has_note(&self.open(id).await?.text, marker))
     }
 
-    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+    fn is_local(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Journal for FolderBoard {
+    async fn find(&self, token: &str) -> BoardResult<Option<EntryLink>> {
         self.journal.find(token).await
     }
 
-    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+    async fn create(&self, entry: &Entry) -> BoardResult<EntryLink> {
         self.journal.create(entry, self.clock.now())
     }
 
-    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+    async fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         self.journal.update(id, entry)
     }
 
-    async fn records(&self, archive: Archive) -> BoardResult<Records> {
-        super::documents::collection(archive, &self.schema)
+    fn query_lag(&self) -> Duration {
+        Duration::ZERO
     }
+}
 
-    async fn content(&self, record: &Record) -> BoardResult<Content> {
-        super::documents::content(record, &self.schema)
-    }
-
-    async fn inspect(&self) -> Vec<Finding> {
-        inspect::folders(&self.schema)
-    }
-
-    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+#[async_trait]
+impl Proposals for FolderBoard {
+    async fn find(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
         proposals::find(&self.tasks.folder, token).map_err(|error| self.no_tracker(&error))
     }
 
-    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+    async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
         proposals::create(&self.tasks.folder, &self.schema, proposal).map_err(|error| self.no_tracker(&error))
     }
 
-    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+    async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
         let task = self.open(id).await?;
         let text = proposals::updated(&task.path, &task.text, proposal);
         task.save(
@@ -324,12 +331,22 @@ impl Board for FolderBoard {
                 .ok_or_else(|| BoardError::Refused(format!("{} has no front matter", task.path.display())))?,
         )
     }
+}
 
-    fn is_local(&self) -> bool {
-        true
+#[async_trait]
+impl Documents for FolderBoard {
+    async fn list(&self, archive: BoardCollection) -> BoardResult<DocumentList> {
+        super::documents::collection(archive, &self.schema)
     }
 
-    fn settle(&self) -> Duration {
-        Duration::ZERO
+    async fn read(&self, record: &BoardDocument) -> BoardResult<Content> {
+        super::documents::content(record, &self.schema)
+    }
+}
+
+#[async_trait]
+impl Inspect for FolderBoard {
+    async fn inspect(&self) -> Vec<Finding> {
+        inspect::folders(&self.schema)
     }
 }

@@ -14,14 +14,16 @@ use crate::base::clock::Time;
 use crate::base::text::{cut, file, words};
 use crate::config::schema::{Place, Schema};
 use crate::config::{Problem, paths};
-use crate::services::board::{Archive, BoardError, BoardResult, Content, Record, Records, session_token};
+use crate::services::board::{
+    BoardCollection, BoardDocument, BoardError, BoardResult, Content, DocumentList, session_token,
+};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 const TITLE_LIMIT: usize = 300;
 const DEPTH_LIMIT: usize = 32;
 
 /// The layer's Markdown, less what belongs to a folder board.
-pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<Records> {
+pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<DocumentList> {
     let mut walk = Walk::new(layer, schema);
     if let Place::Folder(folders) = &schema.place {
         walk.closed =
@@ -30,33 +32,33 @@ pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<Records> {
     walk.run().map_err(|error| BoardError::Unavailable(format!("cannot read {}: {error}", layer.display())))
 }
 
-pub fn collection(archive: Archive, schema: &Schema) -> BoardResult<Records> {
-    let Place::Folder(folders) = &schema.place else { return Ok(Records::default()) };
+pub fn collection(archive: BoardCollection, schema: &Schema) -> BoardResult<DocumentList> {
+    let Place::Folder(folders) = &schema.place else { return Ok(DocumentList::default()) };
     let (key, folder) = match archive {
-        Archive::Tasks => ("tracker", Some(&folders.tracker)),
-        Archive::ActivityLog => ("activity_log", Some(&folders.activity_log)),
-        Archive::Knowledge => ("knowledge", folders.knowledge.as_ref()),
-        Archive::Anchor => ("anchor", folders.anchor.as_ref()),
+        BoardCollection::Tasks => ("tracker", Some(&folders.tracker)),
+        BoardCollection::ActivityLog => ("activity_log", Some(&folders.activity_log)),
+        BoardCollection::Knowledge => ("knowledge", folders.knowledge.as_ref()),
+        BoardCollection::Anchor => ("anchor", folders.anchor.as_ref()),
     };
-    let Some(folder) = folder else { return Ok(Records::default()) };
+    let Some(folder) = folder else { return Ok(DocumentList::default()) };
     let mut walk = Walk::new(folder, schema);
-    if matches!(archive, Archive::Tasks | Archive::ActivityLog) {
+    if matches!(archive, BoardCollection::Tasks | BoardCollection::ActivityLog) {
         (walk.passed, walk.depth_limit) = (Vec::new(), 0);
     }
     let mut records = match walk.run() {
         // Git keeps no empty folder, so a fresh clone has none.
         Err(error)
             if error.kind() == io::ErrorKind::NotFound
-                && matches!(archive, Archive::ActivityLog | Archive::Anchor) =>
+                && matches!(archive, BoardCollection::ActivityLog | BoardCollection::Anchor) =>
         {
-            Records::default()
+            DocumentList::default()
         }
         listed => listed.map_err(|error| {
             let cause = format!("cannot read {}: {error}", folder.display());
             BoardError::Schema(Problem::new(&schema.file, key, cause, "create it, or correct the path"))
         })?,
     };
-    if archive == Archive::Tasks {
+    if archive == BoardCollection::Tasks {
         for record in &mut records.rows {
             let path = Path::new(&record.url);
             record.id = path.file_stem().unwrap_or_default().to_string_lossy().into();
@@ -70,7 +72,7 @@ pub fn collection(archive: Archive, schema: &Schema) -> BoardResult<Records> {
     Ok(records)
 }
 
-pub fn content(record: &Record, schema: &Schema) -> BoardResult<Content> {
+pub fn content(record: &BoardDocument, schema: &Schema) -> BoardResult<Content> {
     let path = Path::new(&record.url);
     let text = file::read_text(path, SIZE_LIMIT).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => BoardError::Gone(error.to_string()),
@@ -126,7 +128,7 @@ struct Walk {
     /// Folders that are another collection's, with all below them.
     closed: Vec<PathBuf>,
     depth_limit: usize,
-    records: Records,
+    records: DocumentList,
 }
 
 impl Walk {
@@ -140,11 +142,11 @@ impl Walk {
             passed,
             closed: Vec::new(),
             depth_limit: DEPTH_LIMIT,
-            records: Records::default(),
+            records: DocumentList::default(),
         }
     }
 
-    fn run(mut self) -> io::Result<Records> {
+    fn run(mut self) -> io::Result<DocumentList> {
         self.enter(&self.root.clone(), 0)?;
         let mut seen = HashSet::new();
         self.records.rows.retain(|record| seen.insert(record.id.clone()));
@@ -190,7 +192,7 @@ impl Walk {
         if metadata.len() > SIZE_LIMIT {
             return Err(io::Error::other(format!("it is larger than {}", words::bytes(SIZE_LIMIT))));
         }
-        self.records.rows.push(Record {
+        self.records.rows.push(BoardDocument {
             id: paths::text(path.strip_prefix(&self.root).unwrap_or(path)),
             url: paths::text(path),
             stamp: stamp(&metadata),

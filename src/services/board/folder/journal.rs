@@ -9,17 +9,18 @@ use crate::base::clock::Time;
 use crate::base::text::{cut, encoding, file, words};
 use crate::config::schema::Properties;
 use crate::config::{paths, yaml};
-use crate::services::board::{BoardError, BoardResult, Entry, EntryLink};
+use crate::model::{Entry, EntryLink};
+use crate::services::board::{BoardError, BoardResult};
 
-pub struct Journal {
+pub struct ActivityLog {
     /// Each entry with the session tokens that it carries.
     entries: Shelf<io::Result<(Vec<String>, EntryLink)>>,
     names: Properties,
 }
 
-impl Journal {
-    pub fn new(folder: &Path, names: &Properties) -> Journal {
-        Journal { entries: Shelf::new(folder), names: names.clone() }
+impl ActivityLog {
+    pub fn new(folder: &Path, names: &Properties) -> ActivityLog {
+        ActivityLog { entries: Shelf::new(folder), names: names.clone() }
     }
 
     pub async fn find(&self, token: &str) -> BoardResult<Option<EntryLink>> {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use crate::base::clock::{self, Time};
 use crate::base::text::{encoding, fence, words};
 use crate::config::front_matter;
-use crate::services::board::{Comment, Note};
+use crate::model::Note;
+use crate::services::board::Comment;
 
 const OPENING: &str = "### agent-worker ";
 const CLOSING: &str = "<!-- /agent-worker -->";

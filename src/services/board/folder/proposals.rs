@@ -7,7 +7,7 @@ use super::header::Header;
 use crate::base::text::{encoding, file, words};
 use crate::config::schema::{Schema, Stage};
 use crate::config::{front_matter, paths, yaml};
-use crate::services::board::{EntryLink, Proposal};
+use crate::model::{EntryLink, Proposal};
 
 fn tag(token: &str) -> String {
     token.replace(':', "-")

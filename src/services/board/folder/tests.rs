@@ -1,18 +1,20 @@
 use std::cell::Cell;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::FolderBoard;
 use super::shelf::Shelf;
 use crate::base::text::encoding::{self, Encoding};
 use crate::config::schema::{Place, Schema, Stage};
+use crate::model::Note;
 use crate::services::board::suite::{Fixture, NewCard, board_suite};
-use crate::services::board::{Board, BoardError, Card, Note};
+use crate::services::board::{Board, BoardError, Card, Tracker};
 
 struct Folder {
     layer: tempfile::TempDir,
-    board: FolderBoard,
+    board: Arc<FolderBoard>,
     cards: Cell<usize>,
 }
 
@@ -48,11 +50,11 @@ impl Fixture for Folder {
         let bindings = "---\ntracker: ./tasks\nactivity_log: ./log\nanchor: ./projects\n---\n";
         let schema = Schema::parse(&layer.path().join("_schema.md"), bindings).unwrap();
         let Place::Folder(folders) = &schema.place else { panic!("not a folder board") };
-        Folder { board: FolderBoard::new(&schema, folders), layer, cards: Cell::new(0) }
+        Folder { board: FolderBoard::new(&schema, folders).into(), layer, cards: Cell::new(0) }
     }
 
-    fn board(&self) -> &dyn Board {
-        &self.board
+    fn board(&self) -> Board {
+        Board::of(self.board.clone())
     }
 
     async fn add_card(&self, card: NewCard<'_>) -> String {
@@ -233,7 +235,7 @@ async fn a_missing_tracker_is_a_schema_error_and_reads_create_nothing() {
     fs::remove_dir(folder.path("tasks")).unwrap();
     assert!(matches!(folder.board.cards_in(Stage::Ready).await, Err(BoardError::Schema(_))));
     assert!(matches!(folder.board.card("t").await, Err(BoardError::Schema(_))));
-    assert_eq!(folder.board.find_entry("session:1").await, Ok(None));
+    assert_eq!(folder.board().journal.find("session:1").await, Ok(None));
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
 }
 

@@ -16,15 +16,16 @@ use super::journal::{self, ActivityLog};
 use super::limiter::lock;
 use super::notes::Notes;
 use super::replies::{List, Page};
-use super::tracker::Tracker;
+use super::tracker::TrackerColumns;
 use super::workplace::Workplaces;
 use super::{facts, files, inline, proposals, requests};
 use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Fact, Schema, Stage};
 use crate::config::{NotionSettings, link};
+use crate::model::{Entry, EntryLink, Note, Proposal};
 use crate::services::board::{
-    Archive, Attachment, Bids, Board, BoardError, BoardResult, Body, Card, Comment, Content, Entry,
-    EntryLink, InlineComments, Listing, Note, Origin, Proposal, Record, Records,
+    Attachment, Board, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
+    DocumentList, Documents, InlineComments, Inspect, Journal, Listing, Origin, Proposals, Tracker,
 };
 
 /// A new column or option causes no error, so the columns are read again now and then, while there is work.
@@ -35,7 +36,7 @@ pub struct NotionBoard {
     client: Arc<Client>,
     schema: Arc<Schema>,
     settle: Duration,
-    tracker: Collection<Tracker>,
+    tracker: Collection<TrackerColumns>,
     activity_log: Collection<ActivityLog>,
     workplaces: Workplaces,
     notes: Notes,
@@ -67,7 +68,7 @@ impl NotionBoard {
         }
     }
 
-    async fn query(&self, tracker: Arc<Tracker>, stage: Stage) -> Outcome<Vec<Card>> {
+    async fn query(&self, tracker: Arc<TrackerColumns>, stage: Stage) -> Outcome<Vec<Card>> {
         let Ok(option) = tracker.option(stage, &self.schema) else { return Ok(Vec::new()) };
         // A status filter can match a whole group, so each row's own status decides.
         let row = |page: Page| {
@@ -84,7 +85,7 @@ impl NotionBoard {
     }
 
     /// It gives up after a page for every two ids, so that a large tracker cannot make it the dearer way by much.
-    async fn find_open(&self, tracker: Arc<Tracker>, ids: &HashSet<String>) -> Outcome<Vec<Card>> {
+    async fn find_open(&self, tracker: Arc<TrackerColumns>, ids: &HashSet<String>) -> Outcome<Vec<Card>> {
         let (first, mut cards) = (tracker.query_open(&self.schema), Vec::new());
         let mut call = first.clone();
         for _ in 0..(ids.len() / 2).min(PAGE_LIMIT) {
@@ -132,7 +133,7 @@ impl NotionBoard {
         lock(&self.last_files).iter().find(|(read, _)| read == id).map(|(_, files)| files.clone())
     }
 
-    async fn write_stage(&self, tracker: Arc<Tracker>, id: &str, stage: Stage) -> Outcome<()> {
+    async fn write_stage(&self, tracker: Arc<TrackerColumns>, id: &str, stage: Stage) -> Outcome<()> {
         let option = tracker.option(stage, &self.schema).map_err(BoardError::Schema)?;
         let body = requests::update(vec![(&tracker.status, requests::choice(&tracker.status, option))]);
         let call = Call::patch(&format!("pages/{id}"), body).only(["title"]).impatient();
@@ -155,8 +156,18 @@ impl NotionBoard {
     }
 }
 
+impl From<NotionBoard> for Board {
+    fn from(notion: NotionBoard) -> Board {
+        Board { bids: Some(Arc::new(NotionBids::new(&notion.client))), ..Board::of(Arc::new(notion)) }
+    }
+}
+
 #[async_trait]
-impl Board for NotionBoard {
+impl Tracker for NotionBoard {
+    fn query_lag(&self) -> Duration {
+        self.settle
+    }
+
     fn key(&self) -> String {
         format!("notion:{}", self.tracker.id())
     }
@@ -181,7 +192,7 @@ impl Board for NotionBoard {
     }
 
     async fn done_since(&self, since: crate::base::clock::Time) -> BoardResult<Vec<String>> {
-        let list = |tracker: Arc<Tracker>| async move {
+        let list = |tracker: Arc<TrackerColumns>| async move {
             let Ok(done) = tracker.option(Stage::Done, &self.schema) else { return Ok(Vec::new()) };
             self.client.list(tracker.query_since(done, since), |page: Page| Some(page.id)).await
         };
@@ -262,7 +273,7 @@ impl Board for NotionBoard {
 
     async fn set_facts(&self, id: &str, values: &[(Fact, String)]) -> BoardResult<()> {
         let id = &checked(id)?;
-        let write = |tracker: Arc<Tracker>| async move {
+        let write = |tracker: Arc<TrackerColumns>| async move {
             facts::write(&self.client, &tracker.facts, id, values).await
         };
         Ok(self.tracker.with(write).await?)
@@ -282,16 +293,15 @@ impl Board for NotionBoard {
             outcome => Ok(outcome?),
         }
     }
+}
 
-    fn bids(&self) -> Option<Arc<dyn Bids>> {
-        Some(Arc::new(NotionBids::new(&self.client)))
-    }
-
-    async fn find_entry(&self, token: &str) -> BoardResult<Option<EntryLink>> {
+#[async_trait]
+impl Journal for NotionBoard {
+    async fn find(&self, token: &str) -> BoardResult<Option<EntryLink>> {
         Ok(self.activity_log.with(|log| async move { log.find(&self.client, token).await }).await?)
     }
 
-    async fn create_entry(&self, entry: &Entry) -> BoardResult<EntryLink> {
+    async fn create(&self, entry: &Entry) -> BoardResult<EntryLink> {
         let create = |link_task| {
             self.activity_log.with(move |log| async move { log.create(&self.client, entry, link_task).await })
         };
@@ -308,50 +318,59 @@ impl Board for NotionBoard {
         Ok(journal::link_to(&page))
     }
 
-    async fn update_entry(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
+    async fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         let page =
             self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await?;
         Ok(journal::link_to(&page))
     }
 
-    async fn records(&self, archive: Archive) -> BoardResult<Records> {
-        Ok(super::records::list(archive, &self.schema, &self.client).await?)
+    fn query_lag(&self) -> Duration {
+        self.settle
     }
+}
 
-    async fn content(&self, record: &Record) -> BoardResult<Content> {
-        let mut parts = vec![record.known.text.clone(), self.notes.whole_text(&record.id).await?];
-        if record.task.is_some() {
-            parts.extend(self.notes.comments(&record.id).await?.into_iter().map(|comment| comment.text));
-        }
-        Ok(Content { text: parts.join("\n\n").trim().into(), ..record.known.clone() })
-    }
-
-    async fn inspect(&self) -> Vec<Finding> {
-        Inspection { client: &self.client, schema: &self.schema }.findings().await
-    }
-
-    async fn find_proposals(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+#[async_trait]
+impl Proposals for NotionBoard {
+    async fn find(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
         Ok(self
             .tracker
             .with(|tracker| async move { proposals::find(&self.client, &tracker, token).await })
             .await?)
     }
 
-    async fn create_proposal(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
-        let create = |tracker: Arc<Tracker>| async move {
+    async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+        let create = |tracker: Arc<TrackerColumns>| async move {
             proposals::create(&self.client, &tracker, &self.schema, proposal).await
         };
         Ok(self.tracker.with(create).await?)
     }
 
-    async fn update_proposal(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
-        let update = |tracker: Arc<Tracker>| async move {
+    async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+        let update = |tracker: Arc<TrackerColumns>| async move {
             proposals::update(&self.client, &tracker, id, proposal).await
         };
         Ok(self.tracker.with(update).await?)
     }
+}
 
-    fn settle(&self) -> Duration {
-        self.settle
+#[async_trait]
+impl Documents for NotionBoard {
+    async fn list(&self, archive: BoardCollection) -> BoardResult<DocumentList> {
+        Ok(super::records::list(archive, &self.schema, &self.client).await?)
+    }
+
+    async fn read(&self, record: &BoardDocument) -> BoardResult<Content> {
+        let mut parts = vec![record.known.text.clone(), self.notes.whole_text(&record.id).await?];
+        if record.task.is_some() {
+            parts.extend(self.notes.comments(&record.id).await?.into_iter().map(|comment| comment.text));
+        }
+        Ok(Content { text: parts.join("\n\n").trim().into(), ..record.known.clone() })
+    }
+}
+
+#[async_trait]
+impl Inspect for NotionBoard {
+    async fn inspect(&self) -> Vec<Finding> {
+        Inspection { client: &self.client, schema: &self.schema }.findings().await
     }
 }

@@ -5,7 +5,8 @@ use reqwest::StatusCode;
 use super::replies::ErrorBody;
 use crate::base::text::{cut, secrets};
 use crate::config::link;
-use crate::services::board::{BoardError, EntryLink};
+use crate::model::EntryLink;
+use crate::services::board::BoardError;
 
 pub const HOW_TO_SHARE: &str = "share it with the integration (in Notion: •••, Connections)";
 

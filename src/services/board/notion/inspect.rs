@@ -11,7 +11,7 @@ use super::collection::{Binding, Collection};
 use super::failure::{Failure, HOW_TO_SHARE, Outcome};
 use super::journal::ActivityLog;
 use super::replies::{DataSource, List, Page};
-use super::tracker::Tracker;
+use super::tracker::TrackerColumns;
 use crate::base::text::words;
 use crate::config::Problem;
 use crate::config::finding::Finding;
@@ -48,7 +48,7 @@ impl Inspection<'_> {
             return vec![failed("token", failure)];
         }
         let mut findings = vec![Finding::ok("token", "Notion accepts it")];
-        if let Some(tracker) = self.open::<Tracker>(&ids.tracker, &mut findings).await {
+        if let Some(tracker) = self.open::<TrackerColumns>(&ids.tracker, &mut findings).await {
             findings.extend(self.stages(&tracker));
             findings.extend(self.properties(&tracker));
             findings.extend(super::facts::bind(&tracker, self.schema).into_iter().map(|(fact, column)| {
@@ -92,7 +92,7 @@ impl Inspection<'_> {
     }
 
     fn stages(&self, source: &DataSource) -> Vec<Finding> {
-        let tracker = match Tracker::bind(source, self.schema) {
+        let tracker = match TrackerColumns::bind(source, self.schema) {
             Ok(tracker) => tracker,
             Err(problem) => return vec![Finding::of_problem("stages", &problem)],
         };

@@ -11,7 +11,7 @@ use super::{markup, requests};
 use crate::base::text::cut;
 use crate::config::Problem;
 use crate::config::schema::{Place, Properties, Schema};
-use crate::services::board::{Entry, EntryLink};
+use crate::model::{Entry, EntryLink};
 
 const TITLE_LIMIT: usize = 300;
 const FINAL_NAMES: [&str; 5] = ["Final", "Done", "Complete", "Completed", "Published"];

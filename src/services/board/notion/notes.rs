@@ -10,7 +10,8 @@ use super::failure::{Failure, Outcome};
 use super::limiter::lock;
 use super::replies::{self, Markdown, User};
 use super::{bids, files, markup, requests};
-use crate::services::board::{Body, Comment, Note};
+use crate::model::Note;
+use crate::services::board::{Body, Comment};
 
 /// How long a missing capability is believed, before it is tried again.
 const RECHECK: Duration = Duration::from_secs(300);

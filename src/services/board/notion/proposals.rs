@@ -7,12 +7,13 @@ use super::client::{Call, Client, checked};
 use super::failure::Outcome;
 use super::journal::link_to;
 use super::replies::{Column, Page};
-use super::tracker::Tracker;
+use super::tracker::TrackerColumns;
 use super::{markup, requests};
 use crate::config::schema::{Schema, Stage};
-use crate::services::board::{BoardError, EntryLink, Proposal};
+use crate::model::{EntryLink, Proposal};
+use crate::services::board::BoardError;
 
-pub async fn find(client: &Client, tracker: &Tracker, token: &str) -> Outcome<Vec<EntryLink>> {
+pub async fn find(client: &Client, tracker: &TrackerColumns, token: &str) -> Outcome<Vec<EntryLink>> {
     let call =
         Call::query(&tracker.source, requests::rows_containing(&[&tracker.title], token)).only(["title"]);
     let carrying =
@@ -22,7 +23,7 @@ pub async fn find(client: &Client, tracker: &Tracker, token: &str) -> Outcome<Ve
 
 pub async fn create(
     client: &Client,
-    tracker: &Tracker,
+    tracker: &TrackerColumns,
     schema: &Schema,
     proposal: &Proposal,
 ) -> Outcome<EntryLink> {
@@ -33,7 +34,7 @@ pub async fn create(
     Ok(link_to(&client.send(&Call::post("pages", body)).await?))
 }
 
-pub async fn update(client: &Client, tracker: &Tracker, id: &str, proposal: &Proposal) -> Outcome<()> {
+pub async fn update(client: &Client, tracker: &TrackerColumns, id: &str, proposal: &Proposal) -> Outcome<()> {
     let path = format!("pages/{}", checked(id)?);
     let body = requests::replace_body(&markup::entry_markdown(&proposal.body));
     client.send::<IgnoredAny>(&Call::patch(&format!("{path}/markdown"), body)).await?;
@@ -43,7 +44,7 @@ pub async fn update(client: &Client, tracker: &Tracker, id: &str, proposal: &Pro
         .map(drop)
 }
 
-fn title<'a>(tracker: &'a Tracker, proposal: &Proposal) -> (&'a Column, PageProperty) {
+fn title<'a>(tracker: &'a TrackerColumns, proposal: &Proposal) -> (&'a Column, PageProperty) {
     // Another token in the title would pass for that proposal.
     let title = markup::clean(&proposal.title).replace("proposal:", "proposal ");
     (&tracker.title, requests::text(&tracker.title, &format!("{title} [{}]", proposal.token)))

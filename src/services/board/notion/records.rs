@@ -10,12 +10,14 @@ use super::client::{Call, Client};
 use super::collection::{Binding, Collection};
 use super::failure::{Failure, Outcome};
 use super::replies::{Cell, Column, DataSource, List, Page};
-use super::tracker::Tracker;
+use super::tracker::TrackerColumns;
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
 use crate::config::Problem;
 use crate::config::schema::{Place, Schema};
-use crate::services::board::{Archive, BoardError, Content, Record, Records, session_token};
+use crate::services::board::{
+    BoardCollection, BoardDocument, BoardError, Content, DocumentList, session_token,
+};
 
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
 /// Notion's servers need not agree on the time to the second.
@@ -39,18 +41,24 @@ impl<const KEY: usize> Binding for Any<KEY> {
 }
 
 async fn source_of(
-    archive: Archive,
+    archive: BoardCollection,
     schema: &Arc<Schema>,
     client: &Arc<Client>,
 ) -> Outcome<Option<DataSource>> {
     let Place::Notion(ids) = &schema.place else { return Ok(None) };
     let source = match (archive, &ids.knowledge, &ids.anchor) {
-        (Archive::Tasks, ..) => Collection::<Any<0>>::new(&ids.tracker, schema, client).source(None).await,
-        (Archive::ActivityLog, ..) => {
+        (BoardCollection::Tasks, ..) => {
+            Collection::<Any<0>>::new(&ids.tracker, schema, client).source(None).await
+        }
+        (BoardCollection::ActivityLog, ..) => {
             Collection::<Any<1>>::new(&ids.activity_log, schema, client).source(None).await
         }
-        (Archive::Knowledge, Some(id), _) => Collection::<Any<2>>::new(id, schema, client).source(None).await,
-        (Archive::Anchor, _, Some(id)) => Collection::<Any<3>>::new(id, schema, client).source(None).await,
+        (BoardCollection::Knowledge, Some(id), _) => {
+            Collection::<Any<2>>::new(id, schema, client).source(None).await
+        }
+        (BoardCollection::Anchor, _, Some(id)) => {
+            Collection::<Any<3>>::new(id, schema, client).source(None).await
+        }
         _ => return Ok(None),
     };
     source.map(Some)
@@ -116,12 +124,16 @@ fn dividing_text(seen: &[(Time, String)]) -> Option<String> {
     dividing.min_by_key(|(_, count)| count.abs_diff(seen.len() / 2)).map(|(text, _)| text)
 }
 
-pub async fn list(archive: Archive, schema: &Arc<Schema>, client: &Arc<Client>) -> Outcome<Records> {
-    let mut records = Records::default();
+pub async fn list(
+    archive: BoardCollection,
+    schema: &Arc<Schema>,
+    client: &Arc<Client>,
+) -> Outcome<DocumentList> {
+    let mut records = DocumentList::default();
     let Some(source) = source_of(archive, schema, client).await? else { return Ok(records) };
     let title =
         source.title_column().ok_or_else(|| BoardError::Refused("it has no title property".into()))?;
-    let tracker = (archive == Archive::Tasks).then(|| Tracker::bind(&source, schema));
+    let tracker = (archive == BoardCollection::Tasks).then(|| TrackerColumns::bind(&source, schema));
     let tracker = tracker.transpose().map_err(BoardError::Schema)?;
     let reader = Reader { archive, schema, source: &source, now: client.server_time() };
     let columns = source.properties.values().map(|column| column.id.as_str());
@@ -133,7 +145,7 @@ pub async fn list(archive: Archive, schema: &Arc<Schema>, client: &Arc<Client>) 
         while let Some(request) = next {
             requests += 1;
             if requests > REQUEST_LIMIT {
-                return Ok(Records {
+                return Ok(DocumentList {
                     gap: Some(format!("{REQUEST_LIMIT} queries did not reach its end")),
                     ..records
                 });
@@ -176,7 +188,7 @@ pub async fn list(archive: Archive, schema: &Arc<Schema>, client: &Arc<Client>) 
 }
 
 struct Reader<'a> {
-    archive: Archive,
+    archive: BoardCollection,
     schema: &'a Schema,
     source: &'a DataSource,
     /// By Notion's clock, before any page is read.
@@ -184,19 +196,19 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn record(&self, page: &Page, created: Time) -> Record {
+    fn record(&self, page: &Page, created: Time) -> BoardDocument {
         let names = &self.schema.properties;
         let edited = page.last_edited_time.unwrap_or(self.now);
         let (title, text) = (page.title(), self.fields(page));
         let mut known =
             Content { title: cut::line(&title, TITLE_LIMIT), date: edited, text, ..Content::default() };
-        if self.archive == Archive::ActivityLog {
+        if self.archive == BoardCollection::ActivityLog {
             let session = page.cell(&names.session).map(Cell::text).unwrap_or_default();
             known.token = session_token(&session).or_else(|| session_token(&title));
             known.task_id = page.cell(&names.entry_task).and_then(|cell| cell.values().into_iter().next());
             known.date = created;
         }
-        Record {
+        BoardDocument {
             id: page.id.clone(),
             url: page.link(),
             stamp: words::digest(&format!("{edited}\n{title}\n{}", known.text), 16),

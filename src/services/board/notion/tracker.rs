@@ -10,7 +10,7 @@ use crate::config::schema::{Schema, Stage};
 use crate::services::board::{Card, Route};
 
 #[derive(PartialEq)]
-pub struct Tracker {
+pub struct TrackerColumns {
     pub source: String,
     pub title: Column,
     pub status: Column,
@@ -21,10 +21,10 @@ pub struct Tracker {
     pub facts: facts::Columns,
 }
 
-impl Binding for Tracker {
+impl Binding for TrackerColumns {
     const KEY: &str = "tracker";
 
-    fn bind(source: &DataSource, schema: &Schema) -> Result<Tracker, Problem> {
+    fn bind(source: &DataSource, schema: &Schema) -> Result<TrackerColumns, Problem> {
         let names = &schema.properties;
         let status = source.column(&names.status).filter(|column| column.is_choice()).ok_or_else(|| {
             let choices =
@@ -43,7 +43,7 @@ impl Binding for Tracker {
         })?;
         let untitled =
             || Problem::new(&schema.file, Self::KEY, "it has no title property", "link to another database");
-        let tracker = Tracker {
+        let tracker = TrackerColumns {
             title: source.title_column().ok_or_else(untitled)?.clone(),
             source: source.id.clone(),
             status: status.clone(),
@@ -69,7 +69,7 @@ pub struct Row {
     long_route: Vec<(usize, String)>,
 }
 
-impl Tracker {
+impl TrackerColumns {
     pub fn option(&self, stage: Stage, schema: &Schema) -> Result<&Named, Problem> {
         let name = schema.stages.name(stage);
         self.status.option(name).ok_or_else(|| {

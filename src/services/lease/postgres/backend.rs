@@ -13,9 +13,10 @@ use super::database::Value::{self, Number, Seconds, Text};
 use crate::config::Config;
 use crate::config::postgres::PostgresSettings;
 use crate::config::table::Read;
-use crate::services::board::Board;
+use crate::model::Lease;
+use crate::services::board::Tracker;
 use crate::services::lease::host::Host;
-use crate::services::lease::{Arbiter, Grant, Lease, Tenure};
+use crate::services::lease::{Grant, LeaseBackend, LeaseState};
 
 /// In every statement, `$1` is the board.
 const ACQUIRE: &str = "
@@ -51,19 +52,19 @@ const ANNOUNCE: &str = "
     INSERT INTO agent_worker_hosts VALUES ($1, $2, now() + make_interval(secs => $3))
     ON CONFLICT (board, host) DO UPDATE SET alive_until = excluded.alive_until";
 
-pub struct PostgresArbiter {
+pub struct PostgresLeases {
     /// A bad URL fails every call, and not the opening: a reload would then keep an earlier `claim: solo`.
     database: Read<Arc<Database>>,
-    board: Arc<dyn Board>,
+    board: Arc<dyn Tracker>,
     identity: OnceCell<String>,
     host: Host,
     settings: PostgresSettings,
     poll: Duration,
 }
 
-impl PostgresArbiter {
-    pub fn new(config: &Config, board: Arc<dyn Board>) -> PostgresArbiter {
-        PostgresArbiter {
+impl PostgresLeases {
+    pub fn new(config: &Config, board: Arc<dyn Tracker>) -> PostgresLeases {
+        PostgresLeases {
             database: Database::of(config),
             board,
             identity: OnceCell::new(),
@@ -94,7 +95,7 @@ impl PostgresArbiter {
 }
 
 #[async_trait]
-impl Arbiter for PostgresArbiter {
+impl LeaseBackend for PostgresLeases {
     async fn check(&self) -> Result<()> {
         self.database.clone()?.check().await
     }
@@ -121,8 +122,12 @@ impl Arbiter for PostgresArbiter {
         Ok(!self.run(CONFIRM, &[&self.renewal(lease)[..], &place].concat()).await?.is_empty())
     }
 
-    async fn renew(&self, lease: &Lease) -> Result<Tenure> {
-        Ok(if self.run(RENEW, &self.renewal(lease)).await?.is_empty() { Tenure::Lost } else { Tenure::Held })
+    async fn renew(&self, lease: &Lease) -> Result<LeaseState> {
+        Ok(if self.run(RENEW, &self.renewal(lease)).await?.is_empty() {
+            LeaseState::Lost
+        } else {
+            LeaseState::Held
+        })
     }
 
     async fn release(&self, lease: &Lease) -> Result<()> {

@@ -10,6 +10,6 @@ mod test_server;
 mod tests;
 mod tls;
 
-pub use backend::PostgresArbiter;
+pub use backend::PostgresLeases;
 pub use database::Database;
-pub use occurrences::{Slot, Slots};
+pub use occurrences::Occurrences;

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::Database;
 use super::database::Value::{Seconds, Text};
-use crate::base::clock::Time;
 use crate::config::Config;
-use crate::services::board::Board;
+use crate::model::Occurrence;
+use crate::services::board::Tracker;
 use crate::services::lease::host::Host;
 
 /// `$6` is the least time between two slots. A slot from a clock that is far ahead would block the true ones.
@@ -27,16 +26,8 @@ const TAKER: &str = "
 const GIVE_BACK: &str =
     "UPDATE agent_worker_slots SET taker = NULL WHERE board = $1 AND job = $2 AND taker = $3";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Slot {
-    At(Time),
-    /// Each host counts an interval from its own last attempt, so here it counts from any host's.
-    Every(Duration),
-}
-
 /// One attempt at one job's slots. The board stands for the org, whose name can differ between hosts.
-pub struct Slots {
+pub struct Occurrences {
     database: Arc<Database>,
     board: String,
     job: String,
@@ -44,9 +35,9 @@ pub struct Slots {
     host: Host,
 }
 
-impl Slots {
-    pub async fn of(config: &Config, board: &dyn Board, job: &str) -> Result<Slots> {
-        Ok(Slots {
+impl Occurrences {
+    pub async fn of(config: &Config, board: &dyn Tracker, job: &str) -> Result<Occurrences> {
+        Ok(Occurrences {
             database: Database::of(config)?,
             board: board.identity().await?,
             job: job.into(),
@@ -56,11 +47,13 @@ impl Slots {
     }
 
     /// The inner error names the host that has this slot, or a later one.
-    pub async fn take(&self, slot: Slot) -> Result<Result<(), String>> {
+    pub async fn take(&self, slot: Occurrence) -> Result<Result<(), String>> {
         let (time, gap) = match slot {
-            Slot::At(time) => (time.to_rfc3339(), Duration::ZERO),
+            Occurrence::At(time) => (time.to_rfc3339(), Duration::ZERO),
             // Without some slack, the host that had the last slot would now and then come too early for the next.
-            Slot::Every(interval) => (String::new(), interval - (interval / 10).min(Duration::from_secs(60))),
+            Occurrence::Every(interval) => {
+                (String::new(), interval - (interval / 10).min(Duration::from_secs(60)))
+            }
         };
         let (board, job, time) = (Text(&self.board), Text(&self.job), Text(&time));
         let values = [board, job, Text(&self.taker), Text(&self.host.name), time, Seconds(gap.as_secs_f64())];

@@ -6,12 +6,13 @@ use chrono::{TimeDelta, Utc};
 use tempfile::TempDir;
 
 use super::test_server::{PASSWORD, Postgres};
-use super::{Database, PostgresArbiter, Slot, Slots};
+use super::{Database, Occurrences, PostgresLeases};
 use crate::config::Config;
 use crate::config::schema::Schema;
-use crate::services::board::{self, Board};
-use crate::services::lease::suite::{Stage, arbiter_suite, claim, lease_for};
-use crate::services::lease::{Arbiter, Tenure};
+use crate::model::Occurrence;
+use crate::services::board::{self, Tracker};
+use crate::services::lease::suite::{Stage, claim, lease_for, lease_suite};
+use crate::services::lease::{LeaseBackend, LeaseState};
 
 struct Cluster {
     postgres: Postgres,
@@ -40,7 +41,7 @@ impl Cluster {
     }
 
     /// Each host has its own connection, and sees the board at its own path.
-    fn parts(&self, number: usize) -> (Config, Arc<dyn Board>) {
+    fn parts(&self, number: usize) -> (Config, Arc<dyn Tracker>) {
         let url = format!("{}?application_name=host{number}", self.postgres.url());
         let more =
             format!("state_dir: state{number}\npostgres: {{prefer_workspace: {}}}", self.prefer_workspace);
@@ -49,20 +50,20 @@ impl Cluster {
         let schema =
             Schema::parse(&mount.join("_schema.md"), "---\ntracker: tasks\nactivity_log: log\n---\n");
         let board = board::open(&config, &config.orgs[0], &schema.unwrap()).unwrap();
-        (config, board)
+        (config, board.tracker)
     }
 
-    async fn take(&self, number: usize, job: &str, slot: Slot) -> anyhow::Result<Option<Slots>> {
+    async fn take(&self, number: usize, job: &str, slot: Occurrence) -> anyhow::Result<Option<Occurrences>> {
         let (config, board) = self.parts(number);
-        let slots = Slots::of(&config, &*board, job).await?;
+        let slots = Occurrences::of(&config, &*board, job).await?;
         Ok(slots.take(slot).await?.ok().map(|()| slots))
     }
 }
 
 impl Stage for Cluster {
-    fn host(&self, number: usize) -> Arc<dyn Arbiter> {
+    fn host(&self, number: usize) -> Arc<dyn LeaseBackend> {
         let (config, board) = self.parts(number);
-        Arc::new(PostgresArbiter::new(&config, board))
+        Arc::new(PostgresLeases::new(&config, board))
     }
 
     fn add_card(&self) -> String {
@@ -74,7 +75,7 @@ impl Stage for Cluster {
     }
 }
 
-arbiter_suite!(Cluster::new);
+lease_suite!(Cluster::new);
 
 #[tokio::test]
 async fn a_lease_that_has_run_out_is_its_hosts_until_another_takes_it() {
@@ -89,14 +90,14 @@ async fn a_lease_that_has_run_out_is_its_hosts_until_another_takes_it() {
     assert_eq!(second.abandoned().await.unwrap(), ["card"]);
     second.dismiss("card").await.unwrap();
     assert!(second.abandoned().await.unwrap().is_empty());
-    assert_eq!(first.renew(&lease).await.unwrap(), Tenure::Held);
+    assert_eq!(first.renew(&lease).await.unwrap(), LeaseState::Held);
     assert_eq!(claim(&*second, "card").await, None);
 
     run_out();
     assert_eq!(second.abandoned().await.unwrap(), ["card"]);
     let (_, grant) = claim(&*second, "card").await.unwrap();
     assert_eq!((grant.fence, grant.earlier.unwrap().1), (2, lease.workspace.clone()));
-    assert_eq!(first.renew(&lease).await.unwrap(), Tenure::Lost);
+    assert_eq!(first.renew(&lease).await.unwrap(), LeaseState::Lost);
 }
 
 #[tokio::test]
@@ -126,7 +127,7 @@ async fn the_host_with_the_workspace_is_preferred_while_it_lives_and_not_for_eve
 #[tokio::test]
 async fn a_slot_goes_to_one_host() {
     let (cluster, now) = (Cluster::new(), Utc::now());
-    let [past, present, future] = [-1, 0, 1].map(|hours| Slot::At(now + TimeDelta::hours(hours)));
+    let [past, present, future] = [-1, 0, 1].map(|hours| Occurrence::At(now + TimeDelta::hours(hours)));
     let is_taken = async |number, job, slot| cluster.take(number, job, slot).await.unwrap().is_some();
     assert!(is_taken(0, "daily", past).await && !is_taken(1, "daily", past).await);
     assert!(cluster.take(0, "daily", future).await.is_err());
@@ -135,7 +136,7 @@ async fn a_slot_goes_to_one_host() {
     taken.give_back().await.unwrap();
     assert!(is_taken(0, "daily", present).await);
 
-    let hourly = Slot::Every(Duration::from_secs(3600));
+    let hourly = Occurrence::Every(Duration::from_secs(3600));
     assert!(is_taken(0, "hourly", hourly).await);
     for is_due in [false, true] {
         cluster.postgres.sql("UPDATE agent_worker_slots SET slot = slot - interval '30m'");

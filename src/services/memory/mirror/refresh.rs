@@ -14,18 +14,18 @@ use crate::base::text::{cut, file, secrets, words};
 use crate::config::schema::{Schema, Stage};
 use crate::config::{Config, Org, Problem};
 use crate::services::board::folder::documents;
-use crate::services::board::{self, Archive, Board, BoardError, Record};
+use crate::services::board::{self, Board, BoardCollection, BoardDocument, BoardError};
 use crate::services::memory::index::{self, Index, JOURNAL};
 use crate::services::workspace;
 
 const LOCK_WAIT: Duration = Duration::from_secs(10 * 60);
 const LOCK_POLL: Duration = Duration::from_millis(100);
 /// Tasks come first, since they tell which repository an entry is about.
-const ARCHIVES: [(Archive, &str); 4] = [
-    (Archive::Tasks, "task"),
-    (Archive::ActivityLog, JOURNAL),
-    (Archive::Knowledge, "knowledge"),
-    (Archive::Anchor, "project"),
+const ARCHIVES: [(BoardCollection, &str); 4] = [
+    (BoardCollection::Tasks, "task"),
+    (BoardCollection::ActivityLog, JOURNAL),
+    (BoardCollection::Knowledge, "knowledge"),
+    (BoardCollection::Anchor, "project"),
 ];
 
 pub async fn refresh(config: &Config, org: &Org, progress: Progress<'_>) -> Result<Report> {
@@ -92,7 +92,7 @@ impl Refresh<'_> {
         }
         let schema = Schema::load(&org.schema_file())?;
         let mut source = Source::open("layer", self.index, self.progress)?;
-        let read = async |row: &Record| documents::content(row, &schema);
+        let read = async |row: &BoardDocument| documents::content(row, &schema);
         let outcome = async {
             source.update(documents::notes(&org.layer, &schema)?, Clock::default().now(), read).await
         };
@@ -102,7 +102,7 @@ impl Refresh<'_> {
         let board = board::open(config, org, &schema)?;
         for (archive, name) in ARCHIVES {
             let mut source = Source::open(name, self.index, self.progress)?;
-            let outcome = self.collection(&*board, archive, &mut source).await;
+            let outcome = self.collection(&board, archive, &mut source).await;
             self.note(source, outcome);
         }
         Ok(())
@@ -110,20 +110,21 @@ impl Refresh<'_> {
 
     async fn collection(
         &mut self,
-        board: &dyn Board,
-        archive: Archive,
+        board: &Board,
+        archive: BoardCollection,
         source: &mut Source<'_>,
     ) -> Result<()> {
-        let complete_until = clock::before(Clock::default().now(), board.settle());
-        let mut listing = board.records(archive).await?;
-        if archive == Archive::Tasks {
+        let complete_until = clock::before(Clock::default().now(), board.journal.query_lag());
+        let mut listing = board.documents.list(archive).await?;
+        if archive == BoardCollection::Tasks {
             self.repos.learn(&listing.rows);
             listing.rows.retain(|row| matches!(row.task, Some((Some(Stage::Review | Stage::Done), _))));
         }
-        let read = async |row: &Record| {
-            let mut content = board.content(row).await?;
+        let read = async |row: &BoardDocument| {
+            let mut content = board.documents.read(row).await?;
             content.repo = content.repo.as_deref().and_then(workspace::repo_name);
-            let task = if archive == Archive::Tasks { Some(&row.id) } else { content.task_id.as_ref() };
+            let task =
+                if archive == BoardCollection::Tasks { Some(&row.id) } else { content.task_id.as_ref() };
             if let (None, Some(task)) = (&content.repo, task) {
                 content.repo = self.repos.of(board, task).await?;
             }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::report::{Progress, Tally};
 use crate::base::clock::{self, Time};
-use crate::services::board::{BoardError, BoardResult, Content, Record, Records};
+use crate::services::board::{BoardDocument, BoardError, BoardResult, Content, DocumentList};
 use crate::services::memory::index::{Document, Index, JOURNAL, UNMIRRORED};
 
 /// What an interruption can cost, and how long a run may have to wait with its own entry.
@@ -28,7 +28,7 @@ pub struct Source<'a> {
 }
 
 /// It names the row, since an entry's id in the index is its token, which a listing need not know.
-fn version(row: &Record) -> String {
+fn version(row: &BoardDocument) -> String {
     format!("{}@{}", row.id, row.stamp)
 }
 
@@ -43,9 +43,9 @@ impl<'a> Source<'a> {
     /// The listing shows all that was written before `complete_until`.
     pub async fn update(
         &mut self,
-        listing: Records,
+        listing: DocumentList,
         complete_until: Time,
-        read: impl AsyncFnMut(&Record) -> BoardResult<Content>,
+        read: impl AsyncFnMut(&BoardDocument) -> BoardResult<Content>,
     ) -> Result<()> {
         self.skipped = listing.skipped;
         let (mut kept, mut changed) = (HashSet::new(), listing.rows);
@@ -71,9 +71,9 @@ impl<'a> Source<'a> {
 
     async fn read_all(
         &mut self,
-        rows: &[Record],
+        rows: &[BoardDocument],
         kept: &mut HashSet<String>,
-        mut read: impl AsyncFnMut(&Record) -> BoardResult<Content>,
+        mut read: impl AsyncFnMut(&BoardDocument) -> BoardResult<Content>,
     ) -> Result<()> {
         let (mut saved_at, mut bytes) = (Instant::now(), 0);
         for (done, row) in rows.iter().enumerate() {

@@ -7,9 +7,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::event::{items, text_of};
+use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::config::FILE_LIMIT;
-use crate::config::environment::{LOGIN_TOKEN, Vars, diverts_claude};
+use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const DEFAULT_BASE_URL: &str = "https://api.anthropic.com";

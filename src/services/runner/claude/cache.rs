@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::config::environment::Vars;
+use crate::base::process::Vars;
 use crate::config::paths;
 
 /// Removes only the logs of MCP connections. Transcripts are elsewhere, and stay.

@@ -16,12 +16,13 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::event::Event;
 use super::hook::{Gatekeeper, Hooked};
 use super::stream_file::StreamFile;
-use super::{Ending, Fault, Launch, Record, billing};
+use super::{Launch, Record, billing};
 use crate::base::mcp::{self, Tools};
 use crate::base::process::socket::{self, Line, Lines};
 use crate::base::process::{Exit, Group};
 use crate::base::text::cut::{self, HeadAndTail};
 use crate::base::text::{secrets, words};
+use crate::model::{Ending, Fault};
 use crate::store::folder::RunFolder;
 
 const LINE_LIMIT: usize = 16 << 20;

@@ -2,22 +2,12 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::ToolCall;
 use crate::base::text::{cut, secrets};
 use crate::config::yaml;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Denial {
-    pub call: String,
-    /// A line for `config.yaml`.
-    pub allow_with: String,
-    /// Why the approval gate denied it. Then that line would not help.
-    #[serde(default)]
-    pub gate: Option<String>,
-}
+use crate::model::Denial;
 
 impl Denial {
     pub(super) fn of(call: &ToolCall) -> Denial {

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::usage::Limits;
-use super::{Denial, Totals};
 use crate::base::text::cut;
+use crate::model::{Denial, Totals};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {

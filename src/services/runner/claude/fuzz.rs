@@ -4,11 +4,12 @@ use std::io::Read;
 
 use serde_json::Value;
 
+use super::Record;
 use super::event::Event;
 use super::signature::Signature;
 use super::transcript::{Reader, Step};
-use super::{Ending, Record};
 use crate::base::text::secrets;
+use crate::model::Ending;
 
 pub fn stream(bytes: &[u8]) {
     let mut record = Record::default();

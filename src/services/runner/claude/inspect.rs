@@ -10,14 +10,15 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::scripted_model::{Answer, ScriptedModel};
-use super::{Ending, Fault, Launch, Session, billing, launch};
+use super::{Launch, Session, billing, launch};
 use crate::base::mcp::{ToolSpec, Tools};
-use crate::base::process::Spawn;
+use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, words};
-use crate::config::environment::{LOGIN_TOKEN, Vars, diverts_claude};
+use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
 use crate::config::session_settings::{McpServer, SessionSettings};
 use crate::config::{Config, Org, paths};
+use crate::model::{Ending, Fault};
 use crate::store::folder::RunFolder;
 
 /// The one that the tests run.

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
 use super::{billing, permissions};
-use crate::base::process::{self, Spawn};
+use crate::base::process::{self, Spawn, Vars};
 use crate::base::text::file;
-use crate::config::environment::{LOGIN_TOKEN, Vars};
+use crate::config::environment::LOGIN_TOKEN;
 use crate::config::session_settings::{McpServer, SessionSettings};
 use crate::config::{Config, Org, paths};
 use crate::services::runner::skills;

@@ -26,12 +26,9 @@ pub mod transcript;
 mod usage;
 
 pub use child::{Heard, Image, Session};
-pub use denial::Denial;
-pub use ending::{Ending, Fault, Stop};
 pub use launch::Launch;
 pub use progress::Record;
 pub use saved_cost::SavedCost;
-pub use usage::{Totals, Window};
 
 #[cfg(test)]
 mod recorded_tests;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::event::Event;
 use super::usage::Limits;
-use super::{Denial, Ending, Totals};
 use crate::base::text::{cut, secrets};
+use crate::model::{Denial, Ending, Totals};
 
 const KEPT_ACTIONS: usize = 40;
 const KEPT_DENIALS: usize = 20;

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::Launch;
-use crate::base::process;
-use crate::config::environment::Vars;
+use crate::base::process::{self, Vars};
 use crate::config::paths;
 
 pub const WRITABLE: &str = "AGENT_WORKER_WRITABLE";

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::Record;
 use super::child::ending_without_result;
 use super::event::Event;
-use super::{Ending, Record};
 use crate::base::process::Exit;
+use crate::model::Ending;
 
 fn expected(case: &str) -> Option<&'static str> {
     Some(match case {

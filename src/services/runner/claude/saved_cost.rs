@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Totals;
+use crate::model::Totals;
 
 /// The record is among the last that a process writes.
 const TAIL: u64 = 256 << 10;

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::event::{Event, content_text};
 use crate::base::clock::Time;
+use crate::base::process::Vars;
 use crate::base::text::file;
-use crate::config::environment::Vars;
 use crate::config::paths;
 
 pub use super::event::{ToolCall, ToolResult};

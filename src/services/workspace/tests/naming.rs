@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 
 use super::scene::Scene;
-use crate::services::workspace::{Workspace, repo_name, resolve};
+use crate::model::Workspace;
+use crate::services::workspace::{repo_name, resolve};
 
 #[test]
 fn a_repository_has_one_name_however_it_is_written() {

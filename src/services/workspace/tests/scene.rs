@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::process::Spawn;
-use crate::config::environment::Vars;
+use crate::base::process::{Spawn, Vars};
 use crate::config::{Config, Org, paths};
-use crate::services::workspace::{PrepareError, Workspace, resolve};
+use crate::model::Workspace;
+use crate::services::workspace::{PrepareError, resolve};
 
 pub const LIMIT: Duration = Duration::from_secs(60);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::screen::Screen;
 use crate::base::clock::{self, Time, Tz};
 use crate::base::text::words;
-use crate::model::health::State as Memory;
+use crate::model::HealthState;
 use crate::ops::report::wording::{self, dollars, quoted, span};
 use crate::ops::report::{OrgState, Overview};
 use crate::run::admission::budget::Measure;
@@ -227,7 +227,7 @@ impl Page<'_> {
     fn memory(&mut self) {
         self.screen.section("Memory");
         let (well, unwell): (Vec<_>, Vec<_>) =
-            self.overview.orgs.iter().partition(|org| org.memory.state == Memory::Ok);
+            self.overview.orgs.iter().partition(|org| org.memory.state == HealthState::Ok);
         let age = |org: &OrgState| {
             let old = |age| format!("refreshed {} ago", words::duration(Duration::from_secs(age)));
             self.org(&org.name) + &org.memory.age_seconds.map_or("kept by `agent_ctx_bin`".into(), old)

@@ -1,6 +1,5 @@
 //! What several hosts need to share a board or a job.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::finding::Finding;
@@ -14,14 +13,14 @@ use crate::work::job;
 /// A run gets half of the lease to stop in, and a CLI that ignores every request takes over 20 s.
 const SHORTEST_SAFE_LEASE: Duration = Duration::from_secs(60);
 
-pub async fn arbiter(config: &Config, org: &Org, schema: &Schema, board: &Arc<dyn Board>) -> Option<Finding> {
-    let arbiter = match lease::open(config, org, schema, board) {
-        Ok(arbiter) => arbiter?,
+pub async fn lease_backend(config: &Config, org: &Org, schema: &Schema, board: &Board) -> Option<Finding> {
+    let lease_backend = match lease::open(config, schema, board) {
+        Ok(lease_backend) => lease_backend?,
         Err(problem) => return Some(Finding::of_problem("claim", &problem)),
     };
-    Some(match arbiter.check().await {
+    Some(match lease_backend.check().await {
         Err(error) => failure("claim", &error),
-        Ok(()) if arbiter.term().is_some_and(|term| term < SHORTEST_SAFE_LEASE) => Finding::warn(
+        Ok(()) if lease_backend.term().is_some_and(|term| term < SHORTEST_SAFE_LEASE) => Finding::warn(
             "claim",
             "a run may take longer to stop than its lease lasts",
             "set `postgres.lease` to 1m or more",

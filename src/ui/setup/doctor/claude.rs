@@ -1,8 +1,9 @@
 //! Claude Code, its login, and whatever would divert billing.
 
 use crate::base::clock::Clock;
+use crate::base::process::Vars;
 use crate::config::Config;
-use crate::config::environment::{Vars, diverts_claude};
+use crate::config::environment::diverts_claude;
 use crate::config::finding::Finding;
 use crate::run::admission::pause::{self, Cause};
 use crate::services::runner::claude::inspect;

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::base::process::find_program;
-use crate::config::environment::Vars;
+use crate::base::process::{Vars, find_program};
 use crate::config::finding::Finding;
 use crate::config::session_settings::SessionSettings;
 use crate::config::{Config, Org};

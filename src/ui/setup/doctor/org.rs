@@ -38,20 +38,20 @@ async fn board(config: &Config, org: &Org, findings: &mut Vec<Finding>) -> Vec<S
     });
     match &opened {
         Ok((schema, board)) => {
-            findings.extend(board.inspect().await);
-            findings.extend(super::claim::arbiter(config, org, schema, board).await);
+            findings.extend(board.inspector.inspect().await);
+            findings.extend(super::claim::lease_backend(config, org, schema, board).await);
         }
         Err((check, problem)) => findings.push(Finding::of_problem(check, problem)),
     }
     match opened {
         // A fault of the board would only be repeated for each card.
-        Ok((_, board)) if !findings.iter().any(Finding::is_failure) => ready_cards(&*board, findings).await,
+        Ok((_, board)) if !findings.iter().any(Finding::is_failure) => ready_cards(&board, findings).await,
         _ => Vec::new(),
     }
 }
 
-async fn ready_cards(board: &dyn Board, findings: &mut Vec<Finding>) -> Vec<String> {
-    let listing = match board.cards_in(Stage::Ready).await {
+async fn ready_cards(board: &Board, findings: &mut Vec<Finding>) -> Vec<String> {
+    let listing = match board.tracker.cards_in(Stage::Ready).await {
         Ok(listing) => listing,
         Err(error) => {
             findings.push(error.finding("cards"));
@@ -62,7 +62,7 @@ async fn ready_cards(board: &dyn Board, findings: &mut Vec<Finding>) -> Vec<Stri
     findings.extend(listing.broken.iter().map(|problem| Finding::of_problem("cards", problem).as_warning()));
     let (mut routes, mut repos) = (HashSet::new(), Vec::new());
     for card in listing.cards.iter().filter(|card| routes.insert(&card.route)).take(MOST_ROUTES) {
-        match board.repos(card).await {
+        match board.tracker.repos(card).await {
             Ok(names) => repos.extend(names),
             Err(error) => {
                 findings.push(error.finding(&format!("card \"{}\"", cut::line(&card.title, 60))).as_warning())

@@ -9,7 +9,7 @@ use super::setup::{Setup, create_file};
 use crate::config::schema::{Collections, Schema, Stage};
 use crate::config::yaml::quote;
 use crate::services::board::folder::FolderBoard;
-use crate::services::board::{Board, BoardResult};
+use crate::services::board::{BoardResult, Tracker};
 use crate::services::workspace;
 
 /// Makes the folders, and returns the text of `_schema.md`.

@@ -10,10 +10,12 @@ use super::panels;
 use super::requests::{self, Entry};
 use crate::base::clock::Time;
 use crate::base::text::words;
-use crate::model::run::{Kind, Outcome, Run};
+use crate::model::{Kind, Outcome, Run};
 use crate::ops::report::{self, Overview, wording};
 use crate::run::view;
-use crate::store::costs::{self, Filter, Row};
+use crate::store::costs::{self, Row};
+use crate::store::filter::Filter;
+use crate::store::{runs, tally};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, cancel_button, dollars, line};
 use crate::ui::web::routes::Asked;
@@ -43,13 +45,13 @@ impl Page for Morning {
         let mut open = requests::open(site, |_| true)?;
         open.truncate(MOST_REQUESTS);
         Ok(site.reader.read(|db| {
-            let mut runs = history::since(db, Kind::Task, since, MOST_RUNS)?;
+            let mut runs = runs::since(db, Kind::Task, since, MOST_RUNS)?;
             for kind in [Kind::Job, Kind::Agent, Kind::Subagent] {
-                runs.extend(history::since(db, kind, since, MOST_RUNS)?);
+                runs.extend(runs::since(db, kind, since, MOST_RUNS)?);
             }
             let spent = costs::total(db, &Filter { since: Some(since), ..Filter::default() })?;
             let days = history::cost_by_day(db, site.config.timezone, now)?;
-            Ok(Morning { status, open, runs, counts: history::counts(db, since)?, spent, days })
+            Ok(Morning { status, open, runs, counts: tally::counts(db, since)?, spent, days })
         })?)
     }
 

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::base::text::words;
-use crate::model::health::State;
+use crate::model::HealthState;
 use crate::ops::report::{Overview, wording};
 use crate::run::admission::budget::{Measure, Meter};
 use crate::store::costs::Row;
@@ -123,8 +123,8 @@ pub fn orgs(status: &Overview) -> Markup {
                         }
                         p.meta {
                             @match (&memory.state, memory.age_seconds) {
-                                (State::Ok, Some(age)) => { "Memory is " (words::duration(std::time::Duration::from_secs(age))) " old." }
-                                (State::Ok, None) => "Memory is kept by an outside program.",
+                                (HealthState::Ok, Some(age)) => { "Memory is " (words::duration(std::time::Duration::from_secs(age))) " old." }
+                                (HealthState::Ok, None) => "Memory is kept by an outside program.",
                                 _ => (line(&memory.complaint(&org.name).unwrap_or_default(), 300)),
                             }
                         }

@@ -5,10 +5,9 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::base::clock::Time;
-use crate::model::run::Run;
+use crate::model::{Request, RequestKind, Run};
 use crate::run::view;
-use crate::store::requests::{self, Kind, Request};
-use crate::store::runs;
+use crate::store::{requests, runs};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, line, prose, text};
 use crate::ui::web::routes::Asked;
@@ -60,15 +59,15 @@ impl Entry {
                 }
                 h3 { (text(&request.title)) }
                 @match request.kind {
-                    Kind::Alert => { @if !request.body.is_empty() { (prose(&request.body)) } }
-                    Kind::Question => {
+                    RequestKind::Alert => { @if !request.body.is_empty() { (prose(&request.body)) } }
+                    RequestKind::Question => {
                         (prose(&request.body))
                         form method="post" action=(action) {
                             textarea name="text" rows="1" required aria-label="Your answer" placeholder="Your answer" {}
                             button.primary { "Answer" }
                         }
                     }
-                    Kind::Approval => {
+                    RequestKind::Approval => {
                         // Not as prose: a backtick in a command must be seen.
                         pre { (text(&request.body)) }
                         form method="post" action=(action) {

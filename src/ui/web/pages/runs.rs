@@ -4,9 +4,9 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::base::clock::Time;
-use crate::model::run::Run;
+use crate::model::Run;
 use crate::run::view;
-use crate::ui::web::history;
+use crate::store::runs;
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, dollars, line, run_link, state, took};
 use crate::ui::web::routes::Asked;
@@ -20,7 +20,7 @@ impl Page for Runs {
     const TAB: &str = "/runs";
 
     fn load(site: &Site, asked: &Asked, _: Time) -> Result<Runs, Failure> {
-        Ok(Runs(site.reader.read(|db| history::before(db, asked.before.as_deref(), PAGE_SIZE))?))
+        Ok(Runs(site.reader.read(|db| runs::before(db, asked.before.as_deref(), PAGE_SIZE))?))
     }
 
     fn json(&self) -> Value {

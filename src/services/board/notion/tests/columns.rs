@@ -5,7 +5,7 @@ use serde_json::json;
 use super::fixture::*;
 use crate::config::schema::Stage;
 use crate::services::board::notion::stand_in::{NotionOrg, column};
-use crate::services::board::{Board, BoardError};
+use crate::services::board::{BoardError, Journal, Tracker};
 
 async fn problem(org: &NotionOrg, tracker: &str) -> String {
     let board = board_at(org.url(), &org.token, &org.schema_md().replace(&org.tasks.link(), tracker));
@@ -52,7 +52,7 @@ async fn each_operation_costs_one_request() {
         assert_eq!(spent(), expected);
     }
     for expected in [3, 1] {
-        board.create_entry(&entry(Some(&id), false)).await.unwrap();
+        Journal::create(&board, &entry(Some(&id), false)).await.unwrap();
         assert_eq!(spent(), expected);
     }
     assert_eq!(org.entries()[0].task, Some(id));
@@ -143,12 +143,12 @@ async fn a_bare_activity_log_gets_token_and_draft_in_the_title() {
     let (org, board) = start();
     org.set_column(&org.activity_log, "Session", json!(null));
     org.set_column(&org.activity_log, "Status", column::choice("select", &["Final"]));
-    let link = board.create_entry(&entry(Some(&org.add_page("Not a task")), true)).await.unwrap();
+    let link = Journal::create(&board, &entry(Some(&org.add_page("Not a task")), true)).await.unwrap();
     assert_eq!(org.entries()[0].title, format!("[Draft] Fixed {TOKEN}"));
     assert_eq!(org.options(&org.activity_log, "Status"), ["Final"]);
-    board.update_entry(&link.id, &entry(None, false)).await.unwrap();
+    Journal::update(&board, &link.id, &entry(None, false)).await.unwrap();
     assert_eq!(org.entries()[0].title, format!("Fixed {TOKEN}"));
-    assert_eq!(board.find_entry(TOKEN).await, Ok(Some(link)));
+    assert_eq!(Journal::find(&board, TOKEN).await, Ok(Some(link)));
 }
 
 #[tokio::test]
@@ -181,6 +181,6 @@ async fn text_of_any_size_fits_a_request() {
             sent.chars().take(999).eq(text.chars().take(999)) && sent.ends_with("\n— agent-worker run:a_1")
         );
         (long.title, long.body) = (text.clone(), text);
-        board.create_entry(&long).await.unwrap();
+        Journal::create(&board, &long).await.unwrap();
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::fixture::*;
 use crate::config::schema::Stage;
 use crate::services::board::notion::stand_in::Fault;
-use crate::services::board::{Board, BoardError};
+use crate::services::board::{BoardError, Journal, Tracker};
 
 #[tokio::test]
 async fn a_read_is_repeated_and_a_write_is_not() {
@@ -28,13 +28,13 @@ async fn an_entry_that_was_saved_before_a_503_is_named_while_queries_lag() {
     let (org, board) = start();
     org.set_lag(Duration::from_secs(600));
     org.fail_next("POST /pages", Fault::SavedThen503WithId);
-    let Err(BoardError::Unsure { created, .. }) = board.create_entry(&entry(None, false)).await else {
+    let Err(BoardError::Unsure { created, .. }) = Journal::create(&board, &entry(None, false)).await else {
         panic!()
     };
-    assert_eq!(board.find_entry(TOKEN).await, Ok(None));
+    assert_eq!(Journal::find(&board, TOKEN).await, Ok(None));
     org.set_lag(Duration::ZERO);
     assert!(created.is_some());
-    assert_eq!(board.find_entry(TOKEN).await, Ok(created));
+    assert_eq!(Journal::find(&board, TOKEN).await, Ok(created));
 }
 
 #[tokio::test]

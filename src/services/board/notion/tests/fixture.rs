@@ -5,10 +5,11 @@ use serde_json::json;
 
 use crate::config::NotionSettings;
 use crate::config::schema::{Place, Schema, Stage};
+use crate::model::{Entry, Note};
 use crate::services::board::notion::NotionBoard;
 use crate::services::board::notion::stand_in::NotionOrg;
 use crate::services::board::suite::{Fixture, NewCard, board_suite};
-use crate::services::board::{Board, Card, Entry, Note};
+use crate::services::board::{Board, Card, Tracker};
 
 pub const TOKEN: &str = "session:3f2b8c1e-7a4d-4e9b-8c55-0d1f2a3b4c5d";
 
@@ -52,16 +53,16 @@ pub fn entry(task: Option<&str>, draft: bool) -> Entry {
     }
 }
 
-struct Person(NotionOrg, NotionBoard);
+struct Person(NotionOrg, Board);
 
 impl Fixture for Person {
     async fn start() -> Self {
         let (org, board) = start();
-        Person(org, board)
+        Person(org, board.into())
     }
 
-    fn board(&self) -> &dyn Board {
-        &self.1
+    fn board(&self) -> Board {
+        self.1.clone()
     }
 
     async fn add_card(&self, card: NewCard<'_>) -> String {

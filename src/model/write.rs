@@ -1,17 +1,41 @@
-//! A write that waits, and what each answer from the board means for it.
-
-use std::time::Duration;
+//! A write to a board, as the outbox stores it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::clock::{self, Time};
+use crate::base::clock::Time;
 use crate::config::schema::{Fact, Stage};
-use crate::services::board::{BoardError, Entry, Note, Proposal};
 
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LONGEST_RETRY: Duration = Duration::from_secs(60);
-/// Facts are not worth holding up the card's next claim for.
-const RETRIES_OF_FACTS: u32 = 2;
+/// Something that the worker says on a card.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    /// One word such as `run:<id>`, unique on the card, by which the note is found again.
+    pub marker: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// `session:<id>`
+    pub token: String,
+    pub title: String,
+    pub body: String,
+    pub task_id: Option<String>,
+    pub draft: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// `proposal:<hex digits>`, made from the proposer's key. The card carries it.
+    pub token: String,
+    pub title: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntryLink {
+    pub id: String,
+    pub url: String,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Address {
@@ -46,7 +70,7 @@ pub enum Write {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum WriteResult {
     Landed,
     /// A person's change came first.
     Dropped,
@@ -60,7 +84,8 @@ pub struct Item {
     pub address: Address,
     pub write: Write,
     pub queued_at: Time,
-    pub fate: Option<Fate>,
+    #[serde(rename = "fate")]
+    pub result: Option<WriteResult>,
     pub failures: u32,
     pub not_before: Time,
     /// The board's own demand, which a restart does not lift.
@@ -98,7 +123,7 @@ impl Write {
     }
 }
 
-impl Fate {
+impl WriteResult {
     pub fn name(self) -> &'static str {
         ["landed", "dropped", "set_aside"][self as usize]
     }
@@ -118,36 +143,5 @@ impl Item {
 
     pub fn due(&self) -> Time {
         self.forbidden_until.map_or(self.not_before, |until| until.max(self.not_before))
-    }
-
-    pub(super) fn fail(&mut self, error: &BoardError, now: Time) {
-        self.error = Some(error.to_string());
-        let is_move = matches!(self.write, Write::Move { .. });
-        let is_entry = matches!(self.write, Write::Entry { .. } | Write::Proposal(_));
-        let is_facts = matches!(self.write, Write::Facts(_));
-        match error {
-            BoardError::RetryAfter(wait) => self.forbidden_until = Some(clock::after(now, *wait)),
-            BoardError::Schema(_) | BoardError::TextRefused(_) if is_facts => {
-                self.fate = Some(Fate::SetAside)
-            }
-            BoardError::Unavailable(_) | BoardError::Unsure { .. }
-                if is_facts && self.failures >= RETRIES_OF_FACTS =>
-            {
-                self.fate = Some(Fate::SetAside)
-            }
-            BoardError::TextRefused(_) if !is_move && !self.text_refused => self.text_refused = true,
-            // A status has no text of ours to fall back from, and must not be given up.
-            BoardError::TextRefused(_) if is_move => self.retry_later(now),
-            // Mended bindings let it through. An entry does not wait for that, since it would hold up its card.
-            BoardError::Schema(_) if !is_entry => self.retry_later(now),
-            BoardError::Unavailable(_) | BoardError::Unsure { .. } => self.retry_later(now),
-            BoardError::Gone(_) if !is_entry => self.fate = Some(Fate::Dropped),
-            _ => self.fate = Some(Fate::SetAside),
-        }
-    }
-
-    fn retry_later(&mut self, now: Time) {
-        self.failures += 1;
-        self.not_before = clock::after(now, clock::backoff(FIRST_RETRY, self.failures, LONGEST_RETRY));
     }
 }

@@ -1,0 +1,97 @@
+//! Why a run ended.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::clock::Time;
+use crate::base::text::{cut, secrets};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Finished,
+    TurnLimit,
+    CostLimit,
+    TimeLimit,
+    /// It met a cost limit that a budget had lowered.
+    BudgetSpent,
+    /// Trying again would end the same way. It says why, and what to do.
+    Failed(String),
+    UsageLimit {
+        resets_at: Option<Time>,
+        message: String,
+    },
+    LoginRefused(String),
+    /// Trying again may work.
+    Fault(Fault, String),
+    /// The CLI has no conversation to resume under this id.
+    SessionLost,
+    Stopped(Stop),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Api,
+    UnknownModel,
+    /// The CLI is missing, or gave up before it asked the model anything.
+    CliStart,
+    CliCrash,
+    Stall,
+    /// The CLI would have billed something other than the subscription.
+    Billing,
+    Board,
+    /// The worker could not do its own part.
+    Worker,
+    /// The worker died.
+    Crash,
+}
+
+/// Why the worker ended a run that was going well.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Shutdown,
+    CardMoved,
+    LeaseLost,
+    /// By `cancel`.
+    Cancelled,
+    /// By `release`.
+    Released,
+}
+
+impl Ending {
+    pub fn fault(kind: Fault, cause: impl std::fmt::Display) -> Ending {
+        Ending::Fault(kind, cut::line(&secrets::mask(&format!("{cause:#}")), 400))
+    }
+
+    /// Why it did not finish, in a sentence or two for a person. Empty if it did.
+    pub fn reason(&self) -> String {
+        match self {
+            Ending::Finished => String::new(),
+            Ending::TurnLimit => "It reached the turn limit. Raise `max_turns`, or split the work.".into(),
+            Ending::CostLimit => "It reached the cost limit. Raise `max_cost_usd`, or split the work.".into(),
+            Ending::BudgetSpent => "It has spent what the budget had left for it.".into(),
+            Ending::TimeLimit => "It reached the time limit. Raise `timeout`, or split the work.".into(),
+            Ending::Failed(reason) | Ending::Fault(_, reason) => reason.clone(),
+            Ending::UsageLimit { message, .. } => {
+                format!("The subscription's usage limit is reached: {message}")
+            }
+            Ending::LoginRefused(message) => format!(
+                "Claude refused the login ({message}). Run `claude auth login`, or put a token from \
+                 `claude setup-token` in the `env` file as CLAUDE_CODE_OAUTH_TOKEN."
+            ),
+            Ending::SessionLost => "Claude Code no longer has this session's conversation.".into(),
+            Ending::Stopped(Stop::Shutdown) => "The worker was told to stop.".into(),
+            Ending::Stopped(Stop::LeaseLost) => "The claim's lease could not be renewed.".into(),
+            Ending::Stopped(Stop::Cancelled) => "A person cancelled it.".into(),
+            Ending::Stopped(Stop::Released) => "A person released the card again.".into(),
+            Ending::Stopped(Stop::CardMoved) => "A person moved or trashed the card.".into(),
+        }
+    }
+}
+
+impl From<anyhow::Error> for Ending {
+    fn from(error: anyhow::Error) -> Ending {
+        Ending::fault(Fault::Worker, format!("{error:#}"))
+    }
+}

@@ -1,0 +1,97 @@
+//! What the worker remembers of each job.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Run};
+use crate::base::clock::Time;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobState {
+    pub name: String,
+    pub known_since: Option<Time>,
+    pub attempt: Option<Time>,
+    /// Stays until the job next runs without having missed a slot.
+    pub missed: Option<Time>,
+    /// The orgs that the last attempt has yet to reach, so that a stop in between loses none.
+    pub owed: Vec<String>,
+    /// The slot that a shared job is owed for.
+    pub slot: Option<Occurrence>,
+    /// The latest for each org.
+    pub results: BTreeMap<String, JobResult>,
+    /// For each org, the session that has asked something, and its questions.
+    pub asking: BTreeMap<String, (String, Vec<i64>)>,
+    /// The id of an agent job's turn, until its result is recorded.
+    pub turn: Option<String>,
+    /// A one-shot's schedule, kept for the list once its file is gone.
+    pub spent: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobResult {
+    pub at: Time,
+    #[serde(rename = "verdict")]
+    pub status: JobStatus,
+    pub reason: Option<String>,
+    pub run_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobStatus {
+    Ran(Outcome),
+    /// By `only_if`.
+    Skipped,
+    /// By `needs`.
+    Blocked,
+    /// Another host took the slot. How its run went is not known here, so this meets no `needs`.
+    Elsewhere,
+}
+
+impl JobStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            JobStatus::Ran(outcome) => outcome.name(),
+            JobStatus::Skipped => "skipped",
+            JobStatus::Blocked => "blocked",
+            JobStatus::Elsewhere => "elsewhere",
+        }
+    }
+
+    pub fn is_success(self) -> bool {
+        matches!(self, JobStatus::Ran(Outcome::Done | Outcome::Flagged) | JobStatus::Skipped)
+    }
+}
+
+impl JobResult {
+    pub fn of(run: &Run) -> JobResult {
+        JobResult {
+            at: run.started_at,
+            status: JobStatus::Ran(run.outcome.unwrap_or(Outcome::Interrupted)),
+            reason: run.reason.clone(),
+            run_id: Some(run.id.clone()),
+        }
+    }
+}
+
+impl JobState {
+    /// The result that stands for all of `orgs`: the first that is no success, else the latest.
+    pub fn result(&self, orgs: &[String]) -> Option<&JobResult> {
+        let results = || self.results.iter().filter(|(org, _)| orgs.contains(org)).map(|(_, result)| result);
+        results()
+            .find(|result| !result.status.is_success())
+            .or_else(|| results().max_by_key(|result| result.at))
+    }
+}
+
+/// One scheduled time of a shared job.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occurrence {
+    At(Time),
+    /// Each host counts an interval from its own last attempt, so here it counts from any host's.
+    Every(Duration),
+}

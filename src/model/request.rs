@@ -1,0 +1,75 @@
+//! What waits for a person: a question, an approval or an alert.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::clock::Time;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestKind {
+    /// A condition that a person should mend. It closes when the condition is gone.
+    #[default]
+    Alert,
+    /// A session's question. Its run ends, and resumes on the answer.
+    Question,
+    /// A tool call that waits for a yes or a no.
+    Approval,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    Answered(String),
+    Expired,
+    /// By the session itself, or because its claim or run has ended.
+    Withdrawn,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub id: i64,
+    pub kind: RequestKind,
+    /// Who raises and closes it. A key is open at most once in its scope.
+    pub scope: String,
+    pub key: String,
+    pub org: Option<String>,
+    pub title: String,
+    pub body: String,
+    pub opened_at: Time,
+    pub expires_at: Option<Time>,
+    pub closed_at: Option<Time>,
+    /// `None` while it is open, and for an alert.
+    pub resolution: Option<Resolution>,
+    /// The run that asked.
+    pub run_id: Option<String>,
+}
+
+impl RequestKind {
+    pub fn name(self) -> &'static str {
+        ["alert", "question", "approval"][self as usize]
+    }
+}
+
+impl Request {
+    pub fn has_expired(&self, now: Time) -> bool {
+        self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+
+    pub fn answer(&self) -> Option<&str> {
+        match &self.resolution {
+            Some(Resolution::Answered(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (&self.resolution, self.closed_at) {
+            (_, None) => "open",
+            (Some(Resolution::Answered(_)), _) => "answered",
+            (Some(Resolution::Expired), _) => "expired",
+            (Some(Resolution::Withdrawn), _) => "withdrawn",
+            (None, _) => "cleared",
+        }
+    }
+}

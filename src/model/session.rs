@@ -1,0 +1,43 @@
+//! What the worker remembers of a session between its runs.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Totals;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionState {
+    /// The CLI may have a conversation under this id, so the next run resumes it.
+    pub established: bool,
+    pub worked: bool,
+    /// What the CLI will count on from.
+    pub totals: Totals,
+    pub journal: JournalState,
+    /// Where the CLI keeps its transcripts.
+    pub transcripts: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JournalState {
+    #[default]
+    Missing,
+    /// Queued by the `journal` tool, as this write of the outbox.
+    Queued(i64),
+    /// The session wrote it on the board by itself.
+    Found,
+    Draft,
+}
+
+/// A message that waits in a session's inbox or an agent's mailbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InboxMessage {
+    pub id: String,
+    /// Ready to send: outside text in it is already fenced.
+    pub text: String,
+    /// How many agents' messages in a row led to it.
+    #[serde(default)]
+    pub hops: u32,
+}

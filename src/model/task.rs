@@ -1,0 +1,109 @@
+//! What the worker keeps about a task across its claims.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Workspace};
+use crate::base::clock::Time;
+use crate::config::Org;
+use crate::config::task_settings::TaskSettings;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub org: String,
+    pub board: String,
+    pub id: String,
+    pub title: String,
+    pub url: String,
+    pub session_id: String,
+    /// The session replaces one that had worked here and was lost.
+    pub replaces_session: bool,
+    pub workspace: Option<Workspace>,
+    pub claim: Option<Claim>,
+    pub seen: Seen,
+    /// The ids of the card's comments when its last question was posted, if they could be read.
+    pub before_question: Option<Vec<String>>,
+    /// The last reason that the card was given for not being claimed.
+    pub told: Option<String>,
+    /// Set when the board refused a claim, so that it is not asked again on every poll.
+    pub refused: Option<(Time, String)>,
+}
+
+impl Task {
+    pub fn address(&self) -> Address {
+        Address { org: self.org.clone(), board: self.board.clone(), lane: self.id.clone() }
+    }
+
+    /// The first repository, whose settings count.
+    pub fn repo(&self) -> Option<&str> {
+        Some(&self.workspace.as_ref()?.trees.first()?.repo)
+    }
+
+    pub fn repos(&self) -> Vec<String> {
+        let trees = self.workspace.iter().flat_map(|workspace| &workspace.trees);
+        trees.filter(|tree| !tree.retired).map(|tree| tree.repo.clone()).collect()
+    }
+
+    pub fn settings<'a>(&self, org: &'a Org) -> &'a TaskSettings {
+        org.tasks_in(self.repo().unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub id: String,
+    pub phase: Phase,
+    #[serde(default)]
+    pub used: Used,
+}
+
+/// What counts against the claim's limits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Used {
+    pub attempts: u32,
+    /// How often a failed check went back to the session.
+    pub check_rounds: u32,
+    pub time: Duration,
+    pub cost_usd: f64,
+    pub prompted: bool,
+    pub worked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// This write of the outbox moves the card to In progress.
+    Claiming {
+        write: i64,
+    },
+    Running {
+        run: String,
+    },
+    /// The same session resumes then.
+    Due {
+        at: Time,
+    },
+    /// The card is handed back, and the session resumes when one of these requests is answered.
+    Waiting {
+        questions: Vec<i64>,
+    },
+}
+
+impl Phase {
+    pub fn is_between_runs(&self) -> bool {
+        !matches!(self, Phase::Claiming { .. } | Phase::Running { .. })
+    }
+}
+
+/// Fingerprints of what the session has been shown of its card.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Seen {
+    pub claim_id: String,
+    pub body: String,
+    pub comments: Vec<String>,
+    pub files: Vec<String>,
+}
