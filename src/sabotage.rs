@@ -1,8 +1,10 @@
 //! How the simulation harms the worker from inside. It exists only in tests, and acts on the calling thread.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use tokio::sync::Notify;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Safeguard {
@@ -18,6 +20,7 @@ thread_local! {
     pub static REMOVED: Cell<Option<Safeguard>> = const { Cell::new(None) };
     /// The worker dies right after this many more transactions.
     pub static FUSE: Cell<Option<u32>> = const { Cell::new(None) };
+    pub static DIED: Arc<Notify> = Arc::default();
 }
 
 pub fn has_removed(safeguard: Safeguard) -> bool {
@@ -32,5 +35,8 @@ pub fn is_dead() -> bool {
 pub fn before_transaction() -> Result<()> {
     ensure!(!is_dead(), "the worker is dead");
     FUSE.set(FUSE.get().map(|left| left - 1));
+    if is_dead() {
+        DIED.with(|died| died.notify_waiters());
+    }
     Ok(())
 }

@@ -1,76 +1,159 @@
-//! Imports point only down the table in `docs/architecture.md`.
+//! Imports point only down the table in `docs/development/architecture.md`, and never in a cycle.
 #![cfg(test)]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use regex_lite::Regex;
 
-/// The crate's roots, and what is compiled only for tests.
-const UNRANKED: [&str; 5] = ["lib", "main", "fuzz", "sabotage", "simulation"];
+/// The code of each module that is in the binary, by a path such as `run/live`.
+type Sources = BTreeMap<String, String>;
+type Graph = BTreeMap<String, BTreeSet<String>>;
 
-fn rows() -> BTreeMap<&'static str, usize> {
-    let section =
-        include_str!("../docs/architecture.md").split("\n## ").find(|text| text.starts_with("Layers"));
-    let cells = section.unwrap().lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
-    cells.enumerate().flat_map(|(row, (names, _))| names.split("`, `").map(move |name| (name, row))).collect()
-}
+const TEST_ONLY: [&str; 7] =
+    ["simulation", "sabotage", "fuzz", "tests", "suite", "test_server", "recorded_tests"];
 
-fn sources(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let paths = paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
-    paths.filter(|path| path.extension().is_some_and(|ending| ending == "rs")).collect()
-}
-
-/// The top modules that `code` names: by `crate::`, alone or in a group, or by as many `super::` as its depth.
-fn imports(code: &str, depth: usize) -> Vec<String> {
-    let roots = Regex::new(&format!(r"\bcrate::|\b(super::){{{depth}}}")).unwrap();
-    let mut names = Vec::new();
-    for root in roots.find_iter(code) {
-        let (mut rest, mut open) = (&code[root.end()..], 0);
-        loop {
-            let name = rest.trim_start_matches(['{', ',', ' ', '\n']);
-            open += rest[..rest.len() - name.len()].matches('{').count();
-            if open <= 1 {
-                names.extend(name.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next());
-            }
-            let Some(end) = name.find(['{', ',', '}']).filter(|_| open > 0) else { break };
-            rest = name[end..].trim_start_matches('}');
-            open = open.saturating_sub(name.len() - end - rest.len());
-            if open == 0 {
-                break;
-            }
+fn read(folder: &Path, module: &str, sources: &mut Sources) {
+    let comment = Regex::new(r"(?m)^\s*//.*").unwrap();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        if TEST_ONLY.contains(&name) || (module.is_empty() && path.is_file()) {
+            continue;
+        } else if path.is_dir() {
+            read(&path, &join(module, name), sources);
+        } else if path.extension().is_some_and(|ending| ending == "rs") {
+            let text = fs::read_to_string(&path).unwrap();
+            let code = comment.replace_all(text.split("mod tests {").next().unwrap(), "").into_owned();
+            sources.insert(if name == "mod" { module.into() } else { join(module, name) }, code);
         }
     }
-    names.into_iter().filter(|name| !name.is_empty()).map(String::from).collect()
+}
+
+fn join(module: &str, name: &str) -> String {
+    format!("{module}/{name}").trim_matches('/').into()
+}
+
+/// `a::{b, c::{self, d}}` gives `a/b`, `a/c` and `a/c/d`.
+fn flatten(tree: &str) -> Vec<String> {
+    let (mut paths, mut open, mut path) = (Vec::new(), vec![String::new()], String::new());
+    let tokens = Regex::new(r" as \w+|\w+|[{},*]").unwrap();
+    for token in tokens.find_iter(&format!("{tree},")).map(|token| token.as_str()) {
+        match token {
+            "{" => open.push(path.clone()),
+            "," | "}" => {
+                paths
+                    .extend((Some(&path) != open.last()).then(|| path.trim_end_matches("/self").to_string()));
+                open.truncate(open.len() - usize::from(token == "}"));
+                path = open.last().unwrap().clone();
+            }
+            name if !name.starts_with(' ') => path = join(&path, name),
+            _ => {}
+        }
+    }
+    paths
+}
+
+fn absolute(module: &str, path: &str) -> String {
+    match path.split_once('/') {
+        Some(("crate", rest)) => rest.into(),
+        Some(("super", rest)) => absolute(module.rsplit_once('/').map_or("", |(parent, _)| parent), rest),
+        _ => join(module, path),
+    }
+}
+
+/// The module that defines what `path` names, past any `pub use`.
+fn defining_module(sources: &Sources, path: &str) -> Option<String> {
+    let mut prefixes = std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0));
+    let module = prefixes.find(|prefix| sources.contains_key(*prefix))?;
+    let Some(name) = path[module.len()..].split('/').nth(1) else { return Some(module.into()) };
+    let exports =
+        sources[module].split("\npub use ").skip(1).flat_map(|rest| flatten(rest.split(';').next().unwrap()));
+    for export in exports.map(|export| absolute(module, &export)) {
+        let defines = |file: &str| {
+            ["struct", "enum", "trait", "type", "fn"].iter().any(|kind| {
+                [" ", "(", "<", ":"]
+                    .iter()
+                    .any(|end| sources[file].contains(&format!("pub {kind} {name}{end}")))
+            })
+        };
+        match export.rsplit_once('/') {
+            Some((file, "*")) if defines(file) => return Some(file.into()),
+            Some((_, exported)) if exported == name => return defining_module(sources, &export),
+            _ => {}
+        }
+    }
+    Some(module.into())
+}
+
+fn graph(sources: &Sources) -> Graph {
+    let import = Regex::new(r"\buse ((?:crate|super)::[^;]*);|\b((?:crate|super)(?:::\w+)+)").unwrap();
+    let imports_of = |(module, code): (&String, &String)| {
+        let paths = import
+            .captures_iter(code)
+            .flat_map(|found| flatten(found.get(1).or(found.get(2)).unwrap().as_str()));
+        let targets = paths.filter_map(|path| defining_module(sources, &absolute(module, &path)));
+        (module.clone(), targets.filter(|target| target != module).collect())
+    };
+    sources.iter().map(imports_of).collect()
+}
+
+fn crate_graph() -> Graph {
+    let mut sources = Sources::new();
+    read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), "", &mut sources);
+    graph(&sources)
+}
+
+/// The modules that lie on a cycle, or between two.
+fn cyclic(mut graph: Graph) -> Graph {
+    loop {
+        let before = graph.clone();
+        graph.values_mut().for_each(|targets| targets.retain(|target| before.contains_key(target)));
+        graph.retain(|module, targets| !targets.is_empty() && before.values().any(|of| of.contains(module)));
+        if graph == before {
+            return graph;
+        }
+    }
 }
 
 #[test]
-fn every_way_to_import_is_seen() {
-    let code =
-        "use crate::{a::{x, y}, b};\nuse super::near;\nfn f() { super::super::c::g(1, 2); crate::d::h() }";
-    assert_eq!(imports(code, 2), ["a", "b", "c", "d"]);
+fn a_cycle_is_seen_through_groups_and_exports() {
+    let files = [
+        ("a", "\npub use x::X;\npub use y::*;"),
+        ("a/x", "use crate::{b::{self}, c};\npub struct X {}"),
+        ("a/y", "pub struct Y {}\nfn f() { super::X::new() }"),
+        ("b", "use crate::a::Y as Z;"),
+        ("c", ""),
+    ];
+    let sources = files.into_iter().map(|(module, code)| (module.into(), code.into())).collect();
+    assert_eq!(cyclic(graph(&sources)).keys().collect::<Vec<_>>(), ["a/x", "a/y", "b"]);
+}
+
+#[test]
+fn no_files_import_each_other_in_a_cycle() {
+    let cycles = cyclic(crate_graph());
+    assert!(cycles.is_empty(), "{cycles:#?}");
 }
 
 #[test]
 fn imports_point_down() {
-    let (rows, src) = (rows(), Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let page = include_str!("../docs/development/architecture.md");
+    let section = page.split("\n## ").find(|text| text.starts_with("Layers")).unwrap();
+    let cells = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
+    let groups: Vec<_> = cells
+        .enumerate()
+        .flat_map(|(row, (names, _))| names.split("`, `").map(move |name| (name, row)))
+        .collect();
+    let group_of = |module: &str| {
+        let found = groups.iter().find(|(name, _)| format!("{module}/").starts_with(&format!("{name}/")));
+        *found.unwrap_or_else(|| panic!("`{module}` has no row in the table"))
+    };
     let (mut faults, mut downward) = (Vec::new(), 0);
-    for file in sources(&src) {
-        let path = file.strip_prefix(&src).unwrap().with_extension("");
-        let parts: Vec<_> =
-            path.iter().map(|part| part.to_str().unwrap()).filter(|part| *part != "mod").collect();
-        if UNRANKED.contains(&parts[0]) {
-            continue;
-        }
-        let own = rows.get(parts[0]).unwrap_or_else(|| panic!("`{}` has no row in the table", parts[0]));
-        for name in imports(&fs::read_to_string(&file).unwrap(), parts.len()) {
-            match rows.get(name.as_str()) {
-                Some(row) if row > own => downward += 1,
-                Some(_) if name != parts[0] => faults.push(format!("{} imports {name}", path.display())),
-                _ => {}
-            }
+    for (module, targets) in crate_graph() {
+        for target in targets {
+            let (own, other) = (group_of(&module), group_of(&target));
+            downward += usize::from(other.1 > own.1);
+            faults.extend((other != own && other.1 <= own.1).then(|| format!("{module} imports {target}")));
         }
     }
     assert!(faults.is_empty() && downward > 0, "{faults:#?}");

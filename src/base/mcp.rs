@@ -109,7 +109,7 @@ async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "agent-worker", "version": env!("CARGO_PKG_VERSION")},
         }),
-        crate::services::runner::claude::hook::METHOD => json!(tools.hook(params).await),
+        HOOK_METHOD => json!(tools.hook(params).await),
         "ping" => json!({}),
         "tools/list" => json!({"tools": tools.list().into_iter().map(describe).collect::<Vec<_>>()}),
         "tools/call" => {
@@ -128,3 +128,6 @@ async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
 fn describe(tool: ToolSpec) -> Value {
     json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema, "annotations": {"readOnlyHint": tool.read_only}})
 }
+
+/// The method by which a hook reaches the approval gate, on the same socket as the tools.
+pub const HOOK_METHOD: &str = "worker/hook";

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod http;
+pub mod keyed_locks;
 pub mod mcp;
 pub mod process;
 pub mod text;

@@ -25,10 +25,10 @@ pub mod values;
 pub mod yaml;
 mod yaml_size;
 
+/// The largest settings file of any kind.
+pub const FILE_LIMIT: u64 = 1 << 20;
+
 pub use notion::NotionSettings;
 pub use org::{Org, is_org_name};
 pub use problem::{Problem, Usage};
 pub use settings::Config;
-
-/// The largest settings file of any kind.
-pub const FILE_LIMIT: u64 = 1 << 20;

@@ -166,6 +166,11 @@ impl Config {
         Ok(vars)
     }
 
+    /// Does nothing if the org has no token.
+    pub fn add_board_token(&self, org: &Org, vars: &mut Vars) {
+        self.notion_token(org).into_iter().for_each(|token| vars.set(&org.notion_token_env, token));
+    }
+
     pub fn notion_token(&self, org: &Org) -> Read<String> {
         let (name, own) = (&org.notion_token_env, self.org_vars(org)?);
         own.get(name).or(self.vars.get(name)).map(String::from).ok_or_else(|| {

@@ -6,21 +6,16 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::Code;
-use super::pending_command::Ticket;
-use super::round::Turn;
+use super::pending_command::PendingCommand;
+use super::round::Candidate;
 use super::worker::Worker;
 use crate::base::clock;
-use crate::model::{Kind, Stop, new_id};
+use crate::model::{Kind, RunKey, Stop, new_id};
+use crate::run::live::Needs;
 use crate::store::{inbox, runs};
 use crate::work::agent::pace::{self, Pace};
-use crate::work::agent::turn::{self, Spoken};
+use crate::work::agent::turn::{self, ChatMessage};
 use crate::work::agent::{Agent, Roster, mail};
-
-/// A person's message, until its turn starts.
-pub struct Chat {
-    pub turn: Turn,
-    spoken: Spoken,
-}
 
 impl Worker {
     fn roster(&self) -> Result<Roster> {
@@ -29,39 +24,45 @@ impl Worker {
 
     pub(super) fn report_roster(&mut self) {
         let problems = self.roster().map(|roster| roster.problems).unwrap_or_default();
-        self.complain("agents:files", None, super::alerts::of_problems(&problems));
+        self.alerts.set("agents:files", None, super::alerts::of_problems(&problems));
     }
 
     pub(super) fn is_in_turn(&self, agent: &str) -> bool {
-        self.live.values().any(|live| {
-            live.subject.as_ref().is_some_and(|(kind, name)| *kind == Kind::Agent && name == agent)
-        })
+        self.live()
+            .handles()
+            .iter()
+            .any(|handle| handle.key().kind == Kind::Agent && handle.key().subject == agent)
     }
 
-    pub(super) fn take_chat(&mut self, ticket: &mut Ticket, name: &str, spoken: Spoken) -> Result<()> {
+    pub(super) fn take_chat(
+        &mut self,
+        command: &mut PendingCommand,
+        name: &str,
+        message: ChatMessage,
+    ) -> Result<()> {
         let Agent { org, name, .. } = self.roster()?.find(name)?.clone();
         let shared = &self.settings.shared;
         shared.store.write(|db| mail::clear_alert(db, &org, shared.clock.now()))?;
-        let turn = Turn::Agent { org, name, chat: Some(new_id()) };
-        ticket.add(turn.clone());
-        ticket.is_attended = true;
-        self.chats.push(Chat { turn, spoken });
+        let candidate = Candidate::Agent { org, name, chat: Some(new_id()) };
+        command.add(candidate.clone());
+        command.is_attended = true;
+        self.chats.push((candidate, message));
         Ok(())
     }
 
-    pub(super) fn cancel_chat(&mut self, ticket: &Ticket) {
-        self.chats.retain(|chat| !ticket.left.contains(&chat.turn));
-        let running = ticket.running.iter().filter_map(|id| self.live.get(id));
-        running.for_each(|live| live.control.stop(Stop::Cancelled));
+    pub(super) fn cancel_chat(&mut self, command: &PendingCommand) {
+        self.chats.retain(|(chat, _)| !command.left.contains(chat));
+        let keys = command.running.iter().filter_map(|id| self.started.get(id)?.key.as_ref());
+        keys.filter_map(|key| self.live().handle(key)).for_each(|handle| handle.stop(Stop::Cancelled));
     }
 
     /// The turns of the idle agents whose mail may be read now.
-    pub(super) fn mail_turns(&mut self) -> Result<Vec<Turn>> {
+    pub(super) fn mail_candidates(&mut self) -> Result<Vec<Candidate>> {
         let (store, now) = (self.settings.shared.store.clone(), self.settings.shared.clock.now());
         let mut names = store.read(inbox::agents_with_mail)?;
         names.retain(|name| !self.is_in_turn(name));
         let roster = if names.is_empty() { Roster::default() } else { self.roster()? };
-        let mut turns = Vec::new();
+        let mut candidates = Vec::new();
         for Agent { org, name, .. } in
             names.iter().filter_map(|name| roster.get(name).filter(|agent| agent.name == *name))
         {
@@ -75,7 +76,7 @@ impl Worker {
                 now,
             ) {
                 Pace::Now => {
-                    turns.push(Turn::Agent { org: org.clone(), name: name.clone(), chat: None });
+                    candidates.push(Candidate::Agent { org: org.clone(), name: name.clone(), chat: None });
                     continue;
                 }
                 Pace::Retry(until) => until,
@@ -90,42 +91,49 @@ impl Worker {
             };
             self.retry_by(Instant::now() + clock::between(now, until).min(Duration::from_secs(3600)));
         }
-        Ok(turns)
+        Ok(candidates)
     }
 
     /// Chats come first, in the order of their arrival, since a person is waiting.
-    pub(super) fn wanting_agents(&mut self) -> (Vec<Turn>, Vec<Turn>) {
-        let tickets = &self.tickets;
-        self.chats.retain(|chat| tickets.iter().any(|ticket| ticket.left.contains(&chat.turn)));
-        let is_free = |turn: &&Turn| matches!(turn, Turn::Agent { name, .. } if !self.is_in_turn(name));
-        let mut chats: Vec<_> = self.chats.iter().map(|chat| &chat.turn).filter(is_free).cloned().collect();
-        chats.retain(|turn| self.is_admitted(turn));
-        let found = self.mail_turns();
+    pub(super) fn wanting_agents(&mut self) -> (Vec<Candidate>, Vec<Candidate>) {
+        let commands = &self.commands;
+        self.chats.retain(|(chat, _)| commands.iter().any(|command| command.left.contains(chat)));
+        let is_free = |candidate: &&Candidate| matches!(candidate, Candidate::Agent { name, .. } if !self.is_in_turn(name));
+        let mut chats: Vec<_> = self.chats.iter().map(|(chat, _)| chat).filter(is_free).cloned().collect();
+        chats.retain(|candidate| self.is_admitted(candidate));
+        let found = self.mail_candidates();
         let mut mail = found.as_ref().cloned().unwrap_or_default();
-        self.complain_of("agents:mail", found.map(drop));
-        let is_stale = |turn: &Turn| matches!(turn, Turn::Agent { chat: None, .. }) && !mail.contains(turn);
-        self.tickets.iter_mut().for_each(|ticket| ticket.left.retain(|turn| !is_stale(turn)));
-        mail.retain(|turn| self.wants(turn) && self.is_admitted(turn));
+        self.alerts.set_from("agents:mail", found.map(drop));
+        let is_stale = |candidate: &Candidate| {
+            matches!(candidate, Candidate::Agent { chat: None, .. }) && !mail.contains(candidate)
+        };
+        self.commands.iter_mut().for_each(|command| command.left.retain(|candidate| !is_stale(candidate)));
+        mail.retain(|candidate| self.wants(candidate) && self.is_admitted(candidate));
         (chats, mail)
     }
 
-    pub(super) fn start_turn(&mut self, turn: &Turn, name: &str) {
-        let spoken = self.chats.extract_if(.., |chat| chat.turn == *turn).next().map(|chat| chat.spoken);
+    pub(super) fn start_turn(&mut self, candidate: &Candidate, name: &str) {
+        let message =
+            self.chats.extract_if(.., |(chat, _)| chat == candidate).next().map(|(_, message)| message);
         match self.roster().and_then(|roster| roster.find(name).cloned()) {
-            Ok(agent) => drop(self.launch(
-                turn,
-                super::dispatch::Occasion::Agent(agent.name.clone()),
-                |context, control| async move { turn::run(&context, &control, &agent, spoken).await },
-            )),
+            Ok(agent) => {
+                let (key, needs) = (
+                    RunKey::new(&agent.org, Kind::Agent, &agent.name),
+                    Needs { slot: true, ..Needs::default() },
+                );
+                self.launch(candidate, key, needs, None, |context, handle| async move {
+                    turn::run(&context, &handle, &agent, message).await
+                });
+            }
             Err(error) => {
                 self.turn_failed_at.insert(name.to_string(), Instant::now());
-                self.give_up_turn(turn, Code::of_error(&error), &format!("{error:#}"));
+                self.give_up(candidate, Code::of_error(&error), &format!("{error:#}"));
             }
         }
     }
 
     /// Live runs look into their inboxes.
     pub(super) fn announce_mail(&self) {
-        self.live.values().for_each(|live| live.control.mail.notify_one());
+        self.live().handles().iter().for_each(|handle| handle.mail().notify_one());
     }
 }

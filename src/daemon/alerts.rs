@@ -1,77 +1,83 @@
-//! Standing troubles: each is logged once, and kept as an alert for as long as it lasts.
+//! The daemon's own alerts. Each is logged once, and stays open for as long as its cause lasts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::worker::Worker;
-use crate::config::Problem;
+use crate::config::{Config, Problem};
 use crate::model::Item;
+use crate::run::Shared;
 use crate::run::admission::budget::{self, Meter};
-use crate::run::admission::conditions::Held;
+use crate::run::admission::conditions::WaitReason;
 use crate::store::{outbox, requests};
 
-impl Worker {
-    /// Replaces a scope's standing complaints. Each is logged when it first appears, and not on every poll.
-    pub fn complain(&mut self, scope: &str, org: Option<&str>, standing: Vec<(String, String)>) {
-        let known = self.complaints.get(scope);
+/// Each alert as its key and its message.
+type AlertList = Vec<(String, String)>;
+
+pub struct Alerts {
+    shared: Shared,
+    by_scope: HashMap<String, AlertList>,
+}
+
+impl Alerts {
+    pub fn new(shared: &Shared) -> Alerts {
+        Alerts { shared: shared.clone(), by_scope: HashMap::new() }
+    }
+
+    /// Replaces a scope's alerts.
+    pub fn set(&mut self, scope: &str, org: Option<&str>, alerts: AlertList) {
+        let known = self.by_scope.get(scope);
         let (is_first, known) = (known.is_none(), known.map_or(&[][..], Vec::as_slice));
         let [before, now] =
-            [known, &standing].map(|list| list.iter().map(|(key, _)| key).collect::<HashSet<_>>());
+            [known, &alerts].map(|list| list.iter().map(|(key, _)| key).collect::<HashSet<_>>());
         if !is_first && before == now {
             return;
         }
-        standing
-            .iter()
-            .filter(|(key, _)| !before.contains(key))
-            .for_each(|(_, message)| tracing::error!("{message}"));
-        known
-            .iter()
-            .filter(|(key, _)| !now.contains(key))
-            .for_each(|(_, message)| tracing::info!("no longer so: {message}"));
-        let shared = &self.settings.shared;
-        if let Err(error) =
-            shared.store.write(|db| requests::set_alerts(db, scope, org, &standing, shared.clock.now()))
-        {
+        for (_, message) in alerts.iter().filter(|(key, _)| !before.contains(key)) {
+            tracing::error!("{message}");
+        }
+        for (_, message) in known.iter().filter(|(key, _)| !now.contains(key)) {
+            tracing::info!("no longer so: {message}");
+        }
+        let Shared { store, clock, .. } = &self.shared;
+        if let Err(error) = store.write(|db| requests::set_alerts(db, scope, org, &alerts, clock.now())) {
             tracing::error!("{error:#}");
         }
-        self.complaints.insert(scope.to_string(), standing);
+        self.by_scope.insert(scope.to_string(), alerts);
     }
 
-    /// A reached budget stands until its reset, whether or not any work is waiting.
-    pub(super) fn watch_budgets(&mut self) {
-        let (config, shared) = (&self.settings.config, &self.settings.shared);
-        let Ok(meters) = shared.store.read(|db| budget::meters(db, config, &config.orgs, shared.clock.now()))
-        else {
+    /// An error opens the scope's one alert, and a success clears it.
+    pub fn set_from(&mut self, scope: &str, result: Result<()>) {
+        let alert = result.err().map(|error| (scope.to_string(), format!("{error:#}")));
+        self.set(scope, None, alert.into_iter().collect());
+    }
+
+    /// A reached budget has an alert until its reset, whether or not any work is waiting.
+    pub fn watch_budgets(&mut self, config: &Config) {
+        let Shared { store, clock, .. } = &self.shared;
+        let Ok(meters) = store.read(|db| budget::meters(db, config, &config.orgs, clock.now())) else {
             return;
         };
-        let reached = meters.into_iter().filter(Meter::is_reached);
-        let standing = reached.map(|meter| (meter.name(), format!("Claude work is {}", Held::Budget(meter))));
-        self.complain("budget", None, standing.collect());
+        let alert = |meter: Meter| (meter.name(), format!("Claude work is {}", WaitReason::Budget(meter)));
+        self.set("budget", None, meters.into_iter().filter(Meter::is_reached).map(alert).collect());
     }
 
-    pub fn complain_of_set_aside_writes(&mut self, org: &str) {
-        let complaint = |item: &Item| {
-            let message = format!(
-                "{org}: {} is not on the board ({}); see `agent-worker outbox`",
-                item.describe(),
-                item.error.as_deref().unwrap_or_default()
-            );
-            (item.id.to_string(), message)
+    pub fn watch_set_aside_writes(&mut self, org: &str) {
+        let alert = |item: &Item| {
+            let (write, error) = (item.describe(), item.error.as_deref().unwrap_or_default());
+            (
+                item.id.to_string(),
+                format!("{org}: {write} is not on the board ({error}); see `agent-worker outbox`"),
+            )
         };
-        let standing = match self.settings.shared.store.read(|db| outbox::set_aside_in(db, org)) {
-            Ok(items) => items.iter().map(complaint).collect(),
+        let alerts = match self.shared.store.read(|db| outbox::set_aside_in(db, org)) {
+            Ok(items) => items.iter().map(alert).collect(),
             Err(error) => vec![("unreadable".into(), format!("{org}: {error:#}"))],
         };
-        self.complain(&format!("outbox:{org}"), Some(org), standing);
-    }
-
-    pub fn complain_of(&mut self, scope: &str, result: Result<()>) {
-        let standing = result.err().map(|error| (scope.to_string(), format!("{error:#}")));
-        self.complain(scope, None, standing.into_iter().collect());
+        self.set(&format!("outbox:{org}"), Some(org), alerts);
     }
 }
 
-pub fn of_problems<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> Vec<(String, String)> {
+pub fn of_problems<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> AlertList {
     problems.into_iter().map(|problem| (problem.finding(), problem.to_string())).collect()
 }

@@ -11,9 +11,10 @@ use crate::config::Problem;
 use crate::model::Task;
 use crate::run::Context;
 use crate::services::board::Card;
+use crate::work::recover;
 use crate::work::task::backlog::{self, Backlog};
 use crate::work::task::poll::{self, Unfinished};
-use crate::work::task::queue::{self, Pick, Rest, Wait};
+use crate::work::task::queue::{self, Pick, RemainingCards, Wait};
 
 /// One query returns this many cards. A longer backlog is worked through before it is asked for again.
 const ONE_PAGE: usize = 100;
@@ -25,8 +26,8 @@ const POLLS_WHILE_BUSY: u32 = 10;
 /// So many cards behind the next one are examined for `status`, where that costs no request.
 const EXAMINED_AHEAD: usize = 20;
 
-pub struct Lookout {
-    pub looking_since: Option<Instant>,
+pub struct BoardPoller {
+    pub polling_since: Option<Instant>,
     /// The next look asks the board, whatever else holds.
     pub must_query: bool,
     queried_at: Instant,
@@ -36,51 +37,51 @@ pub struct Lookout {
     left: usize,
     /// A run has ended with no card in hand, and asking again is cheap.
     is_outdated: bool,
-    settle_at: Instant,
+    maintain_at: Instant,
     /// When the cards that wait for an answer are read next.
     answers_at: Instant,
-    rest: Rest,
+    rest: RemainingCards,
     pub next: Option<Pick>,
     pub resumes: Vec<Task>,
     /// Cards that were passed over until a run in this repository ends, in the order of work.
     behind_repo: HashMap<String, VecDeque<Card>>,
 }
 
-pub struct Look {
-    sight: Sight,
-    is_poll: bool,
+pub struct Poll {
+    kind: PollKind,
+    reads_answers: bool,
 }
 
-enum Sight {
+enum PollKind {
     Query,
-    Rest(Box<Rest>),
+    RemainingCards(Box<RemainingCards>),
     UnfinishedOnly,
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct PollResult {
     pub unfinished: Unfinished,
     /// `Some` after a query.
     pub broken: Option<Vec<Problem>>,
     /// `Some` when cards were examined: the one to claim, and those behind it.
-    queue: Option<(Option<Pick>, Rest)>,
+    queue: Option<(Option<Pick>, RemainingCards)>,
     pub waits: Vec<(Card, Wait)>,
     requests: u64,
 }
 
-impl Lookout {
-    pub fn new() -> Lookout {
+impl BoardPoller {
+    pub fn new() -> BoardPoller {
         let now = Instant::now();
-        Lookout {
-            looking_since: None,
+        BoardPoller {
+            polling_since: None,
             must_query: true,
             queried_at: now,
             query_cost: 0,
             left: 0,
             is_outdated: false,
-            settle_at: now,
+            maintain_at: now,
             answers_at: now,
-            rest: Rest::default(),
+            rest: RemainingCards::default(),
             next: None,
             resumes: Vec::new(),
             behind_repo: HashMap::new(),
@@ -88,30 +89,30 @@ impl Lookout {
     }
 
     /// The look that is due, if one is. `polls` is false for a worker that only does what it is asked.
-    pub fn start_look(&mut self, poll: Duration, polls: bool, has_slot: bool) -> Option<Look> {
+    pub fn start_poll(&mut self, interval: Duration, is_daemon: bool, has_slot: bool) -> Option<Poll> {
         let now = Instant::now();
-        let is_poll = self.must_query || now >= self.answers_at;
-        let sight = if self.looking_since.is_some() {
+        let reads_answers = self.must_query || now >= self.answers_at;
+        let kind = if self.polling_since.is_some() {
             return None;
-        } else if self.must_query || (polls && now >= self.query_deadline(poll, has_slot)) {
+        } else if self.must_query || (is_daemon && now >= self.query_deadline(interval, has_slot)) {
             (self.must_query, self.is_outdated, self.queried_at, self.query_cost) = (false, false, now, 0);
             self.drop_cards();
-            Sight::Query
+            PollKind::Query
         } else if has_slot && self.next.is_none() && !self.rest.cards.is_empty() {
-            Sight::Rest(std::mem::take(&mut self.rest).into())
-        } else if polls && now >= self.settle_at {
-            Sight::UnfinishedOnly
+            PollKind::RemainingCards(std::mem::take(&mut self.rest).into())
+        } else if is_daemon && now >= self.maintain_at {
+            PollKind::UnfinishedOnly
         } else {
             return None;
         };
-        (self.looking_since, self.settle_at) = (Some(now), now + poll);
-        if is_poll {
-            self.answers_at = now + poll;
+        (self.polling_since, self.maintain_at) = (Some(now), now + interval);
+        if reads_answers {
+            self.answers_at = now + interval;
         }
-        Some(Look { sight, is_poll })
+        Some(Poll { kind, reads_answers })
     }
 
-    pub fn take_in(&mut self, found: &mut Found, now: Time) {
+    pub fn take_in(&mut self, found: &mut PollResult, now: Time) {
         self.resumes = std::mem::take(&mut found.unfinished.due);
         for (card, wait) in &found.waits {
             if let Wait::RepoBusy(repo, _) | Wait::RepoKept(repo) = wait {
@@ -128,14 +129,15 @@ impl Lookout {
             (self.next, self.rest) = (next, rest);
         }
         if let Some(at) = found.unfinished.wake_at {
-            self.settle_at =
-                self.settle_at.min(Instant::now() + clock::between(now, at).min(Duration::from_secs(86_400)));
+            self.maintain_at = self
+                .maintain_at
+                .min(Instant::now() + clock::between(now, at).min(Duration::from_secs(86_400)));
         }
     }
 
     /// Gives the next look the first card of each repository that has room again.
     pub fn take_up_passed_over(&mut self, is_busy: impl Fn(&String) -> bool) {
-        if self.looking_since.is_some() || self.next.is_some() {
+        if self.polling_since.is_some() || self.next.is_some() {
             return;
         }
         let free = self.behind_repo.iter_mut().filter(|(repo, _)| !is_busy(repo));
@@ -157,46 +159,47 @@ impl Lookout {
 
     /// After a run there may be more to do at once: the next card, a retry, a write that is still unsent.
     pub fn run_ended(&mut self) {
-        self.settle_at = Instant::now();
+        self.maintain_at = Instant::now();
         // Cards in hand are good until the next poll, so a backlog of short runs costs no query for each.
         let has_cards = self.next.is_some() || !self.rest.cards.is_empty();
         self.is_outdated |= !has_cards && self.left < ONE_PAGE && self.query_cost <= REQUESTS_PER_POLL;
     }
 
     pub fn hurry(&mut self) {
-        self.settle_at = Instant::now();
+        self.maintain_at = Instant::now();
     }
 
     pub fn is_exhausted(&self) -> bool {
-        !self.must_query && self.looking_since.is_none() && self.next.is_none() && self.rest.cards.is_empty()
+        !self.must_query && self.polling_since.is_none() && self.next.is_none() && self.rest.cards.is_empty()
     }
 
-    pub fn deadline(&self, poll: Duration, has_slot: bool) -> Option<Instant> {
-        self.looking_since.is_none().then(|| self.query_deadline(poll, has_slot).min(self.settle_at))
+    pub fn deadline(&self, interval: Duration, has_slot: bool) -> Option<Instant> {
+        self.polling_since.is_none().then(|| self.query_deadline(interval, has_slot).min(self.maintain_at))
     }
 
-    fn query_deadline(&self, poll: Duration, has_slot: bool) -> Instant {
+    fn query_deadline(&self, interval: Duration, has_slot: bool) -> Instant {
         let in_hand = self.rest.cards.len() + self.behind_repo.values().map(VecDeque::len).sum::<usize>();
         let for_work = u32::try_from(in_hand / ONE_PAGE + 1).unwrap_or(u32::MAX);
         let for_cost = self.query_cost.div_ceil(REQUESTS_PER_POLL).min(MOST_POLLS_FOR_COST) as u32;
         let polls = if self.is_outdated { 0 } else { for_work.max(for_cost) };
-        self.queried_at + poll * polls.saturating_add(if has_slot { 0 } else { POLLS_WHILE_BUSY - 1 })
+        self.queried_at + interval * polls.saturating_add(if has_slot { 0 } else { POLLS_WHILE_BUSY - 1 })
     }
 }
 
 /// What was found before an error is kept: a broken query must not hold back a due resume.
-pub async fn look(context: &Context, Look { sight, is_poll }: Look) -> (Found, Result<()>) {
-    let mut found = Found::default();
+pub async fn run(context: &Context, Poll { kind, reads_answers }: Poll) -> (PollResult, Result<()>) {
+    let mut found = PollResult::default();
     let result = async {
-        found.unfinished = poll::unfinished(context, is_poll).await?;
+        recover::unowned_runs(&context.shared, &context.config.state_dir, Some(&context.org().name)).await?;
+        found.unfinished = poll::unfinished(context, reads_answers).await?;
         let requests_before = context.tracker()?.requests_made();
-        let mut rest = match sight {
-            Sight::UnfinishedOnly => return Ok(()),
-            Sight::Rest(rest) => *rest,
-            Sight::Query => {
+        let mut rest = match kind {
+            PollKind::UnfinishedOnly => return Ok(()),
+            PollKind::RemainingCards(rest) => *rest,
+            PollKind::Query => {
                 let listing = queue::candidates(context).await?;
                 found.broken = Some(listing.broken);
-                Rest::of(listing.cards)
+                RemainingCards::of(listing.cards)
             }
         };
         let pick = poll::next_pick(context, &mut rest, &mut found.waits).await?;
@@ -211,7 +214,12 @@ pub async fn look(context: &Context, Look { sight, is_poll }: Look) -> (Found, R
     (found, result)
 }
 
-async fn keep_backlog(context: &Context, found: &Found, pick: Option<&Pick>, rest: &mut Rest) -> Result<()> {
+async fn keep_backlog(
+    context: &Context,
+    found: &PollResult,
+    pick: Option<&Pick>,
+    rest: &mut RemainingCards,
+) -> Result<()> {
     let (org, mut backlog) = (&context.org().name, Backlog::default());
     if found.broken.is_none() {
         // This look went on where another had stopped, and the cards that that one passed over still wait.

@@ -4,151 +4,149 @@ use anyhow::{Context as _, Result, bail};
 use tokio::time::Instant;
 
 use super::Code;
-use super::board_poller::Lookout;
-use super::control::{Call, Request};
-use super::dispatch::Live;
-use super::pending_command::Ticket;
-use super::round::Turn;
-use super::worker::Worker;
+use super::board_poller::BoardPoller;
+use super::control::{Call, Command};
+use super::pending_command::PendingCommand;
+use super::round::Candidate;
+use super::worker::{Started, Worker};
 use crate::config::Usage;
-use crate::model::{Kind, Stop};
+use crate::model::{Kind, RunKey, Stop};
 use crate::store::outbox;
 use crate::work::task::steer;
 
 impl Worker {
-    pub(super) fn take_call(&mut self, (request, sender): Call) {
+    pub(super) fn take_call(&mut self, (asked, sender): Call) {
         self.reload();
-        let mut ticket = Ticket::new(sender);
-        let taken = match request {
-            Request::Ping => Ok(()),
-            Request::Wake => {
-                self.agenda.reconsider_all();
-                self.lookouts.values_mut().for_each(Lookout::hurry);
+        let mut command = PendingCommand::new(sender);
+        let taken = match asked {
+            Command::Ping => Ok(()),
+            Command::Wake => {
+                self.job_queue.reconsider_all();
+                self.pollers.values_mut().for_each(BoardPoller::hurry);
                 self.announce_mail();
                 Ok(())
             }
-            Request::Stop { org, kind, subject, stop } => {
-                self.take_stop(&mut ticket, &org, kind, subject, stop)
+            Command::Stop { org, kind, subject, stop } => {
+                self.take_stop(&mut command, &org, kind, subject, stop)
             }
-            _ if self.stop_signals > 0 => Err(anyhow::anyhow!(super::control::STOPPING)),
-            Request::Tick { org } => self.take_tick(&mut ticket, org.as_deref()),
-            Request::Chat { name, spoken } => self.take_chat(&mut ticket, &name, spoken),
-            Request::Job { name, org } => self.take_job(&mut ticket, &name, org.as_deref()),
+            _ if self.stop_signals > 0 => {
+                command.reply.is_stopping = true;
+                Err(anyhow::anyhow!(super::control::STOPPING))
+            }
+            Command::Tick { org } => self.take_tick(&mut command, org.as_deref()),
+            Command::Chat { name, message } => self.take_chat(&mut command, &name, message),
+            Command::Job { name, org } => self.take_job(&mut command, &name, org.as_deref()),
         };
         if let Err(error) = taken {
             tracing::error!("{error:#}");
-            ticket.complain(Code::of_error(&error), &format!("{error:#}"));
+            command.report(Code::of_error(&error), &format!("{error:#}"));
         }
-        self.tickets.push(ticket);
+        self.commands.push(command);
     }
 
-    fn take_tick(&mut self, ticket: &mut Ticket, org: Option<&str>) -> Result<()> {
+    fn take_tick(&mut self, command: &mut PendingCommand, org: Option<&str>) -> Result<()> {
         let orgs: Vec<_> =
             self.settings.chosen(org)?.iter().map(|context| context.org().name.clone()).collect();
         for org in &orgs {
-            ticket.add(Turn::Org(org.clone()));
-            self.lookouts.entry(org.clone()).or_insert_with(Lookout::new).must_query = true;
+            command.add(Candidate::Org(org.clone()));
+            self.pollers.entry(org.clone()).or_insert_with(BoardPoller::new).must_query = true;
         }
-        self.mail_turns()?
+        self.mail_candidates()?
             .into_iter()
-            .filter(|turn| orgs.iter().any(|org| org == turn.org()))
-            .for_each(|turn| ticket.add(turn));
+            .filter(|candidate| orgs.iter().any(|org| org == candidate.org()))
+            .for_each(|candidate| command.add(candidate));
         self.queue_due_jobs();
         // An attempt counts for all of a job's orgs, so a tick for one org leaves a job of several alone.
         let is_chosen =
-            |waiting: &super::job_queue::Appointment| waiting.job.orgs.iter().all(|org| orgs.contains(org));
-        if !self.polls && self.tickets.is_empty() {
-            self.agenda.waiting.retain(is_chosen);
+            |waiting: &super::job_queue::DueJob| waiting.job.orgs.iter().all(|org| orgs.contains(org));
+        if !self.is_daemon && self.commands.is_empty() {
+            self.job_queue.waiting.retain(is_chosen);
         }
-        self.agenda
+        self.job_queue
             .waiting
             .iter()
             .filter(|waiting| is_chosen(waiting))
-            .for_each(|waiting| ticket.add(waiting.turn()));
+            .for_each(|waiting| command.add(waiting.candidate()));
         self.settings
             .jobs
             .problems
             .iter()
-            .for_each(|problem| ticket.complain(Code::Fine, &problem.to_string()));
+            .for_each(|problem| command.report(Code::Fine, &problem.to_string()));
         Ok(())
     }
 
-    fn take_job(&mut self, ticket: &mut Ticket, name: &str, org: Option<&str>) -> Result<()> {
+    fn take_job(&mut self, command: &mut PendingCommand, name: &str, org: Option<&str>) -> Result<()> {
         let job = self.settings.jobs.find(name)?;
         let orgs = match org.map(|org| self.settings.config.org(org)).transpose()? {
             Some(org) if job.orgs.contains(&org.name) => vec![org.name.clone()],
             Some(org) => bail!(Usage(format!("the job `{}` does not run for `{}`", job.name, org.name))),
             None => job.orgs.clone(),
         };
-        if self.live.values().flat_map(|live| &live.appointment).any(|live| live.job.name == job.name) {
+        if self.running_jobs().any(|live| live.job.name == job.name) {
             bail!("the job `{}` is running already", job.name);
         }
-        self.agenda.queue(job, &orgs, Instant::now(), false, None);
-        orgs.into_iter().for_each(|org| ticket.add(Turn::Job { org, name: job.name.clone() }));
+        self.job_queue.queue(job, &orgs, Instant::now(), false, None);
+        orgs.into_iter().for_each(|org| command.add(Candidate::Job { org, name: job.name.clone() }));
         Ok(())
     }
 
     fn take_stop(
         &mut self,
-        ticket: &mut Ticket,
+        command: &mut PendingCommand,
         org: &str,
         kind: Kind,
         subject: String,
         stop: Stop,
     ) -> Result<()> {
-        let org = self.settings.context(org)?.org().name.clone();
-        // A subagent ends with its parent.
-        let kind = if kind == Kind::Subagent { Kind::Agent } else { kind };
-        let is_its =
-            |live: &Live| live.turn.org() == org && live.subject.as_ref() == Some(&(kind, subject.clone()));
-        let live =
-            self.live.iter().find(|(_, live)| is_its(live)).inspect(|(_, live)| live.control.stop(stop));
-        let (live, turn) = (live.map(|(id, _)| *id), Turn::Steer(org));
-        ticket.wants_outcomes = false;
-        let awaited = match kind {
-            Kind::Task => self.launch(&turn, super::dispatch::Occasion::Steering, |context, _| async move {
-                steer::end_claim(&context, &subject, stop).await
-            }),
-            _ => live,
+        let context = self.settings.context(org)?.clone();
+        let key = RunKey::new(&context.org().name, kind, &subject);
+        command.wants_outcomes = false;
+        let awaited = if kind == Kind::Task {
+            let started = Started { candidate: Candidate::Steer(key.org), key: None, due_job: None };
+            Some(self.spawn(started, async move { steer::end_claim(&context, &subject, stop).await }))
+        } else {
+            self.live().handle(&key).inspect(|handle| handle.stop(stop));
+            self.started.iter().find(|(_, started)| started.key.as_ref() == Some(&key)).map(|(id, _)| *id)
         };
-        ticket.running.insert(awaited.context("there is nothing to cancel: it is not running")?);
+        command.running.insert(awaited.context("there is nothing to cancel: it is not running")?);
         Ok(())
     }
 
     /// Tells the commands that wait for this turn that it will not come.
-    pub(super) fn give_up_turn(&mut self, turn: &Turn, code: Code, complaint: &str) {
-        let waiting = self
-            .tickets
-            .iter_mut()
-            .filter_map(|ticket| (ticket.left.remove(turn) && ticket.is_owed(turn)).then_some(ticket));
-        waiting.for_each(|ticket| ticket.complain(code, complaint));
+    pub(super) fn give_up(&mut self, candidate: &Candidate, code: Code, complaint: &str) {
+        let waiting = self.commands.iter_mut().filter_map(|command| {
+            (command.left.remove(candidate) && command.is_owed(candidate)).then_some(command)
+        });
+        waiting.for_each(|command| command.report(code, complaint));
     }
 
-    pub(super) fn answer_tickets(&mut self) {
-        let (lookouts, is_stopping) = (&self.lookouts, self.stop_signals > 0);
-        let is_open = |turn: &Turn| match turn {
-            Turn::Job { org, name } => {
-                self.agenda.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
+    pub(super) fn answer_commands(&mut self) {
+        let (pollers, is_stopping) = (&self.pollers, self.stop_signals > 0);
+        let is_open = |candidate: &Candidate| match candidate {
+            Candidate::Job { org, name } => {
+                self.job_queue.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
             }
-            Turn::Steer(_) => false,
-            Turn::Agent { .. } => true,
-            Turn::Org(org) => lookouts.get(org).is_some_and(|lookout| !lookout.is_exhausted()),
-            Turn::Resume { org, task } => {
-                lookouts.get(org).is_some_and(|lookout| lookout.resumes.iter().any(|due| due.id == *task))
+            Candidate::Steer(_) => false,
+            Candidate::Agent { .. } => true,
+            Candidate::Org(org) => pollers.get(org).is_some_and(|poller| !poller.is_exhausted()),
+            Candidate::Resume { org, task } => {
+                pollers.get(org).is_some_and(|poller| poller.resumes.iter().any(|due| due.id == *task))
             }
         };
-        self.tickets.iter_mut().for_each(|ticket| ticket.left.retain(|turn| !is_stopping && is_open(turn)));
-        let done: Vec<_> = self.tickets.extract_if(.., |ticket| ticket.is_done()).collect();
-        for mut ticket in done {
-            self.mention_unsent(&mut ticket);
-            ticket.answer();
+        self.commands
+            .iter_mut()
+            .for_each(|command| command.left.retain(|candidate| !is_stopping && is_open(candidate)));
+        let done: Vec<_> = self.commands.extract_if(.., |command| command.is_done()).collect();
+        for mut command in done {
+            self.mention_unsent(&mut command);
+            command.answer();
         }
     }
 
     /// A tick whose result is not on the board has not done its job.
-    fn mention_unsent(&self, ticket: &mut Ticket) {
+    fn mention_unsent(&self, command: &mut PendingCommand) {
         for org in self.settings.config.orgs.iter().map(|org| &org.name) {
-            if !ticket.has_had(&Turn::Org(org.clone())) {
+            if !command.has_had(&Candidate::Org(org.clone())) {
                 continue;
             }
             let unsent = self.settings.shared.store.read(|db| outbox::pending(db, org)).unwrap_or_default();
@@ -158,7 +156,7 @@ impl Worker {
                     crate::base::text::words::count(unsent.len(), "write")
                 );
                 tracing::warn!("{complaint}");
-                ticket.complain(Code::Failed, &complaint);
+                command.report(Code::Failed, &complaint);
             }
         }
     }

@@ -22,7 +22,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Request {
+pub enum Command {
     /// One tick, answered when the runs that it started have ended.
     Tick { org: Option<String> },
     /// Shows that the loop turns, and does nothing.
@@ -32,7 +32,11 @@ pub enum Request {
     /// Ends the live run of a task or a job, and a task's claim.
     Stop { org: String, kind: Kind, subject: String, stop: Stop },
     /// One turn of an agent.
-    Chat { name: String, spoken: crate::work::agent::turn::Spoken },
+    Chat {
+        name: String,
+        #[serde(rename = "spoken")]
+        message: crate::work::agent::turn::ChatMessage,
+    },
     /// Runs a job now, due or not.
     Job { name: String, org: Option<String> },
 }
@@ -47,13 +51,16 @@ pub struct Reply {
     pub waiting: usize,
     /// Jobs that their `only_if` skipped.
     pub skipped: usize,
+    /// The command was refused because the worker is stopping.
+    #[serde(default)]
+    pub is_stopping: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("the worker that holds the state folder ended before it answered")]
 pub struct Unanswered;
 
-pub type Call = (Request, oneshot::Sender<Reply>);
+pub type Call = (Command, oneshot::Sender<Reply>);
 
 /// Passes each request to the loop. Ends, once its last replies are written, when the loop has gone.
 pub async fn serve(listener: UnixListener, calls: mpsc::UnboundedSender<Call>) {
@@ -73,9 +80,9 @@ pub async fn serve(listener: UnixListener, calls: mpsc::UnboundedSender<Call>) {
 }
 
 async fn answer(mut stream: UnixStream, calls: mpsc::UnboundedSender<Call>) -> Result<()> {
-    let request = tokio::time::timeout(REQUEST_TIMEOUT, read(&mut stream)).await??;
-    let (is_chat, (sender, reply)) = (matches!(request, Request::Chat { .. }), oneshot::channel());
-    calls.send((request, sender)).ok().context("the loop has ended")?;
+    let asked = tokio::time::timeout(REQUEST_TIMEOUT, read(&mut stream)).await??;
+    let (is_chat, (sender, reply)) = (matches!(asked, Command::Chat { .. }), oneshot::channel());
+    calls.send((asked, sender)).ok().context("the loop has ended")?;
     let reply = tokio::select! {
         reply = reply => reply?,
         // The person has left, which the loop learns from the dropped receiver.
@@ -85,10 +92,10 @@ async fn answer(mut stream: UnixStream, calls: mpsc::UnboundedSender<Call>) -> R
 }
 
 /// `None` when nobody listens.
-pub async fn ask(state_dir: &Path, request: &Request) -> Option<Result<Reply>> {
+pub async fn ask(state_dir: &Path, asked: &Command) -> Option<Result<Reply>> {
     let mut stream = socket::connect(&StateFolder(state_dir).control_socket()).await.ok()?;
     let exchange = async {
-        write(&mut stream, request).await?;
+        write(&mut stream, asked).await?;
         read(&mut stream).await
     };
     Some(exchange.await.context(Unanswered))
@@ -107,10 +114,10 @@ async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> 
 
 /// Tells the holder, if there is one, to look at the store now rather than at its next deadline.
 pub async fn wake(state_dir: &Path) {
-    let _ = tokio::time::timeout(Duration::from_secs(2), ask(state_dir, &Request::Wake)).await;
+    let _ = tokio::time::timeout(Duration::from_secs(2), ask(state_dir, &Command::Wake)).await;
 }
 
 pub async fn answers(state_dir: &Path) -> bool {
-    let reply = tokio::time::timeout(Duration::from_secs(3), ask(state_dir, &Request::Ping)).await;
+    let reply = tokio::time::timeout(Duration::from_secs(3), ask(state_dir, &Command::Ping)).await;
     matches!(reply, Ok(Some(Ok(_))))
 }

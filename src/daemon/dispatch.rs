@@ -1,6 +1,5 @@
 //! Hands out the session slots, and takes them back.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,65 +7,46 @@ use tokio::task::Id;
 use tokio::time::Instant;
 
 use super::Code;
-use super::job_queue::Appointment;
-use super::pending_command::Ticket;
-use super::round::{Readiness, Turn};
-use super::worker::Worker;
+use super::job_queue::DueJob;
+use super::pending_command::PendingCommand;
+use super::round::{Candidate, Readiness};
+use super::worker::{Started, Worker};
 use crate::base::clock;
 use crate::config::environment::LOGIN_TOKEN;
-use crate::config::paths;
-use crate::model::{Kind, Run, Task};
-use crate::run::admission::conditions::Held;
+use crate::model::{Kind, Run, RunKey, Task};
+use crate::run::admission::conditions::WaitReason;
 use crate::run::admission::repo_limits;
-use crate::run::seats::{Occupant, STAGGER_ON_STORED_LOGIN, Seat};
-use crate::run::{Context, Control};
+use crate::run::live::{Needs, STAGGER_ON_STORED_LOGIN};
+use crate::run::{Context, RunHandle};
 use crate::work::task::driver;
-use crate::work::task::in_workspace::InWorkspace;
 
 /// How long an org's look keeps others waiting. A board that is down must not hold a slot back.
-const LOOK_GRACE: Duration = Duration::from_secs(2);
+const POLL_GRACE: Duration = Duration::from_secs(2);
 
 /// Between two starts, with a token of their own.
 const STAGGER: Duration = Duration::from_millis(100);
 
-pub enum Occasion {
-    /// With its repositories.
-    Task(String, Vec<String>),
-    Job(Appointment),
-    Agent(String),
-    Steering,
-}
+pub trait RunFuture: Future<Output = Result<Option<Run>>> + Send + 'static {}
 
-pub struct Live {
-    pub turn: Turn,
-    pub control: Arc<Control>,
-    /// What is running. `None` for a person's command.
-    pub subject: Option<(Kind, String)>,
-    /// `None` for what needs no slot.
-    seat: Option<Seat>,
-    /// A job's.
-    pub appointment: Option<Appointment>,
-}
+impl<F: Future<Output = Result<Option<Run>>> + Send + 'static> RunFuture for F {}
 
 impl Worker {
     pub(super) fn free_slots(&self) -> usize {
-        self.settings.config.max_sessions.saturating_sub(self.seated())
-    }
-
-    fn seated(&self) -> usize {
-        self.live.values().filter(|live| live.seat.is_some()).count()
+        self.settings.config.max_sessions.saturating_sub(self.live().slots_used(None))
     }
 
     pub(super) fn start_runs(&mut self) {
         self.retry_at = None;
         loop {
-            self.verdicts.forget_admitted();
+            self.admission.forget_admitted();
             let mut wanting: Vec<_> =
-                self.start_commands().into_iter().map(|turn| (turn, Readiness::Ready)).collect();
+                self.start_commands().into_iter().map(|candidate| (candidate, Readiness::Ready)).collect();
             if self.free_slots() == 0 {
-                return self.tickets.iter_mut().for_each(Ticket::stop_filling);
+                return self.commands.iter_mut().for_each(PendingCommand::stop_filling);
             }
-            if let Some(at) = self.next_start_at.filter(|at| self.seated() > 0 && *at > Instant::now()) {
+            if let Some(at) =
+                self.next_start_at.filter(|at| self.live().slots_used(None) > 0 && *at > Instant::now())
+            {
                 return self.retry_by(at);
             }
             let (chats, mail) = self.wanting_agents();
@@ -74,50 +54,52 @@ impl Worker {
                 self.start(chat);
                 continue;
             }
-            wanting.extend(mail.into_iter().map(|turn| (turn, Readiness::Ready)));
+            wanting.extend(mail.into_iter().map(|candidate| (candidate, Readiness::Ready)));
             if !self.is_in_jobs_head_start() {
                 wanting.extend(self.wanting_tasks());
             }
-            let Some(turn) = self.round.next(&wanting) else { return };
-            self.start(&turn);
+            let Some(candidate) = self.round.next(&wanting) else { return };
+            self.start(&candidate);
         }
     }
 
     /// Of what has work and is admitted, that of the org with the fewest slots, and then by the round.
-    fn wanting_tasks(&mut self) -> Option<(Turn, Readiness)> {
+    fn wanting_tasks(&mut self) -> Option<(Candidate, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
         for context in &self.settings.contexts {
             let org = &context.org().name;
-            let Some(lookout) = self.lookouts.get_mut(org) else { continue };
+            let Some(poller) = self.pollers.get_mut(org) else { continue };
             let is_busy = |repos: Vec<String>| repo_limits::busy_repo(context, &repos).is_some();
             // The next look passes over it, and says why.
-            if let Some(pick) = lookout.next.take_if(|pick| is_busy(pick.repos())) {
-                lookout.put_back(pick.card);
+            if let Some(pick) = poller.next.take_if(|pick| is_busy(pick.repos())) {
+                poller.put_back(pick.card);
             }
-            let resume = |task: &Task| Turn::Resume { org: org.clone(), task: task.id.clone() };
+            let resume = |task: &Task| Candidate::Resume { org: org.clone(), task: task.id.clone() };
             resumes.extend(
-                lookout
+                poller
                     .resumes
                     .iter()
                     .filter(|task| !is_busy(task.repos()))
                     .map(|task| (resume(task), Readiness::Ready)),
             );
             let grace_end =
-                lookout.looking_since.map(|since| since + LOOK_GRACE).filter(|end| *end > Instant::now());
-            if lookout.next.is_some() && !lookout.must_query {
-                claims.push((Turn::Org(org.clone()), Readiness::Ready));
+                poller.polling_since.map(|since| since + POLL_GRACE).filter(|end| *end > Instant::now());
+            if poller.next.is_some() && !poller.must_query {
+                claims.push((Candidate::Org(org.clone()), Readiness::Ready));
             } else if let Some(end) = grace_end {
-                claims.push((Turn::Org(org.clone()), Readiness::Looking));
+                claims.push((Candidate::Org(org.clone()), Readiness::Polling));
                 grace_ends.push(end);
             }
         }
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
-        let mut turns: Vec<_> = resumes.into_iter().chain(claims).collect();
+        let mut candidates: Vec<_> = resumes.into_iter().chain(claims).collect();
         // Or an org with long tasks would end up with every slot.
-        let seats = &self.settings.shared.seats;
-        turns.sort_by_cached_key(|(turn, _)| (seats.held_by(turn.org()), self.round.has_served(turn)));
-        turns.into_iter().find(|(turn, readiness)| {
-            self.wants(turn) && (*readiness == Readiness::Looking || self.is_admitted(turn))
+
+        candidates.sort_by_cached_key(|(candidate, _)| {
+            (self.live().slots_used(Some(candidate.org())), self.round.has_served(candidate))
+        });
+        candidates.into_iter().find(|(candidate, readiness)| {
+            self.wants(candidate) && (*readiness == Readiness::Polling || self.is_admitted(candidate))
         })
     }
 
@@ -125,35 +107,38 @@ impl Worker {
         self.retry_at = Some(self.retry_at.map_or(at, |other| other.min(at)));
     }
 
-    pub(super) fn is_admitted(&mut self, turn: &Turn) -> bool {
-        let org = turn.org();
+    pub(super) fn is_admitted(&mut self, candidate: &Candidate) -> bool {
+        let org = candidate.org();
         let now = self.settings.shared.clock.now();
-        let verdict =
-            self.settings.context(org).map_err(Into::into).and_then(|context| self.verdicts.of(context, now));
+        let answer = self
+            .settings
+            .context(org)
+            .map_err(Into::into)
+            .and_then(|context| self.admission.of(context, now));
         // These last until a person acts, and a worker that only polls has no command to tell them to.
-        let fault = match &verdict {
-            Ok(Err(held @ Held::NoCli(_))) => Some(held.to_string()),
+        let fault = match &answer {
+            Ok(Err(reason @ WaitReason::NoCli(_))) => Some(reason.to_string()),
             Ok(_) => None,
             Err(error) => Some(format!("{error:#}")),
         };
-        let standing = fault.iter().map(|why| ("held".into(), format!("{org}: nothing starts: {why}")));
-        self.complain(&format!("admission:{org}"), Some(org), standing.collect());
-        let complaint = match verdict {
+        let alerts = fault.iter().map(|why| ("held".into(), format!("{org}: nothing starts: {why}")));
+        self.alerts.set(&format!("admission:{org}"), Some(org), alerts.collect());
+        let complaint = match answer {
             Ok(Ok(())) => {
-                self.said_held.remove(org);
+                self.logged_waits.remove(org);
                 return true;
             }
-            Ok(Err(Held::NoSlot)) => return false,
-            Ok(Err(held)) => {
+            Ok(Err(WaitReason::NoSlot)) => return false,
+            Ok(Err(reason)) => {
                 let wait =
-                    held.until().map(|until| clock::between(now, until).min(Duration::from_secs(3600)));
+                    reason.until().map(|until| clock::between(now, until).min(Duration::from_secs(3600)));
                 wait.into_iter().for_each(|wait| self.retry_by(Instant::now() + wait));
-                format!("{org}: nothing starts: {held}")
+                format!("{org}: nothing starts: {reason}")
             }
             Err(error) => format!("{org}: nothing starts: {error:#}"),
         };
-        self.give_up_turn(turn, Code::Failed, &complaint);
-        if self.said_held.insert(org.to_string(), complaint.clone()).as_ref() != Some(&complaint)
+        self.give_up(candidate, Code::Failed, &complaint);
+        if self.logged_waits.insert(org.to_string(), complaint.clone()).as_ref() != Some(&complaint)
             && fault.is_none()
         {
             tracing::warn!("{complaint}");
@@ -161,131 +146,124 @@ impl Worker {
         false
     }
 
-    fn start(&mut self, turn: &Turn) {
-        let lookout = self.lookouts.get_mut(turn.org());
-        let task_id = match (turn, lookout) {
-            (Turn::Job { .. }, _) => return self.start_job(turn),
-            (Turn::Agent { name, .. }, _) => return self.start_turn(turn, name),
-            (Turn::Steer(_), _) | (_, None) => return,
-            (Turn::Resume { task, .. }, Some(lookout)) => {
-                let Some(due) = lookout.resumes.extract_if(.., |due| due.id == *task).next() else { return };
-                self.launch(turn, Occasion::Task(task.clone(), due.repos()), |context, control| async move {
-                    driver::resume(&context, &control, &due.address(), &InWorkspace).await
+    fn start(&mut self, candidate: &Candidate) {
+        let poller = self.pollers.get_mut(candidate.org());
+        let task_id = match (candidate, poller) {
+            (Candidate::Job { .. }, _) => return self.start_job(candidate),
+            (Candidate::Agent { name, .. }, _) => return self.start_turn(candidate, name),
+            (Candidate::Steer(_), _) | (_, None) => return,
+            (Candidate::Resume { task, .. }, Some(poller)) => {
+                let Some(due) = poller.resumes.extract_if(.., |due| due.id == *task).next() else { return };
+                self.launch_task(candidate, task, due.repos(), |context, handle| async move {
+                    driver::resume(&context, &handle, &due.address()).await
                 });
                 task.clone()
             }
-            (Turn::Org(_), Some(lookout)) => {
-                let Some(pick) = lookout.next.take() else { return };
+            (Candidate::Org(_), Some(poller)) => {
+                let Some(pick) = poller.next.take() else { return };
                 let id = pick.card.id.clone();
-                self.launch(turn, Occasion::Task(id.clone(), pick.repos()), |context, control| async move {
-                    driver::claim(&context, &control, pick, &InWorkspace).await
+                self.launch_task(candidate, &id, pick.repos(), |context, handle| async move {
+                    driver::claim(&context, &handle, pick).await
                 });
                 id
             }
         };
-        for ticket in self.tickets.iter_mut().filter(|ticket| ticket.has_had(turn)) {
-            ticket.exclude(Turn::Resume { org: turn.org().to_string(), task: task_id.clone() });
+        for command in self.commands.iter_mut().filter(|command| command.has_had(candidate)) {
+            command.exclude(Candidate::Resume { org: candidate.org().to_string(), task: task_id.clone() });
         }
     }
 
-    pub(super) fn launch<F>(
+    fn launch_task<F: RunFuture>(
         &mut self,
-        turn: &Turn,
-        occasion: Occasion,
-        work: impl FnOnce(Context, Arc<Control>) -> F,
-    ) -> Option<Id>
-    where
-        F: Future<Output = Result<Option<Run>>> + Send + 'static,
-    {
-        let context = self.settings.context(turn.org()).ok()?.clone();
-        let (subject, repos, appointment) = match occasion {
-            Occasion::Task(id, repos) => (Some((Kind::Task, id)), repos, None),
-            Occasion::Job(appointment) => {
-                let job = &appointment.job;
-                let subject =
-                    job.agent().map_or((Kind::Job, job.name.clone()), |agent| (Kind::Agent, agent.into()));
-                (Some(subject), Vec::new(), Some(appointment))
-            }
-            Occasion::Agent(name) => (Some((Kind::Agent, name)), Vec::new(), None),
-            Occasion::Steering => (None, Vec::new(), None),
+        candidate: &Candidate,
+        id: &str,
+        repos: Vec<String>,
+        work: impl FnOnce(Context, RunHandle) -> F,
+    ) {
+        let Ok(org) = self.settings.config.org(candidate.org()) else { return };
+        let (key, needs) = (RunKey::new(&org.name, Kind::Task, id), repo_limits::needs_of_task(org, repos));
+        self.launch(candidate, key, needs, None, work);
+    }
+
+    /// Does nothing while the key is reserved, as a poll's is for a moment. That poll finds the work again.
+    pub(super) fn launch<F: RunFuture>(
+        &mut self,
+        candidate: &Candidate,
+        key: RunKey,
+        needs: Needs,
+        due_job: Option<DueJob>,
+        work: impl FnOnce(Context, RunHandle) -> F,
+    ) {
+        let (Ok(context), has_slot) = (self.settings.context(&key.org).cloned(), needs.slot) else { return };
+        let Some(reservation) = self.live().reserve(key.clone(), needs) else {
+            return self.round.give_back(candidate);
         };
-        let seated = subject
-            .clone()
-            .filter(|_| appointment.as_ref().is_none_or(|appointment| appointment.job.takes_slot()));
-        let seat = seated.map(|(_, subject)| {
-            let checkouts =
-                repos.iter().filter_map(|repo| repo_limits::checkout_in_place(context.org(), repo));
-            let folders = checkouts.chain(appointment.iter().map(|due| paths::real(&due.job.cwd))).collect();
-            context.shared.seats.take(Occupant {
-                org: turn.org().into(),
-                subject,
-                repos,
-                folders,
-                allowance: 0.0,
-            })
-        });
-        if seat.is_some() {
+        if has_slot {
             let has_token = context.config.vars.get(LOGIN_TOKEN).is_some();
             self.next_start_at =
                 Some(Instant::now() + if has_token { STAGGER } else { STAGGER_ON_STORED_LOGIN });
         }
-        let control = Arc::new(Control::default());
-        let id = self.runs.spawn(work(context, control.clone())).id();
-        for ticket in &mut self.tickets {
-            ticket.started(turn, id);
-        }
-        self.live.insert(id, Live { turn: turn.clone(), control, subject, seat, appointment });
-        Some(id)
+        let work = work(context, reservation.clone());
+        self.spawn(Started { candidate: candidate.clone(), key: Some(key), due_job }, async move {
+            let _reserved = reservation;
+            work.await
+        });
+    }
+
+    pub(super) fn spawn(&mut self, started: Started, work: impl RunFuture) -> Id {
+        let id = self.runs.spawn(work).id();
+        self.commands.iter_mut().for_each(|command| command.started(&started.candidate, id));
+        self.started.insert(id, started);
+        id
     }
 
     pub(super) fn run_ended(&mut self, id: Id, result: Result<Option<Run>>) {
-        let Some(Live { turn, appointment, seat, .. }) = self.live.remove(&id) else { return };
-        drop(seat);
-        self.verdicts.clear();
-        self.watch_budgets();
-        let is_turn = matches!(turn, Turn::Agent { .. });
-        if let (Turn::Agent { name, .. }, Err(_)) = (&turn, &result) {
+        let Some(Started { candidate, due_job, .. }) = self.started.remove(&id) else { return };
+        self.admission.clear();
+        self.alerts.watch_budgets(&self.settings.config);
+        let is_turn = matches!(candidate, Candidate::Agent { .. });
+        if let (Candidate::Agent { name, .. }, Err(_)) = (&candidate, &result) {
             self.turn_failed_at.insert(name.clone(), Instant::now());
         }
-        let is_steer = matches!(turn, Turn::Steer(_));
-        let (org, is_job) = (turn.org().to_string(), appointment.is_some());
-        self.complain_of_set_aside_writes(&org);
-        if let Some(appointment) = appointment {
-            self.job_ended(appointment, result.as_ref().ok().and_then(Option::as_ref));
+        let is_steer = matches!(candidate, Candidate::Steer(_));
+        let (org, is_job) = (candidate.org().to_string(), due_job.is_some());
+        self.alerts.watch_set_aside_writes(&org);
+        if let Some(due_job) = due_job {
+            self.job_ended(due_job, result.as_ref().ok().and_then(Option::as_ref));
         }
         let failure = result.as_ref().err().map(|error| (Code::of_error(error), format!("{org}: {error:#}")));
-        match (&result, self.lookouts.get_mut(&org)) {
+        match (&result, self.pollers.get_mut(&org)) {
             _ if is_job || is_turn => {}
-            (_, Some(lookout)) if is_steer => lookout.run_ended(),
-            (Ok(Some(_)), Some(lookout)) => lookout.run_ended(),
-            (Ok(None), _) => self.round.give_back(&turn),
+            (_, Some(poller)) if is_steer => poller.run_ended(),
+            (Ok(Some(_)), Some(poller)) => poller.run_ended(),
+            (Ok(None), _) => self.round.give_back(&candidate),
             // The next poll tries again; the cards behind this one would meet the same trouble.
-            (Err(_), Some(lookout)) => lookout.drop_cards(),
+            (Err(_), Some(poller)) => poller.drop_cards(),
             _ => {}
         }
-        for ticket in &mut self.tickets {
-            if !ticket.running.remove(&id) {
+        for command in &mut self.commands {
+            if !command.running.remove(&id) {
                 continue;
             }
-            failure.iter().for_each(|(code, message)| ticket.complain(*code, message));
+            failure.iter().for_each(|(code, message)| command.report(*code, message));
             match &result {
                 Ok(Some(run)) => {
-                    ticket.stop_filling();
-                    if ticket.wants_outcomes {
-                        ticket.reply.code = ticket.reply.code.max(Code::of_outcome(run.outcome));
+                    command.stop_filling();
+                    if command.wants_outcomes {
+                        command.reply.code = command.reply.code.max(Code::of_outcome(run.outcome));
                     }
-                    ticket.reply.run_ids.push(run.id.clone());
+                    command.reply.run_ids.push(run.id.clone());
                 }
-                Ok(None) if is_job => ticket.reply.skipped += 1,
+                Ok(None) if is_job => command.reply.skipped += 1,
                 Ok(None) if is_turn => {}
-                Ok(None) => ticket.give_back(&turn),
-                Err(_) => ticket.stop_filling(),
+                Ok(None) => command.give_back(&candidate),
+                Err(_) => command.stop_filling(),
             }
         }
         if is_steer {
             return failure.into_iter().for_each(|(_, message)| tracing::error!("{message}"));
         }
-        let standing = failure.map(|(_, message)| (message.clone(), message));
-        self.complain(&format!("runs:{org}"), Some(&org), standing.into_iter().collect());
+        let alerts = failure.map(|(_, message)| (message.clone(), message));
+        self.alerts.set(&format!("runs:{org}"), Some(&org), alerts.into_iter().collect());
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Settings;
 
-pub trait Companion {
+pub trait Frontend {
     /// Called at the start and at every poll. An error stands as an alert, and the worker goes on.
     fn follow(&mut self, settings: &Settings) -> Result<()>;
 }

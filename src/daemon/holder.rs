@@ -6,10 +6,9 @@ use anyhow::{Context, Result, bail};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Companion;
-use super::control::{self, Reply, Request};
+use super::control::{self, Command, Reply};
 use super::lock::Lock;
-use super::worker::serve;
+use super::{Frontend, serve};
 use crate::config::Config;
 use crate::store::folder::StateFolder;
 
@@ -20,10 +19,10 @@ const LOCK_TRIES: u32 = 10;
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
 /// Polls until it is told to stop.
-pub async fn run(config: Config, dashboard: Box<dyn Companion>) -> Result<()> {
+pub async fn run(config: Config, dashboard: Box<dyn Frontend>) -> Result<()> {
     for _ in 0..LOCK_TRIES {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
-            return serve(config, lock, None, Some(dashboard)).await;
+            return serve::serve(config, lock, None, Some(dashboard)).await;
         }
         tokio::time::sleep(BETWEEN_TRIES).await;
     }
@@ -34,14 +33,14 @@ pub async fn run(config: Config, dashboard: Box<dyn Companion>) -> Result<()> {
 
 /// Has the holder of the state folder carry out the request, or becomes the holder for as long as it takes.
 /// The flag says that it was done in this process, whose log is the caller's terminal.
-pub async fn submit(config: Config, request: Request) -> Result<(Reply, bool)> {
-    submit_until(config, request, std::future::pending()).await?.context("no answer came")
+pub async fn submit(config: Config, asked: Command) -> Result<(Reply, bool)> {
+    submit_until(config, asked, std::future::pending()).await?.context("no answer came")
 }
 
 /// `None` if `leave` came first, which cancels a chat's turn. A holder in this process has ended by then.
 pub async fn submit_until(
     config: Config,
-    request: Request,
+    asked: Command,
     leave: impl Future<Output = ()>,
 ) -> Result<Option<(Reply, bool)>> {
     let mut leave = std::pin::pin!(leave);
@@ -50,11 +49,11 @@ pub async fn submit_until(
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
             let (sender, reply) = oneshot::channel();
             let (served, reply) =
-                tokio::join!(serve(config, lock, Some((request, sender)), None), unless(leave, reply));
+                tokio::join!(serve::serve(config, lock, Some((asked, sender)), None), unless(leave, reply));
             served?;
             return Ok(reply.transpose()?.map(|reply| (reply, true)));
         }
-        let Some(asked) = unless(&mut leave, control::ask(&config.state_dir, &request)).await else {
+        let Some(asked) = unless(&mut leave, control::ask(&config.state_dir, &asked)).await else {
             return Ok(None);
         };
         if let Some(reply) = asked {

@@ -7,15 +7,15 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::Settings;
-use super::round::Turn;
+use super::round::Candidate;
 use crate::base::clock::{self, Time};
-use crate::model::Occurrence;
+use crate::model::{Kind, Occurrence, RunKey};
 use crate::store::{Store, jobs};
 use crate::work::job::attempts::Attempts;
 use crate::work::job::{Job, sharing};
 
 #[derive(Clone)]
-pub struct Appointment {
+pub struct DueJob {
     pub job: Arc<Job>,
     pub org: String,
     /// Equal for jobs that came due together, which keep their files' order.
@@ -25,24 +25,31 @@ pub struct Appointment {
     /// A slot before this one was missed.
     pub is_catch_up: bool,
     /// What a shared job must get before it runs. `jobs run` and an answered question need none.
-    pub slot: Option<Occurrence>,
+    pub occurrence: Option<Occurrence>,
 }
 
 #[derive(Default)]
-pub struct Agenda {
-    pub waiting: Vec<Appointment>,
+pub struct JobQueue {
+    pub waiting: Vec<DueJob>,
     pub attempts: Attempts,
     /// When each job is to be considered next. One that is absent is considered at once.
     next: HashMap<String, Time>,
 }
 
-impl Appointment {
-    pub fn turn(&self) -> Turn {
-        Turn::Job { org: self.org.clone(), name: self.job.name.clone() }
+impl DueJob {
+    /// A job that prompts an agent runs as that agent's turn.
+    pub fn key(&self) -> RunKey {
+        let (kind, subject) =
+            self.job.agent().map_or((Kind::Job, &*self.job.name), |agent| (Kind::Agent, agent));
+        RunKey::new(&self.org, kind, subject)
+    }
+
+    pub fn candidate(&self) -> Candidate {
+        Candidate::Job { org: self.org.clone(), name: self.job.name.clone() }
     }
 }
 
-impl Agenda {
+impl JobQueue {
     /// After a reload or a change of the clock. A waiting job follows its file, or goes with it.
     pub fn renew(&mut self, settings: &Settings) -> Result<()> {
         let (store, now) = (&settings.shared.store, settings.shared.clock.now());
@@ -64,7 +71,7 @@ impl Agenda {
                 new.try_for_each(|job| jobs::update(db, &job.name, |job| job.known_since = Some(now)))
             })?;
         }
-        self.attempts.mend(&settings.config.state_dir, now)
+        self.attempts.repair(&settings.config.state_dir, now)
     }
 
     /// Queues what is due, unless it is queued or `is_running` already.
@@ -86,24 +93,25 @@ impl Agenda {
                 self.attempts.record(&settings.config.state_dir, store, &job.name, Some(now))?;
             }
             let state = store.read(|db| jobs::get(db, &job.name))?;
-            let standing = job.schedule.standing(self.attempts.last(&job.name), state.known_since, now);
-            if let Some(slot) = standing.missed.filter(|slot| state.missed != Some(*slot)) {
-                tracing::warn!("job \"{}\" missed its slot at {}", job.name, clock::rfc3339(slot));
-                store.write(|db| jobs::update(db, &job.name, |job| job.missed = Some(slot)))?;
+            let due_state = job.schedule.due_state(self.attempts.last(&job.name), state.known_since, now);
+            if let Some(occurrence) = due_state.missed.filter(|occurrence| state.missed != Some(*occurrence))
+            {
+                tracing::warn!("job \"{}\" missed its slot at {}", job.name, clock::rfc3339(occurrence));
+                store.write(|db| jobs::update(db, &job.name, |job| job.missed = Some(occurrence)))?;
             }
             let last = self.attempts.last(&job.name);
             let owed = state.still_owed(job, last, now);
             let answered = store.read(|db| state.answered(db))?.into_keys();
             let answered: Vec<_> =
                 answered.filter(|org| job.takes_slot() && job.orgs.contains(org)).collect();
-            if standing.is_due(now) {
-                let slot = standing.next.and_then(|due| sharing::slot(job, due));
-                self.queue(job, &job.orgs, queued, standing.missed.is_some(), slot);
+            if due_state.is_due(now) {
+                let occurrence = due_state.next.and_then(|due| sharing::occurrence(job, due));
+                self.queue(job, &job.orgs, queued, due_state.missed.is_some(), occurrence);
             } else if !owed.is_empty() || !answered.is_empty() {
-                self.queue(job, &owed, queued, state.missed.is_some(), state.slot);
+                self.queue(job, &owed, queued, state.missed.is_some(), state.occurrence);
                 self.queue(job, &answered, queued, state.missed.is_some(), None);
             } else {
-                self.next.extend(standing.next.map(|next| (job.name.clone(), next)));
+                self.next.extend(due_state.next.map(|next| (job.name.clone(), next)));
                 if !state.owed.is_empty() {
                     tracing::warn!("job \"{}\" missed its run for {}", job.name, state.owed.join(", "));
                     store.write(|db| {
@@ -123,18 +131,18 @@ impl Agenda {
         orgs: &[String],
         queued: Instant,
         is_catch_up: bool,
-        slot: Option<Occurrence>,
+        occurrence: Option<Occurrence>,
     ) {
         let earlier_attempt = self.attempts.last(&job.name);
         for org in orgs {
             if !self.waiting.iter().any(|other| other.job.name == job.name && other.org == *org) {
-                self.waiting.push(Appointment {
+                self.waiting.push(DueJob {
                     job: job.clone(),
                     org: org.clone(),
                     queued,
                     earlier_attempt,
                     is_catch_up,
-                    slot,
+                    occurrence,
                 });
             }
         }
@@ -143,12 +151,12 @@ impl Agenda {
     /// Writes down for which orgs the job still waits.
     pub fn note_owed(&self, store: &Store, name: &str) -> Result<()> {
         let waiting = self.waiting.iter().filter(|waiting| waiting.job.name == name);
-        let slot = waiting.clone().find_map(|waiting| waiting.slot);
+        let occurrence = waiting.clone().find_map(|waiting| waiting.occurrence);
         let owed: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
         if store.read(|db| jobs::get(db, name))?.owed == owed {
             return Ok(());
         }
-        store.write(|db| jobs::update(db, name, |job| (job.owed, job.slot) = (owed, slot)))
+        store.write(|db| jobs::update(db, name, |job| (job.owed, job.occurrence) = (owed, occurrence)))
     }
 
     pub fn has(&self, name: &str) -> bool {

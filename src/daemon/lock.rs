@@ -26,6 +26,7 @@ impl Lock {
                 locked => locked?,
             }
             fs::set_permissions(state_dir, fs::Permissions::from_mode(0o700))?;
+            let _ = fs::remove_file(folder.live_runs());
             // A full disk must not keep the worker from settling what it has.
             if let Err(error) = fs::write(folder.pidfile(), format!("{}\n", std::process::id())) {
                 tracing::warn!("cannot write {}: {error}", folder.pidfile().display());
@@ -39,6 +40,8 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         let folder = StateFolder(&self.state_dir);
-        let _ = (fs::remove_file(folder.control_socket()), fs::remove_file(folder.pidfile()));
+        [folder.control_socket(), folder.pidfile(), folder.live_runs()]
+            .into_iter()
+            .for_each(|file| drop(fs::remove_file(file)));
     }
 }

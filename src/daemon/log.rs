@@ -4,8 +4,8 @@ use std::fmt::Debug;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tracing::field::Field;
 use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_appender::rolling::RollingFileAppender;
@@ -42,7 +42,7 @@ pub fn keep_off_terminal() {
 
 pub fn also_to_file(state_dir: &Path) {
     match LogFile::open(state_dir) {
-        Ok(file) => *FILE.lock().unwrap_or_else(PoisonError::into_inner) = Some(file),
+        Ok(file) => *FILE.lock() = Some(file),
         Err(error) => tracing::warn!("cannot write {}: {error}", state_dir.join(NAME).display()),
     }
 }
@@ -87,7 +87,7 @@ impl<S: Subscriber> Layer<S> for Lines {
             COST_TARGET => writeln!(std::io::stdout(), "{message}"),
             _ => std::io::stderr().write_all(line.as_bytes()),
         };
-        FILE.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().for_each(|file| file.append(&line));
+        FILE.lock().iter_mut().for_each(|file| file.append(&line));
     }
 }
 

@@ -8,6 +8,7 @@ mod code;
 mod commands;
 pub mod control;
 mod dispatch;
+mod event_loop;
 mod frontend;
 mod holder;
 mod job_queue;
@@ -16,14 +17,18 @@ pub mod lock;
 pub mod log;
 mod pending_command;
 mod round;
+mod serve;
 mod settings;
 mod signals;
 mod systemd;
 mod upkeep;
 mod worker;
 
+#[cfg(test)]
+pub use {signals::Asked, worker::Worker};
+
 pub use code::Code;
-pub use frontend::Companion;
+pub use frontend::Frontend;
 pub use holder::{run, submit, submit_until};
 pub use settings::Settings;
 pub use signals::Signals;

@@ -8,15 +8,15 @@ use tokio::task::Id;
 
 use super::Code;
 use super::control::Reply;
-use super::round::Turn;
+use super::round::Candidate;
 
-pub struct Ticket {
+pub struct PendingCommand {
     /// Turns that have not started yet.
-    pub left: HashSet<Turn>,
+    pub left: HashSet<Candidate>,
     /// Every turn that it ever had, so that a retry is left to the next tick.
-    had: HashSet<Turn>,
+    had: HashSet<Candidate>,
     /// Orgs that have had their task, and get more only while the tick has slots to fill.
-    filling: HashSet<Turn>,
+    filling: HashSet<Candidate>,
     is_full: bool,
     pub running: HashSet<Id>,
     pub reply: Reply,
@@ -27,9 +27,9 @@ pub struct Ticket {
     sender: oneshot::Sender<Reply>,
 }
 
-impl Ticket {
-    pub fn new(sender: oneshot::Sender<Reply>) -> Ticket {
-        Ticket {
+impl PendingCommand {
+    pub fn new(sender: oneshot::Sender<Reply>) -> PendingCommand {
+        PendingCommand {
             left: HashSet::new(),
             had: HashSet::new(),
             filling: HashSet::new(),
@@ -42,49 +42,49 @@ impl Ticket {
         }
     }
 
-    pub fn add(&mut self, turn: Turn) {
-        if self.had.insert(turn.clone()) {
-            self.left.insert(turn);
+    pub fn add(&mut self, candidate: Candidate) {
+        if self.had.insert(candidate.clone()) {
+            self.left.insert(candidate);
         }
     }
 
-    pub fn started(&mut self, turn: &Turn, id: Id) {
-        if !self.left.remove(turn) {
+    pub fn started(&mut self, candidate: &Candidate, id: Id) {
+        if !self.left.remove(candidate) {
             return;
         }
         self.running.insert(id);
-        if matches!(turn, Turn::Org(_)) && !self.is_full {
-            self.left.insert(turn.clone());
-            self.filling.insert(turn.clone());
+        if matches!(candidate, Candidate::Org(_)) && !self.is_full {
+            self.left.insert(candidate.clone());
+            self.filling.insert(candidate.clone());
         }
     }
 
     pub fn stop_filling(&mut self) {
         self.is_full |= !self.filling.is_empty();
         let filling = std::mem::take(&mut self.filling);
-        self.left.retain(|turn| !filling.contains(turn));
+        self.left.retain(|candidate| !filling.contains(candidate));
     }
 
     /// For a turn that came to nothing.
-    pub fn give_back(&mut self, turn: &Turn) {
-        self.filling.remove(turn);
-        self.left.insert(turn.clone());
+    pub fn give_back(&mut self, candidate: &Candidate) {
+        self.filling.remove(candidate);
+        self.left.insert(candidate.clone());
     }
 
     /// A turn that only fills spare slots may be held back without that being a failure.
-    pub fn is_owed(&self, turn: &Turn) -> bool {
-        !self.filling.contains(turn)
+    pub fn is_owed(&self, candidate: &Candidate) -> bool {
+        !self.filling.contains(candidate)
     }
 
-    pub fn exclude(&mut self, turn: Turn) {
-        self.had.insert(turn);
+    pub fn exclude(&mut self, candidate: Candidate) {
+        self.had.insert(candidate);
     }
 
-    pub fn has_had(&self, turn: &Turn) -> bool {
-        self.had.contains(turn)
+    pub fn has_had(&self, candidate: &Candidate) -> bool {
+        self.had.contains(candidate)
     }
 
-    pub fn complain(&mut self, code: Code, complaint: &str) {
+    pub fn report(&mut self, code: Code, complaint: &str) {
         self.reply.code = self.reply.code.max(code);
         if !self.reply.complaints.iter().any(|other| other == complaint) {
             self.reply.complaints.push(complaint.to_string());
@@ -102,11 +102,12 @@ impl Ticket {
 }
 
 /// Waits for an attended ticket's command to leave, and takes that ticket out.
-pub async fn next_abandoned(tickets: &mut Vec<Ticket>) -> Ticket {
+pub async fn next_abandoned(commands: &mut Vec<PendingCommand>) -> PendingCommand {
     std::future::poll_fn(|waker| {
-        let is_abandoned =
-            |ticket: &mut Ticket| ticket.is_attended && ticket.sender.poll_closed(waker).is_ready();
-        tickets.extract_if(.., is_abandoned).next().map_or(Poll::Pending, Poll::Ready)
+        let is_abandoned = |command: &mut PendingCommand| {
+            command.is_attended && command.sender.poll_closed(waker).is_ready()
+        };
+        commands.extract_if(.., is_abandoned).next().map_or(Poll::Pending, Poll::Ready)
     })
     .await
 }

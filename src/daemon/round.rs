@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Turn {
+pub enum Candidate {
     Job {
         org: String,
         name: String,
@@ -25,13 +25,13 @@ pub enum Turn {
     Steer(String),
 }
 
-impl Turn {
+impl Candidate {
     pub fn org(&self) -> &str {
-        let (Turn::Job { org, .. }
-        | Turn::Resume { org, .. }
-        | Turn::Org(org)
-        | Turn::Agent { org, .. }
-        | Turn::Steer(org)) = self;
+        let (Candidate::Job { org, .. }
+        | Candidate::Resume { org, .. }
+        | Candidate::Org(org)
+        | Candidate::Agent { org, .. }
+        | Candidate::Steer(org)) = self;
         org
     }
 }
@@ -40,32 +40,33 @@ impl Turn {
 pub enum Readiness {
     Ready,
     /// It will know in a moment whether it has work, and keeps its place until then.
-    Looking,
+    Polling,
 }
 
 #[derive(Default)]
 pub struct Round {
-    served: HashSet<Turn>,
+    served: HashSet<Candidate>,
 }
 
 impl Round {
     /// `wanting` is in order of precedence.
-    pub fn next(&mut self, wanting: &[(Turn, Readiness)]) -> Option<Turn> {
-        if !wanting.is_empty() && wanting.iter().all(|(turn, _)| self.served.contains(turn)) {
+    pub fn next(&mut self, wanting: &[(Candidate, Readiness)]) -> Option<Candidate> {
+        if !wanting.is_empty() && wanting.iter().all(|(candidate, _)| self.served.contains(candidate)) {
             self.served.clear();
         }
-        let (turn, readiness) = wanting.iter().find(|(turn, _)| !self.served.contains(turn))?;
-        (*readiness == Readiness::Ready).then(|| self.served.insert(turn.clone()))?;
-        Some(turn.clone())
+        let (candidate, readiness) =
+            wanting.iter().find(|(candidate, _)| !self.served.contains(candidate))?;
+        (*readiness == Readiness::Ready).then(|| self.served.insert(candidate.clone()))?;
+        Some(candidate.clone())
     }
 
-    pub fn has_served(&self, turn: &Turn) -> bool {
-        self.served.contains(turn)
+    pub fn has_served(&self, candidate: &Candidate) -> bool {
+        self.served.contains(candidate)
     }
 
     /// For a turn that came to nothing.
-    pub fn give_back(&mut self, turn: &Turn) {
-        self.served.remove(turn);
+    pub fn give_back(&mut self, candidate: &Candidate) {
+        self.served.remove(candidate);
     }
 }
 
@@ -75,16 +76,18 @@ mod tests {
 
     #[test]
     fn those_that_always_have_work_take_turns() {
-        let wanting = ["a", "b"].map(|org| (Turn::Org(org.into()), Readiness::Ready));
+        let wanting = ["a", "b"].map(|org| (Candidate::Org(org.into()), Readiness::Ready));
         let mut round = Round::default();
         let order: Vec<_> = (0..4).filter_map(|_| round.next(&wanting)).collect();
-        assert_eq!(order, ["a", "b", "a", "b"].map(|org| Turn::Org(org.into())));
+        assert_eq!(order, ["a", "b", "a", "b"].map(|org| Candidate::Org(org.into())));
     }
 
     #[test]
     fn an_org_that_is_still_looking_keeps_its_place() {
-        let wanting =
-            [(Turn::Org("a".into()), Readiness::Looking), (Turn::Org("b".into()), Readiness::Ready)];
+        let wanting = [
+            (Candidate::Org("a".into()), Readiness::Polling),
+            (Candidate::Org("b".into()), Readiness::Ready),
+        ];
         assert_eq!(Round::default().next(&wanting), None);
     }
 }

@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use crate::base::clock::Clock;
 use crate::config::{Config, Problem};
+use crate::run::live::LiveRuns;
 use crate::run::{Context, Shared};
 use crate::store::Store;
 use crate::work::job::{self, JobSet};
@@ -23,9 +23,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Another process's live runs count as this one's, so that admission gives the holder's answer.
     pub fn new(config: Config, store: Store) -> Settings {
-        let (config, shared) =
-            (Arc::new(config), Shared::new(store, Clock::System, crate::work::tools::for_caller));
+        let live = LiveRuns::of_holder(&config.state_dir);
+        Settings::with(config, Shared::new(store, live, crate::work::tools::for_caller))
+    }
+
+    pub fn with(config: Config, shared: Shared) -> Settings {
+        let config = Arc::new(config);
         let stamps = Some(stamps(&config));
         let contexts = config.orgs.iter().map(|org| Context::open(&shared, &config, org)).collect();
         Settings { jobs: job::load(&config), config, shared, contexts, refused: Vec::new(), stamps }

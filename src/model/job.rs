@@ -19,7 +19,8 @@ pub struct JobState {
     /// The orgs that the last attempt has yet to reach, so that a stop in between loses none.
     pub owed: Vec<String>,
     /// The slot that a shared job is owed for.
-    pub slot: Option<Occurrence>,
+    #[serde(rename = "slot")]
+    pub occurrence: Option<Occurrence>,
     /// The latest for each org.
     pub results: BTreeMap<String, JobResult>,
     /// For each org, the session that has asked something, and its questions.

@@ -1,11 +1,13 @@
 //! What waits for a person: a question, an approval or an alert.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::base::clock::Time;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RequestKind {
     /// A condition that a person should mend. It closes when the condition is gone.
     #[default]
@@ -47,7 +49,7 @@ pub struct Request {
 
 impl RequestKind {
     pub fn name(self) -> &'static str {
-        ["alert", "question", "approval"][self as usize]
+        self.into()
     }
 }
 

@@ -1,17 +1,20 @@
 //! The record of one run.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::check::{After, Check};
-use super::health::Health;
-use super::{Change, Ending, Stop, Totals};
+use super::{After, Change, Check, Ending, Health, Stop, Totals};
 use crate::base::clock::{self, Time};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     #[default]
     Task,
@@ -19,6 +22,23 @@ pub enum Kind {
     Agent,
     /// A one-off session on an agent's behalf.
     Subagent,
+}
+
+/// What a run is for. At most one run with a key is live.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RunKey {
+    pub org: String,
+    pub kind: Kind,
+    /// A task's id, or the name of a job or an agent.
+    pub subject: String,
+}
+
+/// Whose account a session uses. Usage limits, pauses and outages are kept for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provider {
+    #[default]
+    Claude,
 }
 
 /// What a session is in its agent's family, which decides its tools.
@@ -30,12 +50,14 @@ pub enum Role {
     Child,
     /// With its depth, from 1.
     Subagent(u32),
-    /// It distils a history.
-    Scribe,
+    /// It summarizes an agent's history.
+    #[serde(rename = "scribe")]
+    Summarizer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Done,
     Flagged,
@@ -55,6 +77,7 @@ pub struct Run {
     /// A task's id, or the name of a job or an agent.
     pub subject: String,
     pub role: Option<Role>,
+    pub provider: Provider,
     pub title: String,
     pub url: Option<String>,
     pub claim_id: Option<String>,
@@ -100,14 +123,34 @@ pub fn new_id() -> String {
     uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect()
 }
 
+impl RunKey {
+    /// A subagent shares the key of its agent.
+    pub fn new(org: &str, kind: Kind, subject: &str) -> RunKey {
+        let kind = if kind == Kind::Subagent { Kind::Agent } else { kind };
+        RunKey { org: org.into(), kind, subject: subject.into() }
+    }
+}
+
+impl fmt::Display for RunKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.org, self.kind.name(), self.subject)
+    }
+}
+
+impl Role {
+    /// The depth of the subagents that it starts. `None` if it may start none.
+    pub fn depth_of_child(self) -> Option<u32> {
+        match self {
+            Role::Home | Role::Root | Role::Child => Some(1),
+            Role::Subagent(1) => Some(2),
+            Role::Subagent(_) | Role::Summarizer => None,
+        }
+    }
+}
+
 impl Kind {
     pub fn name(self) -> &'static str {
-        match self {
-            Kind::Task => "task",
-            Kind::Job => "job",
-            Kind::Agent => "agent",
-            Kind::Subagent => "subagent",
-        }
+        self.into()
     }
 }
 
@@ -124,15 +167,7 @@ impl Outcome {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Outcome::Done => "done",
-            Outcome::Flagged => "flagged",
-            Outcome::Failed => "failed",
-            Outcome::Interrupted => "interrupted",
-            Outcome::Paused => "paused",
-            Outcome::Waiting => "waiting",
-            Outcome::Cancelled => "cancelled",
-        }
+        self.into()
     }
 }
 
@@ -147,6 +182,10 @@ impl Run {
             started_at: now,
             ..Run::default()
         }
+    }
+
+    pub fn key(&self) -> RunKey {
+        RunKey::new(&self.org, self.kind, &self.subject)
     }
 
     pub fn task_id(&self) -> Option<&str> {

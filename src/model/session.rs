@@ -11,6 +11,8 @@ use super::Totals;
 pub struct SessionState {
     /// The CLI may have a conversation under this id, so the next run resumes it.
     pub established: bool,
+    /// The runner's own id of the conversation, which a resume names.
+    pub runner_id: Option<String>,
     pub worked: bool,
     /// What the CLI will count on from.
     pub totals: Totals,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Workspace};
+use super::{Address, Kind, RunKey, Workspace};
 use crate::base::clock::Time;
 use crate::config::Org;
 use crate::config::task_settings::TaskSettings;
@@ -32,6 +32,10 @@ pub struct Task {
 }
 
 impl Task {
+    pub fn key(&self) -> RunKey {
+        RunKey::new(&self.org, Kind::Task, &self.id)
+    }
+
     pub fn address(&self) -> Address {
         Address { org: self.org.clone(), board: self.board.clone(), lane: self.id.clone() }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Provider;
 use crate::base::clock::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,8 @@ fn rounded(usd: f64) -> f64 {
 /// One of the subscription's limits, such as `five_hour`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Window {
+    #[serde(default)]
+    pub provider: Provider,
     pub name: String,
     /// From 0 to 1.
     pub utilization: f64,

@@ -1,6 +1,7 @@
 //! A write to a board, as the outbox stores it.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::base::clock::Time;
 use crate::config::schema::{Fact, Stage};
@@ -68,8 +69,9 @@ pub enum Write {
     Facts(Vec<(Fact, String)>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum WriteResult {
     Landed,
     /// A person's change came first.
@@ -125,7 +127,7 @@ impl Write {
 
 impl WriteResult {
     pub fn name(self) -> &'static str {
-        ["landed", "dropped", "set_aside"][self as usize]
+        self.into()
     }
 }
 

@@ -8,7 +8,7 @@ use crate::base::clock::{self, Clock};
 use crate::base::text::cut;
 use crate::config::Config;
 use crate::daemon::control;
-use crate::model::{Kind, Request};
+use crate::model::{Kind, Provider, Request};
 use crate::run::admission::pause::{self, Cause, Pause};
 use crate::run::attention::questions;
 use crate::store::{Db, Store, inbox, requests, runs};
@@ -22,8 +22,13 @@ pub async fn pause(
 ) -> Result<Pause> {
     let now = Clock::System.now();
     let reason = reason.map_or("A person paused the worker.".into(), |reason| cut::line(reason, 200));
-    let pause =
-        Pause { cause: Cause::Operator, reason, until: span.map(|span| clock::after(now, span)), org: None };
+    let pause = Pause {
+        cause: Cause::Operator,
+        reason,
+        until: span.map(|span| clock::after(now, span)),
+        org: None,
+        provider: Provider::default(),
+    };
     store.write(|db| pause::start(db, pause.clone(), now))?;
     control::wake(&config.state_dir).await;
     Ok(pause)
@@ -80,7 +85,7 @@ pub async fn send(
             return mail::from_person(db, &inbox::mailbox(&agent.name), subject, text)
                 .map(|()| agent.name.clone());
         };
-        let live = runs::latest(db, &run.org, &run.subject)?.filter(|run| run.outcome.is_none());
+        let live = runs::latest(db, &run.key())?.filter(|run| run.outcome.is_none());
         let Some(session) = live.and_then(|run| run.session_id) else {
             bail!("that task is not running; comment on its card, and set it to Ready");
         };

@@ -1,20 +1,27 @@
 //! What a run works with: one org's settings and board, and the process's shared parts.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use super::Control;
-use super::recover::{Leftovers, OnThisMachine};
+use tokio::sync::Notify;
+
+use super::RunHandle;
+use super::live::{LiveRuns, Needs, Reservation};
 use crate::base::clock::{Clock, Time};
+use crate::base::keyed_locks::KeyedLocks;
 use crate::base::mcp::Tools;
-use crate::base::process::Vars;
 use crate::base::process::descendants::RUN_VARIABLE;
+use crate::base::process::linux::SystemProcesses;
+use crate::base::process::{ProcessTable, Vars};
 use crate::config::schema::Schema;
 use crate::config::{Config, Org, Problem};
-use crate::model::{Address, Run};
+use crate::model::{Address, Kind, Run, RunKey};
 use crate::services::board::{self, Board, Tracker};
 use crate::services::lease::{self, LeaseBackend};
-use crate::services::outbox::{Outbox, Turns};
+use crate::services::memory::interface::{ConfiguredMemory, Memory};
+use crate::services::outbox::Outbox;
+use crate::services::runner::claude::runner::Claude;
+use crate::services::runner::interface::Runner;
+use crate::services::workspace::interface::{GitWorkspaces, Workspaces};
 use crate::store::Store;
 use crate::store::folder::{RunFolder, StateFolder};
 
@@ -24,21 +31,26 @@ pub struct Caller {
     pub context: Context,
     /// As it was when its session started.
     pub run: Run,
-    pub control: Arc<Control>,
+    pub handle: RunHandle,
 }
 
-/// Outlives a reload of the settings.
+type OpenBoard = dyn Fn(&Config, &Org, &Schema) -> Result<Board, Problem> + Send + Sync;
+
+/// What all orgs share. It outlives a reload of the settings.
 #[derive(Clone)]
 pub struct Shared {
     pub store: Store,
     pub clock: Clock,
+    pub live: LiveRuns,
     pub tools: fn(Caller) -> Arc<dyn Tools>,
-    pub leftovers: Arc<dyn Leftovers>,
-    pub seats: super::seats::Seats,
-    turns: Turns,
+    pub runner: Arc<dyn Runner>,
+    pub processes: Arc<dyn ProcessTable>,
+    pub workspaces: Arc<dyn Workspaces>,
+    pub memory: Arc<dyn Memory>,
+    pub open_board: Arc<OpenBoard>,
     /// Notified when a tool has left mail or changed a reminder, so that the loop looks at once.
-    pub mail: Arc<tokio::sync::Notify>,
-    held: Arc<Mutex<HashSet<String>>>,
+    pub mail: Arc<Notify>,
+    pub lane_locks: KeyedLocks,
 }
 
 #[derive(Clone)]
@@ -52,20 +64,21 @@ pub struct Context {
     pub lease_backend: Option<Arc<dyn LeaseBackend>>,
 }
 
-/// While it lives, nothing else in this process acts on the same task or agent.
-pub struct Hold(Arc<Mutex<HashSet<String>>>, String);
-
 impl Shared {
-    pub fn new(store: Store, clock: Clock, tools: fn(Caller) -> Arc<dyn Tools>) -> Shared {
+    /// With the real services.
+    pub fn new(store: Store, live: LiveRuns, tools: fn(Caller) -> Arc<dyn Tools>) -> Shared {
         Shared {
             store,
-            clock,
+            clock: Clock::System,
+            live,
             tools,
-            leftovers: Arc::new(OnThisMachine),
-            seats: Default::default(),
-            turns: Turns::default(),
+            runner: Arc::new(Claude),
+            processes: Arc::new(SystemProcesses),
+            workspaces: Arc::new(GitWorkspaces),
+            memory: Arc::new(ConfiguredMemory),
+            open_board: Arc::new(board::open),
             mail: Arc::default(),
-            held: Arc::default(),
+            lane_locks: KeyedLocks::default(),
         }
     }
 }
@@ -75,21 +88,12 @@ impl Context {
     pub fn open(shared: &Shared, config: &Arc<Config>, org: &Org) -> Context {
         let mut lease_backend = None;
         let bindings = Schema::load(&org.schema_file()).and_then(|schema| {
-            let board = board::open(config, org, &schema)?;
+            let board = (shared.open_board)(config, org, &schema)?;
             lease_backend = lease::open(config, &schema, &board)?;
             Ok((Arc::new(schema), board))
         });
-        Context { lease_backend, ..Context::with(shared, config, org, bindings) }
-    }
-
-    pub fn with(
-        shared: &Shared,
-        config: &Arc<Config>,
-        org: &Org,
-        bindings: Result<(Arc<Schema>, Board), Problem>,
-    ) -> Context {
         let org_index = config.orgs.iter().position(|other| other.name == org.name).unwrap_or_default();
-        Context { shared: shared.clone(), config: config.clone(), org_index, bindings, lease_backend: None }
+        Context { shared: shared.clone(), config: config.clone(), org_index, bindings, lease_backend }
     }
 
     pub fn org(&self) -> &Org {
@@ -117,11 +121,11 @@ impl Context {
     }
 
     pub fn outbox(&self) -> Result<Outbox<'_>, Problem> {
-        let Shared { store, clock, turns, .. } = &self.shared;
+        let Shared { store, clock, lane_locks, .. } = &self.shared;
         Ok(Outbox {
             store,
             clock,
-            turns,
+            lane_locks,
             org: &self.org().name,
             board: self.board()?,
             lease_backend: self.lease_backend.as_deref(),
@@ -142,24 +146,13 @@ impl Context {
         vars.set(RUN_VARIABLE, &run.id);
         run.session_id.iter().for_each(|id| vars.set("AGENT_WORKER_SESSION_ID", id));
         if run.holds_token {
-            self.config
-                .notion_token(self.org())
-                .into_iter()
-                .for_each(|token| vars.set(&self.org().notion_token_env, token));
+            self.config.add_board_token(self.org(), &mut vars);
         }
         Ok(vars)
     }
 
-    /// `None` while something else holds it.
-    pub fn hold(&self, subject: &str) -> Option<Hold> {
-        let key = format!("{}/{subject}", self.org().name);
-        let is_new = self.shared.held.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone());
-        is_new.then(|| Hold(self.shared.held.clone(), key))
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+    /// Reserves a task without a slot. `None` while something else has it.
+    pub fn reserve_task(&self, id: &str) -> Option<Reservation> {
+        self.shared.live.reserve(RunKey::new(&self.org().name, Kind::Task, id), Needs::default())
     }
 }

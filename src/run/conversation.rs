@@ -1,24 +1,21 @@
 //! One run's talk with its session: the prompt, the inbox, the time limits and the booking.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
-use super::admission::budget::{self, Meter};
 use super::admission::shares;
 use super::approval::Gate;
-use super::{Caller, Context, Control, ledger};
+use super::{Caller, Context, RunHandle, ledger};
 use crate::base::process::Vars;
 use crate::base::text::{secrets, words};
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::session_settings::SessionSettings;
 use crate::model::{Ending, Fault, Kind, Run};
-use crate::services::memory::{self, Asker, Query};
-use crate::services::runner::claude::{Heard, Image, Launch, Record, Session, transcript};
-use crate::services::runner::prompt;
+use crate::services::memory::Query;
+use crate::services::runner::{Image, Launch, Progress, RunnerEvent, Session, prompt};
 use crate::store::{inbox, runs, sessions};
 
 const CARRY_ON: &str = "This session was cut off, and is now resumed in the same working directory. \
@@ -26,7 +23,7 @@ const CARRY_ON: &str = "This session was cut off, and is now resumed in the same
 /// A long tool call shows a heartbeat only every 30 s.
 const HEARTBEAT_ALLOWANCE: Duration = Duration::from_secs(90);
 /// How long the real result may take to announce itself after a hollow one.
-const AFTER_HOLLOW: Duration = Duration::from_secs(5);
+const AFTER_EMPTY_RESULT: Duration = Duration::from_secs(5);
 
 pub struct Brief {
     pub cwd: PathBuf,
@@ -42,10 +39,10 @@ pub struct Brief {
 
 pub struct Conversation<'a> {
     context: &'a Context,
-    control: &'a Control,
-    session: Session,
+    handle: &'a RunHandle,
+    session: Box<dyn Session>,
     session_id: String,
-    transcripts: PathBuf,
+
     deadline: Instant,
     stall_after: Duration,
     /// Messages that were sent and not yet confirmed, each with the inbox rows that it carries.
@@ -56,53 +53,32 @@ pub struct Conversation<'a> {
     images: Vec<Image>,
     is_resume: bool,
     is_capped_by_budget: bool,
+    budget_limit: Option<f64>,
     gives_receipts: bool,
-}
-
-/// Only a task resumes when it meets its share, so any other run gets all that can be spared.
-fn allowance(context: &Context, run: &Run) -> Result<Option<f64>> {
-    let (config, mut others) = (&context.config, context.shared.seats.occupants());
-    others.retain(|other| (&other.org, &other.subject) != (&run.org, &run.subject));
-    let slots = |meter: &Meter| {
-        let orgs = config.orgs.iter().filter(|org| meter.covers(&org.name));
-        let of_orgs: usize = orgs.map(|org| org.max_sessions.unwrap_or(config.max_sessions)).sum();
-        if run.kind == Kind::Task { of_orgs.min(config.max_sessions) } else { 1 }
-    };
-    let meters = context.store().read(|db| budget::meters(db, config, [context.org()], context.now()))?;
-    Ok(shares::allowance(&meters, &others, slots))
 }
 
 impl<'a> Conversation<'a> {
     pub async fn start(
         context: &'a Context,
-        control: &'a Arc<Control>,
+        handle: &'a RunHandle,
         run: &Run,
         mut brief: Brief,
     ) -> Result<Self, Ending> {
         if context.config.vars.get(LOGIN_TOKEN).is_none() {
-            control
-                .unless_stopped(context.shared.seats.stagger_cli_start())
-                .await
-                .map_err(Ending::Stopped)?;
+            handle.unless_stopped(context.shared.live.stagger_session_start()).await?;
         }
-        // The CLI fails even a final answer that only meets its limit, hence the hair's breadth.
-        let allowance = allowance(context, run)?.map(|left| left + 1e-6);
-        let budget_cap = allowance.filter(|left| brief.settings.max_cost_usd.is_none_or(|own| *left < own));
-        brief.settings.max_cost_usd = budget_cap.or(brief.settings.max_cost_usd);
-        context.shared.seats.allow(
-            &run.org,
-            &run.subject,
-            allowance.and(brief.settings.max_cost_usd).unwrap_or(0.0),
-        );
+        let own_limit = brief.settings.max_cost_usd;
+        let budget_limit = shares::take(context, handle, run, own_limit)?;
+        brief.settings.max_cost_usd = budget_limit.or(own_limit);
         let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
         let state = context.store().read(|db| sessions::get(db, &session_id))?;
-        let transcripts = transcript::folder(&brief.vars);
+
         let launch = Launch {
             config: &context.config,
             org: context.org(),
             folder: context.folder_of(run),
             session_id: session_id.clone(),
-            resume: state.established,
+            known: state,
             cwd: brief.cwd,
             vars: brief.vars,
             settings: brief.settings,
@@ -112,32 +88,32 @@ impl<'a> Conversation<'a> {
         let tools = (context.shared.tools)(Caller {
             context: context.clone(),
             run: run.clone(),
-            control: control.clone(),
+            handle: handle.clone(),
         });
         Ok(Conversation {
             context,
-            control,
-            session: Session::start(&launch, tools, Gate::of(context, control, run, &launch))?,
+            handle,
+            session: context.shared.runner.start(&launch, tools, Gate::of(context, handle, run, &launch))?,
             session_id,
-            transcripts,
             deadline: brief.deadline,
             stall_after: launch.settings.stall_after,
             unconfirmed: Vec::new(),
             opening: Some((brief.body, brief.query)),
-            is_capped_by_budget: budget_cap.is_some(),
+            is_capped_by_budget: budget_limit.is_some() && budget_limit != own_limit,
+            budget_limit,
             mailbox: None,
             images: Vec::new(),
-            is_resume: state.worked,
+            is_resume: launch.known.worked,
             gives_receipts: false,
         })
     }
 
     /// Says what there is to say, and returns when the session has answered all of it or cannot go on.
     pub async fn listen(&mut self, run: &mut Run) -> Ending {
-        let (control, deadline) = (self.control, self.deadline);
+        let (handle, deadline) = (self.handle, self.deadline);
         tokio::select! {
             biased;
-            stop = control.stopped() => Ending::Stopped(stop),
+            stop = handle.stopped() => Ending::Stopped(stop),
             () = sleep_until(deadline) => Ending::TimeLimit,
             ending = self.converse(run) => match ending.unwrap_or_else(|ending| ending) {
                 Ending::CostLimit if self.is_capped_by_budget => Ending::BudgetSpent,
@@ -151,28 +127,20 @@ impl<'a> Conversation<'a> {
         (self.mailbox, self.images) = (Some((mailbox, in_prompt)), images);
     }
 
-    pub fn heard(&self) -> Vec<String> {
-        self.mailbox.iter().flat_map(|(_, heard)| heard.clone()).collect()
+    pub fn delivered(&self) -> Vec<String> {
+        self.mailbox.iter().flat_map(|(_, delivered)| delivered.clone()).collect()
     }
 
-    pub fn record(&self) -> &Record {
-        &self.session.record
+    pub fn progress(&self) -> &Progress {
+        self.session.progress()
     }
 
-    /// Ends the CLI, books the run and logs its cost.
+    /// Ends the session's program, books the run and logs its cost.
     pub async fn close(self, run: &mut Run, ending: &Ending) -> Result<()> {
-        let (mut record, mut saved_totals) = self.session.close().await;
-        if !saved_totals || record.ending.is_none() {
-            let saved = ledger::consult_transcript(self.context.store(), run, &mut record).await;
-            saved_totals = saved.unwrap_or(saved_totals);
-        }
-        let booked = self
-            .context
-            .store()
-            .write(|db| ledger::book(db, run, &record, saved_totals, ending, self.context.now()));
-        if run.kind != Kind::Subagent {
-            self.context.shared.seats.allow(&run.org, &run.subject, 0.0);
-        }
+        let progress = self.session.close().await;
+        let booked =
+            self.context.store().write(|db| ledger::book(db, run, &progress, ending, self.context.now()));
+        shares::give_back(self.context, self.handle, run, self.budget_limit);
         ledger::log_cost(run);
         booked
     }
@@ -184,33 +152,35 @@ impl<'a> Conversation<'a> {
             self.open(run, recalled.as_deref(), body)?;
         }
         self.pass_on_inbox()?;
-        let (mut heard_at, mut is_hollow) = (Instant::now(), false);
+        let (mut last_event_at, mut is_empty_result) = (Instant::now(), false);
         loop {
-            let silence = if is_hollow { AFTER_HOLLOW } else { self.allowed_silence() };
-            let heard = tokio::select! {
-                heard = self.session.hear() => heard,
-                () = self.control.mail.notified() => {
+            let silence = if is_empty_result { AFTER_EMPTY_RESULT } else { self.allowed_silence() };
+            let event = tokio::select! {
+                biased;
+                event = self.session.next() => event,
+                () = self.handle.mail().notified() => {
                     self.pass_on_inbox()?;
                     continue;
                 }
-                () = sleep_until(heard_at + silence) => {
-                    if let Some(excused) = self.control.excused_until().filter(|excused| *excused > heard_at) {
-                        heard_at = excused;
+                () = sleep_until(last_event_at + silence) => {
+                    if let Some(exempt) = self.handle.exempt_until().filter(|exempt| *exempt > last_event_at) {
+                        last_event_at = exempt;
                         continue;
                     }
                     let stalled = || Ending::fault(Fault::Stall, format!("Claude Code was silent for {}.", words::duration(silence)));
-                    return Ok(self.record().ending.clone().filter(|_| is_hollow).unwrap_or_else(stalled));
+                    return Ok(self.progress().ending.clone().filter(|_| is_empty_result).unwrap_or_else(stalled));
                 }
             };
-            heard_at = Instant::now();
-            is_hollow = matches!(heard, Heard::Hollow) || (is_hollow && self.record().ending.is_some());
+            last_event_at = Instant::now();
+            is_empty_result = matches!(event, RunnerEvent::EmptyResult)
+                || (is_empty_result && self.progress().ending.is_some());
             self.note_first_work(run)?;
-            match heard {
-                Heard::Receipt(id) => {
+            match event {
+                RunnerEvent::Receipt(id) => {
                     self.gives_receipts = true;
                     self.confirm(|sent| sent == id)?;
                 }
-                Heard::TurnEnded(Ending::Finished) => {
+                RunnerEvent::TurnEnded(Ending::Finished) => {
                     let gives_receipts = self.gives_receipts;
                     self.confirm(|_| !gives_receipts)?;
                     self.pass_on_inbox()?;
@@ -219,15 +189,15 @@ impl<'a> Conversation<'a> {
                         return Ok(Ending::Finished);
                     }
                 }
-                Heard::TurnEnded(ending) | Heard::Exited(ending) => return Ok(ending),
-                Heard::Progress | Heard::Hollow => {}
+                RunnerEvent::TurnEnded(ending) | RunnerEvent::Exited(ending) => return Ok(ending),
+                RunnerEvent::Progress | RunnerEvent::EmptyResult => {}
             }
         }
     }
 
     async fn recall(&mut self, run: &mut Run, query: &Query) -> Option<String> {
         let recalled =
-            memory::recall(&self.context.config, self.context.org(), query, Asker::Run(&run.id)).await;
+            self.context.shared.memory.recall(&self.context.config, self.context.org(), query, &run.id).await;
         if let Some(complaint) = recalled.memory.complaint(&run.org) {
             tracing::warn!("{}: {complaint}", run.label());
         }
@@ -254,7 +224,9 @@ impl<'a> Conversation<'a> {
         run.prompted = true;
         self.context.store().write(|db| {
             sessions::update(db, &self.session_id, |session| {
-                (session.established, session.transcripts) = (true, Some(self.transcripts.clone()));
+                session.established = true;
+                (session.runner_id, session.transcripts) =
+                    (Some(self.session.id()), self.session.transcripts());
             })?;
             runs::save(db, run)
         })?;
@@ -284,7 +256,7 @@ impl<'a> Conversation<'a> {
 
     fn send(&mut self, ids: Vec<String>, text: &str) {
         let receipt = sessions::new_id();
-        self.session.say(&receipt, text, &std::mem::take(&mut self.images));
+        self.session.send(&receipt, text, &std::mem::take(&mut self.images));
         self.unconfirmed.push((receipt, ids));
     }
 
@@ -295,7 +267,7 @@ impl<'a> Conversation<'a> {
             .flat_map(|(_, ids)| ids)
             .collect();
         match &mut self.mailbox {
-            Some((_, heard)) => heard.extend(read),
+            Some((_, delivered)) => delivered.extend(read),
             None if read.is_empty() => {}
             None => self.context.store().write(|db| inbox::mark_read(db, &read))?,
         }
@@ -304,7 +276,7 @@ impl<'a> Conversation<'a> {
 
     /// On disk at once, so that the session gets its entry even if the power goes.
     fn note_first_work(&self, run: &mut Run) -> Result<()> {
-        if run.worked || !self.record().worked {
+        if run.worked || !self.progress().worked {
             return Ok(());
         }
         run.worked = true;
@@ -315,8 +287,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn allowed_silence(&self) -> Duration {
-        let record = self.record();
-        let in_tool = if record.is_in_tool_call() { HEARTBEAT_ALLOWANCE } else { Duration::ZERO };
-        self.stall_after + in_tool + record.retry_wait.unwrap_or_default().min(Duration::from_secs(86_400))
+        let progress = self.progress();
+        let in_tool = if progress.is_in_tool_call() { HEARTBEAT_ALLOWANCE } else { Duration::ZERO };
+        self.stall_after + in_tool + progress.retry_wait.unwrap_or_default().min(Duration::from_secs(86_400))
     }
 }

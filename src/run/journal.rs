@@ -8,7 +8,7 @@ use super::Context;
 use crate::base::clock::{self, Time};
 use crate::base::text::cut;
 use crate::model::{Address, Ending, Entry, Fault, Item, JournalState, Run, Write, WriteResult};
-use crate::services::memory::{self, index};
+use crate::services::memory::index;
 use crate::store::{Db, entries, outbox, runs, sessions};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(3);
@@ -52,7 +52,7 @@ pub async fn make_recallable(context: &Context, run: &Run, title: &str, body: &s
         version: index::UNMIRRORED.into(),
         text: body.into(),
     };
-    if let Err(error) = memory::remember(&context.config, context.org(), document).await {
+    if let Err(error) = context.shared.memory.remember(&context.config, context.org(), document).await {
         tracing::warn!("{}: its entry cannot be recalled until the next `mirror`: {error:#}", run.label());
     }
 }
@@ -76,7 +76,7 @@ pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
                     sessions::update(db, session_id, |session| session.journal = JournalState::Found)
                 });
             }
-            Ok(None) if !wait.is_zero() => context.shared.clock.sleep(wait.min(LOOK_AGAIN)).await,
+            Ok(None) if !wait.is_zero() => tokio::time::sleep(wait.min(LOOK_AGAIN)).await,
             _ => return Ok(()),
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::world::{Editor, Outside, POISON, SETTLE, World, tell};
+use super::world::{Editor, Outside, POISON, QUERY_LAG, World, tell};
 use crate::base::clock;
 use crate::config::Problem;
 use crate::config::finding::Finding;
@@ -127,7 +127,7 @@ fn not_simulated<T>() -> BoardResult<T> {
 #[async_trait]
 impl Tracker for Outside {
     fn query_lag(&self) -> Duration {
-        SETTLE
+        QUERY_LAG
     }
 
     fn key(&self) -> String {
@@ -140,7 +140,7 @@ impl Tracker for Outside {
 
     async fn cards_in(&self, stage: Stage) -> BoardResult<Listing> {
         self.read("the Ready gate", |world| {
-            let shown = world.cards.iter().filter(|page| {
+            let shown = world.cards.iter().filter(|page| page.org == self.org).filter(|page| {
                 let has_arrived = page.card.stage == Some(stage) && !page.is_trashed;
                 world.now() < page.listed_until
                     || has_arrived && world.since(page.edited_at) >= world.query_lag / 2
@@ -212,7 +212,7 @@ impl Tracker for Outside {
     }
 
     async fn body(&self, _: &str) -> BoardResult<Body> {
-        not_simulated()
+        self.read("the text", |_| Ok(Body::default())).await
     }
 
     async fn comments(&self, _: &str) -> BoardResult<Vec<Comment>> {
@@ -247,7 +247,7 @@ impl Journal for Outside {
     }
 
     fn query_lag(&self) -> Duration {
-        SETTLE
+        QUERY_LAG
     }
 }
 

@@ -1,167 +1,142 @@
-//! One history: a stormy stretch, then calm until everything has come to rest.
+//! One history: a stretch of trouble, then calm until everything has come to rest.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::events::EVENTS;
-use super::verdict;
-use super::worker::Worker;
-use super::world::{ATTEMPTS, Outside, POLL, ROUND_TRIP, tell};
-use crate::base::clock;
-use crate::config::Config;
-use crate::config::schema::Schema;
-use crate::run::{Context, Shared};
-use crate::sabotage;
-use crate::services::board::Board;
-use crate::store::Store;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
-const STORMY_STEPS: std::ops::Range<u32> = 20..110;
+use super::bench::{self, Bench};
+use super::checks;
+use super::events::{EVENTS, Person};
+use super::world::{Outside, POLL, ROUND_TRIP, World, tell};
+use crate::base::clock::{self, Time};
+use crate::config::Config;
+use crate::run::live::LiveRuns;
+use crate::sabotage;
+
+const TROUBLED_STEPS: std::ops::Range<u32> = 20..150;
 /// Far longer than any pause or back-off.
 const TIME_TO_REST: Duration = Duration::from_secs(6 * 3600);
 
-/// What the histories of one thread share, because it is costly to make.
-pub struct Bench {
-    store: Store,
-
-    schema: Arc<Schema>,
-    /// In the second, sessions hold the board's token.
-    configs: [Arc<Config>; 2],
-    _root: tempfile::TempDir,
+struct History {
+    outside: Outside,
+    config: Config,
+    steps_left: u32,
+    /// Set when the calm begins.
+    deadline: Option<Time>,
 }
 
-pub struct History<'a> {
-    bench: &'a Bench,
-    pub outside: Outside,
-    pub worker: Worker,
-}
-
-impl Bench {
-    pub fn new() -> Bench {
-        let root = tempfile::tempdir().unwrap();
-        std::fs::create_dir_all(root.path().join("acme/app")).unwrap();
-        let config = |expose_token: bool| {
-            let text = format!(
-                "constellation_root: {0}\nstate_dir: {0}/state\nworkspaces_dir: {0}/workspaces\norgs: [{{name: acme, notion_token_env: UNUSED}}]\n\
-                 poll_seconds: {1}\ntasks: {{isolation: none, attempts: {ATTEMPTS}, expose_token: {expose_token}}}",
-                root.path().display(),
-                POLL.as_secs()
-            );
-            Arc::new(Config::parse(&root.path().join("config.yaml"), &text).unwrap())
-        };
-        let store = Store::in_memory().unwrap();
-
-        let schema =
-            Schema::parse(&root.path().join("_schema.md"), "---\ntracker: t\nactivity_log: l\n---\n");
-        Bench { store, schema: Arc::new(schema.unwrap()), configs: [false, true].map(config), _root: root }
-    }
-
-    /// Returns the world as the history left it.
-    pub fn play(&self, seed: u64, keeps_story: bool) -> Outside {
-        self.store.clear().unwrap();
-        let outside = Outside::new(seed, keeps_story);
-        let config = &self.configs[usize::from(outside.world().chance(30))];
-        let mut history = History { bench: self, worker: self.start_worker(config, &outside), outside };
-        history.storm();
-        history.calm();
-        verdict::check_records(&history.worker.context, &mut history.outside.world());
-        history.outside
-    }
-
-    fn start_worker(&self, config: &Arc<Config>, outside: &Outside) -> Worker {
-        let mut shared =
-            Shared::new(self.store.clone(), outside.clock.clone(), crate::work::tools::for_caller);
-        shared.leftovers = Arc::new(outside.clone());
-        let context = Context::with(
-            &shared,
-            config,
-            &config.orgs[0],
-            Ok((self.schema.clone(), Board::of(Arc::new(outside.clone())))),
-        );
-        Worker::start(context, outside)
-    }
-}
-
-impl History<'_> {
-    /// Drops every future where it stands. Only the store and the world are left.
-    pub fn restart(&mut self) {
+/// Returns the world as the history left it.
+pub fn play(bench: &Bench, seed: u64, keeps_story: bool) -> Outside {
+    let outside = Outside::new(&bench.store, seed, keeps_story);
+    let steps_left = outside.world().rng.u32(TROUBLED_STEPS);
+    let mut history = History { config: bench.reset(&outside), outside, steps_left, deadline: None };
+    loop {
+        // Dropping the runtime drops every future where it stands, as a crash does.
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let is_over = runtime.block_on(history.run_worker());
+        drop(runtime);
         sabotage::FUSE.set(None);
-        {
-            let mut world = self.outside.world();
-            tell!(world, "the worker is gone");
-            world.count("restarts");
-            let now = world.now();
-            // An answer that was still on its way never arrives.
-            world.told_to_wait.retain(|(_, told, _)| clock::between(*told, now) > ROUND_TRIP);
-            let downtime = world.rng.choice([1, 5_000, 120_000]).unwrap();
-            self.outside.clock.advance(Duration::from_millis(world.rng.u64(..=downtime)));
-            if let Some(orphan) = world.processes.first().map(|process| process.session.clone())
-                && world.chance(50)
-            {
-                world.write_own_entry(&orphan);
-            }
+        if is_over {
+            checks::check_records(&history.config, &history.outside.store, &mut history.outside.world());
+            return history.outside;
         }
-        self.worker = self.bench.start_worker(&self.worker.context.config, &self.outside);
+        history.pass_downtime();
+    }
+}
+
+impl History {
+    /// One life of the worker. Says whether the history is over.
+    async fn run_worker(&mut self) -> bool {
+        let clock = self.outside.clock.clone();
+        clock.advance(Duration::ZERO, true);
+        let ((signals, asked), (commands, calls)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let mut worker = bench::worker(&self.config, &self.outside);
+        let live = worker.settings.shared.live.clone();
+        let person = Person { outside: self.outside.clone(), signals, commands };
+        let died = sabotage::DIED.with(Arc::clone);
+        let is_over = tokio::select! {
+            biased;
+            () = died.notified() => false,
+            is_over = async { self.make_trouble(&person).await && self.wait_for_rest(&live).await } => is_over,
+            () = async {
+                if worker.start_up().await.is_ok() {
+                    worker.run(asked, calls, |_| None).await;
+                }
+            } => false,
+        };
+        clock.advance(Duration::ZERO, false);
+        is_over
     }
 
-    fn storm(&mut self) {
-        let steps = self.outside.world().rng.u32(STORMY_STEPS);
-        for _ in 0..steps {
-            let gap = self.step();
-            let mut world = self.outside.world();
-            let odds = world.odds.event;
-            if !world.chance(odds) {
-                self.outside.clock.advance(gap);
+    fn pass_downtime(&mut self) {
+        let mut world = self.outside.world();
+        tell!(world, "the worker is gone");
+        world.count("restarts");
+        let now = world.now();
+        // An answer that was still on its way never arrives.
+        world.told_to_wait.retain(|(_, told, _)| clock::between(*told, now) > ROUND_TRIP);
+        let downtime = world.rng.choice([1, 5_000, 120_000]).unwrap();
+        self.outside.clock.advance(Duration::from_millis(world.rng.u64(..=downtime)), false);
+        if let Some(orphan) = world.processes.first().and_then(|process| process.run.session_id.clone())
+            && world.chance(50)
+        {
+            world.write_own_entry(&orphan);
+        }
+    }
+
+    /// A step is one wait of the board or a session. Returns false if the worker is to crash now.
+    async fn make_trouble(&mut self, person: &Person) -> bool {
+        let mut activity = self.outside.activity.subscribe();
+        while self.steps_left > 0 {
+            let _ = timeout(POLL, activity.changed()).await;
+            self.steps_left -= 1;
+            let odds = self.outside.world().odds.event;
+            if !self.outside.world().chance(odds) {
                 continue;
             }
-            self.outside.clock.advance(gap.mul_f64(world.rng.f64()));
-            let cards = world.cards.len();
-            let busy = world.processes.first().map(|process| process.card).filter(|_| world.chance(50));
-            let card = busy.unwrap_or_else(|| world.rng.usize(..cards));
-            let (name, _, happen) = world.draw(EVENTS);
-            tell!(world, "{name} (card-{card})");
-            drop(world);
-            // A person's command is another process, whose transactions do not burn the fuse.
+            let delay = activity.borrow().mul_f64(self.outside.world().rng.f64());
+            sleep(delay).await;
+            let (card, happen) = {
+                let mut world = self.outside.world();
+                let busy = world.processes.iter().find_map(|process| process.run.task_id()).map(World::index);
+                let cards = world.cards.len();
+                let card = busy.filter(|_| world.chance(50)).unwrap_or_else(|| world.rng.usize(..cards));
+                let (name, _, happen) = world.draw(EVENTS);
+                tell!(world, "{name} (card-{card})");
+                (card, happen)
+            };
+            let Some(happen) = happen else { return false };
+            // A person's command is another process, so its transactions do not count toward the fuse.
             let fuse = sabotage::FUSE.take();
-            happen(self, card);
+            happen(person, card);
             sabotage::FUSE.set(sabotage::FUSE.get().or(fuse));
         }
+        true
     }
 
-    fn calm(&mut self) {
+    async fn wait_for_rest(&mut self, live: &LiveRuns) -> bool {
         sabotage::FUSE.set(None);
-        let deadline = {
+        let deadline = *self.deadline.get_or_insert_with(|| {
             let mut world = self.outside.world();
             world.is_calm = true;
             tell!(world, "calm");
             clock::after(world.now(), TIME_TO_REST)
-        };
+        });
         loop {
-            let gap = self.step();
+            sleep(POLL / 2).await;
             let mut world = self.outside.world();
-            let is_late = world.now() > deadline;
-            if self.worker.is_idle() || is_late {
-                match verdict::unrest(&self.worker.context, &world) {
-                    None => return,
-                    Some(unrest) if is_late => return world.breach(format!("stuck: {unrest}")),
-                    Some(_) => {}
+            let busy = live.handles().first().map(|handle| format!("{} is live", handle.key()));
+            match busy.or_else(|| checks::unrest(&self.outside.store, &world)) {
+                None => return true,
+                Some(unrest) if world.now() > deadline => {
+                    world.breach(format!("stuck: {unrest}"));
+                    return true;
                 }
+                Some(_) => {}
             }
-            self.outside.clock.advance(gap);
         }
-    }
-
-    /// Returns the time until the worker has something to do again.
-    fn step(&mut self) -> Duration {
-        let clock = self.outside.clock.clone();
-        loop {
-            clock.take_alarm();
-            self.worker.step();
-            if !sabotage::is_dead() && !self.worker.has_exited() {
-                break;
-            }
-            self.restart();
-        }
-        let next = clock.take_alarm().into_iter().chain(self.worker.next_look()).min();
-        next.map_or(POLL, |at| clock::between(clock.now(), at))
     }
 }

@@ -1,10 +1,11 @@
-//! Seeded histories of the real task lifecycle and outbox. `docs/reliability.md` has the method.
+//! Seeded histories of the real event loop, with stand-ins for its services. `docs/development/testing.md#simulation` has the method.
 
+mod bench;
 mod board;
+mod checks;
 mod events;
 mod history;
+mod host;
 mod seeds;
 mod session;
-mod verdict;
-mod worker;
 mod world;

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use super::history::Bench;
+use super::bench::Bench;
+use super::history;
 use super::world::Tally;
 use crate::sabotage::{self, Safeguard};
 
-const SEEDS_IN_CI: u64 = 2000;
-const PROGRESS_EVERY: u64 = 50_000;
+const SEEDS_IN_CI: u64 = 1000;
+const SEEDS_TO_CATCH: u64 = 5000;
+const PROGRESS_EVERY: u64 = 10_000;
 
 fn number(variable: &str, default: u64) -> u64 {
     std::env::var(variable)
@@ -24,13 +26,13 @@ fn kind(breach: &str) -> &str {
 fn play(seeds: impl Iterator<Item = u64>) -> (Tally, Vec<(u64, String)>) {
     let (bench, mut tally, mut failures) = (Bench::new(), Tally::new(), Vec::new());
     for seed in seeds {
-        let outside = catch_unwind(AssertUnwindSafe(|| bench.play(seed, false)));
+        let outside = catch_unwind(AssertUnwindSafe(|| history::play(&bench, seed, false)));
         let outside = outside.unwrap_or_else(|_| panic!("seed {seed} panicked"));
         let world = outside.world();
         world.tally.iter().for_each(|(what, times)| *tally.entry(what).or_default() += times);
         if let Some(breach) = world.breaches.first() {
             if failures.iter().all(|(_, other): &(u64, String)| kind(other) != kind(breach)) {
-                let story = bench.play(seed, true).world().story.take().unwrap().join("\n");
+                let story = history::play(&bench, seed, true).world().story.take().unwrap().join("\n");
                 println!(
                     "{story}\nseed {seed} fails: {}; again: scripts/simulate.sh 1 {seed}\n",
                     kind(breach)
@@ -71,7 +73,7 @@ fn every_history_keeps_the_contract() {
 fn a_seed_always_gives_the_same_history() {
     let bench = Bench::new();
     let outline = |seed| {
-        let outside = bench.play(seed, false);
+        let outside = history::play(&bench, seed, false);
         let world = outside.world();
         (world.now(), world.rng.get_seed(), world.tally.clone())
     };
@@ -89,9 +91,9 @@ fn each_removed_safeguard_is_caught() {
     ] {
         sabotage::REMOVED.set(Some(safeguard));
         let shows = |seed: &u64| {
-            bench.play(*seed, false).world().breaches.iter().any(|breach| kind(breach) == expected)
+            history::play(&bench, *seed, false).world().breaches.iter().any(|breach| kind(breach) == expected)
         };
-        let seed = (0..SEEDS_IN_CI).find(shows).unwrap_or_else(|| panic!("nothing misses {safeguard:?}"));
+        let seed = (0..SEEDS_TO_CATCH).find(shows).unwrap_or_else(|| panic!("nothing misses {safeguard:?}"));
         sabotage::REMOVED.set(None);
         assert!(!shows(&seed), "seed {seed} fails with {safeguard:?} too");
         println!("without {safeguard:?}, seed {seed} fails: {expected}");

@@ -1,21 +1,26 @@
-//! Stands in for the workspace and the CLI. It books and journals through the worker's real code.
+//! Stands in for the runner. Its sessions call the worker's real tools.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
-use super::world::{Editor, Outside, POISON, Process, Session, World, tell};
+use super::world::{self, Editor, Outside, POISON, Process, Step, World, tell};
+use crate::base::mcp::Tools;
+use crate::base::process::descendants::RUN_VARIABLE;
 use crate::config::schema::Stage;
-use crate::model::{Ending, Entry, Fault, Run, Task, Totals};
-use crate::run::attention::questions::{self, Question};
-use crate::run::recover::Leftovers;
-use crate::run::{Context, Control, journal, ledger};
-use crate::services::runner::claude::Record;
+use crate::model::{Ending, Entry, Fault, Kind, Provider, Run, SessionState, Totals};
+use crate::run::journal;
+use crate::sabotage;
+use crate::services::runner::gate::Gatekeeper;
+use crate::services::runner::{Image, Launch, Progress, Runner, RunnerEvent, Session};
 use crate::store::folder::RunFolder;
-use crate::store::{runs, sessions};
-use crate::work::task::driver::Work;
+use crate::store::runs;
 
 /// The endings other than `Finished` that a session comes to by itself, each with its weight.
 #[expect(clippy::type_complexity)]
@@ -39,98 +44,194 @@ const ENDINGS: &[(&str, u32, fn(&mut World) -> Ending)] = &[
     }),
 ];
 
-#[async_trait]
-impl Work for Outside {
-    async fn perform(&self, context: &Context, control: &Arc<Control>, task: &Task, run: &mut Run) -> Ending {
-        self.halt_if_dead().await;
-        self.world().start_process(task, run);
-        let mut record = Record::default();
-        let ending = match control.unless_stopped(self.converse(context, run, &mut record)).await {
-            Ok(ending) => ending.unwrap_or_else(Ending::from),
-            Err(stop) => Ending::Stopped(stop),
-        };
-        self.halt_if_dead().await;
-        self.world().check_stopped_in_time(run);
-        let booked = context.store().write(|db| ledger::book(db, run, &record, true, &ending, context.now()));
-        if let (Ok(()), Ending::UsageLimit { resets_at: Some(reset), .. }) = (booked, &ending) {
-            self.world().account_closed_until = *reset;
-        }
-        self.end(run, &context.folder_of(run)).await;
-        let mut world = self.world();
-        tell!(world, "run {} ends: {ending:?}", run.id);
-        ending
-    }
+struct FakeSession {
+    outside: Outside,
+    run: Run,
+    tools: Arc<dyn Tools>,
+    /// The turn that is under way. It ends when this is dropped.
+    turn: JoinSet<()>,
+    steps: (mpsc::UnboundedSender<Step>, mpsc::UnboundedReceiver<Step>),
+    progress: Progress,
 }
 
 #[async_trait]
-impl Leftovers for Outside {
-    async fn end(&self, run: &Run, _: &RunFolder) {
-        self.wait(1..2000).await;
-        self.world().processes.retain(|process| process.run != run.id);
+impl Runner for Outside {
+    fn provider(&self) -> Provider {
+        Provider::Claude
+    }
+
+    fn start(
+        &self,
+        launch: &Launch,
+        tools: Arc<dyn Tools>,
+        _: Option<Arc<dyn Gatekeeper>>,
+    ) -> Result<Box<dyn Session>, Ending> {
+        let run =
+            self.store.read(|db| runs::get(db, launch.vars.get(RUN_VARIABLE).unwrap())).unwrap().unwrap();
+        if !sabotage::is_dead() {
+            self.world().start_process(&run);
+        }
+        let (outside, turn, steps) = (self.clone(), JoinSet::new(), mpsc::unbounded_channel());
+        Ok(Box::new(FakeSession { outside, run, tools, turn, steps, progress: Progress::default() }))
+    }
+
+    async fn replay(&self, folder: &RunFolder, _: &str, _: &SessionState) -> Progress {
+        let mut progress = Progress::default();
+        let run = folder.0.file_name().unwrap().to_str().unwrap();
+        self.world().streams.get(run).into_iter().flatten().for_each(|step| apply(&mut progress, step));
+        progress
+    }
+}
+
+fn apply(progress: &mut Progress, step: &Step) {
+    match step.clone() {
+        Step::Worked { summary } => (progress.worked, progress.summary) = (true, summary),
+        Step::Ended { ending, is_overage } => {
+            progress.totals = progress.worked.then(|| Totals { cost_usd: 0.5, ..Totals::default() });
+            (progress.ending, progress.limits.overage) = (Some(ending), is_overage);
+        }
+    }
+    progress.are_totals_saved = true;
+}
+
+#[async_trait]
+impl Session for FakeSession {
+    async fn preflight(&mut self) -> Result<(), Ending> {
+        self.outside.wait(1..3000).await;
+        Ok(())
+    }
+
+    fn id(&self) -> String {
+        self.run.session_id.clone().unwrap()
+    }
+
+    fn transcripts(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// A message that comes during a turn joins that turn.
+    fn send(&mut self, _: &str, _: &str, _: &[Image]) {
+        if self.turn.is_empty() {
+            let (outside, run, tools, steps) =
+                (self.outside.clone(), self.run.clone(), self.tools.clone(), self.steps.0.clone());
+            self.turn.spawn(async move {
+                let emit = |step: Step| {
+                    outside.world().streams.entry(run.id.clone()).or_default().push(step.clone());
+                    let _ = steps.send(step);
+                };
+                let ending = outside.converse(&run, &*tools, &emit).await;
+                let is_overage = outside.world().trouble(2);
+                emit(Step::Ended { ending, is_overage });
+            });
+        }
+    }
+
+    async fn next(&mut self) -> RunnerEvent {
+        let step = self.steps.1.recv().await.unwrap();
+        apply(&mut self.progress, &step);
+        let Step::Ended { ending, .. } = step else { return RunnerEvent::Progress };
+        if let Ending::UsageLimit { resets_at, .. } = &ending {
+            self.outside.world().account_closed_until = resets_at.unwrap_or_default();
+        }
+        self.turn = JoinSet::new();
+        RunnerEvent::TurnEnded(ending)
+    }
+
+    fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    async fn close(mut self: Box<Self>) -> Progress {
+        self.turn.abort_all();
+        self.outside.halt_if_dead().await;
+        self.outside.world().check_stopped_in_time(&self.run);
+        self.outside.wait(1..2000).await;
+        while let Ok(step) = self.steps.1.try_recv() {
+            apply(&mut self.progress, &step);
+        }
+        let mut world = self.outside.world();
+        tell!(world, "run {} ends: {:?}", self.run.id, self.progress.ending);
+        // Otherwise it has left a process behind.
+        if world.chance(80) {
+            world.processes.retain(|process| process.run.id != self.run.id);
+        }
+        drop(world);
+        self.progress
     }
 }
 
 impl Outside {
-    async fn converse(&self, context: &Context, run: &mut Run, record: &mut Record) -> Result<Ending> {
-        let (store, id) = (context.store(), run.session_id.clone().unwrap());
+    async fn converse(&self, run: &Run, tools: &dyn Tools, emit: &(impl Fn(Step) + Sync)) -> Ending {
         self.wait(1..3000).await;
-        run.prompted = true;
-        store.write(|db| {
-            sessions::update(db, &id, |session| session.established = true)?;
-            runs::save(db, run)
-        })?;
         let ending = self.world().choose_ending();
         if ending == Ending::SessionLost || (ending != Ending::Finished && self.world().chance(50)) {
-            return Ok(ending);
+            return ending;
         }
-        self.wait(1..3000).await;
-        store.write(|db| {
-            sessions::update(db, &id, |session| session.worked = true)?;
-            runs::save(db, &Run { worked: true, ..run.clone() })
-        })?;
-        (run.worked, record.worked) = (true, true);
-        self.world().note_work(run);
-        record.summary = self.world().text();
-        let turns = self.world().rng.u32(1..=3);
-        for _ in 0..turns {
+        let summary = self.world().note_work(run);
+        emit(Step::Worked { summary });
+        let calls = self.world().rng.u32(1..=3);
+        for _ in 0..calls {
             let longest = if self.world().trouble(15) { 300_000 } else { 20_000 };
             self.wait(1..longest).await;
-            self.take_turn(context, run, &id).await?;
+            let call = self.world().choose_call(run);
+            if let Some((tool, arguments)) = call {
+                self.world().count(tool);
+                // A session goes on after a refusal.
+                let _ = tools.call(tool, &arguments).await;
+                self.halt_if_dead().await;
+            }
         }
-        record.totals = Some(Totals { cost_usd: 0.5, ..Totals::default() });
-        record.limits.overage = self.world().trouble(2);
-        Ok(ending)
-    }
-
-    async fn take_turn(&self, context: &Context, run: &Run, id: &str) -> Result<()> {
-        if self.world().trouble(8) {
-            self.world().count("session: asked a question");
-            let question =
-                Question { key: &run.id, title: "Which?", body: "", expires_in: Duration::from_secs(200) };
-            context.store().write(|db| questions::ask(db, run, &question, context.now()))?;
-        }
-        let body = {
-            let mut world = self.world();
-            if run.holds_token && world.trouble(10) {
-                world.move_own_card(World::index(&run.subject));
-            }
-            if world.chance(50) {
-                return Ok(());
-            }
-            if world.sessions[id].writes_own_entry {
-                world.write_own_entry(id);
-                return Ok(());
-            }
-            world.text()
-        };
-        journal::write(context, run, "What I did", &body)?;
-        self.world().sessions.get_mut(id).unwrap().journalled = Some(body);
-        // A stop drops this halfway, which is harsher than the real tool, whose write goes on.
-        context.outbox()?.flush_lane(&run.subject, None).await.map(drop)
+        ending
     }
 }
 
 impl World {
+    fn start_process(&mut self, run: &Run) {
+        let session = run.session_id.clone().unwrap();
+        tell!(self, "run {} starts on {}, session:{session}, token: {}", run.id, run.key(), run.holds_token);
+        self.count(["runs: task", "runs: job", "runs: agent", "runs: subagent"][run.kind as usize]);
+        self.check_start(run);
+        let is_task = run.kind == Kind::Task;
+        let writes_own_entry = is_task && run.holds_token && self.chance(60);
+        self.sessions.entry(session).or_insert(world::Session {
+            is_task,
+            writes_own_entry,
+            ..Default::default()
+        });
+        self.last_pid += 1;
+        self.processes.push(Process { pid: self.last_pid, run: run.clone() });
+    }
+
+    /// Returns the session's words.
+    fn note_work(&mut self, run: &Run) -> String {
+        self.sessions.get_mut(run.session_id.as_ref().unwrap()).unwrap().worked = true;
+        run.claim_id.iter().for_each(|claim| self.check_released(World::index(&run.subject), claim));
+        self.text()
+    }
+
+    fn choose_call(&mut self, run: &Run) -> Option<(&'static str, Value)> {
+        let id = run.session_id.as_ref().unwrap();
+        if run.role.is_some() && self.trouble(25) {
+            let mail = json!({"to": if run.subject == "lead" { "aide" } else { "lead" }, "subject": "News", "body": "Read it."});
+            return self.rng.choice([("send_message", mail), ("spawn_subagent", json!({"prompt": "Look."}))]);
+        } else if run.kind == Kind::Subagent {
+            return None;
+        } else if run.kind == Kind::Task && self.trouble(8) {
+            return Some(("request_attention", json!({"key": run.id, "title": "Which?", "expires_in": 200})));
+        } else if run.kind == Kind::Task && run.holds_token && self.trouble(10) {
+            self.move_own_card(World::index(&run.subject));
+        }
+        if self.chance(50) {
+            return None;
+        } else if self.sessions[id].writes_own_entry {
+            self.write_own_entry(id);
+            return None;
+        }
+        let body = self.text().trim().to_string();
+        self.sessions.get_mut(id).unwrap().journalled = Some(body.clone());
+        Some(("journal", json!({"title": "What I did", "body": body})))
+    }
+
     /// Also an orphan does this, while no worker is watching.
     pub fn write_own_entry(&mut self, id: &str) {
         let (token, session) = (journal::token(id), &self.sessions[id]);
@@ -156,21 +257,6 @@ impl World {
             self.cards[index].was_released_by_session |= stage == Stage::Ready;
             self.set_stage(index, stage, Editor::Session);
         }
-    }
-
-    fn start_process(&mut self, task: &Task, run: &Run) {
-        let (card, session) = (World::index(&task.id), task.session_id.clone());
-        tell!(self, "run {} starts on {}, session:{session}, token: {}", run.id, task.id, run.holds_token);
-        self.count("runs");
-        self.check_start(card);
-        let writes_own_entry = run.holds_token && self.chance(60);
-        self.sessions.entry(session.clone()).or_insert(Session { writes_own_entry, ..Session::default() });
-        self.processes.push(Process { run: run.id.clone(), card, session });
-    }
-
-    fn note_work(&mut self, run: &Run) {
-        self.sessions.get_mut(run.session_id.as_ref().unwrap()).unwrap().worked = true;
-        self.check_released(World::index(&run.subject), run.claim_id.as_ref().unwrap());
     }
 
     fn choose_ending(&mut self) -> Ending {

@@ -1,19 +1,25 @@
 //! All that lies outside the worker and outlives its crashes: the board, the sessions, and what really happened.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::watch;
 
 use crate::base::clock::{self, Clock, Time};
 use crate::config::schema::Stage;
-use crate::model::Entry;
+use crate::model::{Ending, Entry, Run};
 use crate::sabotage;
 use crate::services::board::{Card, Route};
+use crate::store::Store;
 
+pub const ORGS: [&str; 2] = ["acme", "beta"];
+pub const REPOS: [&str; 2] = ["app", "site"];
+pub const JOB_INTERVAL: Duration = Duration::from_secs(7 * 60);
 pub const POLL: Duration = Duration::from_secs(60);
-pub const SETTLE: Duration = Duration::from_secs(45);
+pub const QUERY_LAG: Duration = Duration::from_secs(45);
 /// From a read of a card to the write that relies on it.
 pub const ROUND_TRIP: Duration = Duration::from_secs(1);
 pub const ATTEMPTS: usize = 3;
@@ -34,6 +40,11 @@ pub(super) use tell;
 #[derive(Clone)]
 pub struct Outside {
     pub clock: Clock,
+    pub store: Store,
+    /// The org whose board this is.
+    pub org: usize,
+    /// Holds the length of the wait that began last, so that trouble can be aimed at busy moments.
+    pub activity: watch::Sender<Duration>,
     world: Arc<Mutex<World>>,
 }
 
@@ -43,6 +54,13 @@ pub struct World {
     pub odds: Odds,
     /// No more faults, crashes or edits, and every session finishes.
     pub is_calm: bool,
+    pub slots: usize,
+    pub started_at: Time,
+    /// The texts that a person mailed to an agent.
+    pub mail: Vec<String>,
+    /// What each run would have left in its event stream.
+    pub streams: BTreeMap<String, Vec<Step>>,
+    pub last_pid: i32,
     pub has_blocked_stage: bool,
     pub query_lag: Duration,
     pub down_until: Time,
@@ -84,6 +102,7 @@ pub enum Editor {
 #[derive(Default)]
 pub struct Page {
     pub card: Card,
+    pub org: usize,
     pub is_trashed: bool,
     pub editor: Editor,
     pub edited_at: Time,
@@ -104,6 +123,7 @@ pub struct Page {
 
 #[derive(Default)]
 pub struct Session {
+    pub is_task: bool,
     pub worked: bool,
     pub writes_own_entry: bool,
     /// The latest text that it gave the `journal` tool.
@@ -111,13 +131,20 @@ pub struct Session {
 }
 
 pub struct Process {
-    pub run: String,
-    pub card: usize,
-    pub session: String,
+    pub pid: i32,
+    /// As it was when its session started.
+    pub run: Run,
+}
+
+/// An event of a simulated session.
+#[derive(Clone)]
+pub enum Step {
+    Worked { summary: String },
+    Ended { ending: Ending, is_overage: bool },
 }
 
 impl Outside {
-    pub fn new(seed: u64, keeps_story: bool) -> Outside {
+    pub fn new(store: &Store, seed: u64, keeps_story: bool) -> Outside {
         let (clock, mut rng) = (Clock::fake(), Rng::with_seed(seed));
         let mut one_of = |values: &[u32]| values[rng.usize(..values.len())];
         let odds = Odds {
@@ -129,6 +156,11 @@ impl Outside {
         let mut world = World {
             clock: clock.clone(),
             has_blocked_stage: rng.u32(..4) > 0,
+            slots: rng.usize(1..=3),
+            started_at: clock.now(),
+            mail: Vec::new(),
+            streams: BTreeMap::new(),
+            last_pid: 0,
             rng,
             odds,
             is_calm: false,
@@ -148,19 +180,30 @@ impl Outside {
             story: keeps_story.then(Vec::new),
         };
         tell!(world, "queries lag by up to {query_lag:?}");
-        (0..world.rng.usize(1..=4)).for_each(|index| world.add_card(index));
-        Outside { clock, world: Arc::new(Mutex::new(world)) }
+        (0..world.rng.usize(1..=5)).for_each(|index| world.add_card(index));
+        Outside {
+            clock,
+            store: store.clone(),
+            org: 0,
+            activity: watch::Sender::default(),
+            world: Arc::new(Mutex::new(world)),
+        }
+    }
+
+    pub fn of_org(&self, name: &str) -> Outside {
+        Outside { org: ORGS.iter().position(|org| *org == name).unwrap(), ..self.clone() }
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap()
+        self.world.lock()
     }
 
     /// A dead worker gets no further than this.
     pub async fn wait(&self, millis: std::ops::Range<u64>) {
         self.halt_if_dead().await;
         let span = Duration::from_millis(self.world().rng.u64(millis));
-        self.clock.sleep(span).await;
+        self.activity.send_replace(span);
+        tokio::time::sleep(span).await;
         self.halt_if_dead().await;
     }
 
@@ -227,14 +270,19 @@ impl World {
 
     fn add_card(&mut self, index: usize) {
         let id = format!("card-{index}");
+        let (org, repo) = (usize::from(index > 0 && self.chance(40)), self.rng.choice(REPOS).unwrap());
         let card = Card {
             title: id.clone(),
+            created: clock::after(self.now(), Duration::from_secs(index as u64)),
             id,
-            blocked_by: (index > 0 && self.chance(10)).then(|| "card-0".into()).into_iter().collect(),
-            route: Route { filled: self.chance(97).then(|| (0, vec!["app".into()])).into_iter().collect() },
+            blocked_by: (index > 0 && org == 0 && self.chance(10))
+                .then(|| "card-0".into())
+                .into_iter()
+                .collect(),
+            route: Route { filled: self.chance(97).then(|| (0, vec![repo.into()])).into_iter().collect() },
             ..Card::default()
         };
-        self.cards.push(Page { card, ..Page::default() });
+        self.cards.push(Page { card, org, ..Page::default() });
         let stage = if index == 0 || self.chance(85) { Stage::Ready } else { Stage::Unreleased };
         self.set_stage(index, stage, Editor::Person);
     }

@@ -12,7 +12,7 @@ use super::Db;
 #[error(
     "{file} is damaged ({cause}), and is kept as it is; restore it from a backup, or move it away with its \
      -wal and -shm files and set the cards that are In progress back to Ready. Workspaces and patches are \
-     not affected (see docs/disk.md)"
+     not affected (see docs/guide/service.md#a-damaged-statedb)"
 )]
 pub struct Damaged {
     file: PathBuf,

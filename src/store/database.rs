@@ -1,10 +1,11 @@
 //! Opens `state.db`, checks its version, and runs transactions.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
@@ -119,10 +120,18 @@ impl Store {
         })
     }
 
-    /// Reads the whole file, past the cache.
+    /// Reads the whole file on a connection of its own, so that other queries go on meanwhile.
     pub fn examine(&self) -> Result<()> {
         self.is_in_place()?;
-        self.read(|db| db.release_memory().map_err(Into::into).and_then(|()| damage::examine(db)))
+        let Some((path, _)) = &self.0.file else { return Ok(()) };
+        let open = || Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        let examined = open().map_err(Into::into).and_then(|db| {
+            db.execute_batch("PRAGMA cache_size = -512")?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
+            damage::examine(&db)
+        });
+        // Damage is remembered, as if the shared connection had met it.
+        self.guarded(|_| examined)
     }
 
     /// Damage that was met so far, or that shows without reading the file.
@@ -145,7 +154,7 @@ impl Store {
     }
 
     fn guarded<T>(&self, work: impl FnOnce(&mut Db) -> Result<T>) -> Result<T> {
-        let mut db = self.0.db.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut db = self.0.db.lock();
         if let Some(damaged) = self.0.damage.get() {
             bail!(damaged.clone());
         }

@@ -23,6 +23,11 @@ impl StateFolder<'_> {
         self.0.join("gc.lock")
     }
 
+    /// The runs that have a slot. It only means something while the lock is held.
+    pub fn live_runs(self) -> PathBuf {
+        self.0.join("live.json")
+    }
+
     pub fn pidfile(self) -> PathBuf {
         self.0.join("agent-worker.pid")
     }

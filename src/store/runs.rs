@@ -7,7 +7,7 @@ use super::{Db, rows};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
 use crate::config::link;
-use crate::model::{Kind, Outcome, Run, Task};
+use crate::model::{Kind, Outcome, Run, RunKey, Task};
 
 pub fn save(db: &Db, run: &Run) -> Result<()> {
     let sql = "INSERT INTO runs (id, kind, org, subject, session_id, outcome, started_at, cost_usd, doc, repo, price, shares)
@@ -79,12 +79,9 @@ pub fn matching(
     rows::all(db, sql, (since, until, &within.org, kind.map(Kind::name), rows::doc(&outcomes)?, limit))
 }
 
-pub fn latest(db: &Db, org: &str, subject: &str) -> Result<Option<Run>> {
-    rows::one(
-        db,
-        "SELECT doc FROM runs WHERE subject = ? AND org = ? ORDER BY seq DESC LIMIT 1",
-        [subject, org],
-    )
+pub fn latest(db: &Db, key: &RunKey) -> Result<Option<Run>> {
+    let sql = "SELECT doc FROM runs WHERE subject = ? AND org = ? AND kind = ? ORDER BY seq DESC LIMIT 1";
+    rows::one(db, sql, [&key.subject, &key.org, key.kind.name()])
 }
 
 /// Newest first.

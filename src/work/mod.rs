@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod gc;
 pub mod job;
+pub mod recover;
 pub mod task;
 pub mod tools;
 pub mod transcripts;

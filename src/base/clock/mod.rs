@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, TimeZone, Utc};
 
-pub use zone::Tz;
-
 pub type Time = DateTime<Utc>;
 
 #[derive(Clone, Debug, Default)]
@@ -15,15 +13,15 @@ pub enum Clock {
     #[default]
     System,
     #[cfg(test)]
-    Fake(std::sync::Arc<std::sync::Mutex<FakeTime>>),
+    Fake(std::sync::Arc<parking_lot::Mutex<FakeTime>>),
 }
 
-/// It stands still until a test advances it, and that test polls the sleepers.
+/// It follows tokio's paused clock while `running_since` is set, and otherwise stands still.
 #[cfg(test)]
 #[derive(Debug)]
 pub struct FakeTime {
-    now: Time,
-    alarm: Option<Time>,
+    base: Time,
+    running_since: Option<tokio::time::Instant>,
 }
 
 impl Clock {
@@ -31,47 +29,25 @@ impl Clock {
         match self {
             Clock::System => Utc::now(),
             #[cfg(test)]
-            Clock::Fake(time) => time.lock().unwrap().now,
-        }
-    }
-
-    pub async fn sleep(&self, span: Duration) {
-        match self {
-            Clock::System => tokio::time::sleep(span).await,
-            #[cfg(test)]
             Clock::Fake(time) => {
-                let end = after(self.now(), span);
-                std::future::poll_fn(|_| {
-                    let mut time = time.lock().unwrap();
-                    if time.now >= end {
-                        return std::task::Poll::Ready(());
-                    }
-                    time.alarm = Some(time.alarm.map_or(end, |other| other.min(end)));
-                    std::task::Poll::Pending
-                })
-                .await
+                let time = time.lock();
+                after(time.base, time.running_since.map_or(Duration::ZERO, |since| since.elapsed()))
             }
         }
     }
 
     #[cfg(test)]
     pub fn fake() -> Clock {
-        let time = FakeTime { now: "2027-01-04T22:00:00Z".parse().unwrap(), alarm: None };
-        Clock::Fake(std::sync::Arc::new(std::sync::Mutex::new(time)))
+        let time = FakeTime { base: "2027-01-04T22:00:00Z".parse().unwrap(), running_since: None };
+        Clock::Fake(std::sync::Arc::new(parking_lot::Mutex::new(time)))
     }
 
-    /// The earliest end of the sleeps that were polled since the last call.
+    /// Moves the wall clock alone, and says whether it follows the current runtime's clock from now on.
     #[cfg(test)]
-    pub fn take_alarm(&self) -> Option<Time> {
-        let Clock::Fake(time) = self else { return None };
-        time.lock().unwrap().alarm.take()
-    }
-
-    #[cfg(test)]
-    pub fn advance(&self, by: Duration) {
+    pub fn advance(&self, by: Duration, runs: bool) {
+        let base = after(self.now(), by);
         if let Clock::Fake(time) = self {
-            let mut time = time.lock().unwrap();
-            time.now = after(time.now, by);
+            *time.lock() = FakeTime { base, running_since: runs.then(tokio::time::Instant::now) };
         }
     }
 }
@@ -112,3 +88,5 @@ pub fn parse_time_of_day(text: &str) -> Option<NaiveTime> {
     let text: String = text.split_whitespace().collect();
     ["%H:%M", "%H:%M:%S", "%I:%M%p"].iter().find_map(|form| NaiveTime::parse_from_str(&text, form).ok())
 }
+
+pub use zone::Tz;

@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
 
 use chrono::{DateTime, FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Offset, Utc};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, TimeZone};
+use parking_lot::Mutex;
 
 use super::Time;
 
@@ -44,7 +44,7 @@ impl Tz {
     /// Each zone is kept once, and for good, so that a `Tz` can be copied.
     fn kept(name: String, rules: TimeZone) -> Tz {
         static KNOWN: Mutex<BTreeMap<String, Tz>> = Mutex::new(BTreeMap::new());
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = KNOWN.lock();
         *known
             .entry(name.clone())
             .or_insert_with(|| Tz { rules: Box::leak(Box::new(rules)), name: name.leak() })

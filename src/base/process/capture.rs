@@ -1,6 +1,7 @@
 //! Runs a command to its end, within a time limit and with bounded output.
 
 use std::fs::File;
+use std::future::pending;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -8,14 +9,14 @@ use std::{fmt, io};
 
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 
 use super::Spawn;
 use crate::base::text::cut::{self, HeadAndTail};
 use crate::base::text::words;
 
 /// Between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_secs(5);
 /// A descendant can hold the pipes open long after the command has ended.
 const DRAIN: Duration = Duration::from_millis(250);
 
@@ -24,6 +25,8 @@ pub enum Exit {
     Code(i32),
     Signal(i32),
     TimedOut(Duration),
+    /// The caller ended it.
+    Stopped,
 }
 
 #[derive(Debug)]
@@ -46,6 +49,7 @@ impl fmt::Display for Exit {
         match self {
             Exit::Code(code) => write!(f, "exited with code {code}"),
             Exit::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Exit::Stopped => f.write_str("was stopped"),
             Exit::TimedOut(limit) => write!(f, "timed out after {}", words::duration(*limit)),
         }
     }
@@ -68,22 +72,28 @@ impl Output {
 impl Spawn {
     /// Keeps the first and last `keep / 2` bytes of each stream. An error means that it did not start.
     pub async fn output(&self, limit: Duration, keep: usize) -> io::Result<Output> {
-        self.capture(None, Stdio::piped(), limit, keep).await
+        self.output_until(pending::<()>(), limit, keep).await
+    }
+
+    /// When `stop` resolves, the command is ended as at its time limit, and its output so far is returned.
+    pub async fn output_until(&self, stop: impl Future, limit: Duration, keep: usize) -> io::Result<Output> {
+        self.capture(None, Stdio::piped(), stop, limit, keep).await
     }
 
     pub async fn output_with_input(&self, input: &[u8], limit: Duration, keep: usize) -> io::Result<Output> {
-        self.capture(Some(input), Stdio::piped(), limit, keep).await
+        self.capture(Some(input), Stdio::piped(), pending::<()>(), limit, keep).await
     }
 
     /// Standard output goes to `file`, whole and byte for byte.
     pub async fn output_into(&self, file: File, limit: Duration, keep: usize) -> io::Result<Output> {
-        self.capture(None, file.into(), limit, keep).await
+        self.capture(None, file.into(), pending::<()>(), limit, keep).await
     }
 
     async fn capture(
         &self,
         input: Option<&[u8]>,
         stdout: Stdio,
+        stop: impl Future,
         limit: Duration,
         keep: usize,
     ) -> io::Result<Output> {
@@ -96,14 +106,16 @@ impl Spawn {
                 // A command need not read its input.
                 let _ = stdin.write_all(input).await;
             }
-            std::future::pending::<()>().await;
+            pending::<()>().await;
         };
-        tokio::pin!(feed);
+        let stop = async { drop(stop.await) };
+        tokio::pin!(feed, stop);
 
         let [mut out, mut err, mut both] = [(); 3].map(|()| HeadAndTail::new(keep));
         let mut deadline = Instant::now() + limit;
-        let mut exit = None;
+        let (mut exit, mut cut_short) = (None, None);
         while exit.is_none() || stdout.is_some() || stderr.is_some() {
+            let is_running = exit.is_none() && cut_short.is_none();
             tokio::select! {
                 () = &mut feed => {}
                 bytes = next_chunk(&mut stdout) => [&mut out, &mut both].into_iter().for_each(|kept| kept.push(&bytes)),
@@ -112,15 +124,19 @@ impl Spawn {
                     exit = Some(Exit::from(status?));
                     deadline = Instant::now() + DRAIN;
                 }
-                () = sleep_until(deadline) => break,
+                () = &mut stop, if is_running => cut_short = Some(Exit::Stopped),
+                () = sleep_until(deadline) => match is_running {
+                    true => cut_short = Some(Exit::TimedOut(limit)),
+                    false => break,
+                },
+            }
+            if is_running && cut_short.is_some() {
+                group.signal(Signal::SIGTERM);
+                deadline = Instant::now() + GRACE;
             }
         }
-        if exit.is_none() {
-            group.signal(Signal::SIGTERM);
-            let _ = timeout(GRACE, group.child.wait()).await;
-        }
         Ok(Output {
-            exit: exit.unwrap_or(Exit::TimedOut(limit)),
+            exit: cut_short.or(exit).unwrap_or(Exit::TimedOut(limit)),
             stdout: out.text(),
             stderr: err.text(),
             both: both.text(),

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep};
@@ -16,13 +16,21 @@ pub const RUN_VARIABLE: &str = "AGENT_WORKER_RUN_ID";
 const ESCALATION: [(Signal, Duration); 2] =
     [(Signal::SIGTERM, Duration::from_secs(3)), (Signal::SIGKILL, Duration::from_secs(5))];
 
-pub(super) fn limit_mark(run_id: &str) -> u64 {
+/// The machine's processes.
+pub trait ProcessTable: Send + Sync {
+    /// The live processes that carry this run's marker.
+    fn marked(&self, run_id: &str) -> Vec<Pid>;
+
+    fn signal(&self, pid: Pid, signal: Signal);
+}
+
+pub(super) fn limit_marker(run_id: &str) -> u64 {
     let hash = Sha256::digest(run_id).iter().take(7).fold(0, |mark, byte| mark << 8 | u64::from(*byte));
     hash | 1 << 60
 }
 
 /// Runs between fork and exec. Where it fails, the variable is the only mark.
-pub(super) fn wear(mark: u64) {
+pub(super) fn set_marker(mark: u64) {
     #[cfg(target_os = "linux")]
     {
         use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -31,45 +39,27 @@ pub(super) fn wear(mark: u64) {
     }
 }
 
-pub fn find(run_id: &str) -> Vec<Pid> {
-    let (variable, mark) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_mark(run_id)));
-    let is_marked = |pid: &i32| {
-        let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
-        let is_zombie = || {
-            String::from_utf8_lossy(&read("stat"))
-                .rsplit_once(") ")
-                .is_none_or(|(_, rest)| rest.starts_with('Z'))
-        };
-        let has_variable =
-            || read("environ").split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes());
-        (String::from_utf8_lossy(&read("limits")).contains(&mark) || has_variable()) && !is_zombie()
-    };
-    let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(is_marked).map(Pid::from_raw).filter(|pid| *pid != Pid::this()).collect()
-}
-
 /// Returns how many processes it had to end.
-pub async fn end(run_id: &str) -> usize {
+pub async fn end(table: &dyn ProcessTable, run_id: &str) -> usize {
     let mut ended = std::collections::HashSet::new();
     for (signal, patience) in ESCALATION {
         let deadline = Instant::now() + patience;
         let mut pause = Duration::from_millis(2);
         while Instant::now() < deadline {
-            let alive = find(run_id);
+            let alive = table.marked(run_id);
             if alive.is_empty() {
                 return ended.len();
             }
             for pid in alive {
                 if ended.insert(pid) || signal == Signal::SIGKILL {
-                    let _ = kill(pid, signal);
+                    table.signal(pid, signal);
                 }
             }
             sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(100));
         }
     }
-    tracing::warn!("run {run_id}: processes {:?} could not be ended", find(run_id));
+    tracing::warn!("run {run_id}: processes {:?} could not be ended", table.marked(run_id));
     ended.len()
 }
 
@@ -77,6 +67,7 @@ pub async fn end(run_id: &str) -> usize {
 mod tests {
     use super::*;
     use crate::base::process::Spawn;
+    use crate::base::process::SystemProcesses;
     use crate::base::process::Vars;
 
     #[tokio::test]
@@ -91,8 +82,8 @@ mod tests {
                 .await
                 .unwrap();
         }
-        assert_eq!(end(&run).await, 2);
-        assert_eq!((find(&run).len(), find(&other).len()), (0, 2));
-        end(&other).await;
+        assert_eq!(end(&SystemProcesses, &run).await, 2);
+        assert_eq!((SystemProcesses.marked(&run).len(), SystemProcesses.marked(&other).len()), (0, 2));
+        end(&SystemProcesses, &other).await;
     }
 }

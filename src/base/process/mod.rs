@@ -2,11 +2,13 @@
 
 mod capture;
 pub mod descendants;
+pub mod linux;
 pub mod socket;
 mod spawn;
 mod vars;
 
 pub use capture::{Exit, Output};
+pub use descendants::ProcessTable;
+pub use linux::SystemProcesses;
 pub use spawn::{Group, Spawn, USUAL_PATH, find_program, own_binary};
-
 pub use vars::Vars;

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
@@ -28,7 +27,7 @@ fn address(path: &Path) -> io::Result<(PathBuf, Option<File>)> {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) if path.as_os_str().len() > LONGEST_PATH => {
             let folder = File::open(folder)?;
-            Ok((Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name), Some(folder)))
+            Ok((super::linux::short_path(&folder).join(name), Some(folder)))
         }
         _ => Ok((path.to_path_buf(), None)),
     }

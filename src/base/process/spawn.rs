@@ -54,13 +54,13 @@ impl Spawn {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.cwd).env_clear().envs(&self.vars.0).env("PWD", &self.cwd);
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        let mark = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_mark);
+        let mark = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_marker);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes only system calls that are safe between fork and exec, and allocates nothing.
         unsafe {
             command.pre_exec(move || {
                 nix::unistd::setsid()?;
-                mark.into_iter().for_each(descendants::wear);
+                mark.into_iter().for_each(descendants::set_marker);
                 Ok(())
             });
         }

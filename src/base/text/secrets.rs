@@ -1,8 +1,9 @@
 //! Masks the secrets that the worker knows of, and text that has a token's shape.
 
 use std::borrow::Cow;
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::LazyLock;
 
+use parking_lot::RwLock;
 use regex_lite::Regex;
 
 const MASK: &str = "[masked]";
@@ -55,7 +56,7 @@ pub fn register(secret: &str) {
     }
     // Stored streams hold it as JSON.
     let quoted = serde_json::Value::from(secret).to_string();
-    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    let mut known = KNOWN.write();
     for form in [secret, &quoted[1..quoted.len() - 1]] {
         if !known.iter().any(|other| other == form) {
             known.push(form.to_string());
@@ -66,7 +67,7 @@ pub fn register(secret: &str) {
 
 pub fn mask(text: &str) -> String {
     let mut text = Cow::Borrowed(text);
-    for secret in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter() {
+    for secret in KNOWN.read().iter() {
         if text.contains(secret.as_str()) {
             text = Cow::Owned(text.replace(secret.as_str(), MASK));
         }
@@ -83,8 +84,7 @@ pub fn settled(text: &str) -> usize {
     let words = &text[..text.rfind([' ', '\n']).map_or(0, |gap| gap + 1)];
     let ends_inside =
         |secret: &String| secret.match_indices([' ', '\n']).any(|(gap, _)| words.ends_with(&secret[..=gap]));
-    let is_open = words.contains("-----BEGIN")
-        || KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter().any(ends_inside);
+    let is_open = words.contains("-----BEGIN") || KNOWN.read().iter().any(ends_inside);
     if is_open { 0 } else { words.len() }
 }
 

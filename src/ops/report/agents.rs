@@ -8,12 +8,13 @@ use serde::Serialize;
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::Config;
-use crate::model::Kind;
+use crate::model::{Kind, RunKey};
 use crate::run::attention::questions;
 use crate::store::costs::{self, By};
 use crate::store::filter::Filter;
 use crate::store::holder::{self, State};
 use crate::store::{Db, inbox, requests, runs};
+use crate::work::agent::mail::SENDER_PREFIX;
 use crate::work::agent::pace::{self, Pace};
 use crate::work::agent::{Agent, Roster};
 
@@ -49,17 +50,19 @@ pub fn all(config: &Config, db: &Db, since: Option<Time>, now: Time) -> Result<(
     let row = |Agent { name, role, org, parent, is_home, file, .. }| {
         let mail = inbox::unread(db, &inbox::mailbox(&name))?;
         let turns = runs::latest_turns(db, &name, pace::TURNS_PER_HOUR)?;
-        let state =
-            if live.iter().any(|run| matches!(run.kind, Kind::Agent | Kind::Subagent) && run.subject == name)
-            {
-                "running"
-            } else if !mail.is_empty() {
-                if pace::next_turn(&turns, now) == Pace::Now { "queued" } else { "held" }
-            } else if requests::open_in(db, &questions::scope(&org, Kind::Agent, &name))?.is_empty() {
-                "idle"
-            } else {
-                "waiting"
-            };
+        let state = if live
+            .iter()
+            .any(|run| matches!(run.kind, Kind::Agent | Kind::Subagent) && run.subject == name)
+        {
+            "running"
+        } else if !mail.is_empty() {
+            if pace::next_turn(&turns, now) == Pace::Now { "queued" } else { "held" }
+        } else if requests::open_in(db, &questions::scope(&RunKey::new(&org, Kind::Agent, &name)))?.is_empty()
+        {
+            "idle"
+        } else {
+            "waiting"
+        };
         Ok(Listed {
             state,
             unread: mail.len(),
@@ -80,5 +83,5 @@ pub fn all(config: &Config, db: &Db, since: Option<Time>, now: Time) -> Result<(
 
 /// A person's answer to a question lies in the mailbox too, without a sender's line.
 fn heading(text: &str) -> String {
-    cut::line(text.lines().find(|line| line.starts_with("[mailbox from")).unwrap_or(text), 300)
+    cut::line(text.lines().find(|line| line.starts_with(SENDER_PREFIX)).unwrap_or(text), 300)
 }

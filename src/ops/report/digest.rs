@@ -63,7 +63,7 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
     let attention_total = attention_total - attention.extract_if(.., is_listed).count();
     let mut held = Vec::new();
     for reason in orgs.iter().filter(|org| org.queue.total > 0).filter_map(|org| org.held.as_ref()) {
-        if !reason.is_a_busy_slot() && !held.contains(reason) {
+        if !reason.is_no_slot && !held.contains(reason) {
             held.push(reason.clone());
         }
     }

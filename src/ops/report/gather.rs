@@ -6,8 +6,10 @@ use super::{Need, OrgState, Overview, Reason, Running, Unsent, queue};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, Org};
 use crate::model::{Kind, Request, RequestKind, Run};
+use crate::run::Shared;
 use crate::run::admission::conditions::{self, Conditions};
 use crate::run::admission::{budget, pause, windows};
+use crate::run::live::LiveRuns;
 use crate::services::memory;
 use crate::services::runner::claude::activity;
 use crate::store::folder::StateFolder;
@@ -16,16 +18,15 @@ use crate::store::tally::Tally;
 use crate::store::{Db, Store, outbox, requests, runs};
 use crate::work::job::{self, listing};
 use crate::work::task::backlog;
+use crate::work::tools;
 
 const MOST_REQUESTS: usize = 100;
 
 pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     let worker = store.read(|db| holder::find(db, &config.state_dir))?;
     let live = store.read(runs::live)?;
-    let takes_slot =
-        |run: &&Run| worker.state != State::Down && (run.kind == Kind::Task || run.session_id.is_some());
-    let free_slots = config.max_sessions.saturating_sub(live.iter().filter(takes_slot).count());
-    let orgs = config.orgs.iter().map(|org| org_state(config, store, org, worker.state, free_slots, now));
+    let shared = Shared::new(store.clone(), LiveRuns::of_holder(&config.state_dir), tools::for_caller);
+    let orgs = config.orgs.iter().map(|org| org_state(config, &shared, org, worker.state, now));
     let orgs = orgs.collect::<Result<_>>()?;
 
     let set = job::load(config);
@@ -61,18 +62,11 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     })
 }
 
-fn org_state(
-    config: &Config,
-    store: &Store,
-    org: &Org,
-    worker: State,
-    free_slots: usize,
-    now: Time,
-) -> Result<OrgState> {
+fn org_state(config: &Config, shared: &Shared, org: &Org, worker: State, now: Time) -> Result<OrgState> {
     let (name, memory) = (&org.name, memory::glance(config, org, now));
-    let conditions = Conditions::of(config, store, org, free_slots, now)?;
+    let conditions = Conditions::of(config, shared, org)?;
     let held = conditions::admit(&conditions, now).err().as_ref().map(Reason::of);
-    store.read(|db| {
+    shared.store.read(|db| {
         let queue = queue::of_org(db, name, backlog::get(db, name)?, held.as_ref(), worker, now)?;
         Ok(OrgState { name: name.clone(), held, queue, unsent: unsent(db, name)?, memory })
     })

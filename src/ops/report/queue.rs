@@ -5,28 +5,24 @@ use anyhow::Result;
 use super::{Queue, Queued, Reason};
 use crate::base::clock::Time;
 use crate::model::Phase;
-use crate::run::admission::conditions::Held;
+use crate::run::admission::conditions::WaitReason;
 use crate::store::holder::State;
 use crate::store::{Db, tasks};
 use crate::work::task::backlog::Backlog;
 
 impl Reason {
     fn new(reason: impl Into<String>) -> Reason {
-        Reason { reason: reason.into(), until: None }
+        Reason { reason: reason.into(), until: None, is_no_slot: false }
     }
 
-    pub(super) fn is_a_busy_slot(&self) -> bool {
-        *self == Reason::of(&Held::NoSlot)
-    }
-
-    pub(super) fn of(held: &Held) -> Reason {
+    pub(super) fn of(held: &WaitReason) -> Reason {
         let reason = match held {
-            Held::Paused(pause) => format!("paused: {}", pause.reason),
-            Held::Budget(meter) => meter.to_string(),
-            Held::Closed(hours, _) => format!("the budget's `hours` are {hours}"),
+            WaitReason::Paused(pause) => format!("paused: {}", pause.reason),
+            WaitReason::Budget(meter) => meter.to_string(),
+            WaitReason::Closed(hours, _) => format!("the budget's `hours` are {hours}"),
             other => other.to_string(),
         };
-        Reason { reason, until: held.until() }
+        Reason { reason, until: held.until(), is_no_slot: *held == WaitReason::NoSlot }
     }
 }
 
@@ -47,11 +43,11 @@ pub fn of_org(
     };
     let (claims, mut cards) = (tasks::claimed(db, org)?, Vec::new());
     for task in &claims {
-        let Reason { reason, until } = match task.claim.as_ref().map(|claim| &claim.phase) {
+        let Reason { reason, until, .. } = match task.claim.as_ref().map(|claim| &claim.phase) {
             Some(Phase::Due { at })
                 if *at > now && held.is_none_or(|held| held.until.is_some_and(|end| end < *at)) =>
             {
-                Reason { reason: "backing off before its session resumes".into(), until: Some(*at) }
+                Reason { until: Some(*at), ..Reason::new("backing off before its session resumes") }
             }
             Some(Phase::Due { .. }) => its_turn(),
             Some(Phase::Waiting { .. }) => Reason::new("waits for an answer"),
@@ -62,7 +58,7 @@ pub fn of_org(
         cards.push(Queued { task_id, title, url, claimed: true, reason, until });
     }
     for card in backlog.cards.into_iter().filter(|card| claims.iter().all(|task| task.id != card.id)) {
-        let Reason { mut reason, until } = card.wait.map_or_else(&mut its_turn, Reason::new);
+        let Reason { mut reason, until, .. } = card.wait.map_or_else(&mut its_turn, Reason::new);
         if card.has_unchecked_blockers {
             reason.push_str("; it has blockers, which are read at its turn");
         }

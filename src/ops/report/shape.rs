@@ -77,6 +77,8 @@ pub struct Reason {
     pub reason: String,
     /// When it ends by itself, if that is known.
     pub until: Option<Time>,
+    #[serde(skip)]
+    pub is_no_slot: bool,
 }
 
 #[derive(Serialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pause::{self, Cause, Pause};
 use crate::base::clock::{self, Time};
-use crate::model::{Ending, Fault, Run};
+use crate::model::{Ending, Fault, Provider, Run};
 use crate::store::{Db, facts};
 
 const FACT: &str = "breaker";
@@ -19,6 +19,8 @@ const SLOWEST_PROBE: Duration = Duration::from_secs(1800);
 /// Failures in a row for one reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Streak {
+    #[serde(default)]
+    provider: Provider,
     fault: Fault,
     /// `None` for a fault that all orgs share.
     org: Option<String>,
@@ -33,10 +35,13 @@ pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
     let tripped = take_in(&mut streaks, run);
     if streaks != before {
         facts::set(db, FACT, &streaks)?;
-        let stands = |org: &Option<String>| {
-            streaks.iter().any(|streak| streak.org == *org && streak.subjects.len() >= TRIPS_AT)
+        let stands = |pause: &Pause| {
+            streaks.iter().any(|streak| {
+                (streak.provider, &streak.org) == (pause.provider, &pause.org)
+                    && streak.subjects.len() >= TRIPS_AT
+            })
         };
-        pause::lift(db, now, |pause| pause.cause == Cause::Outage && !stands(&pause.org))?;
+        pause::lift(db, now, |pause| pause.cause == Cause::Outage && !stands(pause))?;
     }
     let Some(streak) = tripped else { return Ok(false) };
     let cause = run.ending.as_ref().map(Ending::reason).unwrap_or_default();
@@ -45,6 +50,7 @@ pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
         reason: format!("{TRIPS_AT} runs in a row failed for the same reason: {cause}"),
         until: Some(clock::after(now, clock::backoff(FIRST_PROBE, streak.failed_probes, SLOWEST_PROBE))),
         org: streak.org,
+        provider: streak.provider,
     };
     pause::start(db, pause, now).map(|()| true)
 }
@@ -61,12 +67,24 @@ fn take_in(streaks: &mut Vec<Streak>, run: &Run) -> Option<Streak> {
         _ => None,
     };
     let Some((fault, org)) = outside else {
-        streaks.retain(|streak| !run.worked || streak.org.as_ref().is_some_and(|org| *org != run.org));
+        streaks.retain(|streak| {
+            !run.worked
+                || streak.provider != run.provider
+                || streak.org.as_ref().is_some_and(|org| *org != run.org)
+        });
         return None;
     };
-    let index =
-        streaks.iter().position(|streak| (streak.fault, &streak.org) == (fault, &org)).unwrap_or_else(|| {
-            streaks.push(Streak { fault, org, subjects: Vec::new(), failed_probes: 0 });
+    let index = streaks
+        .iter()
+        .position(|streak| (streak.provider, streak.fault, &streak.org) == (run.provider, fault, &org))
+        .unwrap_or_else(|| {
+            streaks.push(Streak {
+                provider: run.provider,
+                fault,
+                org,
+                subjects: Vec::new(),
+                failed_probes: 0,
+            });
             streaks.len() - 1
         });
     let (streak, subject) = (streaks.get_mut(index)?, format!("{}/{}", run.org, run.subject));

@@ -13,8 +13,9 @@ use crate::base::process::find_program;
 use crate::base::text::words;
 use crate::config::budget::Hours;
 use crate::config::{Config, Org};
-use crate::run::Context;
-use crate::run::seats::Occupant;
+use crate::model::Run;
+use crate::run::live::LiveRun;
+use crate::run::{Context, Shared};
 use crate::store::{Store, runs, space};
 
 #[derive(Clone, Debug, Default)]
@@ -27,7 +28,8 @@ pub struct Conditions {
     /// The worker's and the org's.
     pub meters: Vec<Meter>,
     pub hours: Vec<(Hours, Tz)>,
-    pub free_slots: usize,
+    /// False also while the live runs have all the budget, or one of them tests whether an outage is over.
+    pub has_slot: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +40,7 @@ pub struct LowSpace {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Held {
+pub enum WaitReason {
     Paused(Pause),
     NoCli(String),
     LowSpace(LowSpace),
@@ -48,81 +50,75 @@ pub enum Held {
 }
 
 impl Conditions {
-    /// For the event loop: also counts the runs that are seated.
-    pub fn for_a_slot(context: &Context) -> Result<Conditions> {
-        let (config, org, seated) = (&context.config, context.org(), context.shared.seats.occupants());
-        let of_org = context.shared.seats.held_by(&org.name);
-        let free = config
-            .max_sessions
-            .saturating_sub(seated.len())
-            .min(org.max_sessions.unwrap_or(usize::MAX).saturating_sub(of_org));
-        let mut conditions = Conditions::gather(context, free)?;
-        // One probe at a time.
-        if !seated.is_empty() && conditions.pauses.iter().any(Pause::needs_proof) {
-            conditions.free_slots = 0;
-        }
-        if !shares::has_room(&conditions.meters, &seated) {
-            conditions.free_slots = 0;
-        }
-        for meter in conditions.meters.iter().filter(|meter| meter.key == Measure::DayRuns) {
-            let live = context.store().read(runs::live)?;
-            let is_recorded = |other: &Occupant| {
-                live.iter().any(|run| run.org == other.org && run.subject == other.subject)
-            };
-            let starting =
-                seated.iter().filter(|other| meter.covers(&other.org) && !is_recorded(other)).count();
-            if meter.used + starting as f64 >= meter.limit {
-                conditions.free_slots = 0;
-            }
-        }
-        Ok(conditions)
-    }
-
-    pub fn gather(context: &Context, free_slots: usize) -> Result<Conditions> {
-        Conditions::of(&context.config, context.store(), context.org(), free_slots, context.now())
-    }
-
-    pub fn of(config: &Config, store: &Store, org: &Org, free_slots: usize, now: Time) -> Result<Conditions> {
+    /// Any process gets the same conditions, since it can read the holder's live runs.
+    pub fn of(config: &Config, shared: &Shared, org: &Org) -> Result<Conditions> {
+        let (store, live) = (&shared.store, shared.live.in_slots());
         let is_missing = |name: &&String| find_program(name, &config.root, &config.vars).is_none();
         let mut pauses = store.read(pause::all)?;
         pauses.retain(|pause| {
-            pause.covers(&org.name) && !(pause.cause == Cause::Overage && config.allow_overage)
+            pause.covers(&org.name, shared.runner.provider())
+                && !(pause.cause == Cause::Overage && config.allow_overage)
         });
+        let meters = store.read(|db| budget::meters(db, config, [org], shared.clock.now()))?;
+        let is_probing = !live.is_empty() && pauses.iter().any(Pause::needs_proof);
+        let has_slot = live.len() < config.max_sessions
+            && org.max_sessions.is_none_or(|cap| shared.live.slots_used(Some(&org.name)) < cap)
+            && !is_probing
+            && shares::has_room(&meters, &live)
+            && has_run_left(store, &meters, &live)?;
         Ok(Conditions {
             pauses,
             missing_cli: config.claude_bin.first().filter(is_missing).cloned(),
             low_space: LowSpace::find(config),
-            meters: store.read(|db| budget::meters(db, config, [org], now))?,
+            meters,
             hours: [&config.budget, &org.budget]
                 .iter()
                 .filter_map(|budget| Some((budget.hours?, config.timezone)))
                 .collect(),
-            free_slots,
+            has_slot,
         })
     }
 }
 
-pub fn admit(conditions: &Conditions, now: Time) -> Result<(), Held> {
+/// Runs that have a slot and no record yet count toward `day_runs` too.
+fn has_run_left(store: &Store, meters: &[Meter], live: &[LiveRun]) -> Result<bool> {
+    for meter in meters.iter().filter(|meter| meter.key == Measure::DayRuns) {
+        let recorded: Vec<_> = store.read(runs::live)?.iter().map(Run::key).collect();
+        let starting = live.iter().filter(|run| meter.covers(&run.key.org) && !recorded.contains(&run.key));
+        if meter.used + starting.count() as f64 >= meter.limit {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Why no session may start in this org now, if none may.
+pub fn wait_reason(context: &Context) -> Result<Option<WaitReason>> {
+    Ok(admit(&Conditions::of(&context.config, &context.shared, context.org())?, context.now()).err())
+}
+
+pub fn admit(conditions: &Conditions, now: Time) -> Result<(), WaitReason> {
     let holding = conditions.pauses.iter().filter(|pause| pause.holds_at(now));
     if let Some(pause) = holding.max_by_key(|pause| pause.until.unwrap_or(Time::MAX_UTC)) {
-        return Err(Held::Paused(pause.clone()));
+        return Err(WaitReason::Paused(pause.clone()));
     }
     if let Some(program) = &conditions.missing_cli {
-        return Err(Held::NoCli(program.clone()));
+        return Err(WaitReason::NoCli(program.clone()));
     }
     if let Some(low) = &conditions.low_space {
-        return Err(Held::LowSpace(low.clone()));
+        return Err(WaitReason::LowSpace(low.clone()));
     }
     if let Some(meter) =
         conditions.meters.iter().filter(|meter| meter.is_reached()).max_by_key(|meter| meter.resets_at)
     {
-        return Err(Held::Budget(meter.clone()));
+        return Err(WaitReason::Budget(meter.clone()));
     }
-    let closed =
-        |(hours, zone): &(Hours, Tz)| Some(Held::Closed(*hours, budget::closed_until(*hours, *zone, now)?));
+    let closed = |(hours, zone): &(Hours, Tz)| {
+        Some(WaitReason::Closed(*hours, budget::closed_until(*hours, *zone, now)?))
+    };
     conditions.hours.iter().find_map(closed).map_or(Ok(()), Err)?;
-    if conditions.free_slots == 0 {
-        return Err(Held::NoSlot);
+    if !conditions.has_slot {
+        return Err(WaitReason::NoSlot);
     }
     Ok(())
 }
@@ -147,31 +143,31 @@ impl fmt::Display for LowSpace {
     }
 }
 
-impl Held {
+impl WaitReason {
     /// When it ends by itself, if that is known.
     pub fn until(&self) -> Option<Time> {
         match self {
-            Held::Paused(pause) => pause.until,
-            Held::Budget(meter) => Some(meter.resets_at),
-            Held::Closed(_, until) => Some(*until),
-            Held::NoCli(_) | Held::LowSpace(_) | Held::NoSlot => None,
+            WaitReason::Paused(pause) => pause.until,
+            WaitReason::Budget(meter) => Some(meter.resets_at),
+            WaitReason::Closed(_, until) => Some(*until),
+            WaitReason::NoCli(_) | WaitReason::LowSpace(_) | WaitReason::NoSlot => None,
         }
     }
 }
 
-impl fmt::Display for Held {
+impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Held::Paused(pause) => pause.fmt(f),
-            Held::NoCli(program) => {
+            WaitReason::Paused(pause) => pause.fmt(f),
+            WaitReason::NoCli(program) => {
                 write!(f, "`{program}` is not on PATH; install Claude Code, or set `claude.bin`")
             }
-            Held::LowSpace(low) => low.fmt(f),
-            Held::Budget(meter) => write!(f, "held until {}: {meter}", clock::rfc3339(meter.resets_at)),
-            Held::Closed(hours, until) => {
+            WaitReason::LowSpace(low) => low.fmt(f),
+            WaitReason::Budget(meter) => write!(f, "held until {}: {meter}", clock::rfc3339(meter.resets_at)),
+            WaitReason::Closed(hours, until) => {
                 write!(f, "held until {}: the budget's `hours` are {hours}", clock::rfc3339(*until))
             }
-            Held::NoSlot => f.write_str("every session slot is busy"),
+            WaitReason::NoSlot => f.write_str("every session slot is busy"),
         }
     }
 }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{self, Time};
-use crate::model::Ending;
-use crate::services::runner::claude::Record;
+use crate::model::{Ending, Provider};
+use crate::services::runner::Progress;
 use crate::store::{Db, facts, requests};
 
 const FACT: &str = "pauses";
@@ -27,6 +27,9 @@ pub struct Pause {
     pub until: Option<Time>,
     /// `None` is the whole account.
     pub org: Option<String>,
+    /// An operator's pause holds every provider.
+    #[serde(default)]
+    pub provider: Provider,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,8 +48,9 @@ impl Pause {
         self.until.is_none_or(|until| now < until)
     }
 
-    pub fn covers(&self, org: &str) -> bool {
+    pub fn covers(&self, org: &str, provider: Provider) -> bool {
         self.org.as_ref().is_none_or(|own| own == org)
+            && (self.provider == provider || self.cause == Cause::Operator)
     }
 
     /// Time alone is not known to mend it.
@@ -70,7 +74,9 @@ pub fn all(db: &Db) -> Result<Vec<Pause>> {
 /// Replaces the pause of the same cause and reach.
 pub fn start(db: &Db, pause: Pause, now: Time) -> Result<()> {
     let mut pauses = all(db)?;
-    pauses.retain(|other| (other.cause, &other.org) != (pause.cause, &pause.org));
+    pauses.retain(|other| {
+        (other.cause, &other.org, other.provider) != (pause.cause, &pause.org, pause.provider)
+    });
     pauses.push(pause);
     save(db, &pauses, now)
 }
@@ -85,19 +91,20 @@ pub fn lift(db: &Db, now: Time, is_over: impl Fn(&Pause) -> bool) -> Result<Vec<
 }
 
 /// Starts or ends the pauses that a session has given evidence of.
-pub fn follow(db: &Db, record: &Record, ending: &Ending, now: Time) -> Result<()> {
+pub fn follow(db: &Db, provider: Provider, progress: &Progress, ending: &Ending, now: Time) -> Result<()> {
     let reset =
         |time: Option<Time>| time.filter(|reset| *reset > now).unwrap_or(clock::after(now, LIMIT_RETRY));
     let (cause, reason, until) = match ending {
         Ending::UsageLimit { resets_at, .. } => (Cause::UsageLimit, ending.reason(), reset(*resets_at)),
         Ending::LoginRefused(_) => (Cause::Login, ending.reason(), clock::after(now, LOGIN_RETRY)),
-        _ if record.limits.overage => (Cause::Overage, OVERAGE.into(), reset(record.limits.resets_at)),
-        _ if record.worked => {
-            return lift(db, now, |pause| pause.cause != Cause::Outage && !pause.holds_at(now)).map(drop);
+        _ if progress.limits.overage => (Cause::Overage, OVERAGE.into(), reset(progress.limits.resets_at)),
+        _ if progress.worked => {
+            let is_over = |pause: &Pause| pause.cause != Cause::Outage && !pause.holds_at(now);
+            return lift(db, now, |pause| pause.provider == provider && is_over(pause)).map(drop);
         }
         _ => return Ok(()),
     };
-    start(db, Pause { cause, reason, until: Some(until), org: None }, now)
+    start(db, Pause { cause, reason, until: Some(until), org: None, provider }, now)
 }
 
 fn save(db: &Db, pauses: &[Pause], now: Time) -> Result<()> {

@@ -24,7 +24,9 @@ pub fn note(db: &Db, reported: &[Window], now: Time) -> Result<()> {
         return Ok(());
     }
     let mut windows = current(db, now)?;
-    windows.retain(|known| reported.iter().all(|window| window.name != known.name));
+    windows.retain(|known| {
+        reported.iter().all(|window| (window.provider, &window.name) != (known.provider, &known.name))
+    });
     let dated = |window: &Window| Window {
         resets_at: window.resets_at.or(Some(clock::after(now, WITHOUT_RESET))),
         ..window.clone()

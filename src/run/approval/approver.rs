@@ -11,7 +11,7 @@ use crate::base::process::{Exit, Spawn};
 use crate::base::text::{cut, secrets, words};
 use crate::model::{DecisionState, Request, RequestKind, Resolution};
 use crate::run::attention::questions;
-use crate::services::runner::claude::hook::Call;
+use crate::services::runner::gate::Call;
 use crate::store::requests;
 
 const OUTPUT_LIMIT: usize = 64 << 10;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::policy::{self, Need};
 use super::verdict::{self, ENGINE, Verdict};
@@ -14,9 +15,9 @@ use crate::base::text::cut;
 use crate::config::approval::Approval;
 use crate::config::paths;
 use crate::model::{Decision, DecisionState, Judge, Run};
-use crate::run::{Context, Control};
-use crate::services::runner::claude::Launch;
-use crate::services::runner::claude::hook::{Call, Gatekeeper, Report, Ruling};
+use crate::run::{Context, RunHandle};
+use crate::services::runner::Launch;
+use crate::services::runner::gate::{Call, Gatekeeper, Report, Ruling};
 use crate::store::decisions;
 
 pub struct Gate {
@@ -25,7 +26,7 @@ pub struct Gate {
     pub(super) settings: Approval,
     pub(super) workspace: PathBuf,
     pub(super) vars: Vars,
-    control: Arc<Control>,
+    handle: RunHandle,
     verdicts: Mutex<BTreeMap<String, Verdict>>,
 }
 
@@ -33,7 +34,7 @@ impl Gate {
     /// `None` when the mode is `off`.
     pub fn of(
         context: &Context,
-        control: &Arc<Control>,
+        handle: &RunHandle,
         run: &Run,
         launch: &Launch,
     ) -> Option<Arc<dyn Gatekeeper>> {
@@ -44,13 +45,13 @@ impl Gate {
             settings,
             workspace: paths::real(&launch.cwd),
             vars: launch.vars.clone(),
-            control: control.clone(),
+            handle: handle.clone(),
             verdicts: Mutex::default(),
         }))
     }
 
     fn verdicts(&self) -> MutexGuard<'_, BTreeMap<String, Verdict>> {
-        self.verdicts.lock().unwrap_or_else(PoisonError::into_inner)
+        self.verdicts.lock()
     }
 
     async fn decide(&self, call: &Call) -> Result<Ruling> {
@@ -81,7 +82,7 @@ impl Gate {
     }
 
     async fn ask(&self, call: &Call, why: Option<&str>) -> Result<Ruling> {
-        let _excuse = self.control.excuse_silence();
+        let _exemption = self.handle.exempt_from_stall();
         let judge = if self.settings.command.is_some() { Judge::Command } else { Judge::Person };
         let waiting = self.record(call, judge, DecisionState::Waiting, "no answer yet")?;
         let (state, reason) = match &self.settings.command {
@@ -115,7 +116,7 @@ impl Gatekeeper for Gate {
         })
     }
 
-    fn hear(&self, report: Report) {
+    fn note_report(&self, report: Report) {
         self.verdicts().extend(verdict::read(&report, self.context.now()));
     }
 }

@@ -9,7 +9,7 @@ use super::verdict::{ENGINE, Verdict, Word};
 use crate::base::clock::{self, Time};
 use crate::base::mcp::Gating;
 use crate::config::approval::Mode;
-use crate::services::runner::claude::hook::{Call, Effect};
+use crate::services::runner::gate::{Call, Effect};
 
 const VERDICT_LIFE: Duration = Duration::from_secs(15 * 60);
 /// Files in these make git or Claude Code run commands, which no gate would see.

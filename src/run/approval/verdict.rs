@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::shell::{LOCAL, host_name};
 use crate::base::clock::Time;
 use crate::base::text::{cut, secrets};
-use crate::services::runner::claude::hook::Report;
+use crate::services::runner::gate::Report;
 
 pub const ENGINE: &str = "action-gate";
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::base::clock::{self, Time};
 use crate::base::text::cut;
-use crate::model::{Health, HealthState, Outcome, Request, Run};
+use crate::model::{Health, HealthState, Kind, Outcome, Request, Run};
 use crate::store::{Db, requests};
 
 /// The worker does not watch a card that it has handed back, so it cannot see a person deal with it.
@@ -14,6 +14,11 @@ const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
 
 /// The failure of a task or of an agent's turn stands until that runs again.
 pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
+    let is_over = matches!(run.outcome, Some(Outcome::Done | Outcome::Waiting | Outcome::Failed));
+    // A job's alert comes with its result, which also covers failures without a run.
+    if run.kind != Kind::Task && !(run.kind == Kind::Agent && is_over) {
+        return Ok(());
+    }
     let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
     requests::set_alerts(db, &scope, None, &[], now)?;
     if run.outcome == Some(Outcome::Failed) {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
-use crate::model::{Kind, Note, Request, RequestKind, Resolution, Run, Write};
+use crate::model::{Kind, Note, Request, RequestKind, Resolution, Run, RunKey, Write};
 use crate::run::Context;
 use crate::store::{Db, inbox, outbox, requests, runs};
 
@@ -22,13 +22,14 @@ pub struct Question<'a> {
     pub expires_in: Duration,
 }
 
-/// Keys belong to the task, job or agent, and so outlast a run.
-pub fn scope(org: &str, kind: Kind, subject: &str) -> String {
-    format!("question:{org}/{}/{subject}", kind.name())
+/// Question keys belong to the task, job or agent, and so outlast a run.
+pub fn scope(key: &RunKey) -> String {
+    format!("question:{key}")
 }
 
+/// A subagent has no questions, and does not wait for those of its agent.
 fn scope_of(run: &Run) -> String {
-    scope(&run.org, run.kind, &run.subject)
+    scope(&RunKey { kind: run.kind, ..run.key() })
 }
 
 /// The flag says that it is new. A key that was asked before comes back as it stands.
@@ -114,7 +115,7 @@ pub fn expire(context: &Context) -> Result<Option<Time>> {
             }
             let run = runs::get(db, due.run_id.as_deref().unwrap_or_default())?.unwrap_or_default();
             // A live run's question is not on its card yet.
-            if runs::latest(db, &run.org, &run.subject)?.is_some_and(|latest| latest.outcome.is_none()) {
+            if runs::latest(db, &run.key())?.is_some_and(|latest| latest.outcome.is_none()) {
                 return Ok(());
             }
             tracing::warn!("{}: its question has expired: {}", run.label(), due.title);
@@ -151,6 +152,6 @@ fn tell_session(db: &Db, request: &Request, message: &str) -> Result<()> {
         return inbox::push(db, &inbox::mailbox(&asker.subject), message);
     }
     // A task's session may have been replaced since it asked; each run of a job has its own.
-    let latest = asker.task_id().map(|task| runs::latest(db, &asker.org, task)).transpose()?.flatten();
+    let latest = asker.task_id().map(|_| runs::latest(db, &asker.key())).transpose()?.flatten();
     latest.unwrap_or(asker).session_id.iter().try_for_each(|session| inbox::push(db, session, message))
 }

@@ -2,6 +2,7 @@
 
 mod block;
 pub mod index;
+pub mod interface;
 pub mod mirror;
 mod passages;
 mod rank;
@@ -11,5 +12,6 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
+pub use interface::Memory;
 pub use rank::Query;
-pub use recall::{Asker, glance, health, recall, remember};
+pub use recall::{Asker, Recalled, glance, health, recall};

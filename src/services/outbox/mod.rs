@@ -4,4 +4,4 @@ mod delivery;
 mod retry;
 mod sender;
 
-pub use sender::{Outbox, Turns};
+pub use sender::Outbox;

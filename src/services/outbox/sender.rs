@@ -1,14 +1,12 @@
 //! Sends what is due, lane by lane.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use super::delivery::Trouble;
 use crate::base::clock::{self, Clock};
+use crate::base::keyed_locks::KeyedLocks;
 use crate::model::{Item, WriteResult};
 use crate::services::board::{Board, Card};
 use crate::store::{Store, outbox};
@@ -21,26 +19,9 @@ pub struct Outbox<'a> {
     pub clock: &'a Clock,
     pub org: &'a str,
     pub board: &'a Board,
-    pub turns: &'a Turns,
+    /// Lets one sender at a time into each lane. The state folder's lock keeps other processes out.
+    pub lane_locks: &'a KeyedLocks,
     pub lease_backend: Option<&'a dyn crate::services::lease::LeaseBackend>,
-}
-
-/// Lets one sender at a time into each lane. The state folder's lock keeps other processes out.
-#[derive(Clone, Default)]
-pub struct Turns(Arc<Mutex<HashMap<String, Weak<AsyncMutex<()>>>>>);
-
-impl Turns {
-    async fn take(&self, org: &str, lane: &str) -> OwnedMutexGuard<()> {
-        let turn = {
-            let mut lanes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            lanes.retain(|_, turn| turn.strong_count() > 0);
-            let known = lanes.entry(format!("{org}/{lane}")).or_default();
-            let turn = known.upgrade().unwrap_or_default();
-            *known = Arc::downgrade(&turn);
-            turn
-        };
-        turn.lock_owned().await
-    }
 }
 
 impl Outbox<'_> {
@@ -63,7 +44,7 @@ impl Outbox<'_> {
 
     /// Returns the write that now holds the lane up, if any. `just_read` spares a first move its own read.
     pub async fn flush_lane(&self, lane: &str, mut just_read: Option<Card>) -> Result<Option<Item>> {
-        let _turn = self.turns.take(self.org, lane).await;
+        let _lock = self.lane_locks.lock(format!("{}/{lane}", self.org)).await;
         while let Some(mut item) = self.store.read(|db| outbox::next_in_lane(db, self.org, lane))? {
             if item.due() > self.clock.now() {
                 return Ok(Some(item));
@@ -95,7 +76,7 @@ impl Outbox<'_> {
             if item.failures >= PATIENT_FAILURES || wait > patience || is_forbidden {
                 return Ok(Some(item));
             }
-            self.clock.sleep(wait).await;
+            tokio::time::sleep(wait).await;
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::base::process::{Output, Spawn, Vars};
@@ -124,12 +125,7 @@ impl GitDirs {
     /// Git fails rather than waits when two commands want one lock file, so the worker takes turns.
     pub async fn lock(&self) -> OwnedMutexGuard<()> {
         static LOCKS: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
-        let lock = LOCKS
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(self.common.clone())
-            .or_default()
-            .clone();
+        let lock = LOCKS.lock().entry(self.common.clone()).or_default().clone();
         lock.lock_owned().await
     }
 }

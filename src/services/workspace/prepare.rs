@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
+use tokio_util::sync::CancellationToken;
 
 use super::copy;
 use super::git::Git;
@@ -39,11 +40,27 @@ impl Workspace {
         org: &Org,
         vars: &Vars,
         limit: Duration,
+        stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
+        let notes = stop.run_until_cancelled(self.check_out(org, vars, limit)).await;
+        let notes = notes.context("it was stopped")??;
+        // Last, because one repository's setup may need its neighbours.
+        for tree in self.trees.iter().filter(|tree| !tree.retired) {
+            let (commands, folder) = (&org.tasks_in(&tree.repo).setup, record::folder(&self.folder, tree));
+            let record = Record::load(&folder).context("the workspace's record cannot be read")?;
+            if record.progress != Progress::SetUp && !commands.is_empty() {
+                set_up(tree, commands, vars, limit, stop).await?;
+                Record { progress: Progress::SetUp, ..record }.save(&folder)?;
+            }
+        }
+        Ok(notes)
+    }
+
+    async fn check_out(&mut self, org: &Org, vars: &Vars, limit: Duration) -> Result<Vec<String>> {
         self.trees.retain(|tree| {
             !tree.retired || tree.saved.is_some() || (tree.base.is_some() && tree.path.is_dir())
         });
-        let (mut notes, mut unfinished) = (Vec::new(), Vec::new());
+        let mut notes = Vec::new();
         for tree in self.trees.iter_mut().filter(|tree| !tree.retired) {
             let (settings, folder) = (org.tasks_in(&tree.repo), record::folder(&self.folder, tree));
             let git = Git::new(&tree.checkout, vars, limit);
@@ -61,14 +78,6 @@ impl Workspace {
                 (tree.base, tree.base_commit) = (record.base.clone(), Some(record.start.clone()));
                 bring_copies(tree, &settings.copy, &mut record, &folder, &mut notes).await?;
             }
-            if record.progress != Progress::SetUp && !settings.setup.is_empty() {
-                unfinished.push((&*tree, &settings.setup, record, folder));
-            }
-        }
-        // Last, because one repository's setup may need its neighbours.
-        for (tree, commands, record, folder) in unfinished {
-            set_up(tree, commands, vars, limit).await?;
-            Record { progress: Progress::SetUp, ..record }.save(&folder)?;
         }
         Ok(notes)
     }
@@ -128,13 +137,14 @@ async fn set_up(
     commands: &[Vec<String>],
     vars: &Vars,
     limit: Duration,
+    stop: &CancellationToken,
 ) -> Result<(), PrepareError> {
     let mut vars = vars.clone();
     tree.export(&mut vars);
     let mut left = limit;
     for argv in commands {
         let (command, started) = (Spawn::new(argv, &tree.path, &vars), Instant::now());
-        let (how, said) = match command.output(left, 64 * 1024).await {
+        let (how, said) = match command.output_until(stop.cancelled(), left, 64 * 1024).await {
             Ok(output) if output.succeeded() => {
                 left = left.saturating_sub(started.elapsed());
                 continue;

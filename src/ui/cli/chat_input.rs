@@ -2,18 +2,19 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::sys::termios::{self, SetArg};
+use parking_lot::Mutex;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use crate::base::text::{encoding, file};
 use crate::config::Usage;
 use crate::daemon::Signals;
-use crate::services::runner::claude::Image;
+use crate::services::runner::Image;
 
 const MESSAGE_LIMIT: usize = 100_000;
 /// As base64 this is the API's 5 MB, and three of them with a message fit the control socket.
@@ -75,7 +76,7 @@ impl Keyboard {
         let (editor, modes) = (self.0.clone(), termios::tcgetattr(std::io::stdin())?);
         let typed = tokio::task::spawn_blocking(move || {
             loop {
-                match editor.lock().unwrap_or_else(PoisonError::into_inner).readline("> ") {
+                match editor.lock().readline("> ") {
                     Ok(line) if line.trim().is_empty() => {}
                     typed => return typed,
                 }

@@ -6,16 +6,16 @@ use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::config::Config;
-use crate::daemon::control::{Reply, Request, STOPPING};
+use crate::daemon::control::{Command, Reply, STOPPING};
 use crate::daemon::{self, Code, Signals};
 use crate::model::{Outcome, Role, Run, new_id};
-use crate::services::runner::claude::Image;
+use crate::services::runner::Image;
 use crate::services::runner::claude::answer::{Follower, Piece};
 use crate::store::folder::StateFolder;
 use crate::store::holder::is_locked;
 use crate::store::{Store, runs};
 use crate::ui::terminal;
-use crate::work::agent::turn::Spoken;
+use crate::work::agent::turn::ChatMessage;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
@@ -45,8 +45,8 @@ pub async fn take(
     signals: &mut Signals,
 ) -> Result<End> {
     let run_id = new_id();
-    let spoken = Spoken { text: text.into(), images: images.into(), run_id: Some(run_id.clone()) };
-    let request = Request::Chat { name: name.into(), spoken };
+    let spoken = ChatMessage { text: text.into(), images: images.into(), run_id: Some(run_id.clone()) };
+    let request = Command::Chat { name: name.into(), message: spoken };
     let follower = Follower::new(&StateFolder(&config.state_dir).run(&run_id).events());
     let store = Store::open(&config.state_dir)?;
     let mut screen = Screen { store, run_id, follower, is_mid_line: false, awaited: None };
@@ -63,7 +63,7 @@ pub async fn take(
         let was_dropped = run.is_none()
             && reply.as_ref().map_or_else(
                 |error| error.is::<daemon::control::Unanswered>(),
-                |reply| reply.complaints.iter().all(|said| said == STOPPING),
+                |reply| reply.is_stopping || reply.complaints.is_empty(),
             );
         if !was_dropped {
             return Ok(End::Over(report(&reply?, run.as_ref())));
@@ -132,7 +132,7 @@ impl Screen {
         self.awaited = Some(other.id.clone());
         let why = match self.run()? {
             Some(_) => "Finishing what another command asked for",
-            None if other.role == Some(Role::Scribe) => "Waiting for a summary",
+            None if other.role == Some(Role::Summarizer) => "Waiting for a summary",
             None => "Waiting for a free slot",
         };
         self.aside(&format!("{why}: {}", other.label()));

@@ -11,7 +11,7 @@ use crate::config::{Config, Org};
 use crate::daemon::{Code, Settings};
 use crate::model::{Phase, Task, Workspace};
 use crate::run::Context;
-use crate::run::admission::conditions::{self, Conditions, Held};
+use crate::run::admission::conditions::{self, Conditions, WaitReason};
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt;
 use crate::store::{Store, outbox, sessions, tasks};
@@ -109,10 +109,10 @@ pub async fn with_recall(config: &Config, org: &Org, query: &Query, body: &str) 
 
 impl Plan {
     async fn fill(&mut self, context: &Context, show_prompt: bool) -> Result<()> {
-        let mut conditions = Conditions::gather(context, 1)?;
+        let mut conditions = Conditions::of(&context.config, &context.shared, context.org())?;
         // The plan is worth seeing on a machine that has no CLI yet.
         if let Some(program) = conditions.missing_cli.take() {
-            terminal::complaint(&format!("warning: {}", Held::NoCli(program)));
+            terminal::complaint(&format!("warning: {}", WaitReason::NoCli(program)));
         }
         let held = conditions::admit(&conditions, context.now()).err();
         self.unsent_writes = context.store().read(|db| outbox::pending(db, &self.org))?.len();

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 
+use crate::base::mcp::HOOK_METHOD;
 use crate::base::process::socket::{self, Line, Lines};
 use crate::daemon::Code;
-use crate::services::runner::claude::hook::METHOD;
 
 const ANSWER_LIMIT: usize = 1 << 20;
 
@@ -22,7 +22,7 @@ pub async fn run(path: &Path) -> Result<Code> {
 async fn ask(path: &Path) -> Result<Value> {
     let event: Value = serde_json::from_reader(std::io::stdin().lock())?;
     let mut stream = socket::connect(path).await.context("the worker is not listening")?;
-    let request = json!({"jsonrpc": "2.0", "id": 1, "method": METHOD, "params": event});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": HOOK_METHOD, "params": event});
     stream.write_all(format!("{request}\n").as_bytes()).await?;
     let Some(Line::Whole(line)) = Lines::new(BufReader::new(stream), ANSWER_LIMIT).next().await else {
         bail!("the worker stopped before it answered")

@@ -9,8 +9,7 @@ use super::once;
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
 use crate::config::{Config, Usage, table};
-use crate::daemon::Code;
-use crate::daemon::control::Request;
+use crate::daemon::{Code, control};
 use crate::store::{Store, runs};
 use crate::ui::terminal;
 use crate::work::job::attempts::Attempts;
@@ -147,7 +146,7 @@ fn next(config: &Config, name: &str, from: Option<&str>, count: u32, json: bool)
         }
         (None, Rule::Every(_)) => {
             let attempts = Attempts::read(&config.state_dir, &Store::open_if_present(&config.state_dir)?)?;
-            schedule.standing(attempts.last(&job.name), None, now).next.max(Some(now))
+            schedule.due_state(attempts.last(&job.name), None, now).next.max(Some(now))
         }
         (None, _) => schedule.after(now),
     };
@@ -165,7 +164,7 @@ fn next(config: &Config, name: &str, from: Option<&str>, count: u32, json: bool)
 async fn run_now(config: Config, name: String, org: Option<String>, json: bool) -> Result<Code> {
     job::load(&config).find(&name)?;
     let state_dir = config.state_dir.clone();
-    let reply = once::ask(config, Request::Job { name, org }).await?;
+    let reply = once::ask(config, control::Command::Job { name, org }).await?;
     let store = Store::open(&state_dir)?;
     let ended =
         reply.run_ids.iter().map(|id| store.read(|db| runs::find(db, id))).collect::<Result<Vec<_>>>()?;
@@ -215,7 +214,7 @@ fn add(config: &Config, add: Add) -> Result<()> {
         ("needs", json!(add.needs)),
     ];
     let job = files::add(config, &add.name, &keys)?;
-    let when = match job.schedule.standing(None, None, now).next.filter(|next| *next > now) {
+    let when = match job.schedule.due_state(None, None, now).next.filter(|next| *next > now) {
         Some(next) => format!("first runs at {}", terminal::time(next, job.schedule.zone)),
         None => "is due now".into(),
     };

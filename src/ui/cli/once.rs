@@ -4,7 +4,7 @@ use clap::Args;
 use super::dry_run;
 use crate::base::text::words;
 use crate::config::Config;
-use crate::daemon::control::{Reply, Request};
+use crate::daemon::control::{Command, Reply};
 use crate::daemon::{self, Code};
 use crate::model::Outcome;
 use crate::run::ledger;
@@ -38,7 +38,7 @@ pub async fn run(config: Config, options: Options) -> Result<Code> {
         Err(error) if error.is::<crate::store::Damaged>() => return Err(error),
         Err(error) => tracing::warn!("no space was freed: {error:#}"),
     }
-    let reply = ask(config, Request::Tick { org: options.org }).await?;
+    let reply = ask(config, Command::Tick { org: options.org }).await?;
     if reply.run_ids.is_empty() && reply.waiting > 0 {
         terminal::line(&format!(
             "{} cannot start; `once --dry-run` says why.",
@@ -51,7 +51,7 @@ pub async fn run(config: Config, options: Options) -> Result<Code> {
 }
 
 /// Submits a request. If another process carried it out, prints what that one logged.
-pub async fn ask(config: Config, request: Request) -> Result<Reply> {
+pub async fn ask(config: Config, request: Command) -> Result<Reply> {
     let state_dir = config.state_dir.clone();
     let (reply, was_here) = daemon::submit(config, request).await?;
     if !was_here {

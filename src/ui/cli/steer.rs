@@ -9,7 +9,7 @@ use clap::Args;
 use super::once;
 use crate::config::{Config, Usage, link, table};
 use crate::daemon::Code;
-use crate::daemon::control::Request;
+use crate::daemon::control::Command;
 use crate::model::{Kind, Stop};
 use crate::ops::steering;
 use crate::store::{Store, runs};
@@ -78,7 +78,7 @@ pub async fn stop(config: Config, target: Target, stop: Stop) -> Result<Code> {
         }
         Err(error) => return Err(error),
     };
-    let reply = once::ask(config, Request::Stop { org, kind, subject, stop }).await?;
+    let reply = once::ask(config, Command::Stop { org, kind, subject, stop }).await?;
     if reply.code == Code::Fine {
         terminal::line(if is_release { "Released: the card is Ready." } else { "Cancelled." });
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 
-use crate::base::clock::Clock;
 use crate::base::text::words::count;
 use crate::config::{Config, Usage};
 use crate::daemon::Code;
 use crate::daemon::lock::Lock;
+use crate::run::live::LiveRuns;
 use crate::run::{Context, Shared};
 use crate::store::Store;
 use crate::ui::terminal;
@@ -153,7 +153,11 @@ impl Scope {
         }
         let store =
             if writes { Store::open(&config.state_dir) } else { Store::open_untouched(&config.state_dir) };
-        Ok(Context::open(&Shared::new(store?, Clock::System, crate::work::tools::for_caller), &config, org))
+        Ok(Context::open(
+            &Shared::new(store?, LiveRuns::default(), crate::work::tools::for_caller),
+            &config,
+            org,
+        ))
     }
 
     /// A transcript that cannot be read may hold work, so it never passes for a quiet night.

@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::base::clock::Clock;
 use crate::config::{Config, Org};
 use crate::daemon::control;
 use crate::daemon::lock::Lock;
 use crate::model::WriteResult;
+use crate::run::live::LiveRuns;
 use crate::run::{Context, Shared};
 use crate::store::{Store, outbox};
 use crate::work::tools::{self, propose};
@@ -21,7 +21,7 @@ const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<String> {
-    let shared = Shared::new(Store::open(&config.state_dir)?, Clock::System, tools::for_caller);
+    let shared = Shared::new(Store::open(&config.state_dir)?, LiveRuns::default(), tools::for_caller);
     let context = Context::open(&shared, config, org);
     let (lane, write) = propose::enqueue(&context, arguments).await?;
     let standing = || -> Result<_> {

@@ -14,7 +14,7 @@ use super::routes::{json_response, refusal};
 use super::site::{Failure, Site};
 use crate::config::{Usage, table};
 use crate::daemon::Code;
-use crate::daemon::control::{self, Request};
+use crate::daemon::control::{self, Command};
 use crate::model::{Kind, Outcome, Run, Stop};
 use crate::ops::steering;
 use crate::store::runs;
@@ -62,7 +62,7 @@ pub async fn cancel(Extension(site): Given, Path(id): Path<String>, headers: Hea
             if can_cancel(site, &run)? { Ok(run) } else { Err(conflict("That run is over already.".into())) }
         });
         let Run { org, kind, subject, .. } = run.await?;
-        let request = Request::Stop { org, kind, subject, stop: Stop::Cancelled };
+        let request = Command::Stop { org, kind, subject, stop: Stop::Cancelled };
         let asked = control::ask(&site.config.state_dir, &request).await;
         let reply = asked.ok_or_else(|| conflict("The worker is stopping.".into()))??;
         if reply.code == Code::Fine { Ok(()) } else { Err(conflict(reply.complaints.join("\n"))) }
@@ -73,7 +73,7 @@ pub async fn cancel(Extension(site): Given, Path(id): Path<String>, headers: Hea
 /// A page that was left open must not cancel a later run of the same task or job.
 pub fn can_cancel(site: &Site, run: &Run) -> anyhow::Result<bool> {
     let may_resume = matches!(run.outcome, Some(Outcome::Waiting | Outcome::Interrupted | Outcome::Paused));
-    let latest = site.reader.read(|db| runs::latest(db, &run.org, &run.subject))?;
+    let latest = site.reader.read(|db| runs::latest(db, &run.key()))?;
     Ok(run.outcome.is_none()
         || (run.kind == Kind::Task && may_resume && latest.is_some_and(|latest| latest.id == run.id)))
 }

@@ -1,7 +1,7 @@
 //! Opens, moves and closes the listener as the settings change.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
@@ -18,7 +19,7 @@ use super::site::Site;
 use super::{routes, token};
 use crate::base::text::secrets;
 use crate::config::Problem;
-use crate::daemon::{Companion, Settings};
+use crate::daemon::{Frontend, Settings};
 use crate::store::Store;
 
 /// More wait in the kernel's queue, so that visitors cannot use up the worker's file descriptors.
@@ -41,7 +42,7 @@ struct Server {
     task: JoinHandle<()>,
 }
 
-impl Companion for Dashboard {
+impl Frontend for Dashboard {
     fn follow(&mut self, settings: &Settings) -> Result<()> {
         let config = &settings.config;
         let wanted = config.dashboard.as_ref();
@@ -74,7 +75,7 @@ impl Companion for Dashboard {
 impl Drop for Server {
     fn drop(&mut self) {
         self.task.abort();
-        self.port.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.port.lock().take();
     }
 }
 
@@ -88,7 +89,7 @@ async fn serve(port: Port, router: Router) {
     let mut connections = JoinSet::new();
     loop {
         let accept = std::future::poll_fn(|waker| {
-            let port = port.lock().unwrap_or_else(PoisonError::into_inner);
+            let port = port.lock();
             port.as_ref().map_or(Poll::Pending, |listener| listener.poll_accept(waker))
         });
         tokio::select! {

@@ -1,22 +1,18 @@
 //! One-off child sessions. A child works in its parent's slot, with its parent's settings.
 
-use std::sync::Arc;
+use anyhow::{Context as _, Result, bail};
 
-use anyhow::{Result, bail};
-
-use super::{Agent, turn};
+use super::Agent;
+use super::session::AgentSession;
 use crate::base::text::fence;
 use crate::model::{Kind, Outcome, Role, Run, Stop};
-use crate::run::admission::conditions::{self, Conditions};
-use crate::run::{Context, Control};
-use crate::store::{runs, sessions};
-
-pub const DEEPEST: u32 = 2;
+use crate::run::admission::conditions::{self, WaitReason};
+use crate::run::{Context, RunHandle, execute};
 
 /// Stops the child if its parent stops waiting for it.
-struct Leash(Arc<Control>);
+struct CancelOnDrop(RunHandle);
 
-impl Drop for Leash {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.stop(Stop::Cancelled);
     }
@@ -25,24 +21,27 @@ impl Drop for Leash {
 /// Returns the child's last words.
 pub async fn spawn(
     context: &Context,
-    parent: &Control,
+    parent: &RunHandle,
     agent: &Agent,
     depth: u32,
     prompt: &str,
 ) -> Result<String> {
-    let _excuse = parent.excuse_silence();
+    let _exemption = parent.exempt_from_stall();
     // One child at a time, since they all share one slot.
-    let turn = parent.children.clone().lock_owned().await;
-    if let Err(held) = conditions::admit(&Conditions::gather(context, 1)?, context.now()) {
-        bail!("no subagent can start: {held}");
+    let lock = parent.lock_subagents().await;
+    if let Some(reason) = conditions::wait_reason(context)?.filter(|reason| *reason != WaitReason::NoSlot) {
+        bail!("no subagent can start: {reason}");
     }
-    let leash = Leash(Arc::default());
-    let (context, control, agent, prompt) =
-        (context.clone(), leash.0.clone(), agent.clone(), fence::inert(prompt));
+    if parent.subagent_budget().is_some_and(|left| left <= 0.0) {
+        bail!("no subagent can start: earlier ones have spent this turn's share of the budget");
+    }
+    let child_handle = CancelOnDrop(parent.child());
+    let (context, handle, agent, prompt) =
+        (context.clone(), child_handle.0.clone(), agent.clone(), fence::inert(prompt));
     // Its own task, so that it is closed and booked even when this call is dropped.
     let child = tokio::spawn(async move {
-        let _turn = turn;
-        one_off(&context, &control, &agent, Role::Subagent(depth), &prompt).await
+        let _lock = lock;
+        one_off(&context, &handle, &agent, Role::Subagent(depth), &prompt).await
     });
     let run = child.await??;
     match run.outcome {
@@ -53,7 +52,7 @@ pub async fn spawn(
 
 pub(super) async fn one_off(
     context: &Context,
-    control: &Arc<Control>,
+    handle: &RunHandle,
     agent: &Agent,
     role: Role,
     prompt: &str,
@@ -61,20 +60,14 @@ pub(super) async fn one_off(
     let title = format!(
         "{} ({})",
         agent.name,
-        if role == Role::Scribe { "distilling its history" } else { "subagent" }
+        if role == Role::Summarizer { "distilling its history" } else { "subagent" }
     );
-    let mut run = Run {
-        role: Some(role),
-        session_id: Some(sessions::new_id()),
-        workspace: Some(agent.cwd.clone()),
-        ..Run::new(Kind::Subagent, &agent.org, &agent.name, &title, context.now())
-    };
-    context.store().write(|db| runs::save(db, &run))?;
+    let run =
+        Run { role: Some(role), ..Run::new(Kind::Subagent, &agent.org, &agent.name, &title, context.now()) };
     let system_prompt = format!(
         "You do one piece of work for the agent `{}`. Your final answer is all that it gets, so put any question there too.",
         agent.name
     );
-    turn::converse(context, control, agent, &mut run, system_prompt, prompt.to_string(), None).await;
-    context.store().write(|db| turn::conclude(db, &mut run, context.now()))?;
-    Ok(run)
+    let mut session = AgentSession { context, agent, run, system_prompt, body: prompt.into(), turn: None };
+    execute(context, handle, &mut session).await?.context("the subagent left no record")
 }

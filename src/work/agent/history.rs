@@ -38,7 +38,7 @@ pub struct History {
 
 /// A turn's lines, stored with the turn's outcome until they are in the file.
 #[derive(Serialize, Deserialize)]
-struct Owed {
+struct QueuedLines {
     offset: u64,
     text: String,
 }
@@ -47,7 +47,7 @@ pub fn path(state_dir: &Path, name: &str) -> PathBuf {
     state_dir.join("history").join(format!("{name}.jsonl"))
 }
 
-fn owed_fact(name: &str) -> String {
+fn queue_fact(name: &str) -> String {
     format!("history:{name}")
 }
 
@@ -102,33 +102,37 @@ pub fn save_summary(path: &Path, summary: &Summary) -> Result<()> {
     Ok(file::write_atomic(&path.with_extension("summary"), &serde_json::to_vec(summary)?)?)
 }
 
-/// Part of the transaction that ends a turn. `mend` then puts the lines in the file.
-pub fn owe(db: &Db, path: &Path, name: &str, lines: &[Line]) -> Result<()> {
+/// Part of the transaction that ends a turn. `flush` then puts the lines in the file.
+pub fn queue(db: &Db, path: &Path, name: &str, lines: &[Line]) -> Result<()> {
     let text =
         lines.iter().map(|line| Ok(serde_json::to_string(line)? + "\n")).collect::<Result<String>>()?;
-    facts::set(db, &owed_fact(name), &Owed { offset: path.metadata().map_or(0, |file| file.len()), text })
+    facts::set(
+        db,
+        &queue_fact(name),
+        &QueuedLines { offset: path.metadata().map_or(0, |file| file.len()), text },
+    )
 }
 
 /// Sets a torn last line aside, and appends what is owed, whole, whatever an earlier try left of it.
-pub fn mend(store: &Store, path: &Path, name: &str) -> Result<()> {
-    let owed: Option<Owed> = store.read(|db| facts::get(db, &owed_fact(name)))?;
+pub fn flush(store: &Store, path: &Path, name: &str) -> Result<()> {
+    let queued: Option<QueuedLines> = store.read(|db| facts::get(db, &queue_fact(name)))?;
     let write = || -> std::io::Result<()> {
         file::create_private_dir(path.parent().unwrap_or(path))?;
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
         let size = file.metadata()?.len();
-        match &owed {
-            Some(owed) if size <= owed.offset + owed.text.len() as u64 => {
-                file.set_len(owed.offset.min(size))?;
-                file.write_all(owed.text.as_bytes())?;
+        match &queued {
+            Some(queued) if size <= queued.offset + queued.text.len() as u64 => {
+                file.set_len(queued.offset.min(size))?;
+                file.write_all(queued.text.as_bytes())?;
             }
             _ => set_torn_line_aside(&mut file, path, size)?,
         }
         file.sync_all()
     };
-    if owed.is_some() || path.exists() {
+    if queued.is_some() || path.exists() {
         write().with_context(|| format!("cannot write {}", path.display()))?;
     }
-    owed.map_or(Ok(()), |_| store.write(|db| facts::clear(db, &owed_fact(name)).map(drop)))
+    queued.map_or(Ok(()), |_| store.write(|db| facts::clear(db, &queue_fact(name)).map(drop)))
 }
 
 fn set_torn_line_aside(file: &mut File, path: &Path, size: u64) -> std::io::Result<()> {
@@ -163,15 +167,16 @@ mod tests {
             path(folder.path(), "a"),
             ["user", "assistant"].map(|role| Line::new(role, "text", Time::UNIX_EPOCH)),
         );
-        let append =
-            || store.write(|db| owe(db, &path, "a", &turn)).and_then(|()| mend(&store, &path, "a")).unwrap();
+        let append = || {
+            store.write(|db| queue(db, &path, "a", &turn)).and_then(|()| flush(&store, &path, "a")).unwrap()
+        };
         append();
         let one = std::fs::read(&path).unwrap();
         for cut in [0, 7, one.len() / 2, one.len()] {
             std::fs::write(&path, &one).unwrap();
-            store.write(|db| owe(db, &path, "a", &turn)).unwrap();
+            store.write(|db| queue(db, &path, "a", &turn)).unwrap();
             std::fs::write(&path, [&one, &one[..cut]].concat()).unwrap();
-            mend(&store, &path, "a").unwrap();
+            flush(&store, &path, "a").unwrap();
             assert_eq!(std::fs::read(&path).unwrap(), one.repeat(2), "{cut}");
         }
     }

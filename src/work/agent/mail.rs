@@ -10,6 +10,8 @@ use crate::store::{Db, inbox, requests};
 
 /// The sender of a person's mail. No agent can have this name.
 pub const OPERATOR: &str = "operator";
+/// Starts the line that names a mail's sender and subject.
+pub const SENDER_PREFIX: &str = "[mailbox from";
 pub const SUBJECT_LIMIT: usize = 200;
 pub const BODY_LIMIT: usize = 20_000;
 const MOST_UNREAD: usize = 100;
@@ -24,11 +26,11 @@ pub enum Sent {
 
 fn text(from: &str, subject: &str, body: &str) -> String {
     let plain = |text: &str| {
-        secrets::mask(&fence::printable(text)).replace("[mailbox from", "[mailbox\u{a0}quote, from")
+        secrets::mask(&fence::printable(text)).replace(SENDER_PREFIX, "[mailbox\u{a0}quote, from")
     };
     fence::untrusted(
         "mail",
-        &format!("[mailbox from {from}] {}\n{}", plain(&cut::line(subject, SUBJECT_LIMIT)), plain(body)),
+        &format!("{SENDER_PREFIX} {from}] {}\n{}", plain(&cut::line(subject, SUBJECT_LIMIT)), plain(body)),
     )
 }
 

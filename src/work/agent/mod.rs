@@ -7,6 +7,7 @@ pub mod mail;
 pub mod pace;
 pub mod prompt;
 pub mod roster;
+mod session;
 mod summarize;
 pub mod turn;
 

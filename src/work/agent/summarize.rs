@@ -1,7 +1,6 @@
 //! Folds a history's older turns into its summary. The file keeps them all.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -9,14 +8,14 @@ use super::history::{self, History, Summary};
 use super::{Agent, delegation, prompt};
 use crate::base::text::{cut, fence};
 use crate::model::{Outcome, Role};
-use crate::run::{Context, Control};
+use crate::run::{Context, RunHandle};
 
 const MOST_INPUT: usize = 400_000;
 
 /// If it fails, the turn goes on with the newest lines that fit, and the next turn tries again.
 pub async fn if_outgrown(
     context: &Context,
-    control: &Arc<Control>,
+    handle: &RunHandle,
     agent: &Agent,
     path: &Path,
 ) -> Result<History> {
@@ -33,11 +32,11 @@ pub async fn if_outgrown(
         agent.name,
         fence::untrusted("history", &cut::head_and_tail(&material, MOST_INPUT))
     );
-    let mut scribe = agent.clone();
-    (scribe.settings.allowed_tools, scribe.settings.mcp_servers, scribe.settings.engines) =
+    let mut summarizer = agent.clone();
+    (summarizer.settings.allowed_tools, summarizer.settings.mcp_servers, summarizer.settings.engines) =
         Default::default();
-    (scribe.settings.permission_mode, scribe.settings.max_turns) = ("dontAsk", 3);
-    let run = delegation::one_off(context, control, &scribe, Role::Scribe, &request).await?;
+    (summarizer.settings.permission_mode, summarizer.settings.max_turns) = ("dontAsk", 3);
+    let run = delegation::one_off(context, handle, &summarizer, Role::Summarizer, &request).await?;
     if run.outcome != Some(Outcome::Done) || run.summary.is_empty() {
         return Ok(history);
     }

@@ -36,7 +36,7 @@ impl Attempts {
     }
 
     /// For the holder of the state folder: sets a damaged file aside. The times hold even if that fails.
-    pub fn mend(&mut self, state_dir: &Path, now: Time) -> Result<()> {
+    pub fn repair(&mut self, state_dir: &Path, now: Time) -> Result<()> {
         if let Some(damage) = self.damage.take() {
             let path = StateFolder(state_dir).jobs_json();
             let aside = path.with_extension(format!("json.corrupt-{}", now.format("%Y%m%dT%H%M%S")));

@@ -72,18 +72,18 @@ fn past(name: &str, state: &JobState, orgs: Vec<String>) -> Listed {
 }
 
 fn row(job: &Job, state: &JobState, last_attempt: Option<Time>, now: Time) -> Listed {
-    let standing = job.schedule.standing(last_attempt, state.known_since, now);
+    let due_state = job.schedule.due_state(last_attempt, state.known_since, now);
     let mut row = Listed {
         kind: Some(job.kind()),
         schedule: job.schedule.to_string(),
         file: Some(job.file.clone()),
-        due: standing.is_due(now) || !state.still_owed(job, last_attempt, now).is_empty(),
-        next: standing.next,
+        due: due_state.is_due(now) || !state.still_owed(job, last_attempt, now).is_empty(),
+        next: due_state.next,
         last_attempt,
-        missed: standing.missed.or(state.missed),
+        missed: due_state.missed.or(state.missed),
         ..past(&job.name, state, job.orgs.clone())
     };
-    if standing.missed.is_some() {
+    if due_state.missed.is_some() {
         (row.last_result, row.reason) = (Some("missed"), None);
     }
     row

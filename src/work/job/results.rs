@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::Job;
 use crate::base::clock::Time;
-use crate::model::{JobResult, JobState, JobStatus, Outcome};
+use crate::model::{JobResult, JobState, JobStatus, Outcome, Run};
 use crate::run::attention::questions;
+use crate::run::decide_by_ending;
 use crate::store::jobs::update;
 use crate::store::{Db, requests};
 
@@ -23,7 +24,7 @@ impl JobState {
 
     /// The orgs for which the last attempt may still be completed.
     pub fn still_owed(&self, job: &Job, last_attempt: Option<Time>, now: Time) -> Vec<String> {
-        let is_recent = last_attempt.is_some_and(|last| last >= job.schedule.oldest_slot_to_run(now));
+        let is_recent = last_attempt.is_some_and(|last| last >= job.schedule.oldest_occurrence_to_run(now));
         job.orgs.iter().filter(|org| is_recent && self.owed.contains(org)).cloned().collect()
     }
 }
@@ -41,4 +42,16 @@ pub fn record(db: &Db, name: &str, org: &str, result: JobResult, now: Time) -> R
         requests::set_alerts(db, &scope, Some(org), &[alert], now)?;
     }
     update(db, name, |job| job.results.insert(org.to_string(), result)).map(drop)
+}
+
+/// Gives a job's run its outcome. A job is not retried before its next occurrence.
+pub fn decide(db: &Db, run: &mut Run, now: Time) -> Result<()> {
+    let asked: Vec<_> = decide_by_ending(db, run, now)?.iter().map(|question| question.id).collect();
+    let session = run.session_id.clone().unwrap_or_default();
+    update(db, &run.subject, |job| match run.outcome {
+        Some(Outcome::Waiting) => drop(job.asking.insert(run.org.clone(), (session, asked))),
+        Some(Outcome::Paused) => {}
+        _ => job.asking.retain(|org, (asker, _)| *org != run.org || *asker != session),
+    })?;
+    record(db, &run.subject, &run.org, JobResult::of(run), now)
 }

@@ -32,14 +32,14 @@ pub struct Schedule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Standing {
+pub struct DueState {
     /// Not later than now if the job is due. `None` if it never runs again.
     pub next: Option<Time>,
     /// The first slot since the last attempt that is too old to be made up for.
     pub missed: Option<Time>,
 }
 
-impl Standing {
+impl DueState {
     pub fn is_due(&self, now: Time) -> bool {
         self.next.is_some_and(|next| next <= now)
     }
@@ -52,36 +52,39 @@ impl Schedule {
         match &self.rule {
             Rule::At(at) => {
                 let days = local.date_naive().pred_opt()?.iter_days().take(4);
-                days.filter_map(|day| clock::moment(day.and_time(*at), self.zone)).find(|slot| *slot > time)
+                days.filter_map(|day| clock::moment(day.and_time(*at), self.zone))
+                    .find(|occurrence| *occurrence > time)
             }
             Rule::Every(interval) => Some(clock::after(time, *interval)),
             // A pattern for every hour keeps its pace through a change of the clocks.
             Rule::Cron(cron) if (0..24).all(|hour| cron.pattern.hour_match(hour).unwrap_or(false)) => {
-                let slots = cron.iter_after(local.trunc_subsecs(0)).take(MOST_REPEATED);
-                slots.map(|slot| slot.to_utc()).find(|slot| *slot > time)
+                let occurrences = cron.iter_after(local.trunc_subsecs(0)).take(MOST_REPEATED);
+                occurrences.map(|occurrence| occurrence.to_utc()).find(|occurrence| *occurrence > time)
             }
             Rule::Cron(cron) => {
                 let shown =
                     cron.iter_after(local.naive_local().and_utc().trunc_subsecs(0)).take(MOST_REPEATED);
                 shown
                     .filter_map(|shown| clock::moment(shown.naive_utc(), self.zone))
-                    .find(|slot| *slot > time)
+                    .find(|occurrence| *occurrence > time)
             }
             Rule::Once(at) => Some(*at).filter(|at| *at > time),
         }
     }
 
     /// `known_since` is when the worker first saw the job: earlier slots were not its to miss.
-    pub fn standing(&self, last_attempt: Option<Time>, known_since: Option<Time>, now: Time) -> Standing {
+    pub fn due_state(&self, last_attempt: Option<Time>, known_since: Option<Time>, now: Time) -> DueState {
         if let Rule::Every(_) = self.rule {
-            return Standing { next: last_attempt.map_or(Some(now), |last| self.after(last)), missed: None };
+            return DueState { next: last_attempt.map_or(Some(now), |last| self.after(last)), missed: None };
         }
-        let too_old = self.oldest_slot_to_run(now) - TimeDelta::milliseconds(1);
+        let too_old = self.oldest_occurrence_to_run(now) - TimeDelta::milliseconds(1);
         let is_once = matches!(self.rule, Rule::Once(_));
         let watched_from = last_attempt.or(if is_once { Some(Time::UNIX_EPOCH) } else { known_since });
-        Standing {
+        DueState {
             next: self.after(last_attempt.map_or(too_old, |last| last.max(too_old))),
-            missed: watched_from.and_then(|from| self.after(from)).filter(|slot| *slot <= too_old),
+            missed: watched_from
+                .and_then(|from| self.after(from))
+                .filter(|occurrence| *occurrence <= too_old),
         }
     }
 
@@ -91,7 +94,7 @@ impl Schedule {
             < if matches!(self.rule, Rule::Every(_)) { TimeDelta::minutes(1) } else { CLOCK_SETBACK }
     }
 
-    pub fn oldest_slot_to_run(&self, now: Time) -> Time {
+    pub fn oldest_occurrence_to_run(&self, now: Time) -> Time {
         let ago = |span: Duration| clock::before(now, span.max(LEAST_GRACE));
         match (self.grace, &self.rule) {
             (Some(grace), _) => ago(grace),
@@ -186,24 +189,25 @@ mod tests {
             ("30 * * * *", "2027-03-14 06:00", ["2027-03-14 06:30", "2027-03-14 07:30", "2027-03-14 08:30"]),
         ] {
             let schedule = cron(pattern, zone);
-            let slots = std::iter::successors(Some(time(from)), |last| schedule.after(*last));
-            assert_eq!(Vec::from_iter(slots.skip(1).take(3)), expected.map(time), "{pattern}");
+            let occurrences = std::iter::successors(Some(time(from)), |last| schedule.after(*last));
+            assert_eq!(Vec::from_iter(occurrences.skip(1).take(3)), expected.map(time), "{pattern}");
         }
     }
 
     #[test]
     fn a_daily_job_is_made_up_for_until_midnight() {
-        let standing = |last: &str, now| daily("03:17", Tz::UTC).standing(Some(time(last)), None, time(now));
+        let due_state =
+            |last: &str, now| daily("03:17", Tz::UTC).due_state(Some(time(last)), None, time(now));
         let at =
-            |next: &str, missed: Option<&str>| Standing { next: Some(time(next)), missed: missed.map(time) };
-        assert_eq!(standing("2027-01-01 03:17", "2027-01-02 23:00"), at("2027-01-02 03:17", None));
-        assert_eq!(standing("2027-01-02 03:17", "2027-01-02 23:00"), at("2027-01-03 03:17", None));
+            |next: &str, missed: Option<&str>| DueState { next: Some(time(next)), missed: missed.map(time) };
+        assert_eq!(due_state("2027-01-01 03:17", "2027-01-02 23:00"), at("2027-01-02 03:17", None));
+        assert_eq!(due_state("2027-01-02 03:17", "2027-01-02 23:00"), at("2027-01-03 03:17", None));
         assert_eq!(
-            standing("2027-01-01 03:17", "2027-01-03 01:00"),
+            due_state("2027-01-01 03:17", "2027-01-03 01:00"),
             at("2027-01-03 03:17", Some("2027-01-02 03:17"))
         );
         assert_eq!(
-            standing("2027-01-01 03:17", "2027-01-09 09:00"),
+            due_state("2027-01-01 03:17", "2027-01-09 09:00"),
             at("2027-01-09 03:17", Some("2027-01-02 03:17"))
         );
     }
@@ -211,9 +215,9 @@ mod tests {
     #[test]
     fn a_new_cron_job_has_missed_nothing() {
         let (schedule, now) = (cron("0 3 * * *", Tz::UTC), time("2027-01-02 10:00"));
-        let expected = Standing { next: Some(time("2027-01-03 03:00")), missed: None };
-        assert_eq!(schedule.standing(None, Some(now), now), expected);
-        assert!(schedule.standing(None, None, time("2027-01-02 03:04")).is_due(time("2027-01-02 03:04")));
+        let expected = DueState { next: Some(time("2027-01-03 03:00")), missed: None };
+        assert_eq!(schedule.due_state(None, Some(now), now), expected);
+        assert!(schedule.due_state(None, None, time("2027-01-02 03:04")).is_due(time("2027-01-02 03:04")));
     }
 
     proptest! {
@@ -226,15 +230,15 @@ mod tests {
         ) {
             let at = NaiveTime::from_hms_opt(minute / 60, minute % 60, 0).unwrap();
             let schedule = Schedule { rule: Rule::At(at), zone, grace: None };
-            let mut slot = schedule.after(time("2026-12-30")).unwrap();
-            for date in slot.with_timezone(&zone).date_naive().iter_days().skip(1).take(370) {
-                let last = slot;
-                slot = schedule.standing(Some(last), None, last).next.unwrap();
+            let mut occurrence = schedule.after(time("2026-12-30")).unwrap();
+            for date in occurrence.with_timezone(&zone).date_naive().iter_days().skip(1).take(370) {
+                let last = occurrence;
+                occurrence = schedule.due_state(Some(last), None, last).next.unwrap();
                 let shown = |time: Time| time.with_timezone(&zone).naive_local();
                 // The first moment at which the wall clock has reached that date's time.
-                prop_assert!(shown(slot) >= date.and_time(at) && shown(slot - TimeDelta::seconds(1)) < date.and_time(at));
-                prop_assert!(shown(slot - TimeDelta::hours(1)) < date.and_time(at));
-                prop_assert!(schedule.standing(Some(last), None, slot).is_due(slot));
+                prop_assert!(shown(occurrence) >= date.and_time(at) && shown(occurrence - TimeDelta::seconds(1)) < date.and_time(at));
+                prop_assert!(shown(occurrence - TimeDelta::hours(1)) < date.and_time(at));
+                prop_assert!(schedule.due_state(Some(last), None, occurrence).is_due(occurrence));
             }
         }
     }

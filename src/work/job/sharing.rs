@@ -1,18 +1,16 @@
 //! `shared: true`: the host that asks first runs the slot.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use super::schedule::Rule;
 use super::{Job, perform, results};
 use crate::base::clock::Time;
 use crate::model::{JobResult, JobStatus, Occurrence, Outcome, Run};
-use crate::run::{Context, Control};
+use crate::run::{Context, RunHandle};
 use crate::services::lease::postgres::Occurrences;
 
 /// `None` for a job that is this host's alone.
-pub fn slot(job: &Job, due: Time) -> Option<Occurrence> {
+pub fn occurrence(job: &Job, due: Time) -> Option<Occurrence> {
     job.shared.then_some(match job.schedule.rule {
         Rule::Every(interval) => Occurrence::Every(interval),
         _ => Occurrence::At(due),
@@ -22,17 +20,17 @@ pub fn slot(job: &Job, due: Time) -> Option<Occurrence> {
 /// `None` when nothing ran here.
 pub async fn run(
     context: &Context,
-    control: &Arc<Control>,
+    handle: &RunHandle,
     job: &Job,
-    slot: Option<Occurrence>,
+    occurrence: Option<Occurrence>,
 ) -> Result<Option<Run>> {
-    let Some(slot) = slot else { return perform::run(context, control, job).await };
+    let Some(occurrence) = occurrence else { return perform::run(context, handle, job).await };
     let record = |status, reason| {
         let result = JobResult { at: context.now(), status, reason: Some(reason), run_id: None };
         context.store().write(|db| results::record(db, &job.name, &context.org().name, result, context.now()))
     };
-    let slots = match take(context, job, slot).await {
-        Ok(Ok(slots)) => slots,
+    let occurrences = match take(context, job, occurrence).await {
+        Ok(Ok(occurrences)) => occurrences,
         Ok(Err(host)) => {
             tracing::info!("{}: job \"{}\" runs on {host} this time", context.org().name, job.name);
             return record(JobStatus::Elsewhere, format!("a worker on {host} took the slot")).map(|()| None);
@@ -42,15 +40,15 @@ pub async fn run(
             return Err(error.context(format!("the shared job \"{}\" does not start", job.name)));
         }
     };
-    let run = perform::run(context, control, job).await?;
+    let run = perform::run(context, handle, job).await?;
     // It is queued again after the pause, and then asks for the same slot.
     if run.as_ref().is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
-        slots.give_back().await?;
+        occurrences.give_back().await?;
     }
     Ok(run)
 }
 
-async fn take(context: &Context, job: &Job, slot: Occurrence) -> Result<Result<Occurrences, String>> {
-    let slots = Occurrences::of(&context.config, context.tracker()?, &job.name).await?;
-    Ok(slots.take(slot).await?.map(|()| slots))
+async fn take(context: &Context, job: &Job, occurrence: Occurrence) -> Result<Result<Occurrences, String>> {
+    let occurrences = Occurrences::of(&context.config, context.tracker()?, &job.name).await?;
+    Ok(occurrences.take(occurrence).await?.map(|()| occurrences))
 }

@@ -1,20 +1,18 @@
 //! A job that prompts a standing agent. The run is the agent's turn, and its outcome is the job's result.
 
-use std::sync::Arc;
-
 use anyhow::{Result, ensure};
 
 use super::{Job, reminders, results};
 use crate::base::clock::Time;
 use crate::model::{JobResult, JobStatus, Outcome, Run, new_id};
-use crate::run::{Context, Control};
+use crate::run::{Context, RunHandle};
 use crate::store::{Db, jobs};
 use crate::work::agent::Roster;
-use crate::work::agent::turn::{self, Spoken};
+use crate::work::agent::turn::{self, ChatMessage};
 
 pub(super) async fn deliver(
     context: &Context,
-    control: &Arc<Control>,
+    handle: &RunHandle,
     job: &Job,
     name: &str,
     prompt: &str,
@@ -28,7 +26,13 @@ pub(super) async fn deliver(
         ensure!(agent.org == *org, "`{name}` has moved to the org `{}`", agent.org);
         store.write(|db| jobs::update(db, &job.name, |job| job.turn = Some(id.clone())))?;
         let text = format!("[from {source} {}]\n{prompt}", job.name);
-        turn::run(context, control, agent, Some(Spoken { text, run_id: Some(id), ..Spoken::default() })).await
+        turn::run(
+            context,
+            handle,
+            agent,
+            Some(ChatMessage { text, run_id: Some(id), ..ChatMessage::default() }),
+        )
+        .await
     };
     let ended = attempt.await;
     store.write(|db| match &ended {
@@ -42,7 +46,7 @@ pub(super) async fn deliver(
 }
 
 /// For a turn that an earlier worker left unfinished, in case it was a job's.
-pub fn settle(db: &Db, run: &Run, now: Time) -> Result<()> {
+pub fn record_recovered(db: &Db, run: &Run, now: Time) -> Result<()> {
     let job = jobs::all(db)?.into_iter().find(|job| job.turn.as_ref() == Some(&run.id));
     job.map_or(Ok(()), |job| record(db, &job.name, run, now))
 }

@@ -2,13 +2,14 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::in_workspace;
+use super::vars;
 use crate::base::process::Spawn;
 use crate::base::text::{cut, secrets};
 use crate::config::paths;
 use crate::model::{After, AfterState, Note, Outcome, Run, Task, Write};
-use crate::run::{Context, Control};
-use crate::store::{Db, outbox, runs};
+use crate::run::recover::end_processes;
+use crate::run::{Context, RunHandle};
+use crate::store::{outbox, runs};
 
 const OUTPUT_LIMIT: usize = 64 * 1024;
 const LINE_LIMIT: usize = 1000;
@@ -16,32 +17,32 @@ const WHAT_NOW: &str =
     "It is not tried again. Finish its work by hand, or set the card to Ready for another round.";
 
 /// Belongs in the transaction of the hand-back, so that no crash can lose it.
-pub fn owe(db: &Db, context: &Context, task: &Task, run: &mut Run) -> Result<()> {
-    if run.outcome != Some(Outcome::Done) || task.settings(context.org()).after.is_none() {
-        return Ok(());
+pub fn schedule(context: &Context, task: &Task, run: &mut Run) {
+    if run.outcome == Some(Outcome::Done) && task.settings(context.org()).after.is_some() {
+        run.after = Some(After { state: AfterState::Due, message: None });
     }
-    run.after = Some(After { state: AfterState::Due, message: None });
-    runs::save(db, run)
 }
 
 /// Does nothing unless the run owes it.
-pub async fn perform(context: &Context, control: &Control, task: &Task, run: &mut Run) -> Result<()> {
+pub async fn perform(context: &Context, handle: &RunHandle, task: &Task, run: &mut Run) -> Result<()> {
     let Some(after) = &mut run.after else { return Ok(()) };
     after.state = AfterState::Running;
     context.store().write(|db| runs::save(db, run))?;
-    let (state, message) = match control.unless_stopped(execute(context, task, run)).await {
-        Ok(Ok(line)) => (AfterState::Succeeded, line),
-        Ok(Err(error)) => (AfterState::Failed, format!("`after` failed: {error:#}\n{WHAT_NOW}")),
-        Err(_) => (AfterState::Failed, format!("`after` was stopped, and may be half done.\n{WHAT_NOW}")),
+    let (state, message) = match run_command(context, handle, task, run).await {
+        Ok(line) => (AfterState::Succeeded, line),
+        Err(_) if handle.check_stopped().is_err() => {
+            (AfterState::Failed, format!("`after` was stopped, and may be half done.\n{WHAT_NOW}"))
+        }
+        Err(error) => (AfterState::Failed, format!("`after` failed: {error:#}\n{WHAT_NOW}")),
     };
-    finish(context, run, state, &message).await?;
+    record(context, run, state, &message).await?;
     context.outbox()?.drain_lane(&task.id, None).await.map(drop)
 }
 
 /// Tells the cards whose `after` a crash prevented or cut off.
-pub async fn settle(context: &Context) -> Result<()> {
+pub async fn recover(context: &Context) -> Result<()> {
     for run in context.store().read(|db| runs::owing_after(db, &context.org().name))? {
-        let Some(_hold) = context.hold(&run.subject) else { continue };
+        let Some(_reserved) = context.reserve_task(&run.subject) else { continue };
         let Some(mut run) = context.store().read(|db| runs::get(db, &run.id))? else { continue };
         let what = match run.after.as_ref().map(|after| after.state) {
             Some(AfterState::Due) => "`after` did not run, because the worker stopped first.",
@@ -50,27 +51,27 @@ pub async fn settle(context: &Context) -> Result<()> {
             }
             _ => continue,
         };
-        finish(context, &mut run, AfterState::Failed, &format!("{what}\n{WHAT_NOW}")).await?;
+        record(context, &mut run, AfterState::Failed, &format!("{what}\n{WHAT_NOW}")).await?;
     }
     Ok(())
 }
 
 /// Returns its last line.
-async fn execute(context: &Context, task: &Task, run: &Run) -> Result<String> {
+async fn run_command(context: &Context, handle: &RunHandle, task: &Task, run: &Run) -> Result<String> {
     let settings = task.settings(context.org());
     let workspace = task.workspace.as_ref().context("the task has no workspace")?;
     let tree = workspace.trees.first().context("the workspace is empty")?;
     let report = context.folder_of(run).report();
     std::fs::write(&report, format!("{}\n", run.report.as_deref().unwrap_or_default()))
         .with_context(|| format!("cannot write {}", report.display()))?;
-    let mut vars = in_workspace::task_vars(context, task, run)?;
+    let mut vars = vars::of_run(context, task, run)?;
     tree.export(&mut vars);
     vars.set("AGENT_WORKER_OUTCOME", Outcome::Done.name());
     vars.set("AGENT_WORKER_REPORT_FILE", paths::text(&report));
     vars.set("AGENT_WORKER_COPIED", workspace.copied(tree).join("\n"));
 
     let spawn = Spawn::new(settings.after.as_deref().unwrap_or_default(), &tree.path, &vars);
-    let mut output = spawn.output(settings.after_timeout, OUTPUT_LIMIT).await?;
+    let mut output = handle.output(&spawn, settings.after_timeout, OUTPUT_LIMIT).await?;
     // Before a line is cut, which could leave half of a secret.
     (output.stdout, output.stderr) = (secrets::mask(&output.stdout), secrets::mask(&output.stderr));
     let kept = context.folder_of(run).after_output();
@@ -84,8 +85,8 @@ async fn execute(context: &Context, task: &Task, run: &Run) -> Result<String> {
     Ok(last.map_or("`after` succeeded, and printed nothing.".into(), |line| cut::line(line, LINE_LIMIT)))
 }
 
-async fn finish(context: &Context, run: &mut Run, state: AfterState, message: &str) -> Result<()> {
-    context.shared.leftovers.end(run, &context.folder_of(run)).await;
+async fn record(context: &Context, run: &mut Run, state: AfterState, message: &str) -> Result<()> {
+    end_processes(&context.shared, run, &context.folder_of(run)).await;
     let text = secrets::mask(message);
     match state {
         AfterState::Succeeded => tracing::info!("{}: after: {text}", run.label()),

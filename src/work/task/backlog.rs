@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::queue::{self, Rest, Wait};
+use super::queue::{self, RemainingCards, Wait};
 use crate::base::clock::Time;
 use crate::base::text::{cut, secrets};
 use crate::run::Context;
@@ -33,34 +33,34 @@ pub struct Ready {
 
 impl Backlog {
     /// `verdict` is `None` for a card that has not been examined.
-    pub fn add(&mut self, card: &Card, verdict: Option<Result<(), &Wait>>) {
-        match verdict {
+    pub fn add(&mut self, card: &Card, examined: Option<Result<(), &Wait>>) {
+        match examined {
             Some(Err(Wait::Claimed)) => {}
             _ if self.cards.len() >= MOST_CARDS => self.more += 1,
             _ => self.cards.push(Ready {
                 id: card.id.clone(),
                 title: cut::line(&secrets::mask(&card.title), 200),
                 url: card.url.clone(),
-                wait: verdict
+                wait: examined
                     .and_then(Result::err)
                     .map(|wait| cut::line(&secrets::mask(&wait.to_string()), 400)),
-                has_unchecked_blockers: verdict.is_none() && !card.blocked_by.is_empty(),
+                has_unchecked_blockers: examined.is_none() && !card.blocked_by.is_empty(),
             }),
         }
     }
 
     /// Adds cards in their order, and examines at most `effort` of them. It only reads.
-    pub async fn survey(&mut self, context: &Context, rest: &mut Rest, effort: usize) {
+    pub async fn survey(&mut self, context: &Context, rest: &mut RemainingCards, effort: usize) {
         for (index, card) in rest.cards.iter().enumerate() {
             if self.cards.len() >= MOST_CARDS {
                 self.more += rest.cards.len() - index;
                 break;
             }
-            let mut verdict = None;
+            let mut examined = None;
             if index < effort {
-                verdict = queue::examine(context, card, &mut rest.blockers).await.ok();
+                examined = queue::examine(context, card, &mut rest.blockers).await.ok();
             }
-            self.add(card, verdict.as_ref().map(|verdict| verdict.as_ref().map(drop)));
+            self.add(card, examined.as_ref().map(|examined| examined.as_ref().map(drop)));
         }
     }
 }

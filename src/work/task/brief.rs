@@ -226,7 +226,7 @@ mod tests {
     }
 
     #[test]
-    fn news_holds_only_what_is_new() {
+    fn news_reserveds_only_what_is_new() {
         let mut task = Task::default();
         task.seen = card("first text", &["old remark"]).seen(&task);
         assert!(card("first text", &["old remark"]).news(&task).contains("nothing new"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::check_files;
 use crate::base::process::Spawn;
@@ -11,7 +11,7 @@ use crate::config::task_settings::TaskSettings;
 use crate::model::{Check, CheckResult, Ending, Run, Task, Workspace};
 use crate::run::attention::questions;
 use crate::run::conversation::{Brief, Conversation};
-use crate::run::{Context, Control};
+use crate::run::{Context, RunHandle};
 use crate::store::{inbox, runs, tasks};
 
 const OUTPUT_LIMIT: usize = 12_000;
@@ -20,7 +20,7 @@ const NAMED_PATHS: usize = 10;
 
 pub struct Checker<'a> {
     context: &'a Context,
-    control: &'a Control,
+    handle: &'a RunHandle,
     task: &'a Task,
     workspace: &'a Workspace,
     spawn: Spawn,
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
     /// Tells the session of the check, and lets it run it. `None` if there is no check.
     pub fn announce(
         context: &'a Context,
-        control: &'a Control,
+        handle: &'a RunHandle,
         task: &'a Task,
         workspace: &'a Workspace,
         brief: &mut Brief,
@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
              You may run it yourself, exactly as written here:\n\n{line}\n"
         );
         let spawn = Spawn::new(argv, &brief.cwd, &brief.vars);
-        Some(Checker { context, control, task, workspace, spawn, deadline: brief.deadline })
+        Some(Checker { context, handle, task, workspace, spawn, deadline: brief.deadline })
     }
 
     /// Returns when the check has passed, the claim's rounds are used up, or the session cannot go on.
@@ -106,11 +106,12 @@ impl<'a> Checker<'a> {
                 return Ok(ending);
             }
             set(check, CheckResult::NotChecked, Some("it was stopped before it ended"));
-            let trial = self.control.unless_stopped(timeout_at(self.deadline, self.run_once(run))).await;
+            let trial = self.run_once(run).await;
+            self.handle.check_stopped()?;
             let check = run.check.get_or_insert_default();
-            let failure = match trial.map_err(Ending::Stopped)? {
-                Ok(Err(failure)) => failure,
-                Ok(Ok(())) => {
+            let failure = match trial {
+                Err(failure) if Instant::now() < self.deadline => failure,
+                Ok(()) => {
                     set(check, CheckResult::Passed, None);
                     return Ok(ending);
                 }
@@ -145,7 +146,8 @@ impl<'a> Checker<'a> {
     async fn run_once(&self, run: &mut Run) -> Result<(), Failure> {
         let limit = self.task.settings(self.context.org()).check_timeout;
         let before = self.workspace.contents(&self.spawn.vars).await;
-        let output = self.spawn.output(limit, OUTPUT_LIMIT).await;
+        let limit = limit.min(self.deadline.saturating_duration_since(Instant::now()));
+        let output = self.handle.output(&self.spawn, limit, OUTPUT_LIMIT).await;
         match (before, self.workspace.contents(&self.spawn.vars).await) {
             (Ok(before), Ok(after)) => {
                 let left = &mut run.check.get_or_insert_default().left_behind;

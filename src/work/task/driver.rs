@@ -1,39 +1,25 @@
 //! Takes one task through a slot: claim or resume, run, hand back.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use async_trait::async_trait;
 
 use super::lifecycle::{CardState, Event};
 use super::queue::{self, Blockers, Pick};
-use super::{after, backlog, hand_back, leasing, transition};
+use super::work::TaskWork;
+use super::{after, backlog, card_state, leasing, transition};
 use crate::base::clock;
 use crate::config::schema::Stage;
-use crate::model::{Address, Claim, Ending, Kind, Phase, Run, Stop, Task, Write, WriteResult, new_id};
-use crate::run::{Context, Control};
+use crate::model::{Address, Claim, Ending, Phase, Run, Stop, Task, Write, WriteResult, new_id};
+use crate::run::{Context, RunHandle, execute};
 use crate::services::board::Card;
 use crate::services::lease::LeaseState;
-use crate::store::{runs, tasks};
+use crate::store::tasks;
 
 const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
 
-/// What happens between the claim and the hand-back.
-#[async_trait]
-pub trait Work: Send + Sync {
-    /// No process of the run is left when this returns.
-    async fn perform(&self, context: &Context, control: &Arc<Control>, task: &Task, run: &mut Run) -> Ending;
-}
-
 /// Returns its run, or none if the card turned out not to be ours to take.
-pub async fn claim(
-    context: &Context,
-    control: &Arc<Control>,
-    pick: Pick,
-    work: &dyn Work,
-) -> Result<Option<Run>> {
-    let Some(_hold) = context.hold(&pick.card.id) else { return Ok(None) };
+pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<Option<Run>> {
     let (store, address) = (context.store(), context.address(&pick.card.id)?);
     let card = context.tracker()?.card(&address.lane).await?;
     let Some(card) = card.filter(|card| card.stage == Some(Stage::Ready)) else { return Ok(None) };
@@ -56,9 +42,9 @@ pub async fn claim(
             let news = "Another host takes this card.";
             store.write(|db| leasing::mention_earlier_work(db, context, &planned, &grant, news))?;
         }
-        run_claim(context, control, &address, work).await
+        run_claim(context, handle, &address).await
     };
-    leasing::keep_during(context, control, &address.lane, claiming).await
+    leasing::keep_during(context, handle, &address.lane, claiming).await
 }
 
 /// Sets it In progress, and says whether it is now ours.
@@ -114,101 +100,39 @@ pub(super) fn is_granted(context: &Context, address: &Address, write: i64) -> Re
     Ok(Some(false))
 }
 
-pub async fn resume(
-    context: &Context,
-    control: &Arc<Control>,
-    address: &Address,
-    work: &dyn Work,
-) -> Result<Option<Run>> {
-    let Some(_hold) = context.hold(&address.lane) else { return Ok(None) };
+pub async fn resume(context: &Context, handle: &RunHandle, address: &Address) -> Result<Option<Run>> {
     let task = context.store().read(|db| tasks::get(db, address))?;
     if !matches!(&task.claim, Some(Claim { phase: Phase::Due { at }, .. }) if *at <= context.now()) {
         return Ok(None);
     }
     let resuming = async {
-        if hand_back::card_state(context, &task, false).await? == CardState::Ours {
-            return run_claim(context, control, address, work).await;
+        if card_state::read(context, &task, false).await? == CardState::Ours {
+            return run_claim(context, handle, address).await;
         }
         tracing::info!("{}: task {} is not resumed, since its card has moved", task.org, task.id);
         context.store().write(|db| transition::apply(db, address, Event::Moved, None, context.now()))?;
         context.outbox()?.drain_lane(&task.id, None).await?;
         Ok(None)
     };
-    leasing::keep_during(context, control, &task.id, resuming).await
+    leasing::keep_during(context, handle, &task.id, resuming).await
 }
 
-async fn run_claim(
-    context: &Context,
-    control: &Arc<Control>,
-    address: &Address,
-    work: &dyn Work,
-) -> Result<Option<Run>> {
+async fn run_claim(context: &Context, handle: &RunHandle, address: &Address) -> Result<Option<Run>> {
+    let stored_task = || context.store().read(|db| tasks::get(db, address));
     loop {
-        let (task, mut run) = start_run(context, address)?;
-        tracing::info!("{} starts", run.label());
-        let holds_token = run.holds_token;
-        let ending = tokio::select! {
-            biased;
-            ending = work.perform(context, control, &task, &mut run) => ending,
-            never = watch_card(context, control, &task, holds_token) => match never {},
-        };
-        let is_lost = ending == Ending::SessionLost;
-        run.end(ending, context.now());
-        context.store().write(|db| runs::save(db, &run))?;
-        let task = hand_back::conclude(context, address, &mut run).await?;
+        let mut work = TaskWork { context, task: stored_task()? };
+        let Some(mut run) = execute(context, handle, &mut work).await? else { return Ok(None) };
+        let task = stored_task()?;
         // A lost session is replaced at once, and its run says nothing of how the claim went.
-        if is_lost && task.claim.is_some() {
+        if run.ending == Some(Ending::SessionLost) && task.claim.is_some() {
             continue;
         }
         context.outbox()?.drain_lane(&address.lane, None).await?;
         // `after` may publish the work, which a host that has lost the card must not do.
         if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(LeaseState::Lost)) {
-            control.stop(Stop::LeaseLost);
+            handle.stop(Stop::LeaseLost);
         }
-        after::perform(context, control, &task, &mut run).await?;
+        after::perform(context, handle, &task, &mut run).await?;
         return Ok(Some(run));
-    }
-}
-
-fn start_run(context: &Context, address: &Address) -> Result<(Task, Run)> {
-    context.store().write(|db| {
-        let task = tasks::get(db, address)?;
-        let tree = task.workspace.as_ref().and_then(|workspace| workspace.trees.first());
-        let mut run = Run {
-            url: Some(task.url.clone()),
-            claim_id: task.claim.as_ref().map(|claim| claim.id.clone()),
-            session_id: Some(task.session_id.clone()),
-            repo: task.repo().map(String::from),
-            branch: tree.and_then(|tree| tree.branch.clone()),
-            workspace: tree.map(|tree| tree.path.clone()),
-            holds_token: task.settings(context.org()).expose_token,
-            ..Run::new(Kind::Task, &task.org, &task.id, &task.title, context.now())
-        };
-        let task = transition::apply(
-            db,
-            address,
-            Event::Started { run: run.id.clone() },
-            Some(&mut run),
-            context.now(),
-        )?;
-        Ok((task, run))
-    })
-}
-
-/// A person who moves or trashes the card stops its run within a poll.
-async fn watch_card(
-    context: &Context,
-    control: &Control,
-    task: &Task,
-    holds_token: bool,
-) -> std::convert::Infallible {
-    loop {
-        context.shared.clock.sleep(context.config.poll).await;
-        control.stop(match hand_back::card_state(context, task, holds_token).await {
-            Ok(CardState::MovedByPerson) => Stop::CardMoved,
-            Ok(CardState::TakenOver) => Stop::LeaseLost,
-            _ => continue,
-        });
-        return std::future::pending().await;
     }
 }

@@ -8,7 +8,7 @@ use crate::run::Context;
 use crate::store::{Db, costs, outbox};
 
 /// Follows the transition in its transaction, so that the status is sent first.
-pub fn owe(db: &Db, context: &Context, task: &Task, run: &Run) -> Result<()> {
+pub fn queue(db: &Db, context: &Context, task: &Task, run: &Run) -> Result<()> {
     let is_handed_back = run.report.is_some() || (task.claim.is_none() && run.worked);
     let bound = context.schema().map(|schema| schema.properties.facts.as_slice()).unwrap_or_default();
     if !is_handed_back || bound.is_empty() {

@@ -1,7 +1,7 @@
 //! Keeps a task's work uncommitted: the git guard before its session, and the flag after it.
 
 use crate::base::process::Vars;
-use crate::model::{Ending, Fault, Run, Task, Workspace};
+use crate::model::{Ending, Run, Task, Workspace};
 use crate::run::Context;
 use crate::services::runner::claude::reach;
 
@@ -13,10 +13,8 @@ pub async fn session_vars(
     run: &Run,
     vars: &Vars,
 ) -> Result<Vars, Ending> {
-    let fault = |error: anyhow::Error| Ending::fault(Fault::Worker, format!("{error:#}"));
-    workspace.watch_commits(claim_id(task), vars).await.map_err(fault)?;
-    let mut vars = vars.clone();
-    workspace.guard(&context.folder_of(run).live().join("git"), &mut vars).map_err(fault)?;
+    let (mut vars, folder) = (vars.clone(), context.folder_of(run).live().join("git"));
+    context.shared.workspaces.guard(workspace, claim_id(task), &folder, &mut vars).await?;
     for tree in workspace.trees.iter().filter(|tree| !tree.retired) {
         reach::add(&mut vars, reach::WRITABLE, [tree.path.clone()]);
         reach::add(&mut vars, reach::READABLE, tree.shared_git_folder());
@@ -24,8 +22,8 @@ pub async fn session_vars(
     Ok(vars)
 }
 
-pub async fn flag_commits(task: &Task, workspace: &Workspace, vars: &Vars, run: &mut Run) {
-    match workspace.commits_by_session(claim_id(task), vars).await {
+pub async fn flag_commits(context: &Context, task: &Task, workspace: &Workspace, vars: &Vars, run: &mut Run) {
+    match context.shared.workspaces.commits_by_session(workspace, claim_id(task), vars).await {
         Ok(found) if found.is_empty() => {}
         Ok(found) => {
             run.flags.push("The session committed, or moved its branch.".into());

@@ -1,69 +1,26 @@
-//! A task's run itself: the workspace, the session, and the list of what changed.
+//! Prepares a task's workspace, and holds its session there.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::brief::CardText;
-use super::check::{self, Checker};
-use super::driver::Work;
-use super::guard;
-use crate::base::process::Vars;
-use crate::base::text::{cut, file};
-use crate::config::Problem;
+use super::check::Checker;
+use super::{guard, vars};
+use crate::base::text::file;
 use crate::model::{Ending, Fault, Run, Task, Workspace};
 use crate::run::conversation::{Brief, Conversation};
-use crate::run::{Context, Control, recover};
+use crate::run::{Context, RunHandle};
 use crate::services::runner::skills;
 use crate::services::workspace::PrepareError;
 use crate::store::{inbox, sessions, tasks};
 
-pub struct InWorkspace;
-
-#[async_trait]
-impl Work for InWorkspace {
-    async fn perform(&self, context: &Context, control: &Arc<Control>, task: &Task, run: &mut Run) -> Ending {
-        let Some(mut workspace) = task.workspace.clone() else {
-            return Ending::fault(Fault::Worker, "the task has no workspace");
-        };
-        run.check = Some(check::not_yet(task, task.settings(context.org())));
-        let vars = match task_vars(context, task, run) {
-            Ok(vars) => vars,
-            Err(problem) => return Ending::fault(Fault::Worker, problem),
-        };
-        let ending =
-            attempt(context, control, task, &mut workspace, &vars, run).await.unwrap_or_else(|ending| ending);
-        let folder = context.folder_of(run);
-        recover::clean_up(run, &folder).await;
-        guard::flag_commits(task, &workspace, &vars, run).await;
-        if run.prompted {
-            match workspace.changes(&vars, &folder.patch()).await {
-                Ok(changes) => run.changes = Some(changes),
-                Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
-            }
-        }
-        check::note_doubts(run, &workspace, task.settings(context.org()));
-        ending
-    }
-}
-
-pub fn task_vars(context: &Context, task: &Task, run: &Run) -> Result<Vars, Problem> {
-    let mut vars = context.vars_for(run)?;
-    vars.set("AGENT_WORKER_TASK_ID", &task.id);
-    vars.set("AGENT_WORKER_TASK_TITLE", cut::line(&task.title, 2000));
-    vars.set("AGENT_WORKER_TASK_URL", &task.url);
-    Ok(vars)
-}
-
-async fn attempt(
+pub async fn perform(
     context: &Context,
-    control: &Arc<Control>,
+    handle: &RunHandle,
     task: &Task,
     workspace: &mut Workspace,
-    vars: &Vars,
     run: &mut Run,
 ) -> Result<Ending, Ending> {
+    let vars = &vars::of_run(context, task, run).map_err(|problem| Ending::fault(Fault::Worker, problem))?;
     let used = task.claim.as_ref().map(|claim| claim.used.clone()).unwrap_or_default();
     let mut settings = task.settings(context.org()).session.clone();
     settings.max_cost_usd = settings.max_cost_usd.map(|limit| limit - used.cost_usd);
@@ -77,19 +34,18 @@ async fn attempt(
 
     let board = context.tracker().map_err(|problem| Ending::fault(Fault::Board, problem))?;
     let attachments = workspace.attachments();
-    let preparation = async {
-        tokio::join!(
-            workspace.prepare(context.org(), vars, time_left),
-            CardText::read_with_files(board, &task.id, &attachments)
-        )
-    };
-    let (prepared, card) = control.unless_stopped(preparation).await.map_err(Ending::Stopped)?;
+    let (prepared, card) = tokio::join!(
+        biased;
+        context.shared.workspaces.prepare(workspace, context.org(), vars, time_left, handle.stop_token()),
+        handle.unless_stopped(CardText::read_with_files(board, &task.id, &attachments))
+    );
+    handle.check_stopped()?;
     run.notes.extend(prepared.map_err(|error| match error {
         PrepareError::Setup(_) => Ending::Failed(error.to_string()),
         PrepareError::Git(_) => Ending::Failed(format!("The workspace could not be prepared: {error}")),
     })?);
     let card =
-        card.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
+        card?.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
     take_in(context, task, workspace, &card)?;
     run.notes.extend(card.gaps());
     settings.add_dirs.extend(card.has_saved_files().then_some(attachments));
@@ -114,8 +70,8 @@ async fn attempt(
         deadline,
     };
 
-    let checker = Checker::announce(context, control, task, workspace, &mut brief);
-    let mut conversation = Conversation::start(context, control, run, brief).await?;
+    let checker = Checker::announce(context, handle, task, workspace, &mut brief);
+    let mut conversation = Conversation::start(context, handle, run, brief).await?;
     let ending = match checker {
         Some(checker) => checker.supervise(&mut conversation, run).await.unwrap_or_else(|ending| ending),
         None => conversation.listen(run).await,

@@ -11,8 +11,8 @@ use crate::base::clock::{self, Time};
 use crate::config::paths;
 use crate::config::schema::Stage;
 use crate::model::{Claim, Lease, Note, Phase, Stop, Task, Workspace, Write, new_id};
-use crate::run::admission::conditions::{self, Conditions};
-use crate::run::{Context, Control};
+use crate::run::admission::conditions::{self, WaitReason};
+use crate::run::{Context, RunHandle};
 use crate::services::board::{BoardError, Card};
 use crate::services::lease::{Grant, LeaseBackend, LeaseState};
 use crate::store::{Db, leases, tasks};
@@ -89,14 +89,14 @@ pub async fn renew(context: &Context, task_id: &str) -> Result<LeaseState> {
 /// Renews the lease for as long as `work` lasts, and then gives it back if it is spent.
 pub async fn keep_during<T>(
     context: &Context,
-    control: &Control,
+    handle: &RunHandle,
     task_id: &str,
     work: impl Future<Output = T>,
 ) -> T {
     let result = tokio::select! {
         biased;
         result = work => result,
-        never = keep_or_stop(context, control, task_id) => match never {},
+        never = keep_or_stop(context, handle, task_id) => match never {},
     };
     if let Err(error) = release_if_spent(context, task_id).await {
         tracing::warn!("{}: the lease of task {task_id} is given back later: {error:#}", context.org().name);
@@ -105,7 +105,7 @@ pub async fn keep_during<T>(
 }
 
 /// Stops the run while half of the lease's term is still left, so that it is over before another host can begin.
-async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> Infallible {
+async fn keep_or_stop(context: &Context, handle: &RunHandle, task_id: &str) -> Infallible {
     let Some(term) = context.lease_backend.as_ref().and_then(|lease_backend| lease_backend.term()) else {
         return std::future::pending().await;
     };
@@ -116,14 +116,14 @@ async fn keep_or_stop(context: &Context, control: &Control, task_id: &str) -> In
             Ok(answer) => answer,
             // The hand-back still needs the lease, so the renewals go on.
             Err(_) => {
-                control.stop(Stop::LeaseLost);
+                handle.stop(Stop::LeaseLost);
                 renewal.await
             }
         };
         match answer {
             Ok(LeaseState::Held) => safe_until = asked_at + term / 2,
             Err(_) if Instant::now() + term / 8 < safe_until => {}
-            _ => control.stop(Stop::LeaseLost),
+            _ => handle.stop(Stop::LeaseLost),
         }
         sleep(term / 8).await;
     }
@@ -146,19 +146,19 @@ pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> 
 }
 
 /// Tends the leases that no run is tending, and takes over the cards of hosts that have died. Returns when to do so again.
-pub async fn settle(context: &Context) -> Result<Option<Time>> {
+pub async fn maintain(context: &Context) -> Result<Option<Time>> {
     let Some(lease_backend) = &context.lease_backend else { return Ok(None) };
     lease_backend.check().await?;
     lease_backend.announce().await?;
     let held = || context.store().read(|db| leases::all(db, &context.org().name));
     for lease in held()? {
-        let Some(_hold) = context.hold(&lease.task_id) else { continue };
+        let Some(_reserved) = context.reserve_task(&lease.task_id) else { continue };
         if !release_if_spent(context, &lease.task_id).await? && lease_backend.term().is_some() {
             lease_backend.renew(&lease).await?;
         }
     }
     for task_id in lease_backend.abandoned().await? {
-        let Some(_hold) = context.hold(&task_id) else { continue };
+        let Some(_reserved) = context.reserve_task(&task_id) else { continue };
         match take_over(context, &**lease_backend, &task_id).await {
             // One card that cannot be read must not hold up the others.
             Err(error) if error.is::<BoardError>() => {
@@ -173,7 +173,7 @@ pub async fn settle(context: &Context) -> Result<Option<Time>> {
 
 async fn take_over(context: &Context, lease_backend: &dyn LeaseBackend, task_id: &str) -> Result<()> {
     // A host that is paused or out of budget would only keep the card from the others.
-    if conditions::admit(&Conditions::gather(context, 1)?, context.now()).is_err() {
+    if conditions::wait_reason(context)?.is_some_and(|reason| reason != WaitReason::NoSlot) {
         return Ok(());
     }
     let Some(card) = in_progress(context, task_id).await? else {

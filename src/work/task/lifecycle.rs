@@ -43,9 +43,10 @@ pub struct End {
     pub in_outage: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum CardState {
     /// In progress, or out of reach: the outbox looks again before it writes.
+    #[default]
     Ours,
     MovedByPerson,
     /// Another host holds it now.
@@ -57,7 +58,7 @@ pub enum CardState {
 pub struct Step {
     /// `None` ends the claim, and with it the session's time to write its own entry.
     pub claim: Option<Claim>,
-    pub verdict: Option<(Outcome, String)>,
+    pub result: Option<(Outcome, String)>,
     pub report: bool,
     /// From the stage that the card is expected in, to its next.
     pub move_card: Option<(Stage, Stage)>,
@@ -76,7 +77,7 @@ pub fn step(mut claim: Claim, event: Event, now: Time) -> Step {
         Event::Denied | Event::Moved => Step::default(),
         Event::GiveBack => Step { move_card: Some((held_in, Stage::Ready)), ..Step::default() },
         Event::Cancelled => Step {
-            verdict: Some((Outcome::Cancelled, Ending::Stopped(Stop::Cancelled).reason())),
+            result: Some((Outcome::Cancelled, Ending::Stopped(Stop::Cancelled).reason())),
             report: true,
             move_card: Some((held_in, Stage::Blocked)),
             ..Step::default()
@@ -98,11 +99,11 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
     let reason = end.ending.reason();
     let resume = |claim: Claim, outcome, at| Step {
         claim: Some(Claim { phase: Phase::Due { at }, ..claim }),
-        verdict: Some((outcome, reason.clone())),
+        result: Some((outcome, reason.clone())),
         ..Step::default()
     };
     let give_back = |claim, outcome| Step {
-        verdict: Some((outcome, reason.clone())),
+        result: Some((outcome, reason.clone())),
         ..step(claim, Event::GiveBack, now)
     };
     let hand_back = |outcome, reason, to| {
@@ -112,18 +113,18 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             CardState::MovedBySession(_) => None,
             _ => Some((Stage::InProgress, to)),
         };
-        Step { verdict: Some((outcome, reason)), report: true, move_card, ..Step::default() }
+        Step { result: Some((outcome, reason)), report: true, move_card, ..Step::default() }
     };
     let fail = |reason| hand_back(Outcome::Failed, reason, Stage::Blocked);
 
     match (&end.ending, end.card) {
         (_, CardState::TakenOver) => Step {
-            verdict: Some((Outcome::Cancelled, "Another host holds the card now.".into())),
+            result: Some((Outcome::Cancelled, "Another host holds the card now.".into())),
             ..Step::default()
         },
         (_, CardState::MovedByPerson) => {
-            let verdict = (Outcome::Cancelled, Ending::Stopped(Stop::CardMoved).reason());
-            Step { verdict: Some(verdict), report: claim.used.worked, ..Step::default() }
+            let result = (Outcome::Cancelled, Ending::Stopped(Stop::CardMoved).reason());
+            Step { result: Some(result), report: claim.used.worked, ..Step::default() }
         }
         (Ending::Finished, _) if !end.questions.is_empty() => {
             let phase =
@@ -226,7 +227,7 @@ mod tests {
         ] {
             let step = ended(ending.clone(), worked, used, CardState::Ours);
             let found = (
-                step.verdict.unwrap().0,
+                step.result.unwrap().0,
                 step.move_card.map(|(_, to)| to),
                 step.claim.map(|claim| claim.used.attempts),
             );
@@ -247,7 +248,7 @@ mod tests {
     #[test]
     fn a_persons_status_stays() {
         let step = ended(Ending::Finished, true, 0, CardState::MovedByPerson);
-        assert_eq!((step.verdict.unwrap().0, step.move_card, step.claim), (Outcome::Cancelled, None, None));
+        assert_eq!((step.result.unwrap().0, step.move_card, step.claim), (Outcome::Cancelled, None, None));
     }
 
     #[test]

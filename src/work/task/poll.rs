@@ -1,22 +1,22 @@
 //! The part of a tick that needs no slot: finish what was left over, then find the next card.
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::lifecycle::Event;
-use super::queue::{self, Pick, Rest, Wait};
-use super::{after, driver, hand_back, transition, waiting};
+use super::queue::{self, Pick, RemainingCards, Wait};
+use super::{after, driver, recover, transition, waiting};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::model::{Item, Note, Phase, Run, Task, Write, new_id};
+use crate::run::Context;
 use crate::run::attention::questions;
-use crate::run::{Context, recover};
 use crate::services::board::Card;
-use crate::store::{runs, tasks};
+use crate::store::tasks;
 
 /// Each costs two requests. The other cards without a workplace are told by later looks.
-const NOTICES_PER_LOOK: usize = 10;
-const CARDS_PER_TURN: usize = 64;
+const NOTICES_PER_POLL: usize = 10;
+const CARDS_BETWEEN_YIELDS: usize = 64;
 
 #[derive(Default)]
 pub struct Unfinished {
@@ -24,25 +24,27 @@ pub struct Unfinished {
     pub due: Vec<Task>,
     /// When a back-off ends, of a claim or of a write.
     pub wake_at: Option<Time>,
-    /// Runs that a crash had left without an outcome.
-    pub concluded: Vec<Run>,
+
+    /// Runs that had lost their owner, and now have an outcome.
+    pub recovered: Vec<Run>,
     pub unsent: Vec<Item>,
 }
 
 /// `is_poll` is false for a look between two polls, which asks no remote board for answers.
-pub async fn unfinished(context: &Context, is_poll: bool) -> Result<Unfinished> {
+pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfinished> {
     let (org, outbox) = (&context.org().name, context.outbox()?);
     let mut found = Unfinished { wake_at: questions::expire(context)?, ..Unfinished::default() };
-    let leases = super::leasing::settle(context).await;
+    let leases = super::leasing::maintain(context).await;
     let mut has_flushed = false;
     let claimed = context.store().read(|db| tasks::claimed(db, org))?;
-    let unread = waiting::left_unread(context, &claimed, is_poll)?;
+    let unread = waiting::left_unread(context, &claimed, reads_answers)?;
     for task in claimed.iter().filter(|task| !unread.contains(&task.id)) {
-        let Some(_hold) = context.hold(&task.id) else { continue };
+        let Some(_reserved) = context.reserve_task(&task.id) else { continue };
         if !std::mem::replace(&mut has_flushed, true) {
             outbox.flush().await?;
         }
-        let task = settle(context, task, &mut found.concluded).await?;
+        found.recovered.extend(recover::run_of(context, task).await?);
+        let task = advance_claim(context, task).await?;
         match task.claim.as_ref().map(|claim| &claim.phase) {
             Some(Phase::Due { .. })
                 if context
@@ -55,7 +57,7 @@ pub async fn unfinished(context: &Context, is_poll: bool) -> Result<Unfinished> 
             _ => {}
         }
     }
-    after::settle(context).await?;
+    after::recover(context).await?;
     outbox.flush().await?;
     found.unsent = context.store().read(|db| crate::store::outbox::pending(db, org))?;
     let retries = found.unsent.iter().map(Item::due).filter(|due| *due > context.now());
@@ -64,7 +66,7 @@ pub async fn unfinished(context: &Context, is_poll: bool) -> Result<Unfinished> 
 }
 
 /// Acts on a claim that no driver holds.
-pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<Run>) -> Result<Task> {
+pub(super) async fn advance_claim(context: &Context, task: &Task) -> Result<Task> {
     let (store, address) = (context.store(), task.address());
     let task = store.read(|db| tasks::get(db, &address))?;
     let apply = |event| store.write(|db| transition::apply(db, &address, event, None, context.now()));
@@ -78,7 +80,7 @@ pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<R
             return apply(Event::GiveBack);
         }
         // One card that cannot be read must not hold up the others.
-        Some(Phase::Waiting { questions }) => match waiting::look(context, &task, questions).await {
+        Some(Phase::Waiting { questions }) => match waiting::read_card(context, &task, questions).await {
             Ok(Some(event)) => {
                 apply(event)?;
                 context.outbox()?.flush_lane(&task.id, None).await?;
@@ -86,13 +88,6 @@ pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<R
             Err(error) if !error.is::<crate::services::board::BoardError>() => return Err(error),
             _ => {}
         },
-        Some(Phase::Running { run }) => {
-            let mut run =
-                store.read(|db| runs::get(db, run))?.context("a claim names a run that is not stored")?;
-            recover::end_orphan(&context.shared, &context.config.state_dir, &mut run).await?;
-            hand_back::conclude(context, &address, &mut run).await?;
-            concluded.push(run);
-        }
         _ => {}
     }
     store.read(|db| tasks::get(db, &address))
@@ -101,28 +96,28 @@ pub(super) async fn settle(context: &Context, task: &Task, concluded: &mut Vec<R
 /// Takes cards off the front of `rest` until one can be claimed.
 pub async fn next_pick(
     context: &Context,
-    rest: &mut Rest,
+    rest: &mut RemainingCards,
     waits: &mut Vec<(Card, Wait)>,
 ) -> Result<Option<Pick>> {
     let mut told = 0;
     rest.blockers.forget_done();
     while let Some(card) = rest.cards.pop_front() {
-        let mut verdict = queue::examine(context, &card, &mut rest.blockers).await?;
-        if matches!(verdict, Err(Wait::Claimed)) && end_superseded_claim(context, &card).await? {
-            verdict = queue::examine(context, &card, &mut rest.blockers).await?;
+        let mut examined = queue::examine(context, &card, &mut rest.blockers).await?;
+        if matches!(examined, Err(Wait::Claimed)) && end_superseded_claim(context, &card).await? {
+            examined = queue::examine(context, &card, &mut rest.blockers).await?;
         }
-        match rest.mind_kept(&card, verdict) {
+        match rest.apply_kept(&card, examined) {
             Ok(pick) => return Ok(Some(pick)),
             Err(wait) => {
                 if let Wait::NoWorkplace(cause) = &wait
-                    && (told < NOTICES_PER_LOOK || context.tracker()?.is_local())
+                    && (told < NOTICES_PER_POLL || context.tracker()?.is_local())
                 {
                     told += usize::from(tell_once(context, &card, cause).await?);
                 }
                 waits.push((card, wait));
             }
         }
-        if waits.len().is_multiple_of(CARDS_PER_TURN) {
+        if waits.len().is_multiple_of(CARDS_BETWEEN_YIELDS) {
             tokio::task::yield_now().await;
         }
     }
@@ -131,7 +126,7 @@ pub async fn next_pick(
 
 /// A card that a person set to Ready between two runs starts a new claim.
 async fn end_superseded_claim(context: &Context, card: &Card) -> Result<bool> {
-    let Some(_hold) = context.hold(&card.id) else { return Ok(false) };
+    let Some(_reserved) = context.reserve_task(&card.id) else { return Ok(false) };
     let address = context.address(&card.id)?;
     let claim = context.store().read(|db| tasks::get(db, &address))?.claim;
     if !claim.is_some_and(|claim| claim.phase.is_between_runs()) || !is_ready(context, card).await? {

@@ -48,7 +48,7 @@ pub struct Blockers {
 
 /// What is left to examine of one listing.
 #[derive(Default)]
-pub struct Rest {
+pub struct RemainingCards {
     /// In the order of work.
     pub cards: VecDeque<Card>,
     pub blockers: Blockers,
@@ -57,9 +57,9 @@ pub struct Rest {
     kept: HashMap<String, Card>,
 }
 
-impl Rest {
-    pub fn of(cards: Vec<Card>) -> Rest {
-        Rest { blockers: Blockers::among(&cards), cards: cards.into(), kept: HashMap::new() }
+impl RemainingCards {
+    pub fn of(cards: Vec<Card>) -> RemainingCards {
+        RemainingCards { blockers: Blockers::among(&cards), cards: cards.into(), kept: HashMap::new() }
     }
 
     pub fn is_kept_from(&self, repo: &str, card: &Card) -> bool {
@@ -67,15 +67,15 @@ impl Rest {
     }
 
     /// Holds a card's verdict against the repositories that are kept, and keeps those that it waits for.
-    pub fn mind_kept(&mut self, card: &Card, verdict: Result<Pick, Wait>) -> Result<Pick, Wait> {
+    pub fn apply_kept(&mut self, card: &Card, examined: Result<Pick, Wait>) -> Result<Pick, Wait> {
         self.kept.retain(|_, first| first.id != card.id);
-        if let Err(Wait::RepoBusy(_, capped)) = &verdict
+        if let Err(Wait::RepoBusy(_, capped)) = &examined
             && capped.len() > 1
             && !capped.iter().any(|repo| self.is_kept_from(repo, card))
         {
             self.kept.extend(capped.iter().map(|repo| (repo.clone(), card.clone())));
         }
-        let pick = verdict?;
+        let pick = examined?;
         let kept = pick.repos().into_iter().find(|repo| self.is_kept_from(repo, card));
         kept.map_or(Ok(pick), |repo| Err(Wait::RepoKept(repo)))
     }

@@ -1,43 +1,32 @@
-//! `cancel` and `release`, once the task's live run, if it has one, has been told to stop.
+//! `cancel` and `release`: stops the task's live run, if it has one, and ends its claim.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 
 use super::lifecycle::Event;
-use super::{poll, transition};
+use super::{poll, recover, transition};
 use crate::config::schema::Stage;
-use crate::model::{Address, Ending, Outcome, Run, Stop, Write};
+use crate::model::{Address, Ending, Kind, Outcome, Run, RunKey, Stop, Write};
 use crate::run::Context;
+use crate::run::attention::alerts;
 use crate::store::{outbox, runs, tasks};
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// Covers the slowest stop of a run, and its hand-back to a board that is down.
-const LOOKS: u32 = 6000;
+const STOP_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Returns the run that it ended, if it ended one.
 pub async fn end_claim(context: &Context, id: &str, stop: Stop) -> Result<Option<Run>> {
     let (store, address, asked_at) = (context.store(), context.address(id)?, context.now());
-    // A released card can be claimed again at once, and that claim is not the one that was meant.
-    let stopped_run = || {
-        let runs = store.read(|db| runs::of_session(db, &tasks::get(db, &address)?.session_id))?;
-        let is_it = |run: &Run| {
-            run.ending == Some(Ending::Stopped(stop))
-                && run.outcome.is_some()
-                && run.ended_at >= Some(asked_at)
-        };
-        anyhow::Ok(runs.into_iter().find(is_it))
+    let key = RunKey::new(&address.org, Kind::Task, id);
+    let reserved = tokio::time::timeout(STOP_TIMEOUT, context.shared.live.stop(key.clone(), stop)).await;
+    let _reserved = reserved.ok().context("the task's run has not ended yet; try again")?;
+    let was_stopped = |run: &Run| {
+        run.ending == Some(Ending::Stopped(stop)) && run.outcome.is_some() && run.ended_at >= Some(asked_at)
     };
-    let mut looks = 0..LOOKS;
-    let ended = loop {
-        if let Some(run) = stopped_run()? {
-            break Some(run);
-        } else if let Some(_hold) = context.hold(id) {
-            break end_idle_claim(context, &address, stop).await?;
-        } else if looks.next().is_none() {
-            bail!("the task's run has not ended yet; try again");
-        }
-        context.shared.clock.sleep(BETWEEN_LOOKS).await;
+    let ended = match store.read(|db| runs::latest(db, &key))?.filter(was_stopped) {
+        Some(run) => Some(run),
+        None => end_idle_claim(context, &address, stop).await?,
     };
     if let Some(error) = context.outbox()?.drain_lane(id, None).await?.and_then(|item| item.error) {
         bail!("it is done here, and the card follows when the board answers: {error}");
@@ -48,8 +37,10 @@ pub async fn end_claim(context: &Context, id: &str, stop: Stop) -> Result<Option
 async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Result<Option<Run>> {
     let store = context.store();
     context.outbox()?.flush_lane(&address.lane, None).await?;
-    let task = poll::settle(context, &store.read(|db| tasks::get(db, address))?, &mut Vec::new()).await?;
-    let mut last = store.read(|db| runs::latest(db, &task.org, &task.id))?;
+    let task = store.read(|db| tasks::get(db, address))?;
+    recover::run_of(context, &task).await?;
+    let task = poll::advance_claim(context, &task).await?;
+    let mut last = store.read(|db| runs::latest(db, &task.key()))?;
     match task.claim {
         Some(claim) if !claim.phase.is_between_runs() => {
             bail!("its claim has not reached the board yet; try again when that is back")
@@ -58,7 +49,11 @@ async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Res
             let event = if stop == Stop::Released { Event::GiveBack } else { Event::Cancelled };
             store.write(|db| {
                 let task = transition::apply(db, address, event, last.as_mut(), context.now())?;
-                last.iter().try_for_each(|run| super::facts::owe(db, context, &task, run))
+                last.iter().try_for_each(|run| {
+                    runs::save(db, run)?;
+                    alerts::of_run(db, run, context.now())?;
+                    super::facts::queue(db, context, &task, run)
+                })
             })?;
             Ok(last)
         }

@@ -5,8 +5,8 @@ use anyhow::{Context as _, Result};
 use super::lifecycle::{self, Event};
 use super::report;
 use crate::base::clock::Time;
-use crate::model::{Address, Kind, Run, Task, Write};
-use crate::run::attention::{alerts, questions};
+use crate::model::{Address, Run, Task, Write};
+use crate::run::attention::questions;
 use crate::run::journal;
 use crate::store::{Db, inbox, outbox, runs, sessions, tasks};
 
@@ -14,7 +14,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     let mut task = tasks::get(db, address)?;
     let step = lifecycle::step(task.claim.clone().context("the task has no claim")?, event, now);
     if let Some(run) = run.as_deref_mut() {
-        step.verdict.iter().for_each(|(outcome, reason)| run.decide(*outcome, reason, now));
+        step.result.iter().for_each(|(outcome, reason)| run.decide(*outcome, reason, now));
         if step.report {
             run.report = Some(report::text(
                 run,
@@ -22,11 +22,9 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
                 &questions::open_for(db, run)?,
             ));
         }
-        runs::save(db, run)?;
-        alerts::of_run(db, run, now)?;
     }
     if step.claim.is_none() {
-        questions::withdraw_all(db, &questions::scope(&task.org, Kind::Task, &task.id), now)?;
+        questions::withdraw_all(db, &questions::scope(&task.key()), now)?;
     }
     if step.claim.is_none() || step.report || step.replace_session {
         journal::backfill(db, address, &task.session_id, now)?;

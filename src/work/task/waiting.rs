@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::lifecycle::Event;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
-use crate::model::{Address, Kind, Phase, Task};
+use crate::model::{Address, Phase, Task};
 use crate::run::Context;
 use crate::run::attention::questions;
 use crate::services::board::Comment;
@@ -17,7 +17,7 @@ use crate::store::{facts, outbox, requests, tasks};
 const READ_PER_POLL: usize = 10;
 
 /// The ids of the waiting cards that this look does not read. An answer by command needs no turn.
-pub fn left_unread(context: &Context, claimed: &[Task], is_poll: bool) -> Result<HashSet<String>> {
+pub fn left_unread(context: &Context, claimed: &[Task], reads_answers: bool) -> Result<HashSet<String>> {
     if context.tracker()?.is_local() {
         return Ok(HashSet::new());
     }
@@ -26,19 +26,19 @@ pub fn left_unread(context: &Context, claimed: &[Task], is_poll: bool) -> Result
         let Some(Phase::Waiting { questions: asked }) = task.claim.as_ref().map(|claim| &claim.phase) else {
             continue;
         };
-        let scope = questions::scope(&task.org, Kind::Task, &task.id);
+        let scope = questions::scope(&task.key());
         let still_waits =
             |db: &_| Ok(!questions::any_answered(db, asked)? && !requests::open_in(db, &scope)?.is_empty());
         ids.extend(context.store().read(still_waits)?.then(|| task.id.clone()));
     }
-    if is_poll && ids.len() > READ_PER_POLL {
+    if reads_answers && ids.len() > READ_PER_POLL {
         // Stored, so that the turns go round from one `once` to the next.
         let fact = format!("last_waiting_read/{}", context.org().name);
         let last: String = context.store().read(|db| facts::get(db, &fact))?.unwrap_or_default();
         ids.sort_by(|a, b| (*a <= last, a).cmp(&(*b <= last, b)));
         context.store().write(|db| facts::set(db, &fact, &ids[READ_PER_POLL - 1]))?;
     }
-    Ok(ids.into_iter().skip(if is_poll { READ_PER_POLL } else { 0 }).collect())
+    Ok(ids.into_iter().skip(if reads_answers { READ_PER_POLL } else { 0 }).collect())
 }
 
 /// What people wrote before the question was on the card does not answer it.
@@ -49,7 +49,7 @@ pub async fn note_earlier_comments(context: &Context, address: &Address) -> Resu
 }
 
 /// What has happened to it, if anything has.
-pub async fn look(context: &Context, task: &Task, asked: &[i64]) -> Result<Option<Event>> {
+pub async fn read_card(context: &Context, task: &Task, asked: &[i64]) -> Result<Option<Event>> {
     let (store, board) = (context.store(), context.tracker()?);
     if store.read(|db| outbox::next_in_lane(db, &task.org, &task.id))?.is_some() {
         return Ok(None);
@@ -60,7 +60,7 @@ pub async fn look(context: &Context, task: &Task, asked: &[i64]) -> Result<Optio
     {
         return Ok(Some(Event::Moved));
     }
-    let scope = questions::scope(&task.org, Kind::Task, &task.id);
+    let scope = questions::scope(&task.key());
     let comments = board.comments(&task.id).await?;
     let replies = replies(task, &comments);
     let open = || store.read(|db| requests::open_in(db, &scope));

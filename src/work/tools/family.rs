@@ -1,6 +1,6 @@
 //! `list_agents`, `send_message`, `spawn_subagent` and `start_session`. The sender is the connection's run.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -104,11 +104,7 @@ impl Tool for SendMessage {
 }
 
 fn depth_of_child(caller: &Caller) -> Option<u32> {
-    match caller.run.role? {
-        Role::Home | Role::Root | Role::Child => Some(1),
-        Role::Subagent(depth) => Some(depth + 1).filter(|depth| *depth <= delegation::DEEPEST),
-        Role::Scribe => None,
-    }
+    caller.run.role?.depth_of_child()
 }
 
 #[async_trait]
@@ -131,15 +127,9 @@ impl Tool for SpawnSubagent {
     }
 
     async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String> {
-        let depth = depth_of_child(caller).unwrap_or(delegation::DEEPEST);
-        delegation::spawn(
-            &caller.context,
-            &caller.control,
-            &family(caller)?.1,
-            depth,
-            PROMPT.read(arguments)?,
-        )
-        .await
+        let depth = depth_of_child(caller).context("this session may start no subagent")?;
+        delegation::spawn(&caller.context, &caller.handle, &family(caller)?.1, depth, PROMPT.read(arguments)?)
+            .await
     }
 }
 

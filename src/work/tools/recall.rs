@@ -8,7 +8,7 @@ use super::arguments::{self, Text};
 use super::toolbox::Tool;
 use crate::base::mcp::ToolSpec;
 use crate::run::Caller;
-use crate::services::memory::{self, Asker, Query};
+use crate::services::memory::Query;
 
 pub const QUERY: Text = Text {
     name: "query",
@@ -33,7 +33,7 @@ impl Tool for Recall {
     async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String> {
         let Caller { context, run, .. } = caller;
         let query = Query::of_text(QUERY.read(arguments)?, run.repo.as_deref());
-        let recalled = memory::recall(&context.config, context.org(), &query, Asker::Run(&run.id)).await;
+        let recalled = context.shared.memory.recall(&context.config, context.org(), &query, &run.id).await;
         let complaint = recalled.memory.complaint(&run.org);
         complaint.iter().for_each(|complaint| tracing::warn!("{}: {complaint}", run.label()));
         let nothing = match complaint {

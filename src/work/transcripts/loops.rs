@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::base::text::{cut, secrets, words};
+use crate::services::runner::claude::event::{ToolCall, ToolResult};
 use crate::services::runner::claude::signature::{Effect, Signature};
 use crate::services::runner::claude::transcript::Step;
-use crate::services::runner::claude::transcript::{ToolCall, ToolResult};
 
 const FEWEST_CALLS: usize = 3;
 const BYTES_PER_TOKEN: usize = 4;

@@ -135,7 +135,7 @@ pub async fn queue_drafts(context: &Context, report: &mut Report) -> Result<()> 
     let org = &context.org().name;
     if report.missing.iter().any(|missing| missing.stale_link.is_some()) {
         // That entry is either gone or too new for a query. After this wait, a second look tells which.
-        context.shared.clock.sleep(context.board()?.journal.query_lag()).await;
+        tokio::time::sleep(context.board()?.journal.query_lag()).await;
     }
     for missing in &mut report.missing {
         let Missing { session_id, entry, stale_link, .. } = &*missing;

@@ -5,8 +5,9 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::base::clock::Time;
 use crate::base::text::{file, words};
@@ -51,7 +52,7 @@ impl<T> Shelf<T> {
     /// Shows `visit` what `read` makes of each file, and calls `read` only for files that changed.
     pub async fn scan(&self, read: impl Fn(&str, &Path) -> T, mut visit: impl FnMut(&T)) -> io::Result<()> {
         let entries = fs::read_dir(&self.folder)?;
-        let mut before = std::mem::take(&mut *self.seen.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut before = std::mem::take(&mut *self.seen.lock());
         let mut now = HashMap::with_capacity(before.len());
         for (index, entry) in entries.enumerate() {
             if index % FILES_PER_TURN == FILES_PER_TURN - 1 {
@@ -76,7 +77,7 @@ impl<T> Shelf<T> {
                 now.insert(name, (stamp, value));
             }
         }
-        *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = now;
+        *self.seen.lock() = now;
         Ok(())
     }
 }
@@ -126,8 +127,7 @@ impl Spellings {
 
     fn alike(&self, folder: &Path, name: &str) -> Option<String> {
         let metadata = fs::metadata(folder).ok()?;
-        let (stamp, mut folders) =
-            (Stamp::of(&metadata), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let (stamp, mut folders) = (Stamp::of(&metadata), self.0.lock());
         let known = folders.remove(folder).filter(|(old, _)| *old == stamp);
         let ids = known.map_or_else(|| ids_in(folder), |(_, ids)| ids);
         let found = ids.get(&words::fold(name)).cloned();

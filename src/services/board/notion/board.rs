@@ -1,10 +1,11 @@
 //! [`Board`] on Notion.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::bids::NotionBids;
@@ -13,7 +14,6 @@ use super::collection::Collection;
 use super::failure::{Failure, Outcome};
 use super::inspect::Inspection;
 use super::journal::{self, ActivityLog};
-use super::limiter::lock;
 use super::notes::Notes;
 use super::replies::{List, Page};
 use super::tracker::TrackerColumns;
@@ -123,14 +123,14 @@ impl NotionBoard {
     }
 
     fn keep_files(&self, id: &str, page: &Page) {
-        let mut last_files = lock(&self.last_files);
+        let mut last_files = self.last_files.lock();
         last_files.retain(|(read, _)| read != id);
         last_files.push_front((id.into(), files::in_list(&self.client, &page.files())));
         last_files.truncate(STATUSES_KEPT);
     }
 
     fn kept_files(&self, id: &str) -> Option<Vec<Attachment>> {
-        lock(&self.last_files).iter().find(|(read, _)| read == id).map(|(_, files)| files.clone())
+        self.last_files.lock().iter().find(|(read, _)| read == id).map(|(_, files)| files.clone())
     }
 
     async fn write_stage(&self, tracker: Arc<TrackerColumns>, id: &str, stage: Stage) -> Outcome<()> {
@@ -138,7 +138,7 @@ impl NotionBoard {
         let body = requests::update(vec![(&tracker.status, requests::choice(&tracker.status, option))]);
         let call = Call::patch(&format!("pages/{id}"), body).only(["title"]).impatient();
         let expected =
-            lock(&self.last_read).iter().find(|(read, _)| read == id).map(|(_, status)| status.clone());
+            self.last_read.lock().iter().find(|(read, _)| read == id).map(|(_, status)| status.clone());
         for _ in 1..RATE_LIMIT_TRIES {
             match self.client.send::<IgnoredAny>(&call).await {
                 Err(Failure::Board(BoardError::RetryAfter(_))) => {}
@@ -211,7 +211,7 @@ impl Tracker for NotionBoard {
         let Some(id) = link::dashed(id) else { return Ok(None) };
         let card = self.read_card(&id).await?;
         if let Some(card) = &card {
-            let mut last_read = lock(&self.last_read);
+            let mut last_read = self.last_read.lock();
             last_read.push_front((id, card.status.clone()));
             last_read.truncate(STATUSES_KEPT);
         }
@@ -262,7 +262,7 @@ impl Tracker for NotionBoard {
         let id = checked(id)?;
         let outcome = self.tracker.with(|tracker| self.write_stage(tracker, &id, stage)).await;
         if outcome.is_ok() {
-            lock(&self.last_read).retain(|(read, _)| *read != id);
+            self.last_read.lock().retain(|(read, _)| *read != id);
         }
         outcome.map_err(|failure| match failure.into() {
             // There is no other text to try.

@@ -1,18 +1,15 @@
 //! Keeps all requests that one token makes in this process within Notion's rate.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const BURST: u32 = 30;
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 3600);
 
 static BY_TOKEN: Mutex<BTreeMap<String, Arc<Limiter>>> = Mutex::new(BTreeMap::new());
-
-/// Every value that this module locks is whole between any two statements.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Limiter(Mutex<Budget>);
 
@@ -35,15 +32,15 @@ impl Limiter {
     pub fn of(token: &str, per_minute: u32) -> Arc<Limiter> {
         let (interval, now) = (Duration::from_secs(60) / per_minute.max(1), Instant::now());
         let fresh = || Arc::new(Limiter(Mutex::new(Budget { interval, refilled: now, paused_until: now })));
-        let limiter = lock(&BY_TOKEN).entry(token.into()).or_insert_with(fresh).clone();
-        lock(&limiter.0).interval = interval;
+        let limiter = BY_TOKEN.lock().entry(token.into()).or_insert_with(fresh).clone();
+        limiter.0.lock().interval = interval;
         limiter
     }
 
     /// Waits for a turn. Fails with what is left of a pause that ends after `deadline`.
     pub async fn admit(&self, deadline: Instant) -> Result<(), Duration> {
         loop {
-            let (until, now) = (lock(&self.0).paused_until, Instant::now());
+            let (until, now) = (self.0.lock().paused_until, Instant::now());
             if until > now {
                 if until > deadline {
                     return Err(Duration::from_secs((until - now).as_secs_f64().ceil() as u64));
@@ -51,18 +48,18 @@ impl Limiter {
                 tokio::time::sleep(until - now).await;
                 continue;
             }
-            let wait = lock(&self.0).book(now);
+            let wait = self.0.lock().book(now);
             if !wait.is_zero() {
                 tokio::time::sleep(wait).await;
             }
-            if lock(&self.0).paused_until <= Instant::now() {
+            if self.0.lock().paused_until <= Instant::now() {
                 return Ok(());
             }
         }
     }
 
     pub fn pause(&self, length: Duration) {
-        let mut budget = lock(&self.0);
+        let mut budget = self.0.lock();
         budget.paused_until = budget.paused_until.max(Instant::now() + length.min(LONGEST_PAUSE));
     }
 }

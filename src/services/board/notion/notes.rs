@@ -1,13 +1,13 @@
 //! A card's text and comments, and the worker's notes among them.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::client::{Call, Client, checked};
 use super::failure::{Failure, Outcome};
-use super::limiter::lock;
 use super::replies::{self, Markdown, User};
 use super::{bids, files, markup, requests};
 use crate::model::Note;
@@ -21,11 +21,11 @@ pub struct Denial(Mutex<Option<Instant>>);
 
 impl Denial {
     pub fn holds(&self) -> bool {
-        lock(&self.0).is_some_and(|since| since.elapsed() < RECHECK)
+        self.0.lock().is_some_and(|since| since.elapsed() < RECHECK)
     }
 
     pub fn record(&self, consequence: &str) {
-        if lock(&self.0).replace(Instant::now()).is_none() {
+        if self.0.lock().replace(Instant::now()).is_none() {
             tracing::warn!("the Notion integration may not {consequence}; allow it under its capabilities");
         }
     }

@@ -1,12 +1,13 @@
 //! Follows the workplace path from a card to its repositories.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::client::{Call, Client};
 use super::failure::{Failure, HOW_TO_SHARE, Outcome};
-use super::limiter::lock;
 use super::replies::Page;
 use super::tracker::whole_relation;
 use crate::base::text::cut;
@@ -91,7 +92,7 @@ impl Workplaces {
     }
 
     async fn hop(&self, visit: Visit) -> BoardResult<Hop> {
-        let kept = lock(&self.recent).get(&visit).filter(|(expiry, _)| *expiry > Instant::now()).cloned();
+        let kept = self.recent.lock().get(&visit).filter(|(expiry, _)| *expiry > Instant::now()).cloned();
         if let Some((_, hop)) = kept {
             return hop;
         }
@@ -105,7 +106,7 @@ impl Workplaces {
         let now = Instant::now();
         let expiry =
             now + if matches!(hop, Ok(_) | Err(BoardError::Refused(_))) { KEEP } else { KEEP_OUTAGE };
-        let mut recent = lock(&self.recent);
+        let mut recent = self.recent.lock();
         recent.retain(|_, (expiry, _)| *expiry > now);
         recent.insert(visit, (expiry, hop.clone()));
         hop

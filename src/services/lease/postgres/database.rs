@@ -2,10 +2,11 @@
 //! Each call is a single statement, so a frozen host holds no lock.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
@@ -57,7 +58,7 @@ impl Database {
             call_limit: (config.postgres.lease / 4).clamp(Duration::from_secs(2), CALL_LIMIT),
             connection: Default::default(),
         };
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = OPEN.lock();
         let is_same = |open: &Arc<Database>| {
             (&open.target, &open.url_env, open.call_limit) == (&new.target, &new.url_env, new.call_limit)
         };

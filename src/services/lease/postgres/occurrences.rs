@@ -47,8 +47,8 @@ impl Occurrences {
     }
 
     /// The inner error names the host that has this slot, or a later one.
-    pub async fn take(&self, slot: Occurrence) -> Result<Result<(), String>> {
-        let (time, gap) = match slot {
+    pub async fn take(&self, occurrence: Occurrence) -> Result<Result<(), String>> {
+        let (time, gap) = match occurrence {
             Occurrence::At(time) => (time.to_rfc3339(), Duration::ZERO),
             // Without some slack, the host that had the last slot would now and then come too early for the next.
             Occurrence::Every(interval) => {

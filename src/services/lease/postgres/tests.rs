@@ -53,10 +53,15 @@ impl Cluster {
         (config, board.tracker)
     }
 
-    async fn take(&self, number: usize, job: &str, slot: Occurrence) -> anyhow::Result<Option<Occurrences>> {
+    async fn take(
+        &self,
+        number: usize,
+        job: &str,
+        occurrence: Occurrence,
+    ) -> anyhow::Result<Option<Occurrences>> {
         let (config, board) = self.parts(number);
-        let slots = Occurrences::of(&config, &*board, job).await?;
-        Ok(slots.take(slot).await?.ok().map(|()| slots))
+        let occurrences = Occurrences::of(&config, &*board, job).await?;
+        Ok(occurrences.take(occurrence).await?.ok().map(|()| occurrences))
     }
 }
 
@@ -128,7 +133,8 @@ async fn the_host_with_the_workspace_is_preferred_while_it_lives_and_not_for_eve
 async fn a_slot_goes_to_one_host() {
     let (cluster, now) = (Cluster::new(), Utc::now());
     let [past, present, future] = [-1, 0, 1].map(|hours| Occurrence::At(now + TimeDelta::hours(hours)));
-    let is_taken = async |number, job, slot| cluster.take(number, job, slot).await.unwrap().is_some();
+    let is_taken =
+        async |number, job, occurrence| cluster.take(number, job, occurrence).await.unwrap().is_some();
     assert!(is_taken(0, "daily", past).await && !is_taken(1, "daily", past).await);
     assert!(cluster.take(0, "daily", future).await.is_err());
     let taken = cluster.take(1, "daily", present).await.unwrap().unwrap();

@@ -1,11 +1,14 @@
 //! A live `claude -p`, with stream-json both ways.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use nix::sys::signal::Signal;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
@@ -13,16 +16,19 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::ending::SESSION_LOST;
 use super::event::Event;
-use super::hook::{Gatekeeper, Hooked};
+use super::hook::Hooked;
 use super::stream_file::StreamFile;
-use super::{Launch, Record, billing};
+use super::{billing, saved_cost, transcript};
 use crate::base::mcp::{self, Tools};
 use crate::base::process::socket::{self, Line, Lines};
 use crate::base::process::{Exit, Group};
 use crate::base::text::cut::{self, HeadAndTail};
 use crate::base::text::{secrets, words};
-use crate::model::{Ending, Fault};
+use crate::model::{Ending, Fault, SessionState};
+use crate::services::runner::gate::Gatekeeper;
+use crate::services::runner::{Image, Launch, Progress, RunnerEvent, Session};
 use crate::store::folder::RunFolder;
 
 const LINE_LIMIT: usize = 16 << 20;
@@ -34,7 +40,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// A descendant can hold the pipes open after the CLI has gone.
 const DRAIN: Duration = Duration::from_millis(300);
 
-pub struct Session {
+pub struct ClaudeSession {
     group: Group,
     exit: Option<(Exit, Instant)>,
     stdin: Option<mpsc::UnboundedSender<Value>>,
@@ -49,31 +55,17 @@ pub struct Session {
     is_in_turn: bool,
     /// Ended when the session is dropped.
     helpers: JoinSet<()>,
-    pub record: Record,
+    id: String,
+    known: SessionState,
+    progress: Progress,
 }
 
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Image {
-    pub media_type: String,
-    pub base64: String,
-}
-
-pub enum Heard {
-    /// The message with this id is now part of the conversation.
-    Receipt(String),
-    Progress,
-    /// A result in which the model was not asked; the real one may follow.
-    Hollow,
-    TurnEnded(Ending),
-    Exited(Ending),
-}
-
-impl Session {
+impl ClaudeSession {
     pub fn start(
         launch: &Launch,
         tools: Arc<dyn Tools>,
         keeper: Option<Arc<dyn Gatekeeper>>,
-    ) -> Result<Session, Ending> {
+    ) -> Result<ClaudeSession, Ending> {
         let cannot_start = |error: &dyn std::fmt::Display| Ending::fault(Fault::CliStart, error);
         let command = launch.command().map_err(|error| cannot_start(&format!("{error:#}")))?;
         let listener = socket::listen(&launch.folder.socket()).map_err(|error| cannot_start(&error))?;
@@ -93,7 +85,7 @@ impl Session {
         helpers.spawn(collect(stderr, kept.clone()));
         let hooked = Hooked::new(tools, keeper);
         helpers.spawn(mcp::serve_socket(listener, hooked.clone()));
-        Ok(Session {
+        Ok(ClaudeSession {
             group,
             exit: None,
             stdin: Some(sender),
@@ -106,114 +98,30 @@ impl Session {
             hooked: launch.settings.approval.is_on().then_some(hooked),
             is_in_turn: false,
             helpers,
-            record: Record::default(),
+            id: launch.session_id.clone(),
+            known: SessionState {
+                transcripts: Some(transcript::folder(&launch.vars)),
+                ..launch.known.clone()
+            },
+            progress: Progress::default(),
         })
     }
 
-    /// Asks the CLI whom it would bill, and whether it runs the gate's hooks. No request reaches the API.
-    pub async fn preflight(&mut self) -> Result<(), Ending> {
-        let mut answers = [
-            ("initialize", None),
-            ("get_settings", None),
-            ("mcp_status", self.hooked.is_none().then_some(Value::Null)),
-        ];
-        answers.iter().filter(|(_, answer)| answer.is_none()).for_each(|(request, _)| self.request(request));
-        let deadline = Instant::now() + PREFLIGHT_LIMIT;
-        while answers.iter().any(|(_, answer)| answer.is_none()) {
-            match tokio::time::timeout_at(deadline, self.next_event()).await {
-                Ok(Some(Event::Control { id, answer })) => {
-                    answers
-                        .iter_mut()
-                        .filter(|(request, _)| *request == id)
-                        .for_each(|(_, slot)| *slot = Some(answer.clone()));
-                }
-                Ok(Some(Event::Result(result))) if !result.is_hollow() => return Err(self.ending().await),
-                Ok(Some(_)) => {}
-                Ok(None) => return Err(self.ending().await),
-                Err(_) => {
-                    return Err(Ending::fault(Fault::CliStart, "Claude Code did not answer at its start"));
-                }
-            }
-        }
-        let [initialized, settings, servers] = answers.map(|(_, answer)| answer.unwrap_or_default());
-        billing::verify(&initialized, &settings, &self.pinned)
-            .map_err(|cause| Ending::Fault(Fault::Billing, cause))?;
-        let Some(hooked) = &self.hooked else { return Ok(()) };
-        hooked.verify(&settings, &servers).await.map_err(|cause| Ending::fault(Fault::CliStart, cause))
-    }
-
-    /// `id` is a UUID, which comes back as a receipt. The text is never read as a command or an `@path`.
-    pub fn say(&mut self, id: &str, text: &str, images: &[Image]) {
-        let blocks = images.iter().map(|image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}));
-        let text = if images.is_empty() {
-            json!(text)
-        } else {
-            blocks.chain([json!({"type": "text", "text": text})]).collect()
-        };
-        (self.is_in_turn, self.record.ending) = (true, None);
-        self.send(json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": text}}));
-    }
-
-    /// Safe to cancel.
-    pub async fn hear(&mut self) -> Heard {
-        match self.next_event().await {
-            Some(Event::Receipt { id }) => {
-                self.is_in_turn = true;
-                Heard::Receipt(id)
-            }
-            Some(Event::Result(result)) if result.is_hollow() => Heard::Hollow,
-            Some(Event::Result(_)) => {
-                self.is_in_turn = false;
-                Heard::TurnEnded(self.ending().await)
-            }
-            Some(_) => Heard::Progress,
-            None => Heard::Exited(self.ending().await),
-        }
-    }
-
-    /// Asks before it signals: only the interrupt request makes the CLI report its cost under every wrapper.
-    /// The flag says that the CLI saved its totals, so that a resume will count on from them.
-    pub async fn close(mut self) -> (Record, bool) {
-        if self.is_in_turn && self.exit.is_none() {
-            self.request("interrupt");
-            let _ = timeout(PATIENCE, async {
-                while !matches!(self.next_event().await, None | Some(Event::Result(_))) {}
-            })
-            .await;
-        }
-        self.stdin = None;
-        for signal in [None, Some(Signal::SIGINT), Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
-            signal.into_iter().for_each(|signal| self.group.signal(signal));
-            let leave = async {
-                while self.next_event().await.is_some() {}
-                self.group.child.wait().await
-            };
-            if let Ok(status) = timeout(PATIENCE, leave).await {
-                self.exit = status.ok().map(|status| (status.into(), Instant::now()));
-                break;
-            }
-        }
-        self.helpers.abort_all();
-        if let Err(error) = std::fs::write(self.folder.stderr(), self.stderr_text()) {
-            tracing::warn!("cannot write {}: {error}", self.folder.stderr().display());
-        }
-        let saved_totals = matches!(self.exit, Some((Exit::Code(code), _)) if code != 137);
-        (self.record, saved_totals)
-    }
-
     fn request(&self, subtype: &str) {
-        self.send(json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}}));
+        self.write(
+            json!({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}}),
+        );
     }
 
     /// A CLI that has gone shows on its output.
-    fn send(&self, message: Value) {
+    fn write(&self, message: Value) {
         let _ = self.stdin.as_ref().map(|stdin| stdin.send(message));
     }
 
     async fn next_event(&mut self) -> Option<Event> {
         loop {
             if let Some(event) = self.unread.pop_front() {
-                self.record.take(&event);
+                self.progress.take(&event);
                 return Some(event);
             }
             let drained = self.exit.map(|(_, at)| at + DRAIN);
@@ -239,25 +147,136 @@ impl Session {
     }
 
     async fn ending(&mut self) -> Ending {
-        if let Some(ending) = &self.record.ending {
+        if let Some(ending) = &self.progress.ending {
             return ending.clone();
         }
         let exit = timeout(PATIENCE, self.group.child.wait()).await.ok().and_then(Result::ok).map(Exit::from);
         // Lets the last of its error output in.
         tokio::time::sleep(Duration::from_millis(20)).await;
-        ending_without_result(&self.record, exit, &self.stderr_text())
+        ending_without_result(&self.progress, exit, &self.stderr_text())
     }
 
     fn stderr_text(&self) -> String {
-        secrets::mask(&self.stderr.lock().unwrap_or_else(PoisonError::into_inner).text())
+        secrets::mask(&self.stderr.lock().text())
     }
 }
 
-pub(super) fn ending_without_result(record: &Record, exit: Option<Exit>, stderr: &str) -> Ending {
-    if stderr.contains("No conversation found") || stderr.contains("Failed to resume") {
+#[async_trait]
+impl Session for ClaudeSession {
+    /// Asks the CLI whom it would bill, and whether it runs the gate's hooks. No request reaches the API.
+    async fn preflight(&mut self) -> Result<(), Ending> {
+        let mut answers = [
+            ("initialize", None),
+            ("get_settings", None),
+            ("mcp_status", self.hooked.is_none().then_some(Value::Null)),
+        ];
+        answers.iter().filter(|(_, answer)| answer.is_none()).for_each(|(request, _)| self.request(request));
+        let deadline = Instant::now() + PREFLIGHT_LIMIT;
+        while answers.iter().any(|(_, answer)| answer.is_none()) {
+            match tokio::time::timeout_at(deadline, self.next_event()).await {
+                Ok(Some(Event::Control { id, answer })) => {
+                    answers
+                        .iter_mut()
+                        .filter(|(request, _)| *request == id)
+                        .for_each(|(_, slot)| *slot = Some(answer.clone()));
+                }
+                Ok(Some(Event::Result(result))) if !result.is_empty_result() => {
+                    return Err(self.ending().await);
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return Err(self.ending().await),
+                Err(_) => {
+                    return Err(Ending::fault(Fault::CliStart, "Claude Code did not answer at its start"));
+                }
+            }
+        }
+        let [initialized, settings, servers] = answers.map(|(_, answer)| answer.unwrap_or_default());
+        billing::verify(&initialized, &settings, &self.pinned)
+            .map_err(|cause| Ending::Fault(Fault::Billing, cause))?;
+        let Some(hooked) = &self.hooked else { return Ok(()) };
+        hooked
+            .verify(&self.folder.socket(), &settings, &servers)
+            .await
+            .map_err(|cause| Ending::fault(Fault::CliStart, cause))
+    }
+
+    fn send(&mut self, id: &str, text: &str, images: &[Image]) {
+        let blocks = images.iter().map(|image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}));
+        let text = if images.is_empty() {
+            json!(text)
+        } else {
+            blocks.chain([json!({"type": "text", "text": text})]).collect()
+        };
+        (self.is_in_turn, self.progress.ending) = (true, None);
+        self.write(json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": text}}));
+    }
+
+    async fn next(&mut self) -> RunnerEvent {
+        match self.next_event().await {
+            Some(Event::Receipt { id }) => {
+                self.is_in_turn = true;
+                RunnerEvent::Receipt(id)
+            }
+            Some(Event::Result(result)) if result.is_empty_result() => RunnerEvent::EmptyResult,
+            Some(Event::Result(_)) => {
+                self.is_in_turn = false;
+                RunnerEvent::TurnEnded(self.ending().await)
+            }
+            Some(_) => RunnerEvent::Progress,
+            None => RunnerEvent::Exited(self.ending().await),
+        }
+    }
+
+    /// Asks before it signals: only the interrupt request makes the CLI report its cost under every wrapper.
+    async fn close(mut self: Box<Self>) -> Progress {
+        if self.is_in_turn && self.exit.is_none() {
+            self.request("interrupt");
+            let _ = timeout(PATIENCE, async {
+                while !matches!(self.next_event().await, None | Some(Event::Result(_))) {}
+            })
+            .await;
+        }
+        self.stdin = None;
+        for signal in [None, Some(Signal::SIGINT), Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
+            signal.into_iter().for_each(|signal| self.group.signal(signal));
+            let leave = async {
+                while self.next_event().await.is_some() {}
+                self.group.child.wait().await
+            };
+            if let Ok(status) = timeout(PATIENCE, leave).await {
+                self.exit = status.ok().map(|status| (status.into(), Instant::now()));
+                break;
+            }
+        }
+        self.helpers.abort_all();
+        if let Err(error) = std::fs::write(self.folder.stderr(), self.stderr_text()) {
+            tracing::warn!("cannot write {}: {error}", self.folder.stderr().display());
+        }
+        self.progress.are_totals_saved = matches!(self.exit, Some((Exit::Code(code), _)) if code != 137);
+        if !self.progress.are_totals_saved || self.progress.ending.is_none() {
+            saved_cost::complete(&mut self.progress, &self.id, &self.known).await;
+        }
+        self.progress
+    }
+
+    fn id(&self) -> String {
+        self.id.clone()
+    }
+
+    fn transcripts(&self) -> Option<PathBuf> {
+        self.known.transcripts.clone()
+    }
+
+    fn progress(&self) -> &Progress {
+        &self.progress
+    }
+}
+
+pub(super) fn ending_without_result(progress: &Progress, exit: Option<Exit>, stderr: &str) -> Ending {
+    if SESSION_LOST.iter().any(|words| stderr.contains(words)) {
         return Ending::SessionLost;
     }
-    let kind = if record.model.is_some() || record.worked { Fault::CliCrash } else { Fault::CliStart };
+    let kind = if progress.model.is_some() || progress.worked { Fault::CliCrash } else { Fault::CliStart };
     let how = exit.map_or("closed its output".into(), |exit| exit.to_string());
     let said = stderr
         .lines()
@@ -277,6 +296,6 @@ async fn feed(mut stdin: ChildStdin, mut messages: mpsc::UnboundedReceiver<Value
 async fn collect(mut stderr: ChildStderr, kept: Arc<Mutex<HeadAndTail>>) {
     let mut chunk = vec![0; 8192];
     while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
-        kept.lock().unwrap_or_else(PoisonError::into_inner).push(&chunk[..length]);
+        kept.lock().push(&chunk[..length]);
     }
 }

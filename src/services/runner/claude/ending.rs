@@ -1,9 +1,12 @@
 //! Reads a run's ending from the CLI's result. Its exit code and `subtype` alone do not tell the endings apart.
 
 use super::event::TurnResult;
-use super::usage::Limits;
 use crate::base::text::{cut, secrets};
 use crate::model::{Ending, Fault};
+use crate::services::runner::Limits;
+
+/// How the CLI says that it cannot resume a conversation.
+pub(super) const SESSION_LOST: [&str; 2] = ["No conversation found", "Failed to resume"];
 
 impl Ending {
     /// `api_error` is the kind of the CLI's last error message, and whether it named the usage limit.
@@ -12,7 +15,7 @@ impl Ending {
         let message = cut::line(&secrets::mask(&result.text), 400);
         let at_limit = result.api_status == Some(429) && limits.rejected && limits.resets_at.is_some();
         match (result.terminal_reason.as_str(), result.subtype.as_str()) {
-            _ if result.is_hollow() => {
+            _ if result.is_empty_result() => {
                 Ending::fault(Fault::CliStart, "Claude Code ended without asking the model")
             }
             ("completed" | "", _) if !result.is_error => Ending::Finished,
@@ -29,9 +32,7 @@ impl Ending {
             _ if result.stop_reason == "refusal" => {
                 Ending::Failed(format!("The model refused. Reword the instruction. {message}"))
             }
-            _ if message.starts_with("No conversation found") || message.starts_with("Failed to resume") => {
-                Ending::SessionLost
-            }
+            _ if SESSION_LOST.iter().any(|words| message.starts_with(words)) => Ending::SessionLost,
             _ if named_limit || at_limit || result.api_error == "usage_limit_reached" => {
                 Ending::UsageLimit { resets_at: limits.resets_at.filter(|_| limits.rejected), message }
             }

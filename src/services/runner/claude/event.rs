@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::usage::Limits;
 use crate::base::text::cut;
 use crate::model::{Denial, Totals};
+use crate::services::runner::Limits;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -194,7 +194,7 @@ impl TurnResult {
     }
 
     /// A success in which the model was never asked. On a resume the real result can follow it.
-    pub fn is_hollow(&self) -> bool {
+    pub fn is_empty_result(&self) -> bool {
         !self.is_error && self.turns == 0 && self.terminal_reason.is_empty() && self.text.is_empty()
     }
 }

@@ -4,31 +4,31 @@ use std::io::Read;
 
 use serde_json::Value;
 
-use super::Record;
 use super::event::Event;
 use super::signature::Signature;
 use super::transcript::{Reader, Step};
 use crate::base::text::secrets;
 use crate::model::Ending;
+use crate::services::runner::Progress;
 
 pub fn stream(bytes: &[u8]) {
-    let mut record = Record::default();
+    let mut progress = Progress::default();
     let is_json = |line: &[u8]| serde_json::from_slice::<Value>(line).is_ok();
     for line in bytes.split(|byte| *byte == b'\n') {
         let stored = secrets::mask(&String::from_utf8_lossy(line));
         assert!(!is_json(line) || is_json(stored.as_bytes()), "masking broke a line: {stored}");
         for event in Event::parse(line) {
-            record.take(&event);
+            progress.take(&event);
             if let Event::Result(result) = event {
-                assert!(record.ending.is_some() && !record.is_in_tool_call(), "a result ends the turn");
+                assert!(progress.ending.is_some() && !progress.is_in_tool_call(), "a result ends the turn");
                 assert!(
-                    !result.is_error || record.ending != Some(Ending::Finished),
+                    !result.is_error || progress.ending != Some(Ending::Finished),
                     "an error is no success"
                 );
             }
         }
     }
-    for action in &record.actions {
+    for action in &progress.actions {
         assert!(action.chars().count() <= 160 && !action.contains(char::is_control), "{action:?}");
     }
 }

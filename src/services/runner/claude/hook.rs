@@ -1,7 +1,7 @@
 //! The CLI's hooks, through which the approval gate sees each tool call before it runs.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -16,62 +16,20 @@ use crate::base::process;
 use crate::base::text::secrets;
 use crate::config::approval::Approval;
 use crate::config::paths;
+use crate::services::runner::gate::{Call, Effect, Gatekeeper, Report, Ruling};
 
-/// On the run's socket, beside the methods of MCP.
-pub const METHOD: &str = "worker/hook";
 /// The worker's own timeout comes first, since it can say why.
 const GRACE: Duration = Duration::from_secs(30);
 const FIRST_HOOK_LIMIT: Duration = Duration::from_secs(10);
 /// What a subagent or a skill goes on to call passes the hook too.
 const READ_ONLY: [&str; 7] = ["Read", "Glob", "Grep", "WebFetch", "WebSearch", "Skill", "Agent"];
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Effect {
-    Declared(Gating),
-    /// The file, with symlinks resolved.
-    Edit(PathBuf),
-    Shell(String),
-}
-
-pub struct Call {
-    pub tool: String,
-    pub input: Value,
-    /// One masked line.
-    pub summary: String,
-    pub subagent: Option<String>,
-    pub effect: Effect,
-}
-
-/// What a subagent answered, as the CLI itself attributes it.
-pub struct Report {
-    pub subagent: String,
-    pub prompt: String,
-    /// `None` if it was cut off.
-    pub answer: Option<String>,
-}
-
-pub enum Ruling {
-    /// The permission rules decide.
-    Pass,
-    /// It runs, unless a deny rule covers it.
-    Allow,
-    /// The model reads this.
-    Deny(String),
-}
-
-#[async_trait]
-pub trait Gatekeeper: Send + Sync {
-    async fn rule(&self, call: Call) -> Ruling;
-    fn hear(&self, report: Report);
-}
-
 /// Adds the hooks to the CLI's settings. A hook that fails lets the call through, unless it is told twice not to.
 pub(super) fn install(settings: &mut Value, approval: &Approval, socket: &Path) {
     if !approval.is_on() {
         return;
     }
-    let quote = |path: &Path| format!("'{}'", paths::text(path).replace('\'', r"'\''"));
-    let command = format!("{} hook {} || exit 2", quote(&process::own_binary()), quote(socket));
+    let command = command(socket);
     let hook = |limit: Duration| json!({"type": "command", "command": command, "timeout": limit.as_secs()});
     let mut before = hook(approval.timeout + GRACE);
     before["onFailure"] = "block".into();
@@ -82,6 +40,11 @@ pub(super) fn install(settings: &mut Value, approval: &Approval, socket: &Path) 
     });
     // A command inside a skill's text would run without a tool call.
     settings["disableSkillShellExecution"] = true.into();
+}
+
+fn command(socket: &Path) -> String {
+    let quote = |path: &Path| format!("'{}'", paths::text(path).replace('\'', r"'\''"));
+    format!("{} hook {} || exit 2", quote(&process::own_binary()), quote(socket))
 }
 
 /// A run's tools, with the answers to its hooks.
@@ -98,11 +61,11 @@ impl Hooked {
     }
 
     /// Takes the answers to `get_settings` and `mcp_status`. The CLI drops hooks without a word, so one must have come.
-    pub async fn verify(&self, settings: &Value, servers: &Value) -> Result<(), &'static str> {
+    pub async fn verify(&self, socket: &Path, settings: &Value, servers: &Value) -> Result<(), &'static str> {
         let _ = self.is_read_only.set(read_only_hints(servers));
         let is_listed = items(&settings["effective"]["hooks"]["PreToolUse"])
             .flat_map(|entry| items(&entry["hooks"]))
-            .any(|hook| text_of(&hook["command"]).ends_with("' || exit 2"));
+            .any(|hook| hook["command"] == command(socket));
         if is_listed && tokio::time::timeout(FIRST_HOOK_LIMIT, self.has_started.notified()).await.is_ok() {
             return Ok(());
         }
@@ -164,7 +127,7 @@ impl Tools for Hooked {
             "PostToolUse" => report_of(event)
                 .into_iter()
                 .zip(&self.keeper)
-                .for_each(|(report, keeper)| keeper.hear(report)),
+                .for_each(|(report, keeper)| keeper.note_report(report)),
             "PreToolUse" => match self.keeper.as_ref()?.rule(self.call_of(event)).await {
                 Ruling::Pass => {}
                 Ruling::Allow => return Some(decision("allow", "Approved.")),

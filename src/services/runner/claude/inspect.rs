@@ -9,8 +9,9 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::runner::Claude;
 use super::scripted_model::{Answer, ScriptedModel};
-use super::{Launch, Session, billing, launch};
+use super::{billing, launch};
 use crate::base::mcp::{ToolSpec, Tools};
 use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, words};
@@ -18,7 +19,9 @@ use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
 use crate::config::session_settings::{McpServer, SessionSettings};
 use crate::config::{Config, Org, paths};
-use crate::model::{Ending, Fault};
+use crate::model::{Ending, Fault, SessionState};
+use crate::services::runner::Launch;
+use crate::services::runner::interface::Runner;
 use crate::store::folder::RunFolder;
 
 /// The one that the tests run.
@@ -58,7 +61,7 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
         org,
         folder: RunFolder(scratch.path().join("run")),
         session_id: uuid::Uuid::new_v4().to_string(),
-        resume: false,
+        known: SessionState::default(),
         cwd,
         vars,
         settings: SessionSettings {
@@ -110,7 +113,7 @@ async fn version(bin: &[String], cwd: &Path, vars: &Vars) -> Finding {
 }
 
 async fn preflight(launch: &Launch<'_>) -> Result<(), Ending> {
-    let mut session = Session::start(launch, Arc::new(NoTools), None)?;
+    let mut session = Claude.start(launch, Arc::new(NoTools), None)?;
     let verdict = session.preflight().await;
     session.close().await;
     verdict

@@ -1,7 +1,7 @@
 //! Turns a run's settings into the CLI's files and command line. Nothing secret goes in the arguments.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
@@ -10,28 +10,13 @@ use super::{billing, permissions};
 use crate::base::process::{self, Spawn, Vars};
 use crate::base::text::file;
 use crate::config::environment::LOGIN_TOKEN;
-use crate::config::session_settings::{McpServer, SessionSettings};
-use crate::config::{Config, Org, paths};
-use crate::services::runner::skills;
-use crate::store::folder::RunFolder;
+use crate::config::paths;
+use crate::config::session_settings::McpServer;
+use crate::model::SessionState;
+use crate::services::runner::{Launch, skills};
 
 /// The CLI's own limit on a call to the worker's tools. Each of them keeps a shorter one.
 const WORKER_TOOL_TIMEOUT_MS: u64 = 24 * 3600 * 1000;
-
-pub struct Launch<'a> {
-    pub config: &'a Config,
-    pub org: &'a Org,
-    pub folder: RunFolder,
-    pub session_id: String,
-    pub resume: bool,
-    pub cwd: PathBuf,
-    /// Already cleaned; the login token is added here.
-    pub vars: Vars,
-    pub settings: SessionSettings,
-    pub system_prompt: String,
-    /// Whether a person may be reading the answer as it is written.
-    pub is_watched: bool,
-}
 
 pub(super) struct Command {
     pub spawn: Spawn,
@@ -58,7 +43,12 @@ impl Launch<'_> {
         argv.extend(fixed.split_whitespace().map(String::from));
         argv.extend(self.is_watched.then(|| "--include-partial-messages".into()));
         let mut flag = |name: &str, value: String| argv.extend([name.to_string(), value]);
-        flag(if self.resume { "--resume" } else { "--session-id" }, self.session_id.clone());
+        match &self.known {
+            SessionState { established: false, .. } => flag("--session-id", self.session_id.clone()),
+            SessionState { runner_id, .. } => {
+                flag("--resume", runner_id.clone().unwrap_or(self.session_id.clone()))
+            }
+        }
         flag("--permission-mode", settings.permission_mode.into());
         flag("--max-turns", settings.max_turns.to_string());
         flag("--tools", permissions::offered(settings));
@@ -122,10 +112,7 @@ impl Launch<'_> {
         let mut servers = Map::new();
         // A server that the operator set up may have its own org's token, which the session's shell does not get.
         let mut vars = self.vars.clone();
-        self.config
-            .notion_token(self.org)
-            .into_iter()
-            .for_each(|token| vars.set(&self.org.notion_token_env, token));
+        self.config.add_board_token(self.org, &mut vars);
         for server in &self.settings.mcp_servers {
             let entry =
                 server_entry(server, &vars).with_context(|| format!("mcp_servers.{}", server.name))?;

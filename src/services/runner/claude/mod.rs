@@ -9,7 +9,7 @@ pub mod conversation_log;
 mod denial;
 mod ending;
 pub mod engines;
-mod event;
+pub mod event;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 pub mod hook;
@@ -18,17 +18,13 @@ mod launch;
 mod permissions;
 mod progress;
 pub mod reach;
+pub mod runner;
 mod saved_cost;
 pub mod scripted_model;
 pub mod signature;
 mod stream_file;
 pub mod transcript;
 mod usage;
-
-pub use child::{Heard, Image, Session};
-pub use launch::Launch;
-pub use progress::Record;
-pub use saved_cost::SavedCost;
 
 #[cfg(test)]
 mod recorded_tests;

@@ -1,57 +1,30 @@
-//! What is known of a run from its events so far.
+//! Builds a run's `Progress` from the CLI's events.
 
-use std::collections::HashSet;
 use std::io::BufRead;
 use std::path::Path;
 use std::time::Duration;
 
 use super::event::Event;
-use super::usage::Limits;
 use crate::base::text::{cut, secrets};
-use crate::model::{Denial, Ending, Totals};
+use crate::model::Ending;
+use crate::services::runner::Progress;
 
 const KEPT_ACTIONS: usize = 40;
 const KEPT_DENIALS: usize = 20;
 const SUMMARY_LIMIT: usize = 20_000;
 
-#[derive(Debug, Default)]
-pub struct Record {
-    /// The model answered at least once.
-    pub worked: bool,
-    pub model: Option<String>,
-    /// The main agent's latest words.
-    pub summary: String,
-    /// The latest tool calls, oldest first.
-    pub actions: Vec<String>,
-    pub denials: Vec<Denial>,
-    pub turns: u64,
-    pub totals: Option<Totals>,
-    pub limits: Limits,
-    pub unconnected_servers: Vec<String>,
-    /// How the latest turn ended; cleared when another starts.
-    pub ending: Option<Ending>,
-    /// The CLI's own announced wait before its next try.
-    pub retry_wait: Option<Duration>,
-    open_calls: HashSet<String>,
-    api_error: Option<(String, bool)>,
-}
-
-impl Record {
+impl Progress {
     /// From a stored stream, as far as it goes.
-    pub fn replay(events: &Path) -> Record {
-        let mut record = Record::default();
+    pub fn replay(events: &Path) -> Progress {
+        let mut progress = Progress::default();
         let lines = std::fs::File::open(events)
             .into_iter()
             .flat_map(|file| std::io::BufReader::new(file).split(b'\n'));
         lines
             .map_while(Result::ok)
             .flat_map(|line| Event::parse(&line))
-            .for_each(|event| record.take(&event));
-        record
-    }
-
-    pub fn is_in_tool_call(&self) -> bool {
-        !self.open_calls.is_empty()
+            .for_each(|event| progress.take(&event));
+        progress
     }
 
     pub(super) fn take(&mut self, event: &Event) {

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Launch;
 use crate::base::process::{self, Vars};
 use crate::config::paths;
+use crate::services::runner::Launch;
 
 pub const WRITABLE: &str = "AGENT_WORKER_WRITABLE";
 pub const READABLE: &str = "AGENT_WORKER_READABLE";

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Record;
 use super::child::ending_without_result;
 use super::event::Event;
 use crate::base::process::Exit;
 use crate::model::Ending;
+use crate::services::runner::Progress;
 
 fn expected(case: &str) -> Option<&'static str> {
     Some(match case {
@@ -49,21 +49,21 @@ fn recorded_streams_have_typed_endings() {
     for capture in index {
         let case = capture["case"].as_str().unwrap();
         let Some(expected) = expected(case) else { continue };
-        let record = match capture["stdout"].as_str() {
+        let progress = match capture["stdout"].as_str() {
             Some(name) if name.ends_with(".json") => {
-                let mut record = Record::default();
+                let mut progress = Progress::default();
                 Event::parse(&std::fs::read(folder.join(name)).unwrap())
                     .iter()
-                    .for_each(|event| record.take(event));
-                record
+                    .for_each(|event| progress.take(event));
+                progress
             }
-            Some(name) => Record::replay(&folder.join(name)),
-            None => Record::default(),
+            Some(name) => Progress::replay(&folder.join(name)),
+            None => Progress::default(),
         };
         let exit = Exit::Code(capture["exit"].as_i64().unwrap() as i32);
         let stderr = capture["stderr"].as_str().unwrap_or_default();
         let ending: Ending =
-            record.ending.clone().unwrap_or_else(|| ending_without_result(&record, Some(exit), stderr));
+            progress.ending.clone().unwrap_or_else(|| ending_without_result(&progress, Some(exit), stderr));
         assert!(format!("{ending:?}").starts_with(expected), "{case}: {ending:?}");
     }
 }

@@ -6,21 +6,40 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::model::Totals;
+use crate::model::{SessionState, Totals};
+use crate::services::runner::Progress;
 
 /// The record is among the last that a process writes.
 const TAIL: u64 = 256 << 10;
+/// Prices that differ by less are the same price.
+const NOISE: f64 = 1e-9;
 
 #[derive(Debug, PartialEq)]
-pub enum SavedCost {
+enum SavedCost {
     /// The transcript is out of sight, as in a sandbox.
     Unknown,
     Nothing,
     Totals(Totals),
 }
 
+/// For a CLI that did not end cleanly: takes the totals from its transcript, if this run saved any there.
+pub(super) async fn complete(progress: &mut Progress, session_id: &str, known: &SessionState) {
+    let (Some(folder), id) = (known.transcripts.clone(), session_id.to_string()) else { return };
+    let streamed = progress.totals.as_ref().map_or(0.0, |totals| totals.cost_usd);
+    match tokio::task::spawn_blocking(move || SavedCost::read(&folder, &id)).await {
+        Ok(SavedCost::Unknown) | Err(_) => {}
+        // Lower totals were saved by an earlier run.
+        Ok(SavedCost::Totals(saved))
+            if saved.cost_usd > known.totals.cost_usd + NOISE && saved.cost_usd > streamed - NOISE =>
+        {
+            (progress.totals, progress.worked, progress.are_totals_saved) = (Some(saved), true, true);
+        }
+        Ok(_) => progress.are_totals_saved = false,
+    }
+}
+
 impl SavedCost {
-    pub fn read(transcripts: &Path, session_id: &str) -> SavedCost {
+    fn read(transcripts: &Path, session_id: &str) -> SavedCost {
         let projects = std::fs::read_dir(transcripts).into_iter().flatten().flatten();
         let mut files = projects.map(|project| project.path().join(format!("{session_id}.jsonl")));
         let Some(tail) = files.find_map(|file| tail(&file).ok()) else { return SavedCost::Unknown };

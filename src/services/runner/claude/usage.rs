@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::base::clock::Time;
-use crate::model::{ModelUse, Totals, Window};
+use crate::model::{ModelUse, Provider, Totals, Window};
+use crate::services::runner::Limits;
 
 impl Totals {
     /// `None` when the result has no price at all: unknown is not zero.
@@ -25,20 +26,12 @@ impl Totals {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Limits {
-    /// Also true for a plain 429 and during paid overage.
-    pub rejected: bool,
-    pub overage: bool,
-    pub resets_at: Option<Time>,
-    pub windows: Vec<Window>,
-}
-
 impl Limits {
     pub(super) fn of(info: &Value) -> Limits {
         let reset = |value: &Value| Time::from_timestamp(value["resetsAt"].as_f64()? as i64, 0);
         let window = |name: &str, value: &Value| {
             Some(Window {
+                provider: Provider::Claude,
                 name: name.into(),
                 utilization: value["utilization"].as_f64()?,
                 resets_at: reset(value),

@@ -79,7 +79,11 @@ async fn work_survives_a_checkout_that_was_cloned_again() {
     let scene = Scene::new("").await;
     scene.prepare(&["site"]).await.unwrap();
     scene.sh("", "echo work >w/acme/t/site/a; rm -rf acme/site; git clone -q site.git acme/site").await;
-    scene.plan("other", &["site"]).prepare(&scene.org, &scene.vars, LIMIT).await.unwrap();
+    scene
+        .plan("other", &["site"])
+        .prepare(&scene.org, &scene.vars, LIMIT, &Default::default())
+        .await
+        .unwrap();
     assert!(scene.prepare(&["site"]).await.unwrap().1[0].contains("site.kept-1"));
     assert_eq!(scene.sh(TREE, "cat a ../site.kept-1/a").await, "one\nwork");
 }
@@ -93,10 +97,10 @@ async fn a_preparation_that_was_cut_short_is_finished_by_the_next() {
         let (mut cut_short, mut workspace) = (plan.clone(), plan);
         let _ = tokio::time::timeout(
             Duration::from_millis(step * 2),
-            cut_short.prepare(&scene.org, &scene.vars, LIMIT),
+            cut_short.prepare(&scene.org, &scene.vars, LIMIT, &Default::default()),
         )
         .await;
-        workspace.prepare(&scene.org, &scene.vars, LIMIT).await.unwrap();
+        workspace.prepare(&scene.org, &scene.vars, LIMIT, &Default::default()).await.unwrap();
         assert_eq!(workspace.trees[0].base.as_deref(), Some("trunk"));
         assert_eq!(scene.sh(&format!("w/acme/t{step}/site"), "git status --short; cat c").await, "one");
     }
@@ -107,7 +111,8 @@ async fn tasks_on_one_repository_can_be_prepared_at_once() {
     let scene = Scene::new("").await;
     scene.sh("colleague", PUSH).await;
     let mut plans: Vec<_> = (0..6).map(|id| scene.plan(&id.to_string(), &["site"])).collect();
-    let all = plans.iter_mut().map(|plan| plan.prepare(&scene.org, &scene.vars, LIMIT));
+    let stop = Default::default();
+    let all = plans.iter_mut().map(|plan| plan.prepare(&scene.org, &scene.vars, LIMIT, &stop));
     assert_eq!(futures_util::future::join_all(all).await, vec![Ok(Vec::new()); 6]);
 }
 

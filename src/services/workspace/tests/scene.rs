@@ -61,7 +61,7 @@ impl Scene {
     /// Always from the bare plan, as after a crash. Task `t` works in `w/acme/t`.
     pub async fn prepare(&self, repos: &[&str]) -> Result<(Workspace, Vec<String>), PrepareError> {
         let mut workspace = self.plan("t", repos);
-        let notes = workspace.prepare(&self.org, &self.vars, LIMIT).await?;
+        let notes = workspace.prepare(&self.org, &self.vars, LIMIT, &Default::default()).await?;
         Ok((workspace, notes))
     }
 

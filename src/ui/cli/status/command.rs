@@ -84,7 +84,7 @@ async fn ask_board(context: &Context) -> Result<Backlog> {
     let deadline = tokio::time::Instant::now() + BOARD_TIMEOUT;
     let listing = tokio::time::timeout_at(deadline, queue::candidates(context)).await;
     let cards = listing.map_err(|_| anyhow!("no answer in {}", words::duration(BOARD_TIMEOUT)))??.cards;
-    let mut rest = queue::Rest::of(cards);
+    let mut rest = queue::RemainingCards::of(cards);
     let effort = if context.tracker()?.is_local() { MOST_CARDS } else { EXAMINED_ON_A_REMOTE_BOARD };
     let fresh = || Backlog { as_of: Some(context.now()), ..Backlog::default() };
     let mut backlog = fresh();

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::config::schema::Schema;
-use crate::config::{Config, Org};
 use crate::services::board::Board;
 use crate::services::lease;
 use crate::services::lease::postgres::Database;
@@ -13,7 +13,7 @@ use crate::work::job;
 /// A run gets half of the lease to stop in, and a CLI that ignores every request takes over 20 s.
 const SHORTEST_SAFE_LEASE: Duration = Duration::from_secs(60);
 
-pub async fn lease_backend(config: &Config, org: &Org, schema: &Schema, board: &Board) -> Option<Finding> {
+pub async fn lease_backend(config: &Config, schema: &Schema, board: &Board) -> Option<Finding> {
     let lease_backend = match lease::open(config, schema, board) {
         Ok(lease_backend) => lease_backend?,
         Err(problem) => return Some(Finding::of_problem("claim", &problem)),
@@ -39,5 +39,5 @@ pub async fn postgres(config: &Config) -> Option<Finding> {
 }
 
 fn failure(check: &str, error: &anyhow::Error) -> Finding {
-    Finding::of_message(check, &format!("{error:#}"), "see docs/hosts.md")
+    Finding::of_message(check, &format!("{error:#}"), "see docs/guide/hosts.md")
 }

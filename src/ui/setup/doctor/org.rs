@@ -39,7 +39,7 @@ async fn board(config: &Config, org: &Org, findings: &mut Vec<Finding>) -> Vec<S
     match &opened {
         Ok((schema, board)) => {
             findings.extend(board.inspector.inspect().await);
-            findings.extend(super::claim::lease_backend(config, org, schema, board).await);
+            findings.extend(super::claim::lease_backend(config, schema, board).await);
         }
         Err((check, problem)) => findings.push(Finding::of_problem(check, problem)),
     }

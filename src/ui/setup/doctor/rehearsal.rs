@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::base::process::descendants;
+use crate::base::process::linux::SystemProcesses;
 use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::services::runner::claude::scripted_model::ScriptedModel;
@@ -52,7 +53,7 @@ async fn rehearse(config: &Config, scratch: &std::path::Path) -> Result<Finding>
     let runs: Vec<Run> = serde_json::from_str(&demo.ask(&["runs", "--json"]).await?)?;
     let run = runs.first().with_context(|| format!("no run started: `once` {}", once.failure()))?;
     if run.outcome.is_none() {
-        descendants::end(&run.id).await;
+        descendants::end(&SystemProcesses, &run.id).await;
     }
     let (outcome, reason) = (run.outcome.as_deref().unwrap_or("unfinished"), run.reason.clone());
     ensure!(outcome == "done", "the run is {outcome}: {}", reason.unwrap_or_else(|| once.failure()));

@@ -1,10 +1,12 @@
 //! The contract, judged by what the world saw. Each exception is a limit that CONTRACTS.md states.
 
-use super::world::{ATTEMPTS, Editor, POISON, POLL, Page, ROUND_TRIP, SETTLE, World};
+use super::world::{ATTEMPTS, Editor, JOB_INTERVAL, ORGS, POISON, POLL, Page, QUERY_LAG, ROUND_TRIP, World};
+use crate::config::Config;
 use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
-use crate::model::{Ending, Outcome, Run};
-use crate::run::{Context, journal};
-use crate::store::{outbox, runs, tasks};
+use crate::model::{Ending, Kind, Outcome, Run};
+use crate::run::journal;
+use crate::store::{Store, inbox, outbox, runs, tasks};
+use crate::work::agent::history;
 
 impl World {
     pub fn check_move(&mut self, index: usize, to: Stage) {
@@ -35,15 +37,27 @@ impl World {
         }
     }
 
-    pub fn check_start(&mut self, index: usize) {
-        if self.processes.iter().any(|process| process.card == index) {
-            self.breach(format!("run twice: card-{index} has two live sessions"));
+    pub fn check_start(&mut self, run: &Run) {
+        if run.kind == Kind::Subagent {
+            return;
         }
-        if self.cards[index].is_persons_own {
-            self.breach(format!("not ours: card-{index} is run, though a person has taken it"));
-        }
-        if self.now() < self.account_closed_until {
-            self.breach(format!("not paused: card-{index} is run before the usage limit resets"));
+        let (key, others) =
+            (run.key(), self.processes.iter().filter(|process| process.run.kind != Kind::Subagent));
+        let faults = [
+            (self.processes.iter().any(|process| process.run.key() == key), "run twice: two live sessions"),
+            (others.count() >= self.slots, "too many sessions: no slot was free"),
+            (
+                run.task_id().is_some_and(|id| self.cards[World::index(id)].is_persons_own),
+                "not ours: a person has taken it",
+            ),
+            // With more slots, a run may have been admitted before another met the limit.
+            (
+                self.slots == 1 && self.now() < self.account_closed_until,
+                "not paused: the usage limit has not reset",
+            ),
+        ];
+        for (_, fault) in faults.into_iter().filter(|(holds, _)| *holds) {
+            self.breach(format!("{fault}, for {key}"));
         }
     }
 
@@ -58,7 +72,8 @@ impl World {
     }
 
     pub fn check_stopped_in_time(&mut self, run: &Run) {
-        let page = &self.cards[World::index(&run.subject)];
+        let Some(id) = run.task_id() else { return };
+        let page = &self.cards[World::index(id)];
         let is_taken =
             page.editor == Editor::Person && (page.is_trashed || page.card.stage != Some(InProgress));
         let visible_since = page.edited_at.max(run.started_at).max(self.last_failed_read);
@@ -85,28 +100,58 @@ impl World {
 }
 
 /// What has not come to rest, if anything.
-pub fn unrest(context: &Context, world: &World) -> Option<String> {
+pub fn unrest(store: &Store, world: &World) -> Option<String> {
     if let Some(page) = world.cards.iter().find(|page| !world.is_at_rest(page)) {
         return Some(format!("{} stays {:?}", page.card.id, page.card.stage));
     }
-    let org = &context.org().name;
-    let left_over = context.store().read(|db| {
-        Ok([
-            (tasks::claimed(db, org)?.len(), "a claim is open"),
-            (outbox::pending(db, org)?.len(), "a write is unsent"),
-            (runs::live(db)?.len(), "a run has no outcome"),
-        ])
-    });
-    left_over.unwrap().into_iter().find(|(count, _)| *count > 0).map(|(_, what)| what.into())
+    let left_over = |org| {
+        store.read(|db| {
+            Ok([
+                (tasks::claimed(db, org)?.len(), "a claim is open"),
+                (outbox::pending(db, org)?.len(), "a write is unsent"),
+                (runs::live(db)?.len(), "a run has no outcome"),
+                (inbox::agents_with_mail(db)?.len(), "mail is unread"),
+            ])
+        })
+    };
+    ORGS.into_iter()
+        .flat_map(|org| left_over(org).unwrap())
+        .find(|(count, _)| *count > 0)
+        .map(|(_, what)| what.into())
 }
 
-pub fn check_records(context: &Context, world: &mut World) {
-    let mut runs = context.store().read(|db| runs::newest(db, None)).unwrap();
+pub fn check_records(config: &Config, store: &Store, world: &mut World) {
+    let mut runs = store.read(|db| runs::newest(db, None)).unwrap();
     runs.reverse();
-    let left = world.processes.iter().map(|process| format!("process left: of run {}", process.run));
-    let breaches: Vec<_> =
-        left.chain(entries(world)).chain(reports(world, &runs)).chain(claims(&runs)).collect();
+    let (tasks, others): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.kind == Kind::Task);
+    let left = world.processes.iter().map(|process| format!("process left: of run {}", process.run.id));
+    let breaches: Vec<_> = left
+        .chain(entries(world))
+        .chain(reports(world, &tasks))
+        .chain(claims(&tasks))
+        .chain(jobs(world, &others))
+        .chain(mail(config, store, world))
+        .collect();
     breaches.into_iter().for_each(|breach| world.breach(breach));
+}
+
+fn jobs(world: &World, runs: &[Run]) -> impl Iterator<Item = String> {
+    let occurrences = world.since(world.started_at).div_duration_f64(JOB_INTERVAL) as usize + 1;
+    let count =
+        |org: &str| runs.iter().filter(|run| run.kind == Kind::Job && run.org == org && run.worked).count();
+    ORGS.into_iter().filter(move |org| count(org) > occurrences).map(|org| format!("job run twice: in {org}"))
+}
+
+/// Each letter is in its agent's history exactly once.
+fn mail(config: &Config, store: &Store, world: &World) -> impl Iterator<Item = String> {
+    let path = history::path(&config.state_dir, "lead");
+    history::flush(store, &path, "lead").unwrap();
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    world.mail.iter().filter_map(move |letter| match text.matches(letter).count() {
+        0 => Some(format!("mail lost: {letter}")),
+        1 => None,
+        _ => Some(format!("mail doubled: {letter}")),
+    })
 }
 
 fn entries(world: &World) -> impl Iterator<Item = String> {
@@ -117,9 +162,11 @@ fn entries(world: &World) -> impl Iterator<Item = String> {
         let is_refused = world.refused.contains(&token);
         let text = session.journalled.as_ref().filter(|text| !text.contains(POISON) && !is_refused);
         let fault = match found[..] {
-            [] if session.worked && !is_refused => "entry lost",
+            [] if (session.worked && session.is_task || session.journalled.is_some()) && !is_refused => {
+                "entry lost"
+            }
             [_, ..] if !session.worked => "entry without work",
-            [_, _, ..] if world.query_lag <= SETTLE => "entry doubled",
+            [_, _, ..] if world.query_lag <= QUERY_LAG => "entry doubled",
             [entry] if text.is_some_and(|text| entry.draft || entry.body != *text) => "entry outdated",
             _ => return None,
         };

@@ -1,0 +1,42 @@
+//! Everything that reads `/proc`.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::ProcessTable;
+use super::descendants::{RUN_VARIABLE, limit_marker};
+
+pub struct SystemProcesses;
+
+impl ProcessTable for SystemProcesses {
+    fn marked(&self, run_id: &str) -> Vec<Pid> {
+        let (variable, mark) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_marker(run_id)));
+        let is_marked = |pid: &i32| {
+            let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+            let is_zombie = || {
+                String::from_utf8_lossy(&read("stat"))
+                    .rsplit_once(") ")
+                    .is_none_or(|(_, rest)| rest.starts_with('Z'))
+            };
+            let has_variable =
+                || read("environ").split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes());
+            (String::from_utf8_lossy(&read("limits")).contains(&mark) || has_variable()) && !is_zombie()
+        };
+        let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        pids.filter(is_marked).map(Pid::from_raw).filter(|pid| *pid != Pid::this()).collect()
+    }
+
+    fn signal(&self, pid: Pid, signal: Signal) {
+        let _ = kill(pid, signal);
+    }
+}
+
+/// A short path to a folder, valid while the folder is open.
+pub(super) fn short_path(folder: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
+}

@@ -1,0 +1,39 @@
+//! Takes a run of any kind from its first record to its outcome.
+
+use anyhow::Result;
+
+use super::finish::{Decide, finish};
+use super::recover::end_processes;
+use super::{Context, RunHandle};
+use crate::model::{Ending, Run};
+use crate::store::{Db, runs};
+
+/// What is particular to a task's run, a job or an agent's session.
+pub trait Work: Decide {
+    /// The run's first record. It is saved in the same transaction.
+    fn begin(&mut self, db: &Db) -> Result<Run>;
+
+    /// Either side may hold the ending, so that `?` ends the run. `None` says that there was nothing to do.
+    async fn perform(&mut self, run: &mut Run, handle: &RunHandle) -> Result<Option<Ending>, Ending>;
+
+    /// Called once no process of the run is left.
+    async fn collect(&mut self, _run: &mut Run, _handle: &RunHandle) {}
+}
+
+/// `None` if there was nothing to do, which leaves no record. After an error, `recover` finishes the run.
+pub async fn execute(context: &Context, handle: &RunHandle, work: &mut impl Work) -> Result<Option<Run>> {
+    let shared = &context.shared;
+    let mut run = shared.store.write(|db| {
+        let run = Run { provider: shared.runner.provider(), ..work.begin(db)? };
+        runs::save(db, &run).map(|()| run)
+    })?;
+    let ending = work.perform(&mut run, handle).await.unwrap_or_else(Some);
+    end_processes(shared, &run, &context.folder_of(&run)).await;
+    let Some(ending) = ending else {
+        return shared.store.write(|db| runs::forget(db, &run.id)).map(|()| None);
+    };
+    work.collect(&mut run, handle).await;
+    run.end(ending, context.now());
+    shared.store.write(|db| runs::save(db, &run))?;
+    finish(shared, run, work).await.map(Some)
+}

@@ -1,0 +1,38 @@
+//! Claude Code as a `Runner`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::child::ClaudeSession;
+use super::saved_cost;
+use crate::base::mcp::Tools;
+use crate::model::{Ending, Provider, SessionState};
+use crate::services::runner::gate::Gatekeeper;
+use crate::services::runner::interface::Runner;
+use crate::services::runner::{Launch, Progress, Session};
+use crate::store::folder::RunFolder;
+
+pub struct Claude;
+
+#[async_trait]
+impl Runner for Claude {
+    fn provider(&self) -> Provider {
+        Provider::Claude
+    }
+
+    fn start(
+        &self,
+        launch: &Launch,
+        tools: Arc<dyn Tools>,
+        gate: Option<Arc<dyn Gatekeeper>>,
+    ) -> Result<Box<dyn Session>, Ending> {
+        Ok(Box::new(ClaudeSession::start(launch, tools, gate)?))
+    }
+
+    async fn replay(&self, folder: &RunFolder, session_id: &str, known: &SessionState) -> Progress {
+        let mut progress = Progress { are_totals_saved: true, ..Progress::replay(&folder.events()) };
+        saved_cost::complete(&mut progress, session_id, known).await;
+        progress
+    }
+}

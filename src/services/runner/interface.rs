@@ -1,0 +1,86 @@
+//! What the worker needs of a coding agent.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Progress;
+use super::gate::Gatekeeper;
+use crate::base::mcp::Tools;
+use crate::base::process::Vars;
+use crate::config::session_settings::SessionSettings;
+use crate::config::{Config, Org};
+use crate::model::{Ending, Provider, SessionState};
+use crate::store::folder::RunFolder;
+
+#[async_trait]
+pub trait Runner: Send + Sync {
+    fn provider(&self) -> Provider;
+
+    /// Starts the program, and does not wait for it to be ready.
+    fn start(
+        &self,
+        launch: &Launch,
+        tools: Arc<dyn Tools>,
+        gate: Option<Arc<dyn Gatekeeper>>,
+    ) -> Result<Box<dyn Session>, Ending>;
+
+    /// What a run had done when its worker died, from the files that it left.
+    async fn replay(&self, folder: &RunFolder, session_id: &str, known: &SessionState) -> Progress;
+}
+
+#[async_trait]
+pub trait Session: Send + Sync {
+    /// Waits until the program is ready, and checks whom it would bill. The model is not asked.
+    async fn preflight(&mut self) -> Result<(), Ending>;
+
+    /// The runner's own id of the conversation. Known after `preflight`.
+    fn id(&self) -> String;
+
+    /// Where the runner keeps its own record of the conversation.
+    fn transcripts(&self) -> Option<PathBuf>;
+
+    /// `receipt` is a UUID, which comes back in `RunnerEvent::Receipt`. The text is never read as a command.
+    fn send(&mut self, receipt: &str, text: &str, images: &[Image]);
+
+    /// Safe to cancel.
+    async fn next(&mut self) -> RunnerEvent;
+
+    fn progress(&self) -> &Progress;
+
+    /// Ends the program, gracefully if it can.
+    async fn close(self: Box<Self>) -> Progress;
+}
+
+pub struct Launch<'a> {
+    pub config: &'a Config,
+    pub org: &'a Org,
+    pub folder: RunFolder,
+    pub session_id: String,
+    /// From its earlier runs.
+    pub known: SessionState,
+    pub cwd: PathBuf,
+    /// Already cleaned; the login token is added here.
+    pub vars: Vars,
+    pub settings: SessionSettings,
+    pub system_prompt: String,
+    /// Whether a person may be reading the answer as it is written.
+    pub is_watched: bool,
+}
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
+pub enum RunnerEvent {
+    /// The message with this id is now part of the conversation.
+    Receipt(String),
+    Progress,
+    /// A result in which the model was not asked; the real one may follow.
+    EmptyResult,
+    TurnEnded(Ending),
+    Exited(Ending),
+}

@@ -1,0 +1,84 @@
+//! What a task's run does with its workspace. The simulation replaces git behind this trait.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use super::PrepareError;
+use crate::base::process::Vars;
+use crate::config::Org;
+use crate::model::{Change, Workspace};
+
+#[async_trait]
+pub trait Workspaces: Send + Sync {
+    /// Returns notes for the report.
+    async fn prepare(
+        &self,
+        workspace: &mut Workspace,
+        org: &Org,
+        vars: &Vars,
+        limit: Duration,
+        stop: &CancellationToken,
+    ) -> Result<Vec<String>, PrepareError>;
+
+    /// Writes the git guard into `folder`, points `vars` at it, and notes where the branches are.
+    async fn guard(
+        &self,
+        workspace: &Workspace,
+        claim_id: &str,
+        folder: &Path,
+        vars: &mut Vars,
+    ) -> Result<()>;
+
+    async fn commits_by_session(
+        &self,
+        workspace: &Workspace,
+        claim_id: &str,
+        vars: &Vars,
+    ) -> Result<Vec<String>>;
+
+    async fn changes(&self, workspace: &Workspace, vars: &Vars, patch: &Path) -> Result<Vec<Change>>;
+}
+
+pub struct GitWorkspaces;
+
+#[async_trait]
+impl Workspaces for GitWorkspaces {
+    async fn prepare(
+        &self,
+        workspace: &mut Workspace,
+        org: &Org,
+        vars: &Vars,
+        limit: Duration,
+        stop: &CancellationToken,
+    ) -> Result<Vec<String>, PrepareError> {
+        workspace.prepare(org, vars, limit, stop).await
+    }
+
+    async fn guard(
+        &self,
+        workspace: &Workspace,
+        claim_id: &str,
+        folder: &Path,
+        vars: &mut Vars,
+    ) -> Result<()> {
+        workspace.watch_commits(claim_id, vars).await?;
+        workspace.guard(folder, vars)
+    }
+
+    async fn commits_by_session(
+        &self,
+        workspace: &Workspace,
+        claim_id: &str,
+        vars: &Vars,
+    ) -> Result<Vec<String>> {
+        workspace.commits_by_session(claim_id, vars).await
+    }
+
+    async fn changes(&self, workspace: &Workspace, vars: &Vars, patch: &Path) -> Result<Vec<Change>> {
+        workspace.changes(vars, patch).await
+    }
+}

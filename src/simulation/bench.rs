@@ -1,0 +1,84 @@
+//! The files and the store that the histories of one thread share, because they are costly to make.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use super::world::{ATTEMPTS, JOB_INTERVAL, ORGS, Outside, POLL, REPOS};
+use crate::config::Config;
+use crate::daemon::{Settings, Worker};
+use crate::run::Shared;
+use crate::run::live::LiveRuns;
+use crate::services::board::Board;
+use crate::store::Store;
+
+pub struct Bench {
+    pub store: Store,
+    config: Config,
+    _root: tempfile::TempDir,
+}
+
+impl Bench {
+    pub fn new() -> Bench {
+        // In memory if possible, since the worker syncs its files.
+        let root = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let write = |name: &str, text: &str| {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(&path, text).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        };
+        for org in ORGS {
+            write(&format!("{org}/agent-context/_schema.md"), "---\ntracker: t\nactivity_log: l\n---\n");
+            REPOS.iter().for_each(|repo| write(&format!("{org}/{repo}/README"), ""));
+        }
+        let minutes = JOB_INTERVAL.as_secs() / 60;
+        write(
+            "jobs/audit.yaml",
+            &format!("{{name: audit, every_minutes: {minutes}, org: all, prompt: Audit.}}"),
+        );
+        write(
+            "jobs/standup.yaml",
+            &format!("{{name: standup, every_minutes: {minutes}, agent: lead, prompt: Report.}}"),
+        );
+        write("agents/lead.md", "Lead the work.");
+        write("agents/aide.md", "---\nparent: lead\n---\nHelp.");
+        write("env", "CLAUDE_CODE_OAUTH_TOKEN=made-up-token");
+        let config = format!(
+            "constellation_root: .\nstate_dir: state\nworkspaces_dir: workspaces\njobs_dir: jobs\nagents_dir: agents\n\
+            orgs: [{{name: acme, notion_token_env: UNUSED_A}}, {{name: beta, notion_token_env: UNUSED_B}}]\n\
+            claude: {{bin: /bin/sh}}\ndisk: {{min_free: 0}}\npoll_seconds: {}\ntasks: {{isolation: none, attempts: {ATTEMPTS}}}",
+            POLL.as_secs()
+        );
+        write("config.yaml", &config);
+        let config = Config::load(&root.path().join("config.yaml")).unwrap();
+        Bench { store: Store::in_memory().unwrap(), config, _root: root }
+    }
+
+    /// Empties the store and the state folder, and draws the configuration of a new history.
+    pub fn reset(&self, outside: &Outside) -> Config {
+        self.store.clear().unwrap();
+        let _ = fs::remove_dir_all(&self.config.state_dir);
+        fs::create_dir(&self.config.state_dir).unwrap();
+        let mut world = outside.world();
+        let mut config = Config { max_sessions: world.slots, ..self.config.clone() };
+        config.orgs.iter_mut().for_each(|org| org.tasks.expose_token = world.chance(30));
+        config.jobs_dir = config.jobs_dir.filter(|_| world.chance(40));
+        config
+    }
+}
+
+/// The real worker, with `outside` in place of each service.
+pub fn worker(config: &Config, outside: &Outside) -> Worker {
+    let (service, boards) = (Arc::new(outside.clone()), outside.clone());
+    let shared = Shared {
+        clock: outside.clock.clone(),
+        runner: service.clone(),
+        processes: service.clone(),
+        workspaces: service.clone(),
+        memory: service,
+        open_board: Arc::new(move |_, org, _| Ok(Board::of(Arc::new(boards.of_org(&org.name))))),
+        ..Shared::new(outside.store.clone(), LiveRuns::default(), crate::work::tools::for_caller)
+    };
+    Worker::new(Settings::with(config.clone(), shared), true, None)
+}

@@ -1,0 +1,75 @@
+//! Stands in for the process table, git and memory.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+use tokio_util::sync::CancellationToken;
+
+use super::world::Outside;
+use crate::base::process::{ProcessTable, Vars};
+use crate::config::{Config, Org};
+use crate::model::{Change, Health, Workspace};
+use crate::services::memory::index::Document;
+use crate::services::memory::{Memory, Query, Recalled};
+use crate::services::workspace::{PrepareError, Workspaces};
+
+impl ProcessTable for Outside {
+    fn marked(&self, run_id: &str) -> Vec<Pid> {
+        let world = self.world();
+        world
+            .processes
+            .iter()
+            .filter(|process| process.run.id == run_id)
+            .map(|process| Pid::from_raw(process.pid))
+            .collect()
+    }
+
+    fn signal(&self, pid: Pid, signal: Signal) {
+        let mut world = self.world();
+        if !crate::sabotage::is_dead() && (signal == Signal::SIGKILL || world.chance(90)) {
+            world.processes.retain(|process| process.pid != pid.as_raw());
+        }
+    }
+}
+
+#[async_trait]
+impl Workspaces for Outside {
+    async fn prepare(
+        &self,
+        _: &mut Workspace,
+        _: &Org,
+        _: &Vars,
+        _: Duration,
+        stop: &CancellationToken,
+    ) -> Result<Vec<String>, PrepareError> {
+        stop.run_until_cancelled(self.wait(1..3000)).await;
+        Ok(Vec::new())
+    }
+
+    async fn guard(&self, _: &Workspace, _: &str, _: &Path, _: &mut Vars) -> Result<()> {
+        Ok(())
+    }
+
+    async fn commits_by_session(&self, _: &Workspace, _: &str, _: &Vars) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn changes(&self, _: &Workspace, _: &Vars, _: &Path) -> Result<Vec<Change>> {
+        Ok(Vec::new())
+    }
+}
+
+#[async_trait]
+impl Memory for Outside {
+    async fn recall(&self, _: &Config, _: &Org, _: &Query, _: &str) -> Recalled {
+        Health::default().into()
+    }
+
+    async fn remember(&self, _: &Config, _: &Org, _: Document) -> Result<()> {
+        Ok(())
+    }
+}

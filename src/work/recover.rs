@@ -1,0 +1,55 @@
+//! Finds the runs that have a record but no owner, and finishes them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::job;
+use crate::base::clock::Time;
+use crate::model::{Kind, Run, RunKey};
+use crate::run::live::{Needs, Reservation};
+use crate::run::recover::{end_orphan, recover};
+use crate::run::{Decide, Shared, decide_by_ending};
+use crate::store::{Db, runs};
+
+/// A job's or an agent's run whose definition may be gone, so only its record counts.
+struct Unowned(Time);
+
+impl Decide for Unowned {
+    type Evidence = ();
+
+    fn decide(&self, db: &Db, run: &mut Run, (): (), _: bool) -> Result<()> {
+        if run.kind == Kind::Job {
+            return job::results::decide(db, run, self.0);
+        }
+        decide_by_ending(db, run, self.0)?;
+        job::turn::record_recovered(db, run, self.0)
+    }
+}
+
+/// Called at the start and at each poll. A task's outcome depends on its card, so its processes are only ended
+/// here, and `task::poll` finishes it. Without `org`, it covers also the orgs that have left the configuration.
+pub async fn unowned_runs(shared: &Shared, state_dir: &Path, org: Option<&str>) -> Result<()> {
+    let mut by_key: BTreeMap<RunKey, Vec<Run>> = BTreeMap::new();
+    for run in shared.store.read(runs::live)?.into_iter().filter(|run| org.is_none_or(|org| run.org == org)) {
+        by_key.entry(run.key()).or_default().push(run);
+    }
+    let reserved = by_key
+        .into_iter()
+        .filter_map(|(key, runs)| Some((shared.live.reserve(key, Needs::default())?, runs)));
+    let finish_all = |(reservation, runs): (Reservation, Vec<Run>)| async move {
+        let _reserved = reservation;
+        for mut run in runs {
+            if run.ending.is_none() {
+                tracing::warn!("{} was left unfinished", run.label());
+            }
+            match run.kind {
+                Kind::Task => end_orphan(shared, state_dir, &mut run).await?,
+                _ => drop(recover(shared, state_dir, run, &Unowned(shared.clock.now())).await?),
+            }
+        }
+        Ok(())
+    };
+    futures_util::future::try_join_all(reserved.map(finish_all)).await.map(drop)
+}

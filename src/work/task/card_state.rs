@@ -1,0 +1,41 @@
+//! Finds out whether a claimed card is still this worker's.
+
+use std::convert::Infallible;
+
+use super::lifecycle::CardState;
+use crate::config::schema::Stage;
+use crate::model::{Stop, Task};
+use crate::run::{Context, RunHandle};
+use crate::services::board::BoardResult;
+
+/// Only a session that holds the token can have made a move under the integration's name.
+pub async fn read(context: &Context, task: &Task, holds_token: bool) -> BoardResult<CardState> {
+    let board = context.tracker().map_err(crate::services::board::BoardError::Schema)?;
+    if board.key() != task.board {
+        return Ok(CardState::MovedByPerson);
+    }
+    let lease = super::leasing::renew(context, &task.id).await;
+    if lease.map_err(|error| crate::services::board::BoardError::Unavailable(format!("{error:#}")))?
+        == crate::services::lease::LeaseState::Lost
+    {
+        return Ok(CardState::TakenOver);
+    }
+    Ok(match board.card(&task.id).await? {
+        Some(card) if card.stage == Some(Stage::InProgress) => CardState::Ours,
+        Some(card) if holds_token && board.is_own_edit(&card).await? => CardState::MovedBySession(card.stage),
+        _ => CardState::MovedByPerson,
+    })
+}
+
+/// Stops the run within a poll when a person moves or trashes its card, or another host takes it.
+pub async fn watch(context: &Context, handle: &RunHandle, task: &Task, holds_token: bool) -> Infallible {
+    loop {
+        tokio::time::sleep(context.config.poll).await;
+        handle.stop(match read(context, task, holds_token).await {
+            Ok(CardState::MovedByPerson) => Stop::CardMoved,
+            Ok(CardState::TakenOver) => Stop::LeaseLost,
+            _ => continue,
+        });
+        return std::future::pending().await;
+    }
+}

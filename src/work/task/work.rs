@@ -1,0 +1,127 @@
+//! One run of a task, as `Work`: how it begins, and how its ending becomes a step of the lifecycle.
+
+use anyhow::{Context as _, Result};
+
+use super::lifecycle::{CardState, End, Event};
+use super::{after, card_state, check, facts, guard, in_workspace, transition, vars, waiting};
+use crate::model::{Ending, Kind, Run, Task, Used};
+use crate::run::attention::{alerts, questions};
+use crate::run::{Context, Decide, RunHandle, Work, journal};
+use crate::store::Db;
+
+pub struct TaskWork<'a> {
+    pub context: &'a Context,
+    pub task: Task,
+}
+
+impl Work for TaskWork<'_> {
+    fn begin(&mut self, db: &Db) -> Result<Run> {
+        let TaskWork { context, task } = self;
+        let tree = task.workspace.as_ref().and_then(|workspace| workspace.trees.first());
+        let settings = task.settings(context.org());
+        let run = Run {
+            url: Some(task.url.clone()),
+            claim_id: task.claim.as_ref().map(|claim| claim.id.clone()),
+            session_id: Some(task.session_id.clone()),
+            repo: task.repo().map(String::from),
+            branch: tree.and_then(|tree| tree.branch.clone()),
+            workspace: tree.map(|tree| tree.path.clone()),
+            holds_token: settings.expose_token,
+            ..Run::new(Kind::Task, &task.org, &task.id, &task.title, context.now())
+        };
+        // Clears the alert of an earlier failure.
+        alerts::of_run(db, &run, context.now())?;
+        *task = transition::apply(
+            db,
+            &task.address(),
+            Event::Started { run: run.id.clone() },
+            None,
+            context.now(),
+        )?;
+        Ok(run)
+    }
+
+    async fn perform(&mut self, run: &mut Run, handle: &RunHandle) -> Result<Option<Ending>, Ending> {
+        let TaskWork { context, task } = self;
+        tracing::info!("{} starts", run.label());
+        run.check = Some(check::not_yet(task, task.settings(context.org())));
+        let (known, holds_token) = (task.clone(), run.holds_token);
+        let workspace = task.workspace.as_mut().context("the task has no workspace")?;
+        tokio::select! {
+            biased;
+            ending = in_workspace::perform(context, handle, &known, workspace, run) => ending.map(Some),
+            never = card_state::watch(context, handle, &known, holds_token) => match never {},
+        }
+    }
+
+    async fn collect(&mut self, run: &mut Run, _: &RunHandle) {
+        let TaskWork { context, task } = self;
+        let (Some(workspace), Ok(vars)) = (&task.workspace, vars::of_run(context, task, run)) else { return };
+        guard::flag_commits(context, task, workspace, &vars, run).await;
+        if run.prompted {
+            match context.shared.workspaces.changes(workspace, &vars, &context.folder_of(run).patch()).await {
+                Ok(changes) => run.changes = Some(changes),
+                Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
+            }
+        }
+        check::note_doubts(run, workspace, task.settings(context.org()));
+    }
+}
+
+impl Decide for TaskWork<'_> {
+    type Evidence = CardState;
+
+    async fn gather(&self, run: &mut Run) -> Result<CardState> {
+        let TaskWork { context, task } = self;
+        context.outbox()?.flush_lane(&task.id, None).await?;
+        journal::look_for_own_entry(context, run).await?;
+        let card = card_state::read(context, task, run.holds_token).await.unwrap_or(CardState::Ours);
+        if run.ending == Some(Ending::Finished)
+            && !context.store().read(|db| questions::open_for(db, run))?.is_empty()
+        {
+            waiting::note_earlier_comments(context, &task.address()).await?;
+        }
+        Ok(card)
+    }
+
+    fn decide(&self, db: &Db, run: &mut Run, card: CardState, in_outage: bool) -> Result<()> {
+        let (context, settings) = (self.context, self.task.settings(self.context.org()));
+        let end = End {
+            ending: run.ending.clone().context("the run has no ending")?,
+            at: run.ended_at.unwrap_or(context.now()),
+            used: Used {
+                time: run.duration(context.now()),
+                cost_usd: run.cost_usd().unwrap_or(0.0),
+                prompted: run.prompted,
+                worked: run.worked,
+                ..Used::default()
+            },
+            flags: flags(db, run, &self.task)?,
+            questions: questions::open_for(db, run)?,
+            card,
+            attempts: settings.attempts,
+            backoff: settings.backoff,
+            in_outage,
+        };
+        let task = transition::apply(db, &self.task.address(), Event::Ended(end), Some(run), context.now())?;
+        facts::queue(db, context, &task, run)?;
+        after::schedule(context, &task, run);
+        Ok(())
+    }
+}
+
+/// The parts of the contract that the run did not meet.
+fn flags(db: &Db, run: &Run, task: &Task) -> Result<Vec<String>> {
+    let mut flags = run.flags.clone();
+    if run.ending == Some(Ending::Finished) {
+        let is_the_checks = |path| run.check.as_ref().is_some_and(|check| check.left_behind.contains(path));
+        let changed_nothing =
+            run.changes.as_ref().is_some_and(|all| all.iter().all(|change| is_the_checks(&change.path)));
+        flags.extend(
+            (changed_nothing && !run.denials.is_empty())
+                .then(|| "Tools were denied, and nothing changed.".into()),
+        );
+        flags.extend(journal::shortfall(db, &task.session_id)?);
+    }
+    Ok(flags)
+}
