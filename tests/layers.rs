@@ -104,16 +104,22 @@ fn crate_graph() -> Graph {
     graph(&sources)
 }
 
-/// The modules that lie on a cycle, or between two.
-fn cyclic(mut graph: Graph) -> Graph {
-    loop {
-        let before = graph.clone();
-        graph.values_mut().for_each(|targets| targets.retain(|target| before.contains_key(target)));
-        graph.retain(|module, targets| !targets.is_empty() && before.values().any(|of| of.contains(module)));
-        if graph == before {
-            return graph;
+/// The modules that lie on a cycle, each with the next step of it.
+fn cyclic(graph: Graph) -> Graph {
+    let reaches = |from: &String, goal: &String| {
+        let (mut seen, mut open) = (BTreeSet::new(), vec![from]);
+        while let Some(module) = open.pop() {
+            open.extend(graph[module].iter().filter(|target| seen.insert(*target)));
         }
-    }
+        seen.contains(goal)
+    };
+    let steps =
+        |module: &String| graph[module].iter().filter(|target| reaches(target, module)).cloned().collect();
+    graph
+        .keys()
+        .filter(|module| reaches(module, module))
+        .map(|module| (module.clone(), steps(module)))
+        .collect()
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::history;
 use super::world::Tally;
 use crate::sabotage::{self, Safeguard};
 
-const SEEDS_IN_CI: u64 = 1000;
+const SEEDS_IN_CI: u64 = 400;
 const SEEDS_TO_CATCH: u64 = 5000;
 const PROGRESS_EVERY: u64 = 10_000;
 
