@@ -7,14 +7,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tracing::field::Field;
-use tracing::{Event, Level, Metadata, Subscriber};
+use tracing::{Event, Level, Subscriber};
 use tracing_appender::rolling::RollingFileAppender;
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::base::clock;
+use crate::base::process::Vars;
 use crate::base::text::{cut, fence, secrets};
 use crate::run::ledger::COST_TARGET;
 
+const LEVEL_VARIABLE: &str = "AGENT_WORKER_LOG";
 const NAME: &str = "worker.log";
 const ROTATE_AT: u64 = 10 << 20;
 const KEPT_FILES: u32 = 4;
@@ -32,7 +35,13 @@ struct LogFile {
 struct Lines;
 
 pub fn to_terminal() {
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines));
+    let typed = Vars::of_process().get(LEVEL_VARIABLE).map(str::parse::<Level>);
+    let level = typed.as_ref().and_then(|level| level.as_ref().ok().copied()).unwrap_or(Level::INFO);
+    let targets = Targets::new().with_target("agent_worker", level).with_target(COST_TARGET, Level::INFO);
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines).with(targets));
+    if let Some(Err(_)) = typed {
+        tracing::warn!("{LEVEL_VARIABLE} is not a log level; write error, warn, info, debug or trace");
+    }
 }
 
 /// For a command whose terminal shows a conversation.
@@ -70,11 +79,6 @@ impl LogFile {
 }
 
 impl<S: Subscriber> Layer<S> for Lines {
-    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        let is_ours = metadata.target().starts_with("agent_worker") || metadata.target() == COST_TARGET;
-        is_ours && *metadata.level() <= Level::INFO
-    }
-
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut message = String::new();
         event.record(&mut |_: &Field, value: &dyn Debug| message += &format!("{value:?}"));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{After, Change, Check, Ending, Health, Stop, Totals};
+use super::{After, Change, Check, Ending, Health, Provider, Stop, Totals};
 use crate::base::clock::{self, Time};
 
 #[derive(
@@ -31,14 +31,6 @@ pub struct RunKey {
     pub kind: Kind,
     /// A task's id, or the name of a job or an agent.
     pub subject: String,
-}
-
-/// Whose account a session uses. Usage limits, pauses and outages are kept for each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Provider {
-    #[default]
-    Claude,
 }
 
 /// What a session is in its agent's family, which decides its tools.

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Provider;
 use crate::base::clock::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,4 +60,12 @@ pub struct Window {
     /// From 0 to 1.
     pub utilization: f64,
     pub resets_at: Option<Time>,
+}
+
+/// Whose account a session uses. Usage limits, pauses and outages are kept for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provider {
+    #[default]
+    Claude,
 }

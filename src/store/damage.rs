@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use rusqlite::ErrorCode;
 
 use super::Db;
+use super::rows::Flaw;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
@@ -18,11 +19,6 @@ pub struct Damaged {
     file: PathBuf,
     cause: String,
 }
-
-/// What is wrong with the content, where SQLite itself raises no error.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Flaw(pub String);
 
 impl Damaged {
     pub(super) fn of(file: &Path, error: &anyhow::Error) -> Option<Damaged> {

@@ -9,12 +9,10 @@ use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use super::damage::{self, Flaw};
 use super::folder::StateFolder;
-use super::{Damaged, space};
+use super::rows::Flaw;
+use super::{Damaged, Db, damage, space};
 use crate::base::text::file;
-
-pub type Db = Connection;
 
 /// The format's version is the number of these that have run. A released one is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
@@ -122,16 +120,15 @@ impl Store {
 
     /// Reads the whole file on a connection of its own, so that other queries go on meanwhile.
     pub fn examine(&self) -> Result<()> {
-        self.is_in_place()?;
         let Some((path, _)) = &self.0.file else { return Ok(()) };
         let open = || Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
-        let examined = open().map_err(Into::into).and_then(|db| {
+        let examined = self.check_inode().and_then(|()| Ok(open()?)).and_then(|db| {
             db.execute_batch("PRAGMA cache_size = -512")?;
             db.busy_timeout(BUSY_TIMEOUT)?;
             damage::examine(&db)
         });
         // Damage is remembered, as if the shared connection had met it.
-        self.guarded(|_| examined)
+        examined.or_else(|error| self.guarded(|_| Err(error)))
     }
 
     /// Damage that was met so far, or that shows without reading the file.
@@ -140,13 +137,18 @@ impl Store {
         self.0.damage.get().cloned()
     }
 
-    /// SQLite's cache would hide that the file was emptied or taken away.
     fn is_in_place(&self) -> Result<()> {
-        let Some((path, inode)) = &self.0.file else { return Ok(()) };
-        self.guarded(|_| match damage::identify(path)? {
-            Some(found) if found == *inode => Ok(()),
-            _ => bail!(Flaw("it was removed or replaced while in use".into())),
-        })
+        self.guarded(|_| self.check_inode())
+    }
+
+    /// SQLite's cache would hide that the file was emptied or taken away.
+    fn check_inode(&self) -> Result<()> {
+        match &self.0.file {
+            Some((path, inode)) if damage::identify(path)? != Some(*inode) => {
+                bail!(Flaw("it was removed or replaced while in use".into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn folder(&self) -> Option<&Path> {
@@ -215,4 +217,23 @@ fn version(db: &Db) -> Result<usize> {
         );
     }
     Ok(version)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use std::time::Duration;
+
+    #[test]
+    fn examining_the_file_does_not_need_the_shared_connection() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        let (other, (sender, examined)) = (store.clone(), std::sync::mpsc::channel());
+        let while_locked = store.read(|_| {
+            std::thread::spawn(move || sender.send(other.examine()));
+            examined.recv_timeout(Duration::from_secs(60))?
+        });
+        while_locked.unwrap();
+    }
 }

@@ -22,4 +22,5 @@ pub mod tally;
 pub mod tasks;
 
 pub use damage::Damaged;
-pub use database::{Db, Store};
+pub use database::Store;
+pub use rows::Db;

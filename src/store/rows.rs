@@ -1,12 +1,11 @@
 //! Rows whose first column is a JSON document.
 
 use anyhow::Result;
-use rusqlite::Params;
+use rusqlite::{Connection, Params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Db;
-use super::damage::Flaw;
+pub type Db = Connection;
 
 pub fn all<T: DeserializeOwned>(db: &Db, sql: &str, params: impl Params) -> Result<Vec<T>> {
     let mut statement = db.prepare_cached(sql)?;
@@ -31,3 +30,8 @@ pub fn execute(db: &Db, sql: &str, params: impl Params) -> Result<usize> {
 pub fn doc(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)?)
 }
+
+/// What is wrong with the content, where SQLite itself raises no error.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Flaw(pub String);

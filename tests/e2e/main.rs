@@ -40,6 +40,7 @@ mod mirror;
 mod nightly;
 mod notion_faults;
 mod outages;
+mod ownership;
 mod parallel;
 mod pauses;
 mod prompt;

@@ -11,6 +11,7 @@ use crate::base::mcp::Gating;
 use crate::config::approval::Mode;
 use crate::services::runner::gate::{Call, Effect};
 
+const UNCLEAR: &str = "the gate cannot tell which hosts this command changes";
 const VERDICT_LIFE: Duration = Duration::from_secs(15 * 60);
 /// Files in these make git or Claude Code run commands, which no gate would see.
 const SETTINGS_FOLDERS: [&str; 2] = [".git", ".claude"];
@@ -38,7 +39,8 @@ pub fn need(
         (Mode::Off, _) | (_, Gating::Free) | (Mode::Ask | Mode::Engine, Gating::Strict) => Need::Nothing,
         (Mode::Ask | Mode::Strict, _) => Need::Approval(None),
         (Mode::Engine, Gating::Ask) => {
-            let needs = hosts(call).into_iter().map(|host| need_on(verdicts.get(&host), host, now));
+            let Some(hosts) = hosts(call) else { return Need::Approval(Some(UNCLEAR.into())) };
+            let needs = hosts.into_iter().map(|host| need_on(verdicts.get(&host), host, now));
             needs.max_by_key(strictness).unwrap_or(Need::Nothing)
         }
     }
@@ -55,12 +57,12 @@ fn gating(effect: &Effect, workspace: &Path) -> Gating {
     }
 }
 
-fn hosts(call: &Call) -> BTreeSet<String> {
+fn hosts(call: &Call) -> Option<BTreeSet<String>> {
     if let Effect::Shell(command) = &call.effect {
         return shell::changed_hosts(command);
     }
     let named = ["host", "hostname", "url"].iter().find_map(|key| call.input[key].as_str());
-    BTreeSet::from([named.map_or(LOCAL.into(), shell::host_name)])
+    Some(BTreeSet::from([named.map_or(LOCAL.into(), shell::host_name)]))
 }
 
 fn need_on(verdict: Option<&Verdict>, host: String, now: Time) -> Need {
@@ -129,5 +131,28 @@ mod tests {
         assert_eq!(need(16, "ssh db1 reboot"), Need::Verdict("db1".into()));
         assert_eq!(need(0, "ssh db1 reboot; ssh db2 reboot"), Need::Verdict("db2".into()));
         assert_eq!(need(0, "reboot"), Need::Verdict("local".into()));
+    }
+
+    #[test]
+    fn a_command_that_could_hide_its_host_goes_to_the_approver() {
+        let go = Verdict { word: Some(Word::Go), reason: String::new(), at: Time::default() };
+        let verdicts = BTreeMap::from([("staging".to_string(), go)]);
+        for command in [
+            "rm x # ssh staging",
+            "ssh staging \"$(rm x)\"",
+            "ssh staging \"`rm x`\"",
+            "bash -c 'rm x # ssh staging'",
+            "ssh staging <<E\n'\nE\nrm x '",
+        ] {
+            let call = Call {
+                tool: "Bash".into(),
+                input: Default::default(),
+                summary: String::new(),
+                subagent: None,
+                effect: Effect::Shell(command.into()),
+            };
+            let need = need(Mode::Engine, &call, Path::new("/w"), &verdicts, Time::default());
+            assert_eq!(need, Need::Approval(Some(UNCLEAR.into())), "{command}");
+        }
     }
 }

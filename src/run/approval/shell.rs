@@ -8,16 +8,17 @@ const LOOKERS: [&str; 12] =
 /// The options of ssh that take a value.
 const SSH_VALUE_OPTIONS: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 
-/// The hosts on which `command` may change something. None, if it plainly only looks.
-pub fn changed_hosts(command: &str) -> BTreeSet<String> {
+/// The hosts on which `command` may change something. Empty if it only reads.
+/// `None` if it uses syntax that this reader cannot follow.
+pub fn changed_hosts(command: &str) -> Option<BTreeSet<String>> {
     // Anything that could redirect, expand or hide a word makes a look more than a look.
     let is_plain = command.chars().all(|c| c.is_alphanumeric() || " -_./,:=+@%'\"|;&\n".contains(c));
     let mut hosts = BTreeSet::new();
-    for words in simple_commands(command).iter().filter(|words| !(is_plain && only_looks(words))) {
-        let named = named_hosts(words);
+    for words in simple_commands(command)?.iter().filter(|words| !(is_plain && only_looks(words))) {
+        let named = named_hosts(words)?;
         hosts.extend(named.is_empty().then(|| LOCAL.to_string()).into_iter().chain(named));
     }
-    hosts
+    Some(hosts)
 }
 
 /// The host of a URL, of `user@host:path` or of a bare name, in lower case.
@@ -47,13 +48,13 @@ fn only_looks(words: &[String]) -> bool {
 }
 
 /// A program counts wherever it stands, so that `sudo`, `env` and `timeout` hide nothing.
-fn named_hosts(words: &[String]) -> Vec<String> {
+fn named_hosts(words: &[String]) -> Option<Vec<String>> {
     let mut hosts = Vec::new();
     for (at, word) in words.iter().enumerate() {
         let rest = &words[at + 1..];
         match word.rsplit('/').next().unwrap_or_default() {
             "ssh" | "mosh" | "sftp" => {
-                return hosts.into_iter().chain(ssh_target(rest).map(host_name)).collect();
+                return Some(hosts.into_iter().chain(ssh_target(rest).map(host_name)).collect());
             }
             "scp" | "rsync" => {
                 let is_remote =
@@ -63,13 +64,13 @@ fn named_hosts(words: &[String]) -> Vec<String> {
             "sh" | "bash" => {
                 let script =
                     rest.iter().skip_while(|word| !(word.starts_with('-') && word.ends_with('c'))).nth(1);
-                hosts.extend(script.into_iter().flat_map(|script| changed_hosts(script)));
+                hosts.extend(script.map_or(Some(BTreeSet::new()), |script| changed_hosts(script))?);
             }
             _ if word.contains("://") && !word.contains(char::is_whitespace) => hosts.push(host_name(word)),
             _ => {}
         }
     }
-    hosts
+    Some(hosts)
 }
 
 fn ssh_target(arguments: &[String]) -> Option<&str> {
@@ -83,14 +84,19 @@ fn ssh_target(arguments: &[String]) -> Option<&str> {
     }
 }
 
-/// The words of each, without their quotes.
-fn simple_commands(command: &str) -> Vec<Vec<String>> {
+/// The words of each, without their quotes. `None` for a comment, a here-document, `$'…'`, a substitution
+/// inside double quotes, or a quote that is not closed: each could hide a command or name a host in vain.
+fn simple_commands(command: &str) -> Option<Vec<Vec<String>>> {
     let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
     let (mut characters, mut quote) = (command.chars(), None);
     while let Some(c) = characters.next() {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,
             (None | Some('"'), '\\') => word.extend(characters.next().filter(|next| *next != '\n')),
+            (None, '#') if word.is_empty() => return None,
+            (None, '<') if word.ends_with('<') => return None,
+            (None, '\'') | (Some('"'), '(') if word.ends_with('$') => return None,
+            (Some('"'), '`') => return None,
             (None, '\'' | '"') => quote = Some(c),
             (None, '&') if word.ends_with('>') => word.push(c),
             (None, ' ' | '\t') => words.push(std::mem::take(&mut word)),
@@ -105,7 +111,7 @@ fn simple_commands(command: &str) -> Vec<Vec<String>> {
     commands.push(words);
     commands.iter_mut().for_each(|words| words.retain(|word| !word.is_empty()));
     commands.retain(|words| !words.is_empty());
-    commands
+    quote.is_none().then_some(commands)
 }
 
 #[cfg(test)]
@@ -117,7 +123,8 @@ mod tests {
         for (command, hosts) in [
             ("git status && ls -l | head; echo 'a; rm b'", ""),
             ("echo a > b", "local"),
-            ("echo \"$(rm a)\"", "local"),
+            ("echo $(rm a)", "local"),
+            ("curl 'http://a.example/#top' && echo a#b", "a.example local"),
             ("ls & rm a", "local"),
             ("git diff --output=a", "local"),
             ("PAGER=x git log", "local"),
@@ -127,7 +134,7 @@ mod tests {
             ("rsync -a ./a:b me@web:/srv", "web"),
             ("curl -X POST https://u:p@api.example:8443/a@b http://[::1]:80/", "api.example local"),
         ] {
-            assert_eq!(Vec::from_iter(changed_hosts(command)).join(" "), hosts, "{command}");
+            assert_eq!(Vec::from_iter(changed_hosts(command).unwrap()).join(" "), hosts, "{command}");
         }
     }
 }

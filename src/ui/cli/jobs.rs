@@ -213,7 +213,7 @@ fn add(config: &Config, add: Add) -> Result<()> {
         ("allowed_tools", json!(add.allowed_tools)),
         ("needs", json!(add.needs)),
     ];
-    let job = files::add(config, &add.name, &keys)?;
+    let job = job::add(config, &add.name, &keys)?;
     let when = match job.schedule.due_state(None, None, now).next.filter(|next| *next > now) {
         Some(next) => format!("first runs at {}", terminal::time(next, job.schedule.zone)),
         None => "is due now".into(),

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::mail::OPERATOR;
 use crate::base::text::words;
 use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
 use crate::config::yaml::{self, Node};
 use crate::config::{Config, Org, Problem, front_matter, paths};
 
+/// The sender of a person's mail. No agent can have this name.
+pub const OPERATOR: &str = "operator";
 pub const NAME_FORM: &str = "1 to 64 letters, digits and `._-`, and not `operator`";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_HISTORY_BUDGET: usize = 60_000;

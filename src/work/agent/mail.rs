@@ -2,14 +2,13 @@
 
 use anyhow::{Result, bail};
 
+use super::definition::OPERATOR;
 use super::{Agent, Roster};
 use crate::base::clock::Time;
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
 use crate::store::{Db, inbox, requests};
 
-/// The sender of a person's mail. No agent can have this name.
-pub const OPERATOR: &str = "operator";
 /// Starts the line that names a mail's sender and subject.
 pub const SENDER_PREFIX: &str = "[mailbox from";
 pub const SUBJECT_LIMIT: usize = 200;

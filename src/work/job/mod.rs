@@ -1,5 +1,6 @@
 //! Job files, when they are due, and their runs.
 
+mod add;
 pub mod attempts;
 mod catalogue;
 mod definition;
@@ -14,3 +15,5 @@ pub mod turn;
 
 pub use catalogue::{JobSet, load};
 pub use definition::{Action, Job};
+
+pub use add::add;

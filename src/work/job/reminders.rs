@@ -46,7 +46,7 @@ pub fn add(config: &Config, store: &Store, agent: &str, when: &str, prompt: &str
     added.push(now);
     store.write(|db| facts::set(db, &fact, &added))?;
     let keys = [rule, ("kind", json!("agent")), ("agent", json!(agent)), ("prompt", json!(prompt))];
-    files::add(config, &(prefix(agent) + &new_id()), &keys)
+    super::add(config, &(prefix(agent) + &new_id()), &keys)
 }
 
 pub fn remove(config: &Config, agent: &str, name: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::arguments::{self, Text};
-use super::toolbox::Tool;
+use super::tool::Tool;
 use crate::base::mcp::ToolSpec;
 use crate::base::text::{cut, fence};
 use crate::model::Role;

@@ -8,6 +8,7 @@ pub mod propose;
 pub mod recall;
 mod reminders;
 mod sending;
+mod tool;
 mod toolbox;
 
 pub use toolbox::for_caller;

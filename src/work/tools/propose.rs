@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::arguments::{self, Text};
 use super::sending;
-use super::toolbox::Tool;
+use super::tool::Tool;
 use crate::base::mcp::ToolSpec;
 use crate::base::text::{cut, words};
 use crate::config::schema::Stage;

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::arguments::{self, Text};
-use super::toolbox::Tool;
+use super::tool::Tool;
 use crate::base::mcp::ToolSpec;
 use crate::run::Caller;
 use crate::services::memory::Query;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::arguments::{self, Text};
 use super::family::family;
-use super::toolbox::Tool;
+use super::tool::Tool;
 use crate::base::mcp::{Gating, ToolSpec};
 use crate::base::text::cut;
 use crate::model::Kind;
