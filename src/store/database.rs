@@ -16,6 +16,7 @@ use crate::base::text::file;
 
 /// The format's version is the number of these that have run. A released one is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
+const READ_ONLY: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_URI);
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -27,6 +28,8 @@ struct Inner {
     file: Option<(PathBuf, u64)>,
     /// Once it is set, the file is neither read nor written.
     damage: OnceLock<Damaged>,
+    /// It was opened with `open_untouched`.
+    is_untouched: bool,
 }
 
 impl Store {
@@ -60,8 +63,8 @@ impl Store {
     pub fn open_untouched(state_dir: &Path) -> Result<Store> {
         let path = StateFolder(state_dir).database();
         let Some(uri) = untouched_uri(&path) else { return Store::in_memory() };
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let open = || Store::connect(&path, Connection::open_with_flags(uri, flags)?);
+
+        let open = || Store::connect(&path, Connection::open_with_flags(uri, READ_ONLY)?);
         open().map_err(|error| explain(&path, error))
     }
 
@@ -77,7 +80,8 @@ impl Store {
 
     fn of(db: Connection, file: Option<(PathBuf, u64)>) -> Store {
         db.set_prepared_statement_cache_capacity(64);
-        Store(Arc::new(Inner { db: Mutex::new(db), file, damage: OnceLock::new() }))
+        let is_untouched = db.is_readonly(rusqlite::MAIN_DB).unwrap_or(false);
+        Store(Arc::new(Inner { db: Mutex::new(db), file, damage: OnceLock::new(), is_untouched }))
     }
 
     fn connect(path: &Path, db: Connection) -> Result<Store> {
@@ -121,7 +125,10 @@ impl Store {
     /// Reads the whole file on a connection of its own, so that other queries go on meanwhile.
     pub fn examine(&self) -> Result<()> {
         let Some((path, _)) = &self.0.file else { return Ok(()) };
-        let open = || Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        let open = || match untouched_uri(path).filter(|_| self.0.is_untouched) {
+            Some(uri) => Connection::open_with_flags(uri, READ_ONLY),
+            None => Connection::open_with_flags(path, READ_ONLY),
+        };
         let examined = self.check_inode().and_then(|()| Ok(open()?)).and_then(|db| {
             db.execute_batch("PRAGMA cache_size = -512")?;
             db.busy_timeout(BUSY_TIMEOUT)?;

@@ -89,6 +89,10 @@ fn after_a_power_cut_a_lost_transcript_gets_one_fresh_session() {
 #[test]
 fn a_daemon_that_dies_while_stopping_loses_nothing() {
     let (world, card, mut daemon) = mid_run(Board::Folder);
+    // Without its transcript the session would be lost, and another would write a second entry.
+    wait_until("the CLI has saved the conversation", || {
+        !files_holding(&world.home.join(".claude/projects"), "tool_result").is_empty()
+    });
     daemon.signal(Signal::SIGTERM);
     daemon.wait_for_output("stopping after the current run");
     // A frozen CLI keeps the daemon in the middle of ending it, and yields to SIGKILL alone.
