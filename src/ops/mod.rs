@@ -1,4 +1,8 @@
 //! The operations that the command line, the dashboard and the MCP server share.
 
+pub mod chat;
+pub mod commands;
+pub mod disk;
+pub mod proposal;
 pub mod report;
 pub mod steering;

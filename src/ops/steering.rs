@@ -1,4 +1,4 @@
-//! What a person can tell the worker, with or without a live daemon.
+//! Operations that only write to the store and then wake the daemon: pause, resume, answer and send.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::base::clock::{self, Clock};
 use crate::base::text::cut;
-use crate::config::Config;
+use crate::config::{Config, Usage};
 use crate::daemon::control;
 use crate::model::{Kind, Provider, Request};
 use crate::run::admission::pause::{self, Cause, Pause};
@@ -34,7 +34,7 @@ pub async fn pause(
     Ok(pause)
 }
 
-/// Returns the pauses that held until now.
+/// Returns the pauses that were in effect.
 pub async fn resume(config: &Config, store: &Store) -> Result<Vec<Pause>> {
     let now = Clock::System.now();
     let mut lifted = store.write(|db| pause::lift(db, now, |_| true))?;
@@ -68,14 +68,8 @@ fn request_id(db: &Db, which: &str) -> Result<i64> {
 }
 
 /// Mail from a person, to an agent or else to a running task. Returns whom it went to.
-pub async fn send(
-    config: &Config,
-    store: &Store,
-    name: &str,
-    subject: Option<&str>,
-    text: &str,
-) -> Result<String> {
-    let to = store.write(|db| {
+pub async fn send(config: &Config, name: &str, subject: Option<&str>, text: &str) -> Result<String> {
+    let to = Store::open(&config.state_dir)?.write(|db| {
         let roster = Roster::load(config, db)?;
         let task =
             runs::find(db, name).ok().filter(|run| run.kind == Kind::Task && roster.get(name).is_none());
@@ -93,4 +87,12 @@ pub async fn send(
     })?;
     control::wake(&config.state_dir).await;
     Ok(to)
+}
+
+/// Fails inside a session, so that an agent cannot run a person's command by accident.
+pub fn refuse_sessions(command: &str) -> Result<()> {
+    if std::env::var_os("AGENT_WORKER_SESSION_ID").is_some() {
+        bail!(Usage(format!("`{command}` is for a person, and cannot be run from a session")));
+    }
+    Ok(())
 }

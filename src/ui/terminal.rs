@@ -1,4 +1,4 @@
-//! Output for a terminal. Outside text cannot send it escape codes, and a closed pipe is no error.
+//! Terminal output. It masks secrets, removes escape codes, and ignores a closed pipe.
 
 use std::io::Write;
 
@@ -6,8 +6,17 @@ use anyhow::Result;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::base::clock::{Time, Tz};
 use crate::base::text::{cut, fence, secrets};
+
+/// `println!` through [`line()`].
+macro_rules! outln {
+    ($($format:tt)*) => { $crate::ui::terminal::line(&format!($($format)*)) };
+}
+
+/// `eprintln!` through [`error_line`].
+macro_rules! errln {
+    ($($format:tt)*) => { $crate::ui::terminal::error_line(&format!($($format)*)) };
+}
 
 pub fn line(text: &str) {
     let _ = writeln!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
@@ -19,7 +28,7 @@ pub fn part(text: &str) {
     let _ = std::io::stdout().flush();
 }
 
-pub fn complaint(text: &str) {
+pub fn error_line(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", fence::printable(&secrets::mask(text)));
 }
 
@@ -41,6 +50,15 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     line(&lines.collect::<Vec<_>>().join("\n"));
 }
 
-pub fn time(time: Time, zone: Tz) -> String {
-    time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
+pub fn table_or<const N: usize>(
+    if_empty: &str,
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) {
+    let mut rows = rows.peekable();
+    if rows.peek().is_some() { table(headings, rows) } else { line(if_empty) }
+}
+
+pub fn warnings(all: impl IntoIterator<Item = impl std::fmt::Display>) {
+    all.into_iter().for_each(|warning| errln!("warning: {warning}"));
 }

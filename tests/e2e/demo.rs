@@ -23,6 +23,7 @@ fn the_demo_takes_two_tasks_to_review_and_touches_nothing_of_the_operators() {
         "agent-worker init",
     ];
     assert_in_order(&demo.stdout, &shown);
+    assert_lacks(&demo.text(), &["WARN", "ERROR", "warning", "is missing"]);
     assert_eq!(demo.cost_lines().len(), 2);
     assert_eq!(snapshot(&world.home), home);
 }

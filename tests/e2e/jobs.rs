@@ -257,3 +257,15 @@ fn a_stop_between_two_orgs_loses_neither_run() {
 
     assert_eq!(traced(&world), ["acme", "other"]);
 }
+
+#[test]
+fn running_a_job_with_json_prints_only_json() {
+    let mut world = World::new(Board::Folder);
+    world.add_job("report", "once_at: 2999-01-01\nkind: claude\nprompt: Report.");
+    world.model.script([journal("Report", "Nothing happened."), say("All quiet.")]);
+
+    let ran = world.run(&["jobs", "run", "report", "--json"]).exits(0).says(&["cost: $"]);
+
+    let runs: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(runs[0]["outcome"], "done");
+}

@@ -1,4 +1,4 @@
-//! The agents as `agents`, `status` and the dashboard show them. These names are a promise to users' scripts.
+//! The list of agents for `agents`, `status` and the dashboard. Users' scripts rely on these JSON keys.
 
 use std::path::PathBuf;
 
@@ -37,7 +37,7 @@ pub struct Listed {
     pub cost_usd: f64,
 }
 
-/// With the files that cannot be used. Costs count from `since`.
+/// Returns the agents, and the problems of unusable agent files. Costs count from `since`.
 pub fn all(config: &Config, db: &Db, since: Option<Time>, now: Time) -> Result<(Vec<Listed>, Vec<String>)> {
     let Roster { agents, problems } = Roster::load(config, db)?;
     let problems = problems.iter().map(ToString::to_string).collect();
@@ -81,7 +81,7 @@ pub fn all(config: &Config, db: &Db, since: Option<Time>, now: Time) -> Result<(
     Ok((agents.into_iter().map(row).collect::<Result<_>>()?, problems))
 }
 
-/// A person's answer to a question lies in the mailbox too, without a sender's line.
+/// The sender's line, or the text itself for an answer to a question, which has no such line.
 fn heading(text: &str) -> String {
     cut::line(text.lines().find(|line| line.starts_with(SENDER_PREFIX)).unwrap_or(text), 300)
 }

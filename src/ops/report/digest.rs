@@ -1,9 +1,9 @@
-//! A period's results beside what waits now. These names are a promise to users' scripts.
+//! The digest: a period's results and what waits now. Users' scripts rely on these JSON keys.
 
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Need, Overview, Reason};
+use super::{OpenRequest, Overview, Reason};
 use crate::base::clock::Time;
 use crate::model::{Kind, Outcome, Run};
 use crate::store::Db;
@@ -17,13 +17,13 @@ const MOST_RESULTS: usize = 100;
 pub struct Digest {
     pub at: Time,
     pub worker: State,
-    pub attention: Vec<Need>,
+    pub attention: Vec<OpenRequest>,
     pub attention_total: usize,
     pub review: Results,
     pub failed: Results,
     pub running: usize,
     pub queued: usize,
-    /// What holds back the orgs that have a queue, a busy slot aside.
+    /// Why orgs with queued tasks cannot start one, other than having no free slot.
     pub held: Vec<Reason>,
     pub unsent: usize,
     pub period: Tally,
@@ -48,7 +48,7 @@ pub struct Ended {
 }
 
 impl Ended {
-    fn is_subject_of(&self, alert: &Need) -> bool {
+    fn is_subject_of(&self, alert: &OpenRequest) -> bool {
         let job = || format!("{ALERT_SCOPE}{}/{}", self.org, self.title);
         alert.run_id.as_ref() == Some(&self.id) || (self.kind == Kind::Job.name() && alert.scope == job())
     }
@@ -57,9 +57,10 @@ impl Ended {
 pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
     let Overview { at, worker, mut attention, attention_total, running, orgs, .. } = overview;
     let failed = results(db, ResultGroup::Failed, since)?;
-    // A failure is also an alert, and a phone has no room for it twice.
-    let is_listed =
-        |need: &mut Need| need.kind == "alert" && failed.runs.iter().any(|run| run.is_subject_of(need));
+    // A failed run also has an alert; list it only once.
+    let is_listed = |request: &mut OpenRequest| {
+        request.kind == "alert" && failed.runs.iter().any(|run| run.is_subject_of(request))
+    };
     let attention_total = attention_total - attention.extract_if(.., is_listed).count();
     let mut held = Vec::new();
     for reason in orgs.iter().filter(|org| org.queue.total > 0).filter_map(|org| org.held.as_ref()) {

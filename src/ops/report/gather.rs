@@ -1,8 +1,8 @@
-//! Puts the overview together.
+//! Builds the overview from the store and local files. No query grows with the history.
 
 use anyhow::Result;
 
-use super::{Need, OrgState, Overview, Reason, Running, Unsent, queue};
+use super::{OpenRequest, OrgState, Overview, Reason, Running, Unsent, queue};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, Org};
 use crate::model::{Kind, Request, RequestKind, Run};
@@ -47,7 +47,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
             attention: open
                 .into_iter()
                 .take(MOST_REQUESTS)
-                .map(|open| need(db, open))
+                .map(|open| open_request(db, open))
                 .collect::<Result<_>>()?,
             orgs,
             jobs,
@@ -79,7 +79,7 @@ fn running(config: &Config, run: &Run, worker: State, open: &[Request], now: Tim
         .iter()
         .find(|request| request.kind == RequestKind::Approval && request.run_id.as_ref() == Some(&run.id));
     let doing = match (approval, &latest) {
-        _ if worker == State::Down => "left unfinished; the next start settles it".into(),
+        _ if worker == State::Down => "left unfinished; the next start recovers it".into(),
         (Some(request), _) => format!("waits for approval {}", request.id),
         _ if run.ending.is_some() => "handing back".into(),
         (None, Some(latest)) => latest.doing.clone(),
@@ -99,10 +99,21 @@ fn running(config: &Config, run: &Run, worker: State, open: &[Request], now: Tim
     }
 }
 
-fn need(db: &Db, request: Request) -> Result<Need> {
+fn open_request(db: &Db, request: Request) -> Result<OpenRequest> {
     let Request { id, kind, scope, org, title, body, run_id, opened_at, expires_at, .. } = request;
     let asked_by = run_id.as_ref().map(|id| runs::get(db, id)).transpose()?.flatten().map(|run| run.title);
-    Ok(Need { id, kind: kind.name(), scope, org, title, body, run_id, asked_by, opened_at, expires_at })
+    Ok(OpenRequest {
+        id,
+        kind: kind.name(),
+        scope,
+        org,
+        title,
+        body,
+        run_id,
+        asked_by,
+        opened_at,
+        expires_at,
+    })
 }
 
 fn unsent(db: &Db, org: &str) -> Result<Unsent> {

@@ -1,10 +1,15 @@
-//! How the worker stands, from the store and local files alone. No query grows with the history.
+//! Read-only reports for the command line, the dashboard and the MCP server.
 
 pub mod agents;
+pub mod cost;
 pub mod digest;
 mod gather;
+pub mod plan;
 pub mod queue;
+pub mod runs;
+pub mod scope;
 mod shape;
+pub mod status;
 pub mod wording;
 
 pub use gather::gather;

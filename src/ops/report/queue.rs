@@ -1,4 +1,4 @@
-//! Why each task waits: what the last look found, and what admission says now.
+//! Why each task waits: what the last poll found, and what admission says now.
 
 use anyhow::Result;
 
@@ -35,7 +35,7 @@ pub fn of_org(
     now: Time,
 ) -> Result<Queue> {
     let mut is_first = true;
-    let mut its_turn = || match held {
+    let mut start_reason = || match held {
         Some(held) => held.clone(),
         None if worker != State::Running => Reason::new("the worker is not running"),
         None if std::mem::take(&mut is_first) => Reason::new("next"),
@@ -49,7 +49,7 @@ pub fn of_org(
             {
                 Reason { until: Some(*at), ..Reason::new("backing off before its session resumes") }
             }
-            Some(Phase::Due { .. }) => its_turn(),
+            Some(Phase::Due { .. }) => start_reason(),
             Some(Phase::Waiting { .. }) => Reason::new("waits for an answer"),
             Some(Phase::Claiming { .. }) => Reason::new("its claim is being written to the board"),
             Some(Phase::Running { .. }) | None => continue,
@@ -58,7 +58,7 @@ pub fn of_org(
         cards.push(Queued { task_id, title, url, claimed: true, reason, until });
     }
     for card in backlog.cards.into_iter().filter(|card| claims.iter().all(|task| task.id != card.id)) {
-        let Reason { mut reason, until, .. } = card.wait.map_or_else(&mut its_turn, Reason::new);
+        let Reason { mut reason, until, .. } = card.wait.map_or_else(&mut start_reason, Reason::new);
         if card.has_unchecked_blockers {
             reason.push_str("; it has blockers, which are read at its turn");
         }

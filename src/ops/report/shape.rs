@@ -1,4 +1,4 @@
-//! What `status --json` prints. These names are a promise to users' scripts.
+//! What `status --json` prints. Users' scripts rely on these JSON keys.
 
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ pub struct Overview {
     pub worker: Holder,
     pub running: Vec<Running>,
     /// Open requests: questions and approvals, then alerts. Each kind oldest first.
-    pub attention: Vec<Need>,
+    pub attention: Vec<OpenRequest>,
     pub attention_total: usize,
     pub orgs: Vec<OrgState>,
     /// The due ones first, then by their next time.
@@ -47,7 +47,7 @@ pub struct Running {
 }
 
 #[derive(Serialize)]
-pub struct Need {
+pub struct OpenRequest {
     pub id: i64,
     pub kind: &'static str,
     #[serde(skip)]
@@ -86,7 +86,7 @@ pub struct Queue {
     /// Claims between two runs, then the first Ready cards in the order of work.
     pub cards: Vec<Queued>,
     pub total: usize,
-    /// When the Ready cards were first seen to be these. `None` before the first look.
+    /// When this list of Ready cards was first seen. `None` before the first poll.
     pub as_of: Option<Time>,
     /// Why the board could not be asked just now.
     pub error: Option<String>,

@@ -1,11 +1,11 @@
-//! Phrases that `status` and `digest` share.
+//! Formats times, amounts and summary lines for the reports.
 
-use super::Need;
+use super::OpenRequest;
 use crate::base::clock::{self, Time, Tz};
 use crate::base::text::{cut, words};
 use crate::store::tally::Tally;
 
-/// As short as is clear from `now`: `07:00`, `tomorrow 07:00`, `Mon 4 Jan 07:00`.
+/// The shortest form that is clear relative to `now`: `07:00`, `tomorrow 07:00`, `Mon 4 Jan 07:00`.
 pub fn moment(time: Time, now: Time, zone: Tz) -> String {
     let local = time.with_timezone(&zone);
     let format = match (local.date_naive() - now.with_timezone(&zone).date_naive()).num_days() {
@@ -26,12 +26,12 @@ pub fn quoted(title: &str) -> String {
     format!("\"{}\"", cut::line(title, 60))
 }
 
-/// Cents, unless they would hide the amount.
+/// Two decimals, or four for an amount under ten cents.
 pub fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.1 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
-impl Need {
+impl OpenRequest {
     pub fn line(&self) -> String {
         let asker = self.asked_by.as_ref().map_or(String::new(), |title| format!(" from {}", quoted(title)));
         match self.kind {
@@ -59,4 +59,13 @@ impl Tally {
         let (cost, runs) = (dollars(self.cost_usd), words::count(self.runs as usize, "run"));
         format!("{cost} at list price{unpriced}; {runs}: {}", outcomes.join(", "))
     }
+}
+
+pub fn time(time: Time, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
+}
+
+/// `: reason`, or nothing.
+pub fn cause(reason: &Option<String>) -> String {
+    reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"))
 }

@@ -1,3 +1,5 @@
+//! The commands and their flags.
+
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
@@ -22,7 +24,7 @@ const EXIT_CODES: &str = "Exit codes: 0 fine, 1 something failed or could not pr
 pub enum Command {
     /// Poll the boards and run the jobs, until stopped
     Run,
-    /// Do one tick, and wait for the runs that it starts
+    /// Poll once, and wait for the runs that it starts
     Once(once::Options),
     /// Set up a board and a configuration, or add an org to one
     Init(Box<init::Options>),
@@ -32,26 +34,26 @@ pub enum Command {
         #[arg(long)]
         live: bool,
     },
-    /// Check the set-up, and say how to mend what is wrong
+    /// Check the set-up, and say how to fix what is wrong
     Doctor(doctor::Options),
     /// List, add, run and remove scheduled jobs
     Jobs(jobs::Options),
     /// List the standing agents, with their state, unread mail and cost
     Agents(super::agents::Options),
     /// Build or refresh an org's memory index
-    Mirror(super::mirror::Options),
+    Mirror(crate::ui::setup::mirror::Options),
     /// Print what an org's memory holds on a subject
     Recall(super::recall::Options),
     /// Write a Draft for each local session that the activity log lacks
     Sweep(super::transcripts::Sweep),
-    /// Find tool calls that local sessions repeated for nothing
+    /// Find tool calls that local sessions repeated needlessly
     Waste(super::transcripts::Waste),
     /// Show on one screen what runs, what waits and why, what needs you, and the spend
     Status(super::status::Options),
-    /// Sum up the night for a phone: what needs you, what to review, what failed, the cost
+    /// Print a short summary: what needs you, what to review, what failed, the cost
     Digest(super::digest::Options),
     /// List runs, newest first
-    Runs(runs::List),
+    Runs(crate::ops::report::runs::Selection),
     /// Show one run and its report
     Show(runs::Show),
     /// Print a run's changes as a patch for `git apply`
@@ -59,7 +61,7 @@ pub enum Command {
     /// Show a run as a conversation, or a command job's output
     Logs(super::logs::Options),
     /// Sum what runs cost, at list price
-    Cost(super::cost::Options),
+    Cost(crate::ops::report::cost::Options),
     /// List the writes that are not on a board yet; retry or drop those set aside
     Outbox(super::outbox::Options),
     /// Free the disk space that holds no work, and list what --discard would free
@@ -99,7 +101,7 @@ pub enum Command {
     /// Talk to an agent
     Chat(super::chat::Options),
     /// Mail an agent or a running task
-    Send(super::send::Options),
+    Send(super::steer::Mail),
     /// Connects a session to the worker's tools
     #[command(hide = true)]
     Relay { socket: PathBuf },

@@ -3,11 +3,10 @@
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::steer;
 use crate::base::text::cut;
 use crate::config::Config;
-use crate::daemon::Code;
 use crate::model::RequestKind;
+use crate::ops::report::wording;
 use crate::ops::steering;
 use crate::run::view;
 use crate::store::{Store, requests, runs};
@@ -38,13 +37,13 @@ enum Command {
     },
 }
 
-pub async fn run(config: &Config, options: Options) -> Result<Code> {
+pub async fn run(config: &Config, options: Options) -> Result<()> {
     let store = Store::open_if_present(&config.state_dir)?;
     if let Some(Command::Answer { request, text }) = options.command {
-        steer::refuse_sessions("attention answer")?;
+        steering::refuse_sessions("attention answer")?;
         let request = steering::answer(config, &store, &request, &text.join(" ")).await?;
-        terminal::line(&format!("Answered {} {}: {}", request.kind.name(), request.id, request.title));
-        return Ok(Code::Fine);
+        outln!("Answered {} {}: {}", request.kind.name(), request.id, request.title);
+        return Ok(());
     }
     let requests =
         store.read(|db| if options.all { requests::newest(db, MOST_LISTED) } else { requests::open(db) })?;
@@ -52,10 +51,9 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
     let listed =
         requests.iter().map(|request| Ok((request, asker(&request.run_id)?))).collect::<Result<Vec<_>>>()?;
     if options.json {
-        terminal::json(
+        return terminal::json(
             &listed.iter().map(|(request, run)| view::request(request, run.as_ref())).collect::<Vec<_>>(),
-        )?;
-        return Ok(Code::Fine);
+        );
     }
     if listed.is_empty() {
         terminal::line("Nothing needs you.");
@@ -63,14 +61,14 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
     for (request, run) in listed {
         let (id, is_open) = (request.id, request.closed_at.is_none());
         let state = if is_open { String::new() } else { format!(" ({})", request.state()) };
-        terminal::line(&format!("{id}  {}{state}: {}", request.kind.name(), cut::line(&request.title, 1000)));
+        outln!("{id}  {}{state}: {}", request.kind.name(), cut::line(&request.title, 1000));
         let mut lines: Vec<_> = request.body.lines().map(String::from).collect();
         lines.extend(run.map(|run| format!("From {}", run.label())));
         lines.extend(
             request
                 .expires_at
                 .filter(|_| is_open)
-                .map(|at| format!("Expires {}", terminal::time(at, config.timezone))),
+                .map(|at| format!("Expires {}", wording::time(at, config.timezone))),
         );
         lines.extend(match request.kind {
             RequestKind::Question if is_open => Some(format!("agent-worker attention answer {id} TEXT")),
@@ -79,7 +77,7 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
             }
             _ => request.answer().map(|answer| format!("Answer: {}", cut::line(answer, 200))),
         });
-        lines.iter().for_each(|line| terminal::line(&format!("    {line}")));
+        lines.iter().for_each(|line| outln!("    {line}"));
     }
-    Ok(Code::Fine)
+    Ok(())
 }

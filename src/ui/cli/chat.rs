@@ -1,4 +1,4 @@
-//! `chat`.
+//! `chat`: a conversation with a standing agent.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -8,11 +8,12 @@ use clap::Args;
 
 use super::chat_input::{self, Keyboard};
 use super::chat_turn::{self, End};
-use super::{dry_run, steer};
 use crate::base::text::words;
 use crate::config::{Config, Usage};
 use crate::daemon::{Code, Signals, log};
 use crate::model::InboxMessage;
+use crate::ops::report::plan;
+use crate::ops::steering;
 use crate::services::memory::Query;
 use crate::store::{Store, inbox};
 use crate::ui::terminal;
@@ -34,7 +35,7 @@ pub struct Options {
 }
 
 pub async fn run(config_file: &Path, options: Options) -> Result<Code> {
-    steer::refuse_sessions("chat")?;
+    steering::refuse_sessions("chat")?;
     let config = Config::load(config_file)?;
     let open = if options.show_prompt { Store::open_untouched } else { Store::open_if_present };
     let store = open(&config.state_dir)?;
@@ -49,7 +50,7 @@ pub async fn run(config_file: &Path, options: Options) -> Result<Code> {
     };
     if options.show_prompt {
         show_prompt(&config, &agent, &mail, message.as_deref().filter(|text| !text.is_empty())).await?;
-        options.attach.iter().for_each(|path| terminal::line(&format!("[image: {}]", path.display())));
+        options.attach.iter().for_each(|path| outln!("[image: {}]", path.display()));
         return Ok(Code::Fine);
     }
 
@@ -60,24 +61,24 @@ pub async fn run(config_file: &Path, options: Options) -> Result<Code> {
             bail!(Usage("the message is empty; pipe one in, or run `chat` in a terminal".into()));
         }
         return Ok(match chat_turn::take(&config, &agent.name, &text, &images, &mut signals).await? {
-            End::Over(code) => code,
-            End::Left => Code::Failed,
+            End::Finished(code) => code,
+            End::Interrupted => Code::Failed,
         });
     }
     let unread = words::count(mail.len(), "unread message");
-    terminal::complaint(&format!("Talking to {}, who has {unread}. Ctrl-D or Ctrl-C leaves.", agent.name));
+    errln!("Talking to {}, who has {unread}. Ctrl-D or Ctrl-C leaves.", agent.name);
     let keyboard = Keyboard::new()?;
     while let Some(line) = keyboard.next_line(&mut signals).await? {
         let turn = async {
             let text = chat_input::message(&line)?;
-            // Afresh, since a conversation can stay open for days.
+            // Reload the configuration, since a conversation can stay open for days.
             chat_turn::take(&Config::load(config_file)?, &agent.name, &text, &images, &mut signals).await
         };
         match turn.await {
-            Ok(End::Left) => break,
-            Ok(End::Over(Code::Fine)) => images.clear(),
-            Ok(End::Over(_)) => {}
-            Err(error) => terminal::complaint(&format!("error: {error:#}")),
+            Ok(End::Interrupted) => break,
+            Ok(End::Finished(Code::Fine)) => images.clear(),
+            Ok(End::Finished(_)) => {}
+            Err(error) => errln!("error: {error:#}"),
         }
     }
     Ok(Code::Fine)
@@ -91,13 +92,14 @@ async fn show_prompt(
 ) -> Result<()> {
     let history = History::read(&history::path(&config.state_dir, &agent.name))?;
     if history.size() > agent.history_budget {
-        terminal::complaint(
-            "The history is over its budget, so a real turn would first distil its older part.",
+        terminal::error_line(
+            "The history is over its budget, so a real turn would first summarize its older part.",
         );
     }
     let body = prompt::body(agent, &history, mail, Some(message.unwrap_or("(your message)")));
     let query = Query::of_text(message.unwrap_or_default(), None);
-    let turn = dry_run::with_recall(config, config.org(&agent.org)?, &query, &body).await;
-    terminal::line(&format!("[system prompt]\n{}\n\n[turn]\n{turn}", prompt::system(agent)));
+    let (turn, warning) = plan::with_recall(config, config.org(&agent.org)?, &query, &body).await;
+    terminal::warnings(warning);
+    outln!("[system prompt]\n{}\n\n[turn]\n{turn}", prompt::system(agent));
     Ok(())
 }

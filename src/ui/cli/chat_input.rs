@@ -50,7 +50,7 @@ pub fn images(paths: &[PathBuf]) -> Result<Vec<Image>> {
     paths.iter().map(read).collect()
 }
 
-/// By its first bytes, since the API refuses an image whose stated type is wrong.
+/// Detects the type from the first bytes, since the API refuses an image whose stated type is wrong.
 fn image(path: &Path) -> Result<Image, String> {
     let bytes = file::read_bytes(path, IMAGE_LIMIT).map_err(|error| error.to_string())?;
     let kind = match bytes[..] {

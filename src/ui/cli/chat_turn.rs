@@ -1,31 +1,28 @@
-//! One turn of `chat`: hands the message to the holder, and shows what comes of it.
+//! One turn of `chat`: submits the message and prints the answer as it arrives.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use tokio::time::{Instant, sleep, timeout};
+use anyhow::Result;
+use tokio::time::timeout;
 
 use crate::config::Config;
-use crate::daemon::control::{Command, Reply, STOPPING};
-use crate::daemon::{self, Code, Signals};
+use crate::daemon::control::{Command, Reply};
+use crate::daemon::{Code, Signals};
 use crate::model::{Outcome, Role, Run, new_id};
+use crate::ops::chat;
 use crate::services::runner::Image;
 use crate::services::runner::claude::answer::{Follower, Piece};
 use crate::store::folder::StateFolder;
-use crate::store::holder::is_locked;
 use crate::store::{Store, runs};
 use crate::ui::terminal;
 use crate::work::agent::turn::ChatMessage;
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
-const BETWEEN_TRIES: Duration = Duration::from_millis(500);
-/// For a holder to be gone, or for a cancelled turn to end.
-const PATIENCE: Duration = Duration::from_secs(20);
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub enum End {
-    Over(Code),
+    Finished(Code),
     /// The person has interrupted it.
-    Left,
+    Interrupted,
 }
 
 struct Screen {
@@ -33,7 +30,7 @@ struct Screen {
     run_id: String,
     follower: Follower,
     is_mid_line: bool,
-    /// The run that it last said it waits for.
+    /// The run that the last waiting notice named.
     awaited: Option<String>,
 }
 
@@ -45,69 +42,54 @@ pub async fn take(
     signals: &mut Signals,
 ) -> Result<End> {
     let run_id = new_id();
-    let spoken = ChatMessage { text: text.into(), images: images.into(), run_id: Some(run_id.clone()) };
-    let request = Command::Chat { name: name.into(), message: spoken };
+    let message = ChatMessage { text: text.into(), images: images.into(), run_id: Some(run_id.clone()) };
+    let command = Command::Chat { name: name.into(), message: message };
     let follower = Follower::new(&StateFolder(&config.state_dir).run(&run_id).events());
     let store = Store::open(&config.state_dir)?;
-    let mut screen = Screen { store, run_id, follower, is_mid_line: false, awaited: None };
-    let mut give_up = None;
-    loop {
-        let leave = async { _ = signals.next().await };
-        let reply = screen.follow(daemon::submit_until(config.clone(), request.clone(), leave)).await;
-        let run = screen.run()?;
-        let reply = match reply.transpose() {
-            Some(reply) => reply.map(|(reply, _)| reply),
-            None => return screen.see_off(config).await,
-        };
-        // A holder that stops takes the queue with it, and the next holder may be this process.
-        let was_dropped = run.is_none()
-            && reply.as_ref().map_or_else(
-                |error| error.is::<daemon::control::Unanswered>(),
-                |reply| reply.is_stopping || reply.complaints.is_empty(),
-            );
-        if !was_dropped {
-            return Ok(End::Over(report(&reply?, run.as_ref())));
-        } else if Instant::now() > *give_up.get_or_insert(Instant::now() + PATIENCE) {
-            bail!("{STOPPING}; say it again when it has ended");
-        } else if timeout(BETWEEN_TRIES, signals.next()).await.is_ok() {
-            return screen.see_off(config).await;
-        }
+    let mut screen = Screen { store, run_id: run_id.clone(), follower, is_mid_line: false, awaited: None };
+    let (reply, run) = screen.follow(chat::submit(config, command, &run_id, signals)).await?;
+    if let Some(reply) = reply {
+        return Ok(End::Finished(report(&reply, run.as_ref())));
     }
+    terminal::error_line(match run.map(|run| run.outcome) {
+        Some(Some(Outcome::Done | Outcome::Waiting | Outcome::Failed)) => {
+            "\nThe turn had ended, and is in the history."
+        }
+        Some(None) => "\nThe turn has not ended yet; `agent-worker runs` shows how it does.",
+        _ => "\nCancelled. The history is as it was, and its mail stays unread.",
+    });
+    Ok(End::Interrupted)
 }
 
 fn report(reply: &Reply, run: Option<&Run>) -> Code {
-    reply.complaints.iter().for_each(|complaint| terminal::complaint(complaint));
+    reply.complaints.iter().for_each(|complaint| terminal::error_line(complaint));
     let Some(run) = run else { return reply.code.max(Code::Failed) };
     if let Some(outcome) = run.outcome.filter(|outcome| *outcome != Outcome::Done) {
         let reason = run.reason.as_ref().map_or(".".into(), |reason| format!(": {reason}"));
-        terminal::complaint(&format!("The turn (run {}) is {}{reason}", run.id, outcome.name()));
+        errln!("The turn (run {}) is {}{reason}", run.id, outcome.name());
     }
-    // Unlike a task's, a cancelled turn leaves its caller without what it asked for.
+    // A cancelled turn gave no answer, so it exits as a failure, unlike a cancelled task.
     if run.outcome == Some(Outcome::Cancelled) { Code::Failed } else { reply.code }
 }
 
 impl Screen {
-    fn run(&self) -> Result<Option<Run>> {
-        self.store.read(|db| runs::get(db, &self.run_id))
-    }
-
     async fn follow<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
         loop {
-            let done = timeout(BETWEEN_LOOKS, &mut work).await;
+            let done = timeout(CHECK_INTERVAL, &mut work).await;
             self.show_answer();
             if let Ok(value) = done {
                 self.end_line();
                 return value;
             }
-            // Only a courtesy, so it must not end the turn.
+            // The notice is optional, so an error in it must not end the turn.
             let _ = self.show_wait();
         }
     }
 
     fn show_answer(&mut self) {
         let mut pieces = Vec::new();
-        // What cannot be read now is read at the next look.
+        // After a read error, the next call tries again.
         let _ = self.follower.catch_up(|piece| pieces.push(piece));
         for piece in pieces {
             match piece {
@@ -130,7 +112,7 @@ impl Screen {
             return Ok(());
         };
         self.awaited = Some(other.id.clone());
-        let why = match self.run()? {
+        let why = match self.store.read(|db| runs::get(db, &self.run_id))? {
             Some(_) => "Finishing what another command asked for",
             None if other.role == Some(Role::Summarizer) => "Waiting for a summary",
             None => "Waiting for a free slot",
@@ -139,29 +121,9 @@ impl Screen {
         Ok(())
     }
 
-    /// Waits for the holder to end the turn, so that what is said of it is true.
-    async fn see_off(&mut self, config: &Config) -> Result<End> {
-        let give_up = Instant::now() + PATIENCE;
-        while self.run()?.is_some_and(|run| run.outcome.is_none())
-            && is_locked(&config.state_dir)?
-            && Instant::now() < give_up
-        {
-            sleep(BETWEEN_LOOKS).await;
-        }
-        self.show_answer();
-        terminal::complaint(match self.run()?.map(|run| run.outcome) {
-            Some(Some(Outcome::Done | Outcome::Waiting | Outcome::Failed)) => {
-                "\nThe turn had ended, and is in the history."
-            }
-            Some(None) => "\nThe turn has not ended yet; `agent-worker runs` shows how it does.",
-            _ => "\nCancelled. The history is as it was, and its mail stays unread.",
-        });
-        Ok(End::Left)
-    }
-
     fn aside(&mut self, text: &str) {
         self.end_line();
-        terminal::complaint(&format!("· {text}"));
+        errln!("· {text}");
     }
 
     fn end_line(&mut self) {

@@ -1,88 +1,28 @@
-//! `cost`.
+//! `cost`: prints the sums as a table, CSV or JSON.
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
-use serde_json::json;
 
-use super::scope::Scope;
 use crate::base::text::{cut, words};
 use crate::config::Config;
-use crate::daemon::Code;
-use crate::store::Store;
-use crate::store::costs::{self, By, Row};
+use crate::ops::report::cost::{NO_BILL, Options, json, sum};
+use crate::store::costs::Row;
 use crate::ui::terminal;
 
-const NO_BILL: &str = "Dollars are the API's list price for the tokens used, not a bill.";
-
-#[derive(Args)]
-pub struct Options {
-    /// What a row stands for
-    #[arg(long, value_enum, ignore_case = true, default_value = "day")]
-    by: Group,
-    #[command(flatten)]
-    scope: Scope,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    /// Print CSV
-    #[arg(long, conflicts_with = "json")]
-    csv: bool,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Group {
-    Day,
-    Org,
-    #[value(alias = "repository")]
-    Repo,
-    Task,
-    Job,
-    Agent,
-    Model,
-}
-
-/// The group's name, the rows and their total.
-fn sum(config: &Config, options: &Options) -> Result<(String, Vec<Row>, Row)> {
-    let by = match options.by {
-        Group::Day => By::Day(config.timezone),
-        Group::Org => By::Org,
-        Group::Repo => By::Repo,
-        Group::Task => By::Task,
-        Group::Job => By::Job,
-        Group::Agent => By::Agent,
-        Group::Model => By::Model,
-    };
-    let store = Store::open_if_present(&config.state_dir)?;
-    let filter = options.scope.filter(config, &store)?;
-    let (rows, total) = store.read(|db| Ok((costs::sum(db, by, &filter)?, costs::total(db, &filter)?)))?;
-    Ok((format!("{:?}", options.by).to_lowercase(), rows, total))
-}
-
-pub fn json(config: &Config, options: &Options) -> Result<serde_json::Value> {
-    let (group, rows, total) = sum(config, options)?;
-    let total = json!({"runs": total.runs, "unpriced": total.unpriced, "cost_usd": total.cost_usd});
-    Ok(json!({"by": group, "rows": rows, "total": total, "note": NO_BILL}))
-}
-
-pub fn run(config: &Config, options: &Options) -> Result<Code> {
+pub fn run(config: &Config, options: &Options) -> Result<()> {
     if options.json {
-        terminal::json(&json(config, options)?)?;
-        return Ok(Code::Fine);
+        return terminal::json(&json(config, options)?);
     }
     let (group, rows, total) = sum(config, options)?;
     if options.csv {
         terminal::line("key,org,title,runs,unpriced,list_price_usd");
         rows.iter().for_each(|row| terminal::line(&csv_line(row)));
     } else if rows.is_empty() {
-        terminal::line(if options.scope.is_everything() {
-            "No run has a cost yet."
-        } else {
-            "No such run has a cost."
-        });
+        let is_all = options.scope.is_everything();
+        terminal::line(if is_all { "No run has a cost yet." } else { "No such run has a cost." });
     } else {
         table(&group, &rows, &total);
     }
-    Ok(Code::Fine)
+    Ok(())
 }
 
 fn table(group: &str, rows: &[Row], total: &Row) {
@@ -99,12 +39,10 @@ fn table(group: &str, rows: &[Row], total: &Row) {
     };
     let lines = rows.iter().map(|row| cells(name(row), row)).chain([cells("Total".into(), total)]);
     terminal::table([group.to_uppercase().as_str(), "RUNS", "UNPRICED", "COST"], lines);
-    terminal::line(&format!("\n{NO_BILL}"));
+    outln!("\n{NO_BILL}");
     if total.unpriced > 0 {
         let runs = words::count(total.unpriced as usize, "run");
-        terminal::line(&format!(
-            "Claude Code reported no price for {runs}, so the true figure may be higher."
-        ));
+        outln!("Claude Code reported no price for {runs}, so the true figure may be higher.");
     }
 }
 

@@ -1,21 +1,19 @@
-//! `digest`: the night on one phone screen. It asks no model and no board.
+//! `digest`: a summary short enough for a phone. It calls no model and no board.
 
 use anyhow::Result;
 
-use super::scope;
 use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::text::{cut, secrets, words};
 use crate::config::Config;
-use crate::daemon::Code;
 use crate::model::Outcome;
 use crate::ops::report::digest::{self, Digest, Ended, Results};
-use crate::ops::report::{self, Need, wording};
+use crate::ops::report::{self, OpenRequest, scope, wording};
 use crate::run::attention::notify::{self, Message};
 use crate::store::Store;
 use crate::store::holder::State;
 use crate::ui::terminal;
 
-/// With these, a full digest fits one chat message.
+/// These limits keep a full digest within one chat message.
 const ITEMS_SHOWN: usize = 4;
 const LONGEST_ITEM: usize = 110;
 
@@ -32,28 +30,28 @@ pub struct Options {
     json: bool,
 }
 
-pub async fn run(config: &Config, options: &Options) -> Result<Code> {
+pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let now = chrono::Utc::now();
     let since = scope::time_in("--since", &options.since, false, now, config.timezone)?;
     let store = Store::open_if_present(&config.state_dir)?;
     let mut overview = report::gather(config, &store, now)?;
-    // The job that sends the digest is no news.
+    // Leave out the job that is sending this digest.
     overview.running.retain(|run| config.vars.get(RUN_VARIABLE) != Some(&run.id));
     let digest = store.read(|db| digest::of(db, overview, since))?;
     let (title, body) = (headline(&digest), body(&digest, config));
     if options.json {
         terminal::json(&digest)?;
     } else {
-        terminal::line(&format!("{title}\n{body}"));
+        outln!("{title}\n{body}");
     }
     if options.send {
         notify::send(config, &Message { kind: "digest", state: "open", title, body, ..Message::default() })
             .await?;
     }
-    Ok(Code::Fine)
+    Ok(())
 }
 
-/// All that a lock screen shows.
+/// The notification's title, which must make sense without the body.
 fn headline(digest: &Digest) -> String {
     let counts = [
         (digest.attention_total, "for you"),
@@ -90,7 +88,7 @@ fn body(digest: &Digest, config: &Config) -> String {
         now += &format!(", {}", words::count(digest.unsent, "unsent write"));
     }
     let parts = [
-        section("Needs you", digest.attention.iter().map(Need::line), digest.attention_total),
+        section("Needs you", digest.attention.iter().map(OpenRequest::line), digest.attention_total),
         results("Ready to review", &digest.review),
         results("Failed", &digest.failed),
         section("Held", held.take(1), digest.held.len()),

@@ -1,10 +1,9 @@
-//! `engines install`.
+//! `engines install`: copies the bundled subagents to the Claude folder.
 
 use anyhow::Result;
 use clap::Subcommand;
 
 use crate::base::process::Vars;
-use crate::daemon::Code;
 use crate::services::runner::claude::engines::{self, Installed};
 use crate::services::runner::claude::transcript;
 use crate::ui::terminal;
@@ -15,7 +14,7 @@ pub enum Command {
     Install,
 }
 
-pub fn run(Command::Install: Command) -> Result<Code> {
+pub fn run(Command::Install: Command) -> Result<()> {
     for (path, how) in engines::install(&transcript::claude_folder(&Vars::of_process()))? {
         let path = path.display();
         terminal::line(&match how {
@@ -24,5 +23,5 @@ pub fn run(Command::Install: Command) -> Result<Code> {
             Installed::Beside => format!("Wrote {path}; the file that you edited stays as it is"),
         });
     }
-    Ok(Code::Fine)
+    Ok(())
 }

@@ -11,13 +11,12 @@ use crate::config::{Config, paths};
 use crate::daemon::{self, Code, log};
 use crate::model::Stop;
 use crate::ui::setup::{demo, doctor, init};
-use crate::ui::terminal;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     log::to_terminal();
     let code = execute(arguments).unwrap_or_else(|error| {
-        terminal::complaint(&format!("error: {error:#}"));
+        errln!("error: {error:#}");
         Code::of_error(&error).number()
     });
     ExitCode::from(code)
@@ -34,20 +33,20 @@ fn execute(arguments: Arguments) -> Result<u8> {
 async fn dispatch(arguments: Arguments) -> Result<u8> {
     let file = paths::config_file(arguments.config.as_deref());
     let config = || Config::load(&file);
-    let code = match arguments.command {
-        Command::Run => {
-            daemon::run(config()?, Box::<crate::ui::web::Dashboard>::default()).await.map(|()| Code::Fine)?
-        }
-        Command::Jobs(options) => jobs::run(config()?, options).await?,
+    match arguments.command {
+        Command::Run => daemon::run(config()?, Box::<crate::ui::web::Dashboard>::default()).await?,
+        Command::Jobs(options) => return jobs::run(config()?, options).await.map(Code::number),
         Command::Agents(options) => super::agents::run(&config()?, &options)?,
-        Command::Once(options) => once::run(config()?, options).await?,
-        Command::Init(options) => init::run(&file, &options).await?,
+        Command::Once(options) => return once::run(config()?, options).await.map(Code::number),
+        Command::Init(options) => return init::run(&file, &options).await.map(Code::number),
         Command::Demo { live } => return demo::run(live).await,
-        Command::Doctor(options) => doctor::run(&file, &options).await?,
-        Command::Mirror(options) => super::mirror::run(&config()?, &options).await?,
-        Command::Recall(options) => super::recall::run(&config()?, options).await?,
-        Command::Sweep(options) => super::transcripts::sweep(&file, &options).await?,
-        Command::Waste(options) => super::transcripts::waste(&file, &options)?,
+        Command::Doctor(options) => return doctor::run(&file, &options).await.map(Code::number),
+        Command::Mirror(options) => {
+            return crate::ui::setup::mirror::run(&config()?, &options).await.map(Code::number);
+        }
+        Command::Recall(options) => return super::recall::run(&config()?, options).await.map(Code::number),
+        Command::Sweep(options) => return super::transcripts::sweep(&file, &options).await.map(Code::number),
+        Command::Waste(options) => return super::transcripts::waste(&file, &options).map(Code::number),
         Command::Status(options) => super::status::run(config()?, &options).await?,
         Command::Digest(options) => super::digest::run(&config()?, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
@@ -56,7 +55,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Logs(options) => super::logs::run(&config()?, &options).await?,
         Command::Cost(options) => super::cost::run(&config()?, &options)?,
         Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,
-        Command::Gc(options) => super::gc::run(config()?, &options).await?,
+        Command::Gc(options) => return super::gc::run(config()?, &options).await.map(Code::number),
         Command::Service(action) => crate::ui::setup::service::run(&config()?, action)?,
         Command::Completions { shell } => super::manual::completions(shell)?,
         Command::Mcp => crate::ui::mcp::run(&file).await?,
@@ -65,13 +64,17 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Holder => super::holder::run(&file).await?,
         Command::Attention(options) => super::attention::run(&config()?, options).await?,
         Command::Engines(command) => super::engines::run(command)?,
-        Command::Chat(options) => super::chat::run(&file, options).await?,
-        Command::Send(options) => super::send::run(&config()?, &options).await?,
+        Command::Chat(options) => return super::chat::run(&file, options).await.map(Code::number),
+        Command::Send(options) => super::steer::send(&config()?, &options).await?,
         Command::Pause(options) => super::steer::pause(&config()?, options).await?,
         Command::Resume => super::steer::resume(&config()?).await?,
-        Command::Cancel(target) => super::steer::stop(config()?, target, Stop::Cancelled).await?,
-        Command::Release(target) => super::steer::stop(config()?, target, Stop::Released).await?,
+        Command::Cancel(target) => {
+            return super::steer::stop(&config()?, target, Stop::Cancelled).await.map(Code::number);
+        }
+        Command::Release(target) => {
+            return super::steer::stop(&config()?, target, Stop::Released).await.map(Code::number);
+        }
         Command::Relay { socket } => relay::run(&socket).await?,
-    };
-    Ok(code.number())
+    }
+    Ok(Code::Fine.number())
 }

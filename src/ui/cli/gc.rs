@@ -1,13 +1,15 @@
+//! `gc`: frees disk space and lists what was freed.
+
 use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::base::text::words;
 use crate::config::Config;
-use crate::daemon::{Code, Settings};
-use crate::store::folder::StateFolder;
+use crate::daemon::Code;
+use crate::ops::disk::collect;
 use crate::store::{Store, runs};
 use crate::ui::terminal;
-use crate::work::gc::{self, Depth, Item, Report, State};
+use crate::work::gc::{Depth, Item, Report, State};
 
 #[derive(Args)]
 pub struct Options {
@@ -40,19 +42,8 @@ pub async fn run(config: Config, options: &Options) -> Result<Code> {
     } else {
         show(&items);
     }
-    failures.iter().for_each(|failure| terminal::complaint(&format!("error: {failure}")));
+    failures.iter().for_each(|failure| errln!("error: {failure}"));
     Ok(if failures.is_empty() { Code::Fine } else { Code::Failed })
-}
-
-/// Before the first run there is nothing to free, and nothing is created.
-pub async fn collect(config: Config, org: Option<&str>, depth: Depth<'_>) -> Result<Report> {
-    if !StateFolder(&config.state_dir).database().exists() {
-        return Ok(Report::default());
-    }
-    let store = Store::open(&config.state_dir)?;
-    let mut contexts = Settings::new(config, store).contexts;
-    contexts.retain(|context| org.is_none_or(|org| words::same(org, &context.org().name)));
-    gc::collect(&contexts, depth).await
 }
 
 fn show(items: &[Item]) {
@@ -67,9 +58,9 @@ fn show(items: &[Item]) {
     };
     terminal::table(["STATE", "WHAT", "SIZE", "TASK", "TITLE", "NOTE"], items.iter().map(row));
     let total = |state| items.iter().filter(|item| item.state == state).map(|item| item.bytes).sum();
-    terminal::line(&format!("\nFreed {}.", words::bytes(total(State::Freed))));
+    outln!("\nFreed {}.", words::bytes(total(State::Freed)));
     if total(State::Discardable) > 0 {
         let more = words::bytes(total(State::Discardable));
-        terminal::line(&format!("`gc --discard` would free {more} more, and that work would be gone."));
+        outln!("`gc --discard` would free {more} more, and that work would be gone.");
     }
 }

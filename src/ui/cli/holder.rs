@@ -1,4 +1,4 @@
-//! What `scripts/start.sh` and `scripts/stop.sh` need to know, so that they parse no YAML and trust no bare pid.
+//! `holder`: tells the start and stop scripts which process holds the state folder.
 
 use std::io::Write;
 use std::path::Path;
@@ -8,25 +8,24 @@ use anyhow::Result;
 
 use crate::base::process::socket;
 use crate::config::Config;
-use crate::daemon::Code;
 use crate::store::folder::StateFolder;
 use crate::store::holder::is_locked;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Prints `STATE PID FOLDER`. The state is `free`, `locked` or `listening`, and an unknown pid is `-`.
-pub async fn run(config_file: &Path) -> Result<Code> {
+pub async fn run(config_file: &Path) -> Result<()> {
     let state_dir = Config::state_dir_in(config_file)?;
     let (state, pid) = find(&state_dir).await?;
     let pid = pid.filter(|pid| *pid > 0).map_or("-".into(), |pid| pid.to_string());
     let _ = writeln!(std::io::stdout(), "{state} {pid} {}", state_dir.display());
-    Ok(Code::Fine)
+    Ok(())
 }
 
 async fn find(state_dir: &Path) -> Result<(&'static str, Option<i64>)> {
     let folder = StateFolder(state_dir);
     let connection = tokio::time::timeout(CONNECT_TIMEOUT, socket::connect(&folder.control_socket())).await;
-    // The kernel's word on who listens outranks the pidfile, which may be edited or from another container.
+    // Prefer the socket's peer pid: the pid file may have been edited, or written in another container.
     if let Ok(Ok(stream)) = connection {
         return Ok(("listening", stream.peer_cred()?.pid().map(i64::from)));
     }

@@ -8,14 +8,13 @@ use tokio::io::{AsyncWriteExt, BufReader};
 
 use crate::base::mcp::HOOK_METHOD;
 use crate::base::process::socket::{self, Line, Lines};
-use crate::daemon::Code;
+use crate::ui::terminal;
 
 const ANSWER_LIMIT: usize = 1 << 20;
 
-pub async fn run(path: &Path) -> Result<Code> {
+pub async fn run(path: &Path) -> Result<()> {
     let output = ask(path).await.context("the approval gate denies this call; do not retry it")?;
-    crate::ui::terminal::json(&output)?;
-    Ok(Code::Fine)
+    terminal::json(&output)
 }
 
 /// Claude Code bounds both the input and the wait.

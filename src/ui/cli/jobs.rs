@@ -9,8 +9,11 @@ use super::once;
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
 use crate::config::{Config, Usage, table};
-use crate::daemon::{Code, control};
-use crate::store::{Store, runs};
+use crate::daemon::{Code, log};
+use crate::ops::commands::{self, Finished};
+use crate::ops::report::wording;
+use crate::run::view;
+use crate::store::{Db, Store};
 use crate::ui::terminal;
 use crate::work::job::attempts::Attempts;
 use crate::work::job::listing::{self, Listed};
@@ -111,16 +114,12 @@ pub async fn run(config: Config, options: Options) -> Result<Code> {
 
 fn list(config: &Config, json: bool) -> Result<()> {
     let set = job::load(config);
-    set.problems.iter().for_each(|problem| terminal::complaint(&format!("skipped {problem}")));
+    set.problems.iter().for_each(|problem| errln!("skipped {problem}"));
     let jobs = listing::all(config, &set, &Store::open_if_present(&config.state_dir)?, Utc::now())?;
     if json {
         return terminal::json(&jobs);
     }
-    if jobs.is_empty() {
-        terminal::line("No jobs. `agent-worker jobs add --help` shows how to add one.");
-        return Ok(());
-    }
-    let time = |time: Option<Time>| time.map_or("-".into(), |time| terminal::time(time, config.timezone));
+    let time = |time: Option<Time>| time.map_or("-".into(), |time| wording::time(time, config.timezone));
     let row = |job: &Listed| {
         let result = match (job.last_result, &job.reason, job.missed) {
             (Some("missed"), ..) => format!("missed {}", time(job.missed)),
@@ -131,7 +130,8 @@ fn list(config: &Config, json: bool) -> Result<()> {
         let next = if job.due { "due".into() } else { time(job.next) };
         [job.name.clone(), job.schedule.clone(), next, time(job.last_attempt), result]
     };
-    terminal::table(["JOB", "SCHEDULE", "NEXT", "LAST ATTEMPT", "RESULT"], jobs.iter().map(row));
+    let if_empty = "No jobs. `agent-worker jobs add --help` shows how to add one.";
+    terminal::table_or(if_empty, ["JOB", "SCHEDULE", "NEXT", "LAST ATTEMPT", "RESULT"], jobs.iter().map(row));
     Ok(())
 }
 
@@ -162,20 +162,23 @@ fn next(config: &Config, name: &str, from: Option<&str>, count: u32, json: bool)
 }
 
 async fn run_now(config: Config, name: String, org: Option<String>, json: bool) -> Result<Code> {
-    job::load(&config).find(&name)?;
-    let state_dir = config.state_dir.clone();
-    let reply = once::ask(config, control::Command::Job { name, org }).await?;
-    let store = Store::open(&state_dir)?;
-    let ended =
-        reply.run_ids.iter().map(|id| store.read(|db| runs::find(db, id))).collect::<Result<Vec<_>>>()?;
     if json {
-        let full = |run| store.read(|db| crate::run::view::full(db, run, None));
-        terminal::json(&ended.iter().map(full).collect::<Result<Vec<_>>>()?)?;
-    } else if ended.is_empty() && reply.skipped > 0 {
-        terminal::line("Skipped: its `only_if` found nothing to do.");
-    } else {
-        ended.iter().filter(|run| !run.summary.is_empty()).for_each(|run| terminal::line(&run.summary));
+        // The log would put cost lines on standard output.
+        log::keep_off_terminal();
     }
+    let finished = commands::run_job(&config, name, org).await?;
+    let Finished { reply, runs, .. } = &finished;
+    if json {
+        once::print_log(&finished, terminal::error_line);
+        let full = |db: &Db| runs.iter().map(|run| view::full(db, run, None)).collect::<Result<Vec<_>>>();
+        terminal::json(&Store::open(&config.state_dir)?.read(full)?)?;
+        return Ok(reply.code);
+    }
+    once::print_unless_logged(&finished);
+    if runs.is_empty() && reply.skipped > 0 {
+        terminal::line("Skipped: its `only_if` found nothing to do.");
+    }
+    runs.iter().filter(|run| !run.summary.is_empty()).for_each(|run| terminal::line(&run.summary));
     Ok(reply.code)
 }
 
@@ -187,22 +190,14 @@ fn add(config: &Config, add: Add) -> Result<()> {
     };
     let once_at =
         add.after.as_ref().map(delay).transpose()?.map(|delay| clock::rfc3339(clock::after(now, delay)));
+    let kind = if add.prompt.is_some() { "claude" } else { "command" };
     let keys = [
         ("at", json!(add.at)),
         ("every_minutes", json!(add.every_minutes)),
         ("cron", json!(add.cron)),
         ("once_at", json!(once_at.or(add.once_at))),
         ("timezone", json!(add.timezone)),
-        (
-            "kind",
-            json!(if add.agent.is_some() {
-                "agent"
-            } else if add.prompt.is_some() {
-                "claude"
-            } else {
-                "command"
-            }),
-        ),
+        ("kind", json!(add.agent.as_ref().map_or(kind, |_| "agent"))),
         ("agent", json!(add.agent)),
         ("prompt", json!(add.prompt)),
         ("argv", json!(add.argv)),
@@ -215,10 +210,10 @@ fn add(config: &Config, add: Add) -> Result<()> {
     ];
     let job = job::add(config, &add.name, &keys)?;
     let when = match job.schedule.due_state(None, None, now).next.filter(|next| *next > now) {
-        Some(next) => format!("first runs at {}", terminal::time(next, job.schedule.zone)),
+        Some(next) => format!("first runs at {}", wording::time(next, job.schedule.zone)),
         None => "is due now".into(),
     };
-    terminal::line(&format!("Wrote {}. The job {when}.", job.file.display()));
+    outln!("Wrote {}. The job {when}.", job.file.display());
     Ok(())
 }
 
@@ -233,6 +228,6 @@ fn remove(config: &Config, name: &str) -> Result<()> {
         bail!(Usage(format!("the job `{}` needs it; edit {} first", other.name, other.file.display())));
     }
     let kept = files::remove(config, &file)?;
-    terminal::line(&format!("Removed {}. A copy is in {}.", file.display(), kept.display()));
+    outln!("Removed {}. A copy is in {}.", file.display(), kept.display());
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `logs`.
+//! `logs`: prints or follows a run's conversation and output.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use clap::Args;
 use super::runs::Which;
 use crate::base::text::{cut, file, words};
 use crate::config::Config;
-use crate::daemon::Code;
 use crate::model::Run;
+use crate::ops::report::wording;
 use crate::run::ledger;
 use crate::services::runner::claude::conversation_log::{Kind, Reader, Said};
 use crate::store::folder::{RunFolder, StateFolder};
@@ -17,7 +17,7 @@ use crate::store::holder::is_locked;
 use crate::store::{Store, runs};
 use crate::ui::terminal;
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const RESULT_LINES: usize = 6;
 const OUTPUT_LIMIT: u64 = 4 << 20;
 
@@ -36,7 +36,7 @@ pub struct Options {
     json: bool,
 }
 
-pub async fn run(config: &Config, options: &Options) -> Result<Code> {
+pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let store = Store::open_if_present(&config.state_dir)?;
     let mut run = store.read(|db| runs::find(db, &options.which.run))?;
     let folder = StateFolder(&config.state_dir).run(&run.id);
@@ -50,27 +50,23 @@ pub async fn run(config: &Config, options: &Options) -> Result<Code> {
         }
     };
     if !options.json {
-        terminal::line(&format!(
-            "{}, started {}",
-            run.label(),
-            terminal::time(run.started_at, config.timezone)
-        ));
+        outln!("{}, started {}", run.label(), wording::time(run.started_at, config.timezone));
     }
     loop {
         reader.catch_up(&mut take).with_context(|| format!("cannot read {}", folder.events().display()))?;
         if !options.follow || run.outcome.is_some() {
             break;
         }
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        tokio::time::sleep(CHECK_INTERVAL).await;
         // In this order, since a worker stores the outcome before it exits.
         let has_worker = is_locked(&config.state_dir)?;
         let Some(now) = store.read(|db| runs::get(db, &run.id))? else {
-            terminal::complaint("The job was skipped by its `only_if`.");
-            return Ok(Code::Fine);
+            terminal::error_line("The job was skipped by its `only_if`.");
+            return Ok(());
         };
         run = now;
         if run.outcome.is_none() && !has_worker {
-            bail!("the worker of run {} is gone; its next start settles the run", run.id);
+            bail!("the worker of run {} is gone; its next start recovers the run", run.id);
         }
     }
     outputs(&run, &folder).into_iter().for_each(&mut take);
@@ -79,7 +75,7 @@ pub async fn run(config: &Config, options: &Options) -> Result<Code> {
         (true, false) => terminal::json(&kept)?,
         (false, _) => terminal::line(&closing(&run, is_empty)),
     }
-    Ok(Code::Fine)
+    Ok(())
 }
 
 /// What the run's programs printed outside of the conversation.
@@ -114,7 +110,7 @@ fn closing(run: &Run, is_empty: bool) -> String {
     )
 }
 
-/// Only labels stand at the margin, so that no text can pass for another speaker's.
+/// Text is indented and only labels start a line, so that text cannot imitate another speaker.
 fn text(said: &Said, is_full: bool) -> String {
     let mut lines: Vec<String> = said.text.lines().map(String::from).collect();
     let (gap, label) = match said.kind {

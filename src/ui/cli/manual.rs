@@ -8,7 +8,6 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::arguments::Arguments;
-use crate::daemon::Code;
 
 const NAME: &str = "agent-worker";
 const FILES: &str = r".SH FILES
@@ -28,7 +27,7 @@ The checkouts that tasks are done in.
 XDG_CONFIG_HOME, XDG_STATE_HOME and XDG_DATA_HOME move these.
 ";
 
-pub fn completions(shell: Shell) -> Result<Code> {
+pub fn completions(shell: Shell) -> Result<()> {
     // The generators would offer hidden commands too.
     let all = Arguments::command();
     let mut shown = Command::new(NAME)
@@ -40,11 +39,11 @@ pub fn completions(shell: Shell) -> Result<Code> {
     // The bash generator spells a name with a hyphen in two ways, and then completes nothing after a command.
     let script = String::from_utf8_lossy(&script).replace("agent__subcmd__worker", "agent__worker");
     let _ = io::stdout().write_all(script.as_bytes());
-    Ok(Code::Fine)
+    Ok(())
 }
 
 /// One page for all commands.
-pub fn man() -> Result<Code> {
+pub fn man() -> Result<()> {
     let mut top = Arguments::command().disable_help_subcommand(true);
     top.build();
     let man = Man::new(top.clone());
@@ -59,7 +58,7 @@ pub fn man() -> Result<Code> {
     without_heading(&mut page, |part| man.render_extra_section(part))?;
     page.extend(FILES.as_bytes());
     let _ = io::stdout().write_all(&page);
-    Ok(Code::Fine)
+    Ok(())
 }
 
 fn describe_subcommands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use crate::base::clock;
 use crate::config::Config;
-use crate::daemon::{Code, control};
+use crate::daemon::control;
 use crate::model::{Item, WriteResult};
+use crate::ops::report::wording;
 use crate::store::{Db, Store, outbox};
 use crate::ui::terminal;
 
@@ -29,7 +30,7 @@ enum Action {
     Drop { id: i64 },
 }
 
-pub async fn run(config: &Config, options: &Options) -> Result<Code> {
+pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let store = Store::open_if_present(&config.state_dir)?;
     let now = chrono::Utc::now();
     let said = match options.action {
@@ -56,7 +57,7 @@ pub async fn run(config: &Config, options: &Options) -> Result<Code> {
     };
     control::wake(&config.state_dir).await;
     terminal::line(&said);
-    Ok(Code::Fine)
+    Ok(())
 }
 
 fn set_aside(db: &Db, id: i64) -> Result<Item> {
@@ -67,25 +68,25 @@ fn set_aside(db: &Db, id: i64) -> Result<Item> {
     }
 }
 
-fn list(config: &Config, items: &[Item], as_json: bool) -> Result<Code> {
+fn list(config: &Config, items: &[Item], as_json: bool) -> Result<()> {
     if as_json {
         terminal::json(&items.iter().map(view).collect::<Vec<_>>())?;
     } else if items.is_empty() {
         terminal::line("Nothing waits.");
     } else {
         let row = |item: &Item| {
-            let (org, queued) = (item.address.org.clone(), terminal::time(item.queued_at, config.timezone));
+            let (org, queued) = (item.address.org.clone(), wording::time(item.queued_at, config.timezone));
             let (state, why) = (state(item).replace('_', " "), item.error.clone().unwrap_or_default());
             [item.id.to_string(), queued, org, state, item.describe(), why]
         };
         terminal::table(["ID", "QUEUED", "ORG", "STATE", "WRITE", "WHY"], items.iter().map(row));
         if items.iter().any(|item| item.result.is_some()) {
             terminal::line(
-                "\nMend the cause and run `agent-worker outbox retry`, or give up with `outbox drop ID`.",
+                "\nFix the cause and run `agent-worker outbox retry`, or give up with `outbox drop ID`.",
             );
         }
     }
-    Ok(Code::Fine)
+    Ok(())
 }
 
 fn state(item: &Item) -> &'static str {

@@ -1,4 +1,4 @@
-//! `recall ORG QUERY`
+//! `recall`: searches an org's memory.
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
@@ -42,7 +42,7 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
     let query = Query::of_text(&String::from_utf8_lossy(&text), options.repo.as_deref());
     let recalled = memory::recall(config, org, &query, Asker::Person).await;
     if let Some(complaint) = recalled.memory.complaint(&org.name) {
-        terminal::complaint(&format!("warning: {}: {complaint}", org.name));
+        errln!("warning: {}: {complaint}", org.name);
     }
     if options.json {
         terminal::json(&recalled)?;

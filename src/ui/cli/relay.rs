@@ -5,9 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::base::process::socket;
-use crate::daemon::Code;
 
-pub async fn run(path: &Path) -> Result<Code> {
+pub async fn run(path: &Path) -> Result<()> {
     let mut stream = socket::connect(path).await.context("the worker is not listening")?;
     let (mut from_worker, mut to_worker) = stream.split();
     let (mut stdin, mut stdout) = (tokio::io::stdin(), tokio::io::stdout());
@@ -15,5 +14,5 @@ pub async fn run(path: &Path) -> Result<Code> {
         sent = tokio::io::copy(&mut stdin, &mut to_worker) => sent?,
         received = tokio::io::copy(&mut from_worker, &mut stdout) => received?,
     };
-    Ok(Code::Fine)
+    Ok(())
 }

@@ -10,6 +10,7 @@ use crate::base::text::words::count;
 use crate::config::{Config, Usage};
 use crate::daemon::Code;
 use crate::daemon::lock::Lock;
+use crate::ops::report::wording;
 use crate::run::live::LiveRuns;
 use crate::run::{Context, Shared};
 use crate::store::Store;
@@ -78,26 +79,20 @@ async fn backfill(file: &Path, scope: &Scope, writes: bool) -> Result<Code> {
                 State::Written => "written",
                 State::Refused => "refused",
             };
-            let time = terminal::time(missing.last_active, context.config.timezone);
+            let time = wording::time(missing.last_active, context.config.timezone);
             [missing.session_id.clone(), time, state.into(), missing.title.clone()]
         });
         if !report.missing.is_empty() && !scope.any {
             terminal::table(["SESSION", "LAST ACTIVE", "DRAFT", "TITLE"], rows);
         }
         let (missing, days) = (count(report.missing.len(), "session"), count(scope.days as usize, "day"));
-        terminal::line(&format!(
-            "{}: {missing} missing and {} journalled in {days}.",
-            report.org, report.journalled
-        ));
+        outln!("{}: {missing} missing and {} journalled in {days}.", report.org, report.journalled);
         print_skipped(&report.skipped);
     }
     let mut code = scope.code(!report.missing.is_empty(), &report.skipped);
     for missing in &report.missing {
         if let Some(error) = &missing.error {
-            terminal::complaint(&format!(
-                "error: the Draft for {} is not on the board: {error}",
-                missing.session_id
-            ));
+            errln!("error: the Draft for {} is not on the board: {error}", missing.session_id);
             code = Code::Failed;
         }
     }
@@ -121,7 +116,7 @@ fn list_loops(file: &Path, scope: &Scope, limit: usize) -> Result<Code> {
         let loops = count(report.loops.len() + report.left_out, "loop");
         let (sessions, days) = (count(report.sessions_read, "session"), count(scope.days as usize, "day"));
         let more = if report.left_out > 0 { " A higher --limit shows them all." } else { "" };
-        terminal::line(&format!("{}: {loops} in {sessions} of {days}.{more}", report.org));
+        outln!("{}: {loops} in {sessions} of {days}.{more}", report.org);
         print_skipped(&report.skipped);
     }
     Ok(scope.code(!report.loops.is_empty(), &report.skipped))
@@ -140,7 +135,7 @@ fn print_skipped(skipped: &Skipped) {
         .map(|(number, noun)| count(number, noun))
         .collect();
     if !parts.is_empty() {
-        terminal::line(&format!("Skipped {}.", parts.join(", ")));
+        outln!("Skipped {}.", parts.join(", "));
     }
 }
 
@@ -160,12 +155,9 @@ impl Scope {
         ))
     }
 
-    /// A transcript that cannot be read may hold work, so it never passes for a quiet night.
+    /// An unreadable transcript may hold work, so it is an error and never counts as "no work".
     fn code(&self, has_work: bool, skipped: &Skipped) -> Code {
-        skipped
-            .unreadable
-            .iter()
-            .for_each(|cause| terminal::complaint(&format!("error: cannot read {cause}")));
+        skipped.unreadable.iter().for_each(|cause| errln!("error: cannot read {cause}"));
         match (self.any, has_work, skipped.unreadable.is_empty()) {
             (true, true, _) | (false, _, true) => Code::Fine,
             (true, false, true) | (false, _, false) => Code::Failed,

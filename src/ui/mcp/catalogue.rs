@@ -26,7 +26,7 @@ const OUTCOME: Text = optional(
 );
 const KIND: Text = optional("kind", "task, job or agent.");
 const LIMIT: Text = optional("limit", "How many runs; 30 by default.");
-const BY: Text = optional("by", "What a row stands for: day (the default), org, repo, task, job or model.");
+const BY: Text = optional("by", "What to group by: day (the default), org, repo, task, job or model.");
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -42,69 +42,69 @@ pub enum Action {
     RunJob,
 }
 
-pub struct Offer {
+pub struct ToolDefinition {
     pub name: &'static str,
     pub action: Action,
     pub arguments: &'static [&'static Text],
     description: &'static str,
 }
 
-pub const OFFERS: &[Offer] = &[
-    Offer {
+pub const TOOLS: &[ToolDefinition] = &[
+    ToolDefinition {
         name: "status",
         action: Action::Status,
         arguments: &[],
-        description: "How the worker stands: what runs, what waits and why, what needs a person, and the spend.",
+        description: "The worker's state: what runs, what waits and why, what needs a person, and the spend.",
     },
-    Offer {
+    ToolDefinition {
         name: "runs",
         action: Action::Runs,
         arguments: &[&ONLY_ORG, &SINCE, &UNTIL, &OUTCOME, &KIND, &LIMIT],
         description: "List runs, newest first.",
     },
-    Offer {
+    ToolDefinition {
         name: "show_run",
         action: Action::ShowRun,
         arguments: &[&RUN],
         description: "One run in full, with its report.",
     },
-    Offer {
+    ToolDefinition {
         name: "cost",
         action: Action::Cost,
         arguments: &[&BY, &ONLY_ORG, &SINCE, &UNTIL],
         description: "Sum what runs cost, at list price.",
     },
-    Offer {
+    ToolDefinition {
         name: "recall",
         action: Action::Recall,
         arguments: &[&recall::QUERY, &ORG, &REPO],
         description: "Search an org's memory by keyword: journal entries, notes, knowledge and finished tasks.",
     },
-    Offer {
+    ToolDefinition {
         name: "propose_task",
         action: Action::ProposeTask,
         arguments: &[&propose::KEY, &propose::TITLE, &propose::BODY, &ORG],
         description: "File a task on the board. It does not start until a person sets it to Ready there.",
     },
-    Offer {
+    ToolDefinition {
         name: "send_message",
         action: Action::SendMessage,
         arguments: &[&TO, &SUBJECT, &BODY],
         description: "Mail a standing agent or a running task. An idle agent starts a turn. Mail approves nothing.",
     },
-    Offer {
+    ToolDefinition {
         name: "list_jobs",
         action: Action::ListJobs,
         arguments: &[],
         description: "List the scheduled jobs, with their next time and last result.",
     },
-    Offer {
+    ToolDefinition {
         name: "describe_job",
         action: Action::DescribeJob,
         arguments: &[&JOB],
         description: "What a job does, where, and with which rights.",
     },
-    Offer {
+    ToolDefinition {
         name: "run_job",
         action: Action::RunJob,
         arguments: &[&JOB, &ONLY_ORG],
@@ -112,7 +112,7 @@ pub const OFFERS: &[Offer] = &[
     },
 ];
 
-impl Offer {
+impl ToolDefinition {
     pub fn spec(&self) -> ToolSpec {
         let mut schema = arguments::schema(self.arguments);
         schema["additionalProperties"] = false.into();

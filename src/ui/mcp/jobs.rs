@@ -1,4 +1,4 @@
-//! The job catalogue. It shows nothing of a job's file where a secret is usually written.
+//! The MCP tools for jobs. They hide the parts of a job file that often hold secrets.
 
 use std::process::Stdio;
 use std::sync::Arc;
@@ -13,10 +13,10 @@ use crate::config::{Config, Problem};
 use crate::store::Store;
 use crate::work::job::{self, Action, Job, JobSet, listing};
 
-/// Under the minute after which clients give a call up.
-const PATIENCE: Duration = Duration::from_secs(45);
+/// Shorter than the one minute after which MCP clients time out.
+const JOB_WAIT: Duration = Duration::from_secs(45);
 
-/// The problem's own words may quote the file.
+/// Leaves out the problem's message, which may quote a secret from the file.
 fn broken(problem: &Problem) -> String {
     format!("{} cannot be used; `agent-worker jobs` says why", problem.file.display())
 }
@@ -58,7 +58,7 @@ pub fn describe(config: &Config, name: &str) -> Result<Value> {
 
 /// `jobs run` in a process of its own. Without a daemon that process holds the state folder,
 /// so the job outlives the editor, and its cost lines and signal handlers stay out of this one.
-/// It is no `Spawn`, which would end it with this process.
+/// It does not use `Spawn`, which would kill it when this process exits.
 pub async fn run(config: &Config, name: &str, org: &str) -> Result<String> {
     let set = job::load(config);
     let job = find(&set, name)?;
@@ -67,17 +67,17 @@ pub async fn run(config: &Config, name: &str, org: &str) -> Result<String> {
     command.args((!org.is_empty()).then(|| format!("--org={org}"))).args(["--", job.name.as_str()]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let child = command.spawn().context("cannot start `agent-worker jobs run`")?;
-    let Ok(output) = tokio::time::timeout(PATIENCE, tokio::spawn(child.wait_with_output())).await else {
+    let Ok(output) = tokio::time::timeout(JOB_WAIT, tokio::spawn(child.wait_with_output())).await else {
         return Ok(format!("`{}` has not ended yet, and goes on. `list_jobs` and `runs` show it.", job.name));
     };
     let output = output??;
-    let said = String::from_utf8_lossy(&output.stdout);
+    let stdout = String::from_utf8_lossy(&output.stdout);
     if output.status.success() {
-        return Ok(format!("`{}` has ended well.\n{said}", job.name));
+        return Ok(format!("`{}` has ended well.\n{stdout}", job.name));
     }
     let log = String::from_utf8_lossy(&output.stderr);
     let quotes_a_file =
         |line: &str| set.problems.iter().any(|problem| line.contains(&*problem.file.to_string_lossy()));
     let log: Vec<_> = log.lines().filter(|line| !quotes_a_file(line)).collect();
-    bail!("`{}` did not succeed.\n{said}{}", job.name, log.join("\n"))
+    bail!("`{}` did not succeed.\n{stdout}{}", job.name, log.join("\n"))
 }

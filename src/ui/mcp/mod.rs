@@ -2,7 +2,6 @@
 
 mod catalogue;
 mod jobs;
-mod proposal;
 mod server;
 
 pub use server::run;

@@ -1,4 +1,4 @@
-//! Checks a call, hands it to the code behind the command of that name, and caps the answer.
+//! Validates a tool call, calls its operation, and limits the size of the answer.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,18 +8,15 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
-use super::catalogue::{Action, BODY, JOB, OFFERS, ONLY_ORG, ORG, Offer, REPO, RUN, SUBJECT, TO};
-use super::{jobs, proposal};
+use super::catalogue::{Action, BODY, JOB, ONLY_ORG, ORG, REPO, RUN, SUBJECT, TO, TOOLS, ToolDefinition};
+use super::jobs;
 use crate::base::mcp::{self, ToolSpec, Tools};
 use crate::base::text::{cut, secrets};
 use crate::config::{Config, Org};
-use crate::daemon::Code;
-use crate::ops::steering;
+use crate::ops::report::{cost, runs, status};
+use crate::ops::{proposal, steering};
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt::NO_MEMORY;
-use crate::store::Store;
-use crate::ui::cli::{cost, runs, status, steer};
-use crate::ui::terminal;
 use crate::work::tools::recall::QUERY;
 
 const ANSWER_LIMIT: usize = 32_768;
@@ -27,25 +24,25 @@ const ANSWER_LIMIT: usize = 32_768;
 struct Operator {
     /// Read anew for each call, since an editor keeps the server for days.
     config_file: PathBuf,
-    /// A proposal that found the state folder held by another would be left unsent.
+    /// One proposal at a time: a second would find the state folder locked and stay unsent.
     proposing: Mutex<()>,
 }
 
-pub async fn run(config_file: &Path) -> Result<Code> {
-    steer::refuse_sessions("mcp")?;
-    // It serves all the same: a client hides why a server ended, but shows why a call failed.
+pub async fn run(config_file: &Path) -> Result<()> {
+    steering::refuse_sessions("mcp")?;
+    // Start even with a bad configuration: clients hide why a server exited, but show why a call failed.
     if let Err(problem) = Config::load(config_file) {
-        terminal::complaint(&format!("warning: {problem}"));
+        errln!("warning: {problem}");
     }
     let operator = Operator { config_file: config_file.into(), proposing: Mutex::default() };
     mcp::serve(tokio::io::stdin(), tokio::io::stdout(), Arc::new(operator)).await;
-    Ok(Code::Fine)
+    Ok(())
 }
 
 #[async_trait]
 impl Tools for Operator {
     fn list(&self) -> Vec<ToolSpec> {
-        OFFERS.iter().map(Offer::spec).collect()
+        TOOLS.iter().map(ToolDefinition::spec).collect()
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Result<String> {
@@ -57,20 +54,20 @@ impl Tools for Operator {
 
 impl Operator {
     async fn answer(&self, name: &str, arguments: &Value) -> Result<String> {
-        let Some(offer) = OFFERS.iter().find(|offer| offer.name == name) else {
-            let names: Vec<_> = OFFERS.iter().map(|offer| offer.name).collect();
+        let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
+            let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
             bail!("there is no tool `{name}`; the tools are {}", names.join(", "));
         };
-        let arguments = &checked(offer, arguments)?;
+        let arguments = &checked(tool, arguments)?;
         let config = Config::load(&self.config_file)?;
-        Ok(match offer.action {
+        Ok(match tool.action {
             Action::Status => status::json(&config).await?.to_string(),
-            Action::Runs => runs::list_json(&config, &as_flags(offer, arguments)?)?.to_string(),
+            Action::Runs => as_flags::<runs::Selection>(tool, arguments)?.json(&config)?.to_string(),
             Action::ShowRun => runs::show_json(&config, RUN.read(arguments)?)?.to_string(),
-            Action::Cost => cost::json(&config, &as_flags(offer, arguments)?)?.to_string(),
+            Action::Cost => cost::json(&config, &as_flags(tool, arguments)?)?.to_string(),
             Action::Recall => recall(&config, org(&config, arguments)?, arguments).await?,
             Action::ProposeTask => {
-                let (_turn, config) = (self.proposing.lock().await, Arc::new(config));
+                let (_guard, config) = (self.proposing.lock().await, Arc::new(config));
                 proposal::file(&config, org(&config, arguments)?, arguments).await?
             }
             Action::SendMessage => send(&config, arguments).await?,
@@ -81,17 +78,17 @@ impl Operator {
     }
 }
 
-/// A misspelt argument is refused, since without it a call would reach further than was meant.
-fn checked(offer: &Offer, arguments: &Value) -> Result<Value> {
+/// Rejects unknown arguments, since ignoring a misspelt filter would widen the call.
+fn checked(tool: &ToolDefinition, arguments: &Value) -> Result<Value> {
     if !arguments.is_object() && !arguments.is_null() {
         bail!("the arguments must be an object");
     }
-    let names: Vec<_> = offer.arguments.iter().map(|text| text.name).collect();
+    let names: Vec<_> = tool.arguments.iter().map(|text| text.name).collect();
     let mut checked = Map::new();
     for (name, value) in arguments.as_object().into_iter().flatten() {
         if !names.contains(&name.as_str()) {
             let known = if names.is_empty() { "none".into() } else { names.join(", ") };
-            bail!("`{}` has no argument `{name}`; it takes {known}", offer.name);
+            bail!("`{}` has no argument `{name}`; it takes {known}", tool.name);
         }
         checked
             .insert(name.clone(), if value.is_number() { value.to_string().into() } else { value.clone() });
@@ -99,13 +96,13 @@ fn checked(offer: &Offer, arguments: &Value) -> Result<Value> {
     Ok(checked.into())
 }
 
-/// The command's own parser reads them, so that both accept the same values.
-fn as_flags<T: clap::Args>(offer: &Offer, arguments: &Value) -> Result<T> {
-    let mut flags = vec![offer.name.to_string()];
-    for text in offer.arguments {
+/// Parses the arguments as the command's flags, so that both accept the same values.
+fn as_flags<T: clap::Args>(tool: &ToolDefinition, arguments: &Value) -> Result<T> {
+    let mut flags = vec![tool.name.to_string()];
+    for text in tool.arguments {
         flags.extend(given(text.read(arguments)?).map(|value| format!("--{}={value}", text.name)));
     }
-    let matches = T::augment_args(clap::Command::new(offer.name)).try_get_matches_from(flags);
+    let matches = T::augment_args(clap::Command::new(tool.name)).try_get_matches_from(flags);
     matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
         let text = error.to_string();
         anyhow!("{}", text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
@@ -135,7 +132,7 @@ async fn recall(config: &Config, org: &Org, arguments: &Value) -> Result<String>
 
 async fn send(config: &Config, arguments: &Value) -> Result<String> {
     let (to, subject, body) = (TO.read(arguments)?, given(SUBJECT.read(arguments)?), BODY.read(arguments)?);
-    let to = steering::send(config, &Store::open(&config.state_dir)?, to, subject, body).await?;
+    let to = steering::send(config, to, subject, body).await?;
     let is_live = crate::daemon::control::answers(&config.state_dir).await;
     Ok(format!("Sent to {to}.{}", if is_live { "" } else { " No worker is running, so it waits for one." }))
 }

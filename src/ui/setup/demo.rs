@@ -1,4 +1,4 @@
-//! `demo`: the real cycle and the real Claude Code, on a scratch org.
+//! `demo`: runs the real worker and the real Claude Code on a scratch org.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -29,14 +29,21 @@ const LIVE: &str =
 const NEXT_STEP: &str = "\
 To work on a board of your own, in Notion or in a folder, run `agent-worker init`.";
 
+/// One row of `runs --json`.
 #[derive(Deserialize)]
-struct Run {
-    id: String,
+pub struct Run {
+    pub id: String,
     title: String,
-    cost_usd: Option<f64>,
+    pub outcome: Option<String>,
+    pub reason: Option<String>,
+    pub cost_usd: Option<f64>,
 }
 
-/// Returns the exit code: that of the first cycle that did not end well, or 0.
+pub fn start_model() -> std::io::Result<ScriptedModel> {
+    ScriptedModel::start(|request| async move { scripted_answer(&request).respond_to(&request) })
+}
+
+/// Returns the exit code of the first `once` that failed, or 0.
 pub async fn run(live: bool) -> anyhow::Result<u8> {
     ensure!(
         find_program("claude", Path::new("."), &Vars::of_process()).is_some(),
@@ -46,17 +53,12 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
     let scratch = tempfile::Builder::new().prefix("agent-worker-demo-").tempdir();
     let scratch = scratch.context("cannot make a scratch folder; set TMPDIR to one that you can write to")?;
     let offline = offline_vars(scratch.path())?;
-    let start_model =
-        || ScriptedModel::start(|request| async move { scripted_answer(&request).respond_to(&request) });
     let model = (!live).then(start_model).transpose().context("cannot start the scripted model")?;
-    let org = DemoOrg::create(
-        scratch.path().into(),
-        &["claude".into()],
-        model.as_ref().map(ScriptedModel::url),
-        &offline,
-    )
-    .await?;
+    let model_url = model.as_ref().map(ScriptedModel::url);
+    let org = DemoOrg::create(scratch.path().into(), &["claude".into()], model_url, &offline).await?;
     let demo = Demo { org, vars: if live { operator_vars()? } else { offline } };
+    // Without a mirror, each run would warn that it is missing.
+    demo.ask(&["mirror"]).await?;
     let folder = scratch.keep();
 
     terminal::line(if live { LIVE } else { SCRIPTED });
@@ -64,19 +66,19 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
     for number in 1..=TASKS.len() {
         heading(&format!("agent-worker once (task {number} of {})", TASKS.len()));
         let stopped;
-        (code, stopped) = demo.cycle().await?;
+        (code, stopped) = demo.run_once().await?;
         if code != 0 || stopped {
             break;
         }
     }
     demo.show_results(live).await?;
     heading("Next");
-    terminal::line(&format!("Everything above is in {}; delete it when you are done.", folder.display()));
-    terminal::line(if code == 0 { NEXT_STEP } else { "A task did not end well; the lines above say why." });
+    outln!("Everything above is in {}; delete it when you are done.", folder.display());
+    terminal::line(if code == 0 { NEXT_STEP } else { "A task did not succeed; the lines above say why." });
     Ok(code)
 }
 
-/// Nothing of the operator's but PATH, so that no login or setting of theirs is read.
+/// A scratch environment, so that none of the operator's logins or settings is read.
 pub fn offline_vars(scratch: &Path) -> anyhow::Result<Vars> {
     let mut vars = Vars::of_process();
     vars.0.retain(|name, _| ["PATH", "TERM", "NO_COLOR"].contains(&name.as_str()));
@@ -114,13 +116,13 @@ impl Demo {
     }
 
     /// The exit code of `once`, and whether a person asked it to stop. The task's `timeout` bounds the wait.
-    async fn cycle(&self) -> anyhow::Result<(u8, bool)> {
+    async fn run_once(&self) -> anyhow::Result<(u8, bool)> {
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let mut once = self.worker(&["once"]).start(Stdio::null(), Stdio::inherit(), Stdio::inherit())?;
         let mut stopped = false;
         loop {
-            // The child has no terminal, so it hears of Ctrl-C only from here.
+            // The child has no terminal, so signals are forwarded to it.
             tokio::select! {
                 status = once.child.wait() => {
                     let Exit::Code(code) = Exit::from(status?) else { return Ok((1, stopped)) };
@@ -147,7 +149,7 @@ impl Demo {
         heading("The changes, uncommitted, each in its own worktree");
         for run in runs.iter().rev() {
             let patch = self.ask(&["diff", &run.id]).await.unwrap_or_else(|error| error.to_string());
-            terminal::line(&format!("{} (agent-worker diff {})\n{}", run.title, run.id, indented(&patch)));
+            outln!("{} (agent-worker diff {})\n{}", run.title, run.id, indented(&patch));
         }
 
         heading("The journal");
@@ -159,7 +161,7 @@ impl Demo {
         heading("The cost");
         for run in runs.iter().rev() {
             let cost = run.cost_usd.map_or("unpriced".into(), |cost| format!("${cost:.4}"));
-            terminal::line(&format!("{cost}  {}", run.title));
+            outln!("{cost}  {}", run.title);
         }
         terminal::line(if live {
             "These are list prices; a subscription is not charged by the token."
@@ -172,11 +174,7 @@ impl Demo {
     fn show_file(&self, path: &Path) -> anyhow::Result<()> {
         let text = file::read_text(path, SHOWN_LIMIT as u64)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        terminal::line(&format!(
-            "{}\n{}",
-            path.strip_prefix(&self.org.folder).unwrap_or(path).display(),
-            indented(&text)
-        ));
+        outln!("{}\n{}", path.strip_prefix(&self.org.folder).unwrap_or(path).display(), indented(&text));
         Ok(())
     }
 }
@@ -186,5 +184,5 @@ fn indented(text: &str) -> String {
 }
 
 fn heading(text: &str) {
-    terminal::line(&format!("\n== {text}"));
+    outln!("\n== {text}");
 }

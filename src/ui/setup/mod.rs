@@ -4,5 +4,6 @@ pub mod demo;
 pub mod demo_org;
 pub mod doctor;
 pub mod init;
+pub mod mirror;
 pub mod service;
 pub mod unit;

@@ -1,4 +1,4 @@
-//! `service install`: writes a systemd user unit from this shell's surroundings.
+//! `service install`: writes a systemd user unit from this shell's environment.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -12,8 +12,6 @@ use crate::base::process::{Vars, find_program, own_binary};
 use crate::base::text::file;
 use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::{Config, FILE_LIMIT, Problem, paths};
-use crate::daemon::Code;
-use crate::ui::terminal;
 
 /// What decides where the worker, Claude Code and the build tools look for their files. None is a secret.
 const CARRIED: [&str; 15] = [
@@ -63,7 +61,7 @@ fn unit_name(name: &str) -> Result<String, &'static str> {
     (is_plain && name.len() <= 100).then(|| name.to_string()).ok_or("use up to 100 letters, digits and `._-`")
 }
 
-pub fn run(config: &Config, Action::Install(options): Action) -> Result<Code> {
+pub fn run(config: &Config, Action::Install(options): Action) -> Result<()> {
     let shell = Vars::of_process();
     let path = search_path(&shell);
     check_programs(config, &path)?;
@@ -83,25 +81,25 @@ pub fn run(config: &Config, Action::Install(options): Action) -> Result<Code> {
         let folder = paths::xdg("XDG_CONFIG_HOME", ".config").with_file_name("systemd").join("user");
         let file = folder.join(format!("{}.service", options.name));
         let done = if save(&file, &text, options.force)? { "Wrote" } else { "Up to date:" };
-        terminal::line(&format!("{done} {}\n\n{}", file.display(), next_steps(&options.name)));
+        outln!("{done} {}\n\n{}", file.display(), next_steps(&options.name));
     }
     for name in only_in_shell(config, &shell)? {
-        terminal::complaint(&format!(
+        errln!(
             "warning: {name} is set only in this shell, so the service will not have it; add it to {} (mode 0600)",
             config.env_file().display()
-        ));
+        );
     }
-    Ok(Code::Fine)
+    Ok(())
 }
 
-/// This shell's PATH, which finds the build tools, less what would mean nothing to a service.
+/// This shell's PATH, which finds the build tools, without relative or temporary folders.
 fn search_path(shell: &Vars) -> String {
     let listed = shell.get("PATH").unwrap_or_default().split(':').chain(SYSTEM_FOLDERS);
     let mut folders: Vec<String> = Vec::new();
     for folder in listed.map(paths::expand).filter(|folder| folder.is_absolute()) {
         // Version managers such as fnm keep a link for each shell there, which is gone after a reboot.
-        let is_fleeting = shell.get("XDG_RUNTIME_DIR").is_some_and(|runtime| folder.starts_with(runtime));
-        let folder = paths::text(&if is_fleeting { paths::real(&folder) } else { folder });
+        let is_temporary = shell.get("XDG_RUNTIME_DIR").is_some_and(|runtime| folder.starts_with(runtime));
+        let folder = paths::text(&if is_temporary { paths::real(&folder) } else { folder });
         if !folders.contains(&folder) {
             folders.push(folder);
         }

@@ -1,4 +1,4 @@
-//! The buttons. Each does what the command of the same name does.
+//! The handlers of the dashboard's buttons. Each calls the same operation as the command of that name.
 
 use std::sync::Arc;
 
@@ -10,18 +10,15 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::json;
 
 use super::guard::{own_path, text_of};
-use super::routes::{json_response, refusal};
+use super::layout::{error_response, json_response};
 use super::site::{Failure, Site};
 use crate::config::{Usage, table};
 use crate::daemon::Code;
-use crate::daemon::control::{self, Command};
-use crate::model::{Kind, Outcome, Run, Stop};
-use crate::ops::steering;
-use crate::store::runs;
+use crate::ops::{commands, steering};
 
-type Given = Extension<Arc<Site>>;
+type SiteExtension = Extension<Arc<Site>>;
 
-pub async fn pause(Extension(site): Given, headers: HeaderMap, body: Bytes) -> Response {
+pub async fn pause(Extension(site): SiteExtension, headers: HeaderMap, body: Bytes) -> Response {
     let paused = async {
         // Any other body would be read as empty, and pause with no end.
         if body.trim_ascii_start().starts_with(b"{") {
@@ -35,47 +32,36 @@ pub async fn pause(Extension(site): Given, headers: HeaderMap, body: Bytes) -> R
     reply(&headers, paused.await.map(drop).map_err(Failure::from))
 }
 
-pub async fn resume(Extension(site): Given, headers: HeaderMap) -> Response {
+pub async fn resume(Extension(site): SiteExtension, headers: HeaderMap) -> Response {
     reply(&headers, steering::resume(&site.config, &site.writer).await.map(drop).map_err(Failure::from))
 }
 
 pub async fn answer(
-    Extension(site): Given,
+    Extension(site): SiteExtension,
     Path(id): Path<u32>,
     headers: HeaderMap,
     RawForm(body): RawForm,
 ) -> Response {
     let text = field(&body, "text").unwrap_or_default().replace("\r\n", "\n");
     let answered = steering::answer(&site.config, &site.writer, &id.to_string(), &text).await;
-    reply(
-        &headers,
-        answered
-            .map(drop)
-            .map_err(|error| if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }),
-    )
+    let failure = |error: anyhow::Error| {
+        if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }
+    };
+    reply(&headers, answered.map(drop).map_err(failure))
 }
 
-pub async fn cancel(Extension(site): Given, Path(id): Path<String>, headers: HeaderMap) -> Response {
+pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, headers: HeaderMap) -> Response {
     let cancelled = async {
-        let run = site.aside(move |site| {
+        let run = site.in_background(move |site| {
             let run = site.run(&id)?;
-            if can_cancel(site, &run)? { Ok(run) } else { Err(conflict("That run is over already.".into())) }
+            let can_cancel = site.reader.read(|db| commands::can_cancel(db, &run))?;
+            if can_cancel { Ok(run) } else { Err(conflict("That run is over already.".into())) }
         });
-        let Run { org, kind, subject, .. } = run.await?;
-        let request = Command::Stop { org, kind, subject, stop: Stop::Cancelled };
-        let asked = control::ask(&site.config.state_dir, &request).await;
+        let asked = commands::cancel_in_daemon(&site.config, run.await?).await;
         let reply = asked.ok_or_else(|| conflict("The worker is stopping.".into()))??;
         if reply.code == Code::Fine { Ok(()) } else { Err(conflict(reply.complaints.join("\n"))) }
     };
     reply(&headers, cancelled.await)
-}
-
-/// A page that was left open must not cancel a later run of the same task or job.
-pub fn can_cancel(site: &Site, run: &Run) -> anyhow::Result<bool> {
-    let may_resume = matches!(run.outcome, Some(Outcome::Waiting | Outcome::Interrupted | Outcome::Paused));
-    let latest = site.reader.read(|db| runs::latest(db, &run.key()))?;
-    Ok(run.outcome.is_none()
-        || (run.kind == Kind::Task && may_resume && latest.is_some_and(|latest| latest.id == run.id)))
 }
 
 fn conflict(message: String) -> Failure {
@@ -97,6 +83,6 @@ fn reply(headers: &HeaderMap, result: Result<(), Failure>) -> Response {
             Redirect::to(from.as_ref().map_or("/", |from| own_path(from.path()))).into_response()
         }
         Ok(()) => json_response(&json!({"ok": true})),
-        Err(failure) => refusal(failure, !is_browser),
+        Err(failure) => error_response(failure, !is_browser),
     }
 }

@@ -11,7 +11,7 @@ use crate::model::Run;
 use crate::store::costs::Row;
 
 /// So that a run of a second can still be seen.
-const THINNEST: f64 = 0.01;
+const MIN_BAR_WIDTH: f64 = 0.01;
 const BAR_HEIGHT: f64 = 80.0;
 
 fn percent(share: f64) -> String {
@@ -28,8 +28,8 @@ pub fn timeline(site: &Site, rows: &[Vec<&Run>], now: Time) -> Markup {
     let ticks: Vec<_> =
         (0..).map(|index| start + step * index).take_while(|tick| share(*tick) < 0.8).collect();
     let bar = |run: &Run| {
-        let left = share(run.started_at).min(1.0 - THINNEST);
-        let width = (share(run.ended_at.unwrap_or(now)) - left).max(THINNEST);
+        let left = share(run.started_at).min(1.0 - MIN_BAR_WIDTH);
+        let width = (share(run.ended_at.unwrap_or(now)) - left).max(MIN_BAR_WIDTH);
         html! {
             rect class=(state(run)) x=(percent(left)) width=(percent(width)) y="9" height="12" rx="2" {
                 title { (site.when(run.started_at, now)) ", " (took(run, now)) ", " (state(run)) }
@@ -63,22 +63,23 @@ pub fn timeline(site: &Site, rows: &[Vec<&Run>], now: Time) -> Markup {
 
 /// The last of the days is today.
 pub fn cost(days: &[Row]) -> Markup {
-    let (most, slot) = (days.iter().map(|day| day.cost_usd).fold(0.0, f64::max), 1.0 / days.len() as f64);
-    let dearest = days.iter().rposition(|day| day.cost_usd == most && most > 0.0);
-    let spoken: Vec<_> =
+    let (most, day_width) =
+        (days.iter().map(|day| day.cost_usd).fold(0.0, f64::max), 1.0 / days.len() as f64);
+    let costliest = days.iter().rposition(|day| day.cost_usd == most && most > 0.0);
+    let labels: Vec<_> =
         days.iter().map(|day| format!("{}: {}", day.key, dollars(Some(day.cost_usd)))).collect();
     let floor = BAR_HEIGHT + 16.0;
     html! {
-        svg height=(floor + 18.0) role="img" aria-label=(spoken.join(", ")) {
+        svg height=(floor + 18.0) role="img" aria-label=(labels.join(", ")) {
             @for (index, day) in days.iter().enumerate() {
                 @let height = (day.cost_usd / most * BAR_HEIGHT).max(1.0).round();
-                @let (left, date) = (index as f64 * slot, day.key.parse::<NaiveDate>().unwrap_or_default());
-                @let middle = percent(left + slot / 2.0);
-                rect.day.today[index + 1 == days.len()] x=(percent(left + slot * 0.12)) width=(percent(slot * 0.76)) y=(floor - height) height=(height) rx="2" {
+                @let (left, date) = (index as f64 * day_width, day.key.parse::<NaiveDate>().unwrap_or_default());
+                @let middle = percent(left + day_width / 2.0);
+                rect.day.today[index + 1 == days.len()] x=(percent(left + day_width * 0.12)) width=(percent(day_width * 0.76)) y=(floor - height) height=(height) rx="2" {
                     title { (date.format("%a %-d %b")) ": " (dollars(Some(day.cost_usd))) ", " (words::count(day.runs as usize, "run")) }
                 }
                 text x=(middle) y=(floor + 15.0) text-anchor="middle" { (date.format("%-d")) }
-                @if dearest == Some(index) { text x=(middle) y="11" text-anchor="middle" { (dollars(Some(most))) } }
+                @if costliest == Some(index) { text x=(middle) y="11" text-anchor="middle" { (dollars(Some(most))) } }
             }
         }
     }

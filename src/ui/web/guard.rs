@@ -1,4 +1,4 @@
-//! Decides who is let in. Every request passes through here.
+//! Checks the host, origin and token of every HTTP request.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -64,7 +64,7 @@ fn intercept(site: &Site, request: &Request) -> Option<Response> {
     if is_from_another_page(headers, host) {
         return Some((StatusCode::FORBIDDEN, WRONG_ORIGIN).into_response());
     }
-    // Comparing hashes tells a stopwatch nothing about the token.
+    // Hashes are compared, so that the time taken reveals nothing about the token.
     let is_token = |given: &str| words::digest(given.trim(), 64) == words::digest(&site.token, 64);
     let bearer = text_of(headers, "authorization").and_then(|value| value.split_once(' '));
     if request.uri().path() == "/healthz"
@@ -94,20 +94,20 @@ fn intercept(site: &Site, request: &Request) -> Option<Response> {
         .then(|| (StatusCode::FORBIDDEN, WRONG_ORIGIN).into_response())
 }
 
-/// A path that no browser can take for another site's address.
+/// Returns `path` if it is safe to redirect to, else `/`.
 pub fn own_path(path: &str) -> &str {
     let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/-".contains(c));
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
 }
 
-/// A page that points its own domain at this machine still sends that domain as the host.
+/// Stops DNS rebinding: a page whose domain resolves to this machine still sends that domain as the host.
 fn is_own_host(host: &str, names: &[String]) -> bool {
     let Ok(authority) = host.parse::<Authority>() else { return false };
     let name = authority.host().to_lowercase();
     name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || names.contains(&name)
 }
 
-/// Following a link here is fine; loading from here into another page is not.
+/// True for a request made by another site's page. Following a link to the dashboard is allowed.
 fn is_from_another_page(headers: &HeaderMap, host: &str) -> bool {
     let is_own =
         |origin: &str| origin.split_once("://").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(host));

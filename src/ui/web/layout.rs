@@ -1,13 +1,14 @@
-//! The frame around every page.
+//! The layout that all pages share, and the JSON and error responses.
 
-use axum::response::Html;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::parts::text;
-use super::routes::Asked;
-use super::site::{Failure, Site};
+use super::site::{Failure, PageParams, Site};
 use crate::base::clock::Time;
+use crate::base::text::secrets;
 use crate::run::admission::pause;
 use crate::store::requests;
 
@@ -18,12 +19,16 @@ pub trait Page: Sized {
     /// The address of the tab that it belongs to.
     const TAB: &str;
 
-    fn load(site: &Site, asked: &Asked, now: Time) -> Result<Self, Failure>;
+    fn load(site: &Site, params: &PageParams, now: Time) -> Result<Self, Failure>;
     fn json(&self) -> Value;
-    fn title(&self) -> &str;
+
     fn html(&self, site: &Site, now: Time) -> Markup;
 
-    /// Whether the browser should keep asking for it.
+    fn title(&self) -> &str {
+        TABS.iter().find(|(address, _)| *address == Self::TAB).map_or("", |(_, name)| name)
+    }
+
+    /// Whether the browser should keep refreshing the page.
     fn is_live(&self) -> bool {
         true
     }
@@ -101,4 +106,14 @@ fn document(title: &str, body: Markup) -> Html<String> {
         }
     };
     Html(page.into_string())
+}
+
+pub fn json_response(value: &serde_json::Value) -> Response {
+    ([(CONTENT_TYPE, "application/json")], secrets::mask(&value.to_string())).into_response()
+}
+
+pub fn error_response(Failure(status, message): Failure, as_json: bool) -> Response {
+    let body =
+        if as_json { json_response(&json!({"error": message})) } else { failure(&message).into_response() };
+    (status, body).into_response()
 }

@@ -3,7 +3,6 @@
 mod actions;
 mod charts;
 mod guard;
-mod history;
 mod layout;
 mod metrics;
 mod pages;

@@ -24,7 +24,7 @@ pub fn badge(state: &str) -> Markup {
     html! { span class={"badge " (state)} { (state) } }
 }
 
-/// Unknown is not zero.
+/// An unknown cost is shown as a dash, not as zero.
 pub fn dollars(usd: Option<f64>) -> String {
     usd.map_or("–".into(), wording::dollars)
 }
@@ -67,7 +67,7 @@ pub fn prose(raw: &str) -> Markup {
     html! { div.prose { (alternate(&format!("\n{}", text(raw)), "\n```", block, |words| inline(words.trim_matches('\n')))) } }
 }
 
-/// Text between a pair of marks goes to `inside`. With a mark left over, none counts.
+/// Text between a pair of marks goes to `inside`. With an odd number of marks, all text is outside.
 fn alternate(
     text: &str,
     mark: &str,

@@ -1,40 +1,29 @@
-//! Which address does what. A page at `/x` has its JSON at `/api/x`.
+//! The dashboard's routes. A page at `/x` has its JSON at `/api/x`.
 
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Path, Query};
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{get, post};
 use axum::{Extension, Router, middleware};
-use serde::Deserialize;
-use serde_json::json;
 use tokio::sync::watch;
 
-use super::layout::{self, Page};
+use super::layout::{self, Page, error_response, json_response};
 use super::pages::{jobs, overview, requests, run, runs};
-use super::site::{Failure, Site};
+use super::site::{Failure, PageParams, Site};
 use super::{actions, guard, metrics};
 use crate::base::clock::{Clock, Time};
-use crate::base::text::secrets;
 
 const BODY_LIMIT: usize = 256 << 10;
 
-/// What an address may say to its page.
-#[derive(Default, Deserialize)]
-pub struct Asked {
-    #[serde(skip)]
-    pub id: String,
-    pub before: Option<String>,
-}
-
 pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
     let pages = [
-        ("/", "/api/overview", page::<overview::Morning>()),
-        ("/runs", "/api/runs", page::<runs::Runs>()),
-        ("/runs/{id}", "/api/runs/{id}", page::<run::RunPage>()),
-        ("/jobs", "/api/jobs", page::<jobs::Jobs>()),
-        ("/requests", "/api/requests", page::<requests::Requests>()),
+        ("/", "/api/overview", get(show::<overview::OverviewPage>)),
+        ("/runs", "/api/runs", get(show::<runs::Runs>)),
+        ("/runs/{id}", "/api/runs/{id}", get(show::<run::RunPage>)),
+        ("/jobs", "/api/jobs", get(show::<jobs::Jobs>)),
+        ("/requests", "/api/requests", get(show::<requests::Requests>)),
     ];
     let asset = |kind: &'static str, text: &'static str| {
         get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
@@ -58,7 +47,7 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
         )
         .route("/icon.svg", asset("image/svg+xml", include_str!("../../../assets/icon.svg")))
         .fallback(async |uri: Uri| {
-            refusal(Failure(StatusCode::NOT_FOUND, "There is no such page.".into()), is_api(&uri))
+            error_response(Failure(StatusCode::NOT_FOUND, "There is no such page.".into()), is_api(&uri))
         })
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(middleware::from_fn_with_state(site, guard::check))
@@ -68,40 +57,24 @@ fn is_api(uri: &Uri) -> bool {
     uri.path().starts_with("/api/")
 }
 
-fn page<P: Page + 'static>() -> MethodRouter {
-    get(show::<P>)
-}
-
 async fn show<P: Page>(
     Extension(site): Extension<Arc<Site>>,
     uri: Uri,
     id: Option<Path<String>>,
-    Query(asked): Query<Asked>,
+    Query(params): Query<PageParams>,
 ) -> Response {
-    let (as_json, asked) = (is_api(&uri), Asked { id: id.map(|id| id.0).unwrap_or_default(), ..asked });
-    let shown = site.aside(move |site| {
+    let (as_json, params) =
+        (is_api(&uri), PageParams { id: id.map(|id| id.0).unwrap_or_default(), ..params });
+    let shown = site.in_background(move |site| {
         let now: Time = Clock::System.now();
-        let page = P::load(site, &asked, now)?;
+        let page = P::load(site, &params, now)?;
         Ok(if as_json {
             json_response(&page.json())
         } else {
             layout::frame(site, &page, now)?.into_response()
         })
     });
-    shown.await.unwrap_or_else(|failure| refusal(failure, as_json))
-}
-
-pub fn json_response(value: &serde_json::Value) -> Response {
-    ([(header::CONTENT_TYPE, "application/json")], secrets::mask(&value.to_string())).into_response()
-}
-
-pub fn refusal(Failure(status, message): Failure, as_json: bool) -> Response {
-    let body = if as_json {
-        json_response(&json!({"error": message}))
-    } else {
-        layout::failure(&message).into_response()
-    };
-    (status, body).into_response()
+    shown.await.unwrap_or_else(|failure| error_response(failure, as_json))
 }
 
 /// It is answered on the event loop's thread, so any answer shows that the loop is not stuck.
@@ -113,10 +86,10 @@ async fn health(Extension(site): Extension<Arc<Site>>) -> (StatusCode, &'static 
 }
 
 async fn measure(Extension(site): Extension<Arc<Site>>) -> Response {
-    match site.aside(|site| Ok(metrics::text(site, Clock::System.now())?)).await {
+    match site.in_background(|site| Ok(metrics::text(site, Clock::System.now())?)).await {
         Ok(text) => {
             ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
         }
-        Err(failure) => refusal(failure, true),
+        Err(failure) => error_response(failure, true),
     }
 }

@@ -1,8 +1,9 @@
-//! What a request works with, and how it fails.
+//! The state that HTTP handlers share, and their error type.
 
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use crate::base::clock::Time;
@@ -32,14 +33,14 @@ impl From<anyhow::Error> for Failure {
 
 impl Site {
     /// Does `work` off the event loop, two at a time, which bounds the memory that pages take.
-    pub async fn aside<T: Send + 'static>(
+    pub async fn in_background<T: Send + 'static>(
         self: &Arc<Site>,
         work: impl FnOnce(&Site) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        static TURNS: Semaphore = Semaphore::const_new(2);
-        let (site, turn) = (self.clone(), TURNS.acquire().await);
+        static PERMITS: Semaphore = Semaphore::const_new(2);
+        let (site, permit) = (self.clone(), PERMITS.acquire().await);
         let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             work(&site)
         });
         done.await.map_err(anyhow::Error::from)?
@@ -55,8 +56,16 @@ impl Site {
         time.with_timezone(&self.config.timezone).format(format).to_string()
     }
 
-    /// As short as its distance from now allows.
+    /// A time in its shortest clear form.
     pub fn when(&self, time: Time, now: Time) -> String {
         crate::ops::report::wording::moment(time, now, self.config.timezone)
     }
+}
+
+/// The parameters in a page's URL.
+#[derive(Default, Deserialize)]
+pub struct PageParams {
+    #[serde(skip)]
+    pub id: String,
+    pub before: Option<String>,
 }

@@ -16,7 +16,7 @@ fn read(state_dir: &Path) -> Option<String> {
     (token.len() >= SHORTEST && token.chars().all(|c| c.is_ascii_alphanumeric())).then_some(token)
 }
 
-/// A file that is missing, or holds no sound token, gets a new one.
+/// Reads the token, or writes a new one if the file is missing or invalid.
 pub(super) fn ensure(state_dir: &Path) -> Result<String> {
     if let Some(token) = read(state_dir) {
         return Ok(token);

@@ -4,4 +4,4 @@ mod command;
 mod screen;
 mod sections;
 
-pub use command::{Options, json, run};
+pub use command::{Options, run};

@@ -6,7 +6,7 @@ use crate::base::text::{cut, secrets};
 
 const LABEL_WIDTH: usize = 11;
 const WIDTH: usize = 100;
-/// A reason may go on for so many lines.
+/// The most lines that one wrapped text may take.
 const MOST_LINES: usize = 3;
 
 pub struct Screen {
@@ -21,7 +21,7 @@ impl Screen {
         Screen { lines: Vec::new(), label: "", is_whole }
     }
 
-    /// A section that gets no line does not show.
+    /// Starts a section. An empty section is not printed.
     pub fn section(&mut self, label: &'static str) {
         self.label = label;
     }
@@ -30,7 +30,7 @@ impl Screen {
         self.wrapped(0, text);
     }
 
-    /// Says more about the line above.
+    /// Adds an indented line under the previous one.
     pub fn detail(&mut self, text: &str) {
         self.wrapped(2, text);
     }

@@ -12,9 +12,9 @@ use crate::run::admission::budget::Measure;
 use crate::store::holder::State;
 use crate::work::job::listing::Listed;
 
-/// A shorter silence of a run is not worth a word.
+/// A run is shown as quiet after this long without output.
 const QUIET: Duration = Duration::from_secs(60);
-const NEEDS_ON_SCREEN: usize = 4;
+const REQUESTS_ON_SCREEN: usize = 4;
 const CARDS_ON_SCREEN: usize = 6;
 
 struct Page<'a> {
@@ -47,7 +47,7 @@ impl Page<'_> {
         until.map(phrase).unwrap_or_default()
     }
 
-    /// With one org its name says nothing.
+    /// The org's name as a prefix, or nothing if there is only one org.
     fn org(&self, name: &str) -> String {
         if self.overview.orgs.len() > 1 { format!("{name}: ") } else { String::new() }
     }
@@ -75,13 +75,13 @@ impl Page<'_> {
     fn attention(&mut self) {
         let Overview { attention, attention_total, .. } = self.overview;
         self.screen.section("Needs you");
-        let shown = attention.len().min(self.screen.room(NEEDS_ON_SCREEN));
+        let shown = attention.len().min(self.screen.room(REQUESTS_ON_SCREEN));
         if attention.is_empty() {
             self.screen.line("nothing");
         }
-        for (index, need) in attention.iter().take(shown).enumerate() {
-            self.screen.line(&need.line());
-            need.command().iter().filter(|_| index == 0).for_each(|command| self.screen.detail(command));
+        for (index, request) in attention.iter().take(shown).enumerate() {
+            self.screen.line(&request.line());
+            request.command().iter().filter(|_| index == 0).for_each(|command| self.screen.detail(command));
         }
         self.screen.more(attention_total - shown, "attention");
     }
@@ -117,7 +117,7 @@ impl Page<'_> {
         orgs.into_iter().for_each(|org| self.queue_of(org, room));
     }
 
-    /// Neighbours that wait for the same reason share its line.
+    /// Consecutive tasks that wait for the same reason share one line.
     fn queue_of(&mut self, OrgState { name, queue, .. }: &OrgState, room: usize) {
         let org = self.org(name);
         if let Some(error) = &queue.error {
@@ -168,23 +168,27 @@ impl Page<'_> {
         if !next.is_empty() {
             self.screen.line(&format!("next: {}", next.join(", ")));
         }
-        let is_news =
-            |text: &&String| attention.iter().take(NEEDS_ON_SCREEN).all(|need| !need.title.contains(*text));
+        let is_not_shown = |text: &&String| {
+            attention.iter().take(REQUESTS_ON_SCREEN).all(|request| !request.title.contains(*text))
+        };
         let failure = |job: &Listed| {
             let result = job
                 .last_result
                 .filter(|result| ["failed", "interrupted", "blocked", "missed"].contains(result))?;
             let time = if result == "missed" { job.missed } else { job.last_attempt };
             let time = time.map_or(String::new(), |time| format!(" ({})", self.moment(time)));
-            let reason =
-                job.reason.as_ref().filter(is_news).map_or(String::new(), |reason| format!(": {reason}"));
+            let reason = job
+                .reason
+                .as_ref()
+                .filter(is_not_shown)
+                .map_or(String::new(), |reason| format!(": {reason}"));
             Some(format!("{result}: {}{time}{reason}", job.name))
         };
-        let broken = job_problems.iter().filter(is_news).map(|problem| format!("skipped: {problem}"));
-        let troubles: Vec<_> = jobs.iter().filter_map(failure).chain(broken).collect();
+        let broken = job_problems.iter().filter(is_not_shown).map(|problem| format!("skipped: {problem}"));
+        let problems: Vec<_> = jobs.iter().filter_map(failure).chain(broken).collect();
         let room = self.screen.room(3);
-        troubles.iter().take(room).for_each(|trouble| self.screen.line(trouble));
-        self.screen.more(troubles.len().saturating_sub(room), "jobs");
+        problems.iter().take(room).for_each(|problem| self.screen.line(problem));
+        self.screen.more(problems.len().saturating_sub(room), "jobs");
     }
 
     fn agents(&mut self) {
@@ -226,16 +230,16 @@ impl Page<'_> {
 
     fn memory(&mut self) {
         self.screen.section("Memory");
-        let (well, unwell): (Vec<_>, Vec<_>) =
+        let (healthy, unhealthy): (Vec<_>, Vec<_>) =
             self.overview.orgs.iter().partition(|org| org.memory.state == HealthState::Ok);
         let age = |org: &OrgState| {
             let old = |age| format!("refreshed {} ago", words::duration(Duration::from_secs(age)));
             self.org(&org.name) + &org.memory.age_seconds.map_or("kept by `agent_ctx_bin`".into(), old)
         };
-        if !well.is_empty() {
-            self.screen.line(&well.into_iter().map(age).collect::<Vec<_>>().join("; "));
+        if !healthy.is_empty() {
+            self.screen.line(&healthy.into_iter().map(age).collect::<Vec<_>>().join("; "));
         }
-        for OrgState { name, memory, .. } in unwell {
+        for OrgState { name, memory, .. } in unhealthy {
             self.screen.line(&(self.org(name) + &memory.complaint(name).unwrap_or_default()));
         }
     }

@@ -1,4 +1,4 @@
-//! Each agent's file, and the powers of its sessions.
+//! Checks each agent's file and its sessions' permissions.
 
 use super::commands;
 use crate::config::Config;

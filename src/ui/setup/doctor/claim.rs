@@ -1,4 +1,4 @@
-//! What several hosts need to share a board or a job.
+//! Checks the lease backend and PostgreSQL, which hosts need to share a board or a job.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Claude Code, its login, and whatever would divert billing.
+//! Checks Claude Code, its login, and settings that would change who is billed.
 
 use crate::base::clock::Clock;
 use crate::base::process::Vars;
@@ -36,7 +36,7 @@ pub fn diverting_variables(vars: &Vars) -> Vec<Finding> {
     names.map(warn).collect()
 }
 
-/// The last run's word on the login, which is the only proof that there is.
+/// Reports an active pause. A run that was refused is the only evidence of a bad login.
 fn paused(config: &Config) -> Option<Finding> {
     let pauses = Store::open_untouched(&config.state_dir).ok()?.read(pause::all).ok()?;
     let holding = pauses.into_iter().filter(|pause| pause.holds_at(Clock::default().now()));

@@ -1,4 +1,4 @@
-//! What tasks and jobs share: the programs that they start, and the powers of their sessions.
+//! Checks for tasks and jobs alike: the programs that they start, and their sessions' permissions.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::config::session_settings::SessionSettings;
 use crate::config::{Config, Org};
 use crate::services::runner::claude::inspect;
 
-/// Nothing, if all is well. `key` is the setting that holds `argv`.
+/// Reports a missing program or an unpinned `npx` package. `key` is the setting that holds `argv`.
 pub fn program(check: &str, key: &str, argv: &[String], cwd: &Path, vars: &Vars) -> Vec<Finding> {
     let missing = argv.first().filter(|name| find_program(name, cwd, vars).is_none()).map(|name| {
         let detail = format!("`{name}` is not installed, not executable or not on PATH");
@@ -26,7 +26,7 @@ pub fn program(check: &str, key: &str, argv: &[String], cwd: &Path, vars: &Vars)
     missing.into_iter().chain(unpinned).collect()
 }
 
-/// Nothing, if all is well.
+/// Reports risky or broken session settings.
 pub fn session(
     check: &str,
     settings: &SessionSettings,
@@ -81,7 +81,7 @@ fn unpinned_packages(argv: &[String]) -> Vec<&str> {
     packages
 }
 
-/// Those of `--package`, else the command itself.
+/// The packages that `--package` names, or else the command itself.
 fn packages<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
     let (mut named, mut arguments) = (Vec::new(), arguments.iter().copied());
     while let Some(argument) = arguments.next() {

@@ -1,4 +1,4 @@
-//! The dashboard's address.
+//! Checks that the dashboard's address is free and not exposed to the network.
 
 use std::net::TcpListener;
 

@@ -1,4 +1,4 @@
-//! Each job file, the programs that it starts, and `jobs.json`.
+//! Checks each job file, the programs that it starts, and `jobs.json`.
 
 use super::commands;
 use crate::base::text::words;

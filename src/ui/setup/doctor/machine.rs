@@ -1,4 +1,4 @@
-//! The host: git, the worker's folders and their free space.
+//! Checks the host: git, the worker's folders and their free space.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::store::{Store, space};
 
-/// The first with `fetch --no-write-fetch-head`.
+/// The first version with `fetch --no-write-fetch-head`.
 const OLDEST_GIT: [u32; 2] = [2, 29];
 
 pub async fn check(config: &Config) -> Vec<Finding> {
@@ -82,14 +82,14 @@ fn state_folder(folder: &Path) -> Finding {
 fn free_space(folders: [&Path; 2], min_free: u64) -> Vec<Finding> {
     let measure = |folder: &Path| {
         let (disk, free) = space::free(folder)?;
-        Some((disk, judge_space(folder, free, min_free)))
+        Some((disk, space_finding(folder, free, min_free)))
     };
     let mut disks: Vec<_> = folders.into_iter().filter_map(measure).collect();
     disks.dedup_by_key(|(disk, _)| *disk);
     disks.into_iter().map(|(_, finding)| finding).collect()
 }
 
-fn judge_space(folder: &Path, free: u64, min_free: u64) -> Finding {
+fn space_finding(folder: &Path, free: u64, min_free: u64) -> Finding {
     let detail = format!("{} for {}", words::bytes(free), folder.display());
     let fix = "free some space (see `agent-worker gc`), lower `disk.min_free`, or move `state_dir` and `workspaces_dir` to a larger disk";
     match free {
@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn a_filling_disk_warns_and_then_fails() {
         let findings =
-            [5 << 30, 1 << 30, 1 << 20].map(|free| judge_space(Path::new("/state"), free, 1 << 30));
+            [5 << 30, 1 << 30, 1 << 20].map(|free| space_finding(Path::new("/state"), free, 1 << 30));
         assert_eq!(findings.each_ref().map(|found| found.status), [Status::Ok, Status::Warn, Status::Fail]);
         assert!(findings[2].detail.starts_with("only 1") && findings[2].detail.ends_with("for /state"));
     }

@@ -1,4 +1,4 @@
-//! One org: its variables, its bindings, its board and its Ready cards.
+//! Checks one org: its variables, its bindings, its board and its Ready cards.
 
 use std::collections::HashSet;
 

@@ -3,26 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 
-use crate::base::process::descendants;
-use crate::base::process::linux::SystemProcesses;
+use crate::base::process::{SystemProcesses, descendants};
 use crate::config::Config;
 use crate::config::finding::Finding;
-use crate::services::runner::claude::scripted_model::ScriptedModel;
-use crate::ui::setup::demo::{Demo, offline_vars};
-use crate::ui::setup::demo_org::{DemoOrg, TASKS, scripted_answer};
+use crate::ui::setup::demo::{Demo, Run, offline_vars, start_model};
+use crate::ui::setup::demo_org::{DemoOrg, TASKS};
 
 const CHECK: &str = "rehearsal";
 const LIMIT: Duration = Duration::from_secs(180);
-
-#[derive(Deserialize)]
-struct Run {
-    id: String,
-    outcome: Option<String>,
-    reason: Option<String>,
-    cost_usd: Option<f64>,
-}
 
 pub async fn check(config: &Config) -> Finding {
     let mut scratch = match tempfile::Builder::new().prefix("agent-worker-rehearsal-").tempdir() {
@@ -44,8 +33,7 @@ pub async fn check(config: &Config) -> Finding {
 async fn rehearse(config: &Config, scratch: &std::path::Path) -> Result<Finding> {
     let mut vars = offline_vars(scratch)?;
     config.vars.get("PATH").into_iter().for_each(|path| vars.set("PATH", path));
-    let model =
-        ScriptedModel::start(|request| async move { scripted_answer(&request).respond_to(&request) })?;
+    let model = start_model()?;
     let org = DemoOrg::create(scratch.into(), &config.claude_bin, Some(model.url()), &vars).await?;
     let demo = Demo { org, vars };
 

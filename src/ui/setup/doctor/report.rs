@@ -40,10 +40,7 @@ impl Report {
             terminal::json(&json!({"ok": failures == 0, "checks": self.findings}))?;
         } else {
             let counts = [(self.findings.len(), "check"), (failures, "failure"), (warnings, "warning")];
-            terminal::line(&format!(
-                "\n{}",
-                counts.map(|(number, noun)| words::count(number, noun)).join(", ")
-            ));
+            outln!("\n{}", counts.map(|(number, noun)| words::count(number, noun)).join(", "));
         }
         Ok(if failures == 0 { Code::Fine } else { Code::Failed })
     }

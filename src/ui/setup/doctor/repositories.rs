@@ -1,4 +1,4 @@
-//! An org's checkouts, and the settings that tasks get in each.
+//! Checks an org's checkouts, and the settings that tasks get in each.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use crate::config::{Config, Org};
 use crate::services::runner::claude::inspect;
 use crate::services::workspace::{self, Workplace};
 
-/// Each waits for its remote.
+/// Repositories are checked in parallel, since each check waits for a remote.
 const AT_ONCE: usize = 8;
 
 /// A fault is a failure in a repository that a Ready card or the configuration names, and a warning in any other.
@@ -37,7 +37,7 @@ pub async fn check(config: &Config, org: &Org, mut wanted: Vec<String>) -> Vec<F
         findings.push(Finding::warn("repositories", "the org has no checkout for tasks to be done in", fix));
     }
 
-    let shared = powers("tasks", &org.tasks, &config.root, config, org);
+    let shared = permissions("tasks", &org.tasks, &config.root, config, org);
     let each = workplaces.iter().map(|(workplace, is_wanted)| async {
         let mut found = repository(config, org, workplace).await;
         found.retain(|finding| !shared.iter().any(|known| known.detail == finding.detail));
@@ -77,11 +77,11 @@ async fn repository(config: &Config, org: &Org, workplace: &Workplace) -> Vec<Fi
             format!("its Claude settings set {name}, which would divert billing; the worker overrides it");
         Finding::warn(&check, detail, "remove it from .claude/settings.json")
     }));
-    findings.extend(powers(&check, settings, checkout, config, org));
+    findings.extend(permissions(&check, settings, checkout, config, org));
     findings
 }
 
-fn powers(check: &str, settings: &TaskSettings, cwd: &Path, config: &Config, org: &Org) -> Vec<Finding> {
+fn permissions(check: &str, settings: &TaskSettings, cwd: &Path, config: &Config, org: &Org) -> Vec<Finding> {
     let mut findings = commands::session(check, &settings.session, cwd, config, org);
     if settings.expose_token {
         let detail = "`expose_token` lets a session read and change all that the Notion token can";

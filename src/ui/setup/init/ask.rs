@@ -1,11 +1,10 @@
 //! One question, answered by its flag, by `--yes`, at a terminal or from a pipe.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Result, bail};
 use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, tcgetattr, tcsetattr};
 
-use crate::base::text::{fence, secrets};
 use crate::config::Usage;
 use crate::ui::terminal;
 
@@ -43,8 +42,8 @@ impl<'a> Question<'a> {
     }
 }
 
-/// Bad usage, which is blamed on a flag.
-pub fn misuse(flag: &str, cause: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
+/// A usage error that names a flag.
+pub fn flag_error(flag: &str, cause: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
     Usage(format!("{flag}: {}; {}", cause.into(), fix.into())).into()
 }
 
@@ -71,9 +70,9 @@ impl Asker {
             match check(answer.trim()).await {
                 Ok(value) => return Ok(value),
                 Err(why) if known.is_none() && io::stdin().is_terminal() => {
-                    terminal::line(&format!("  {why}"))
+                    outln!("  {why}")
                 }
-                Err(why) => return Err(misuse(question.flag, why, "then run `init` again")),
+                Err(why) => return Err(flag_error(question.flag, why, "then run `init` again")),
             }
         }
     }
@@ -98,7 +97,7 @@ fn unanswered(question: &Question) -> anyhow::Error {
         Some(_) => "give it with this flag, or pass --yes to take the default",
         None => "give it with this flag",
     };
-    misuse(question.flag, format!("no answer to \"{}\"", question.text), fix)
+    flag_error(question.flag, format!("no answer to \"{}\"", question.text), fix)
 }
 
 async fn prompt(question: &Question<'_>) -> Result<String> {
@@ -115,7 +114,7 @@ async fn prompt(question: &Question<'_>) -> Result<String> {
         None => return Err(unanswered(question)),
         Some(&CTRL_C) => bail!("interrupted"),
         Some(_) if line.len() > ANSWER_LIMIT => {
-            return Err(misuse(
+            return Err(flag_error(
                 question.flag,
                 format!("the answer is over {ANSWER_LIMIT} bytes"),
                 "shorten it",
@@ -130,8 +129,7 @@ async fn prompt(question: &Question<'_>) -> Result<String> {
 
 /// With the byte that ended it; empty at the end of the input.
 fn read_line(prompt: &str) -> io::Result<Vec<u8>> {
-    let _ = write!(io::stdout(), "{}", fence::printable(&secrets::mask(prompt)));
-    let _ = io::stdout().flush();
+    terminal::part(prompt);
     let mut line = Vec::new();
     for byte in io::stdin().lock().bytes().take(ANSWER_LIMIT + 1) {
         line.push(byte?);

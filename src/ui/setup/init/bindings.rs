@@ -35,10 +35,6 @@ impl Bindings {
         lines.extend(self.stages.iter().map(|(stage, name)| format!("  {}: {}", stage.key(), quote(name))));
         lines.join("\n")
     }
-
-    pub fn schema_md(&self, org: &str) -> String {
-        document(org, &self.yaml())
-    }
 }
 
 pub fn document(org: &str, yaml: &str) -> String {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::ask::{misuse, question};
+use super::ask::{flag_error, question};
 use super::options::BoardKind;
 use super::setup::{Setup, create_file};
 use super::{Options, folder_board, new_databases, route, token, tracker};
@@ -31,13 +31,13 @@ pub async fn bind(setup: &mut Setup, options: &Options) -> Result<Bound> {
     let mut bound = Bound::default();
     let mut survey = None;
     if file.exists() {
-        terminal::line(&format!("Kept {}; it names the board, so edit it to use another.", file.display()));
+        outln!("Kept {}; it names the board, so edit it to use another.", file.display());
     } else {
         let kind = kind(setup, options).await?;
-        // Nothing is made in Notion that could not be written down.
+        // Create the folder first, so that no Notion database is made whose link cannot be saved.
         std::fs::create_dir_all(&setup.org.layer).map_err(|error| {
             let cause = format!("cannot create {}: {error}", setup.org.layer.display());
-            misuse("--root", cause, "name a folder that you may write in")
+            flag_error("--root", cause, "name a folder that you may write in")
         })?;
         let text = if kind == BoardKind::Folder {
             bound.new_folder = Some(setup.org.layer.join("tasks"));
@@ -48,7 +48,7 @@ pub async fn bind(setup: &mut Setup, options: &Options) -> Result<Bound> {
                 BoardKind::Notion => tracker::bind(setup, options, survey).await?,
                 _ => new_databases::create_all(setup, options, survey).await?,
             };
-            bindings.schema_md(&setup.org.name)
+            super::bindings::document(&setup.org.name, &bindings.yaml())
         };
         Schema::parse(&file, &text)?;
         create_file(&file, &text)?;
@@ -66,7 +66,7 @@ pub async fn bind(setup: &mut Setup, options: &Options) -> Result<Bound> {
     };
     match named {
         Ok(repos) => bound.repos = repos,
-        Err(error) => terminal::line(&format!("Cannot tell which repositories the tracker names: {error}")),
+        Err(error) => outln!("Cannot tell which repositories the tracker names: {error}"),
     }
     Ok(bound)
 }
@@ -78,7 +78,7 @@ async fn kind(setup: &Setup, options: &Options) -> Result<BoardKind> {
         (None, None) => None,
     };
     if options.tracker.is_some() && options.board.is_some_and(|kind| kind != BoardKind::Notion) {
-        return Err(misuse("--tracker", "it goes only with `--board notion`", "leave one of them out"));
+        return Err(flag_error("--tracker", "it goes only with `--board notion`", "leave one of them out"));
     }
     if let Some(kind) = options.board.or(implied) {
         return Ok(kind);

@@ -1,4 +1,4 @@
-//! Asks what the worker should leave to the operator.
+//! Asks for the budget: the reserved share of the subscription, and the working hours.
 
 use anyhow::Result;
 

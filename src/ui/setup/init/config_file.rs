@@ -8,7 +8,6 @@ use super::setup::{Change, Setup, create_file};
 use crate::base::text::{encoding, file, words};
 use crate::config::yaml::{self, Node, quote};
 use crate::config::{Config, FILE_LIMIT};
-use crate::ui::terminal;
 
 const HEADER: &str = "\
 # agent-worker's settings. Relative paths start at this file's folder.
@@ -31,19 +30,17 @@ pub fn save(setup: &Setup) -> Result<bool> {
         Change::NewOrg => {
             if let Err(why) = add_org(path, &entry) {
                 let (path, entry) = (path.display(), entry.join("\n  "));
-                terminal::line(&format!(
+                outln!(
                     "Kept {path}: {why:#}.\nAdd this under `orgs`, then run `init` again with the same org:\n  {entry}"
-                ));
+                );
                 return Ok(false);
             }
-            terminal::line(&format!("Added {name} to {}", path.display()));
+            outln!("Added {name} to {}", path.display());
         }
-        Change::None if setup.org_lines.is_empty() => terminal::line(&format!("Kept {}", path.display())),
+        Change::None if setup.org_lines.is_empty() => outln!("Kept {}", path.display()),
         Change::None => {
             let (path, lines) = (path.display(), setup.org_lines.join("\n    "));
-            terminal::line(&format!(
-                "Kept {path}. To use those commands, add this to {name}'s entry:\n    {lines}"
-            ));
+            outln!("Kept {path}. To use those commands, add this to {name}'s entry:\n    {lines}");
         }
     }
     Ok(true)
@@ -70,9 +67,9 @@ fn with_entry(text: &str, entry: &[String]) -> Option<String> {
     let (indent, _) = block.iter().find(|line| line.trim_start().starts_with('-'))?.split_once('-')?;
     let (before, after) = lines.split_at(start + block.iter().rposition(|line| is_inside(line))? + 1);
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let joint = if before.last()?.ends_with('\n') { "" } else { newline };
+    let separator = if before.last()?.ends_with('\n') { "" } else { newline };
     let added: String = entry.iter().map(|line| format!("{indent}{line}{newline}")).collect();
-    Some(format!("{}{joint}{added}{}", before.concat(), after.concat()))
+    Some(format!("{}{separator}{added}{}", before.concat(), after.concat()))
 }
 
 fn adds_only_an_org(path: &Path, old: &str, new: &str) -> bool {

@@ -10,8 +10,7 @@ use super::setup::Setup;
 use crate::config::Config;
 use crate::daemon::Code;
 use crate::services::memory::index;
-use crate::ui::cli::mirror;
-use crate::ui::terminal;
+use crate::ui::setup::mirror;
 
 /// The set-up is saved by now and works without memory, so a failure here is only reported.
 pub async fn offer(file: &Path, setup: &Setup, options: &Options) -> Result<()> {
@@ -25,15 +24,13 @@ pub async fn offer(file: &Path, setup: &Setup, options: &Options) -> Result<()> 
     let is_built = match setup.asker.confirm(asked).await {
         Ok(true) => {
             let outcome = mirror::build(&config, org, false).await;
-            outcome
-                .inspect_err(|error| terminal::complaint(&format!("error: {error:#}")))
-                .is_ok_and(|code| code == Code::Fine)
+            outcome.inspect_err(|error| errln!("error: {error:#}")).is_ok_and(|code| code == Code::Fine)
         }
         Err(error) if options.mirror.is_some() => return Err(error),
         _ => false,
     };
     if !is_built {
-        terminal::line(&format!("`agent-worker mirror {:?}` builds the mirror later.", org.name));
+        outln!("`agent-worker mirror {:?}` builds the mirror later.", org.name);
     }
     Ok(())
 }

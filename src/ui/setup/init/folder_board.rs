@@ -36,7 +36,7 @@ pub fn add_sample(setup: &Setup, tracker: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Those of the tasks that are still to be done.
+/// The repositories that Ready and unreleased tasks name.
 pub async fn named_repos(schema: &Schema, folders: &Collections<PathBuf>) -> BoardResult<Vec<String>> {
     let (board, mut repos) = (FolderBoard::new(schema, folders), Vec::new());
     for stage in [Stage::Ready, Stage::Unreleased] {

@@ -76,7 +76,7 @@ pub fn properties<'a>(tracker: &'a Outline, log: &'a Outline) -> Vec<(&'static s
     found.into_iter().filter_map(|(key, field)| Some((key, field?.name.as_str()))).collect()
 }
 
-/// A name alone is not enough, unless it is the usual one: the worker would write into a person's diary.
+/// An unusual name alone is not enough, since the database could be a person's own journal.
 pub fn activity_log<'a>(tracker: &Outline, shared: &'a [Outline]) -> Option<&'a Outline> {
     let score = |other: &&Outline| {
         let has = |key| properties(tracker, other).iter().any(|(found, _)| *found == key);

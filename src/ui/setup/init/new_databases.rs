@@ -9,9 +9,8 @@ use super::setup::Setup;
 use crate::config::link;
 use crate::config::schema::Stage;
 use crate::services::board::notion::{Field, Kind, Outline, Survey};
-use crate::ui::terminal;
 
-const HALF_MADE: &str = "delete what was created on that page before you run `init` again";
+const CLEANUP_HINT: &str = "delete what was created on that page before you run `init` again";
 
 pub async fn create_all(setup: &Setup, options: &Options, survey: &Survey) -> Result<Bindings> {
     let page = parent(setup, options, survey, None).await?;
@@ -23,11 +22,15 @@ pub async fn create_all(setup: &Setup, options: &Options, survey: &Survey) -> Re
         ("Project", Kind::Relation(projects.id.clone())),
         ("Repos", Kind::Tags),
     ];
-    let mut tracker = create(survey, &page, "Tasks", columns).await.context(HALF_MADE)?;
+    let mut tracker = create(survey, &page, "Tasks", columns).await.context(CLEANUP_HINT)?;
     let blocked_by = Field { name: "Blocked by".into(), kind: Kind::Relation(tracker.id.clone()) };
-    survey.add_field(&mut tracker, blocked_by).await.context("cannot add `Blocked by`").context(HALF_MADE)?;
+    survey
+        .add_field(&mut tracker, blocked_by)
+        .await
+        .context("cannot add `Blocked by`")
+        .context(CLEANUP_HINT)?;
     Ok(Bindings {
-        activity_log: activity_log(survey, &page, &tracker).await.context(HALF_MADE)?,
+        activity_log: activity_log(survey, &page, &tracker).await.context(CLEANUP_HINT)?,
         tracker,
         anchor: Some(projects),
         status: "Status".into(),
@@ -73,6 +76,6 @@ async fn create<const N: usize>(
     let fields = columns.map(|(name, kind)| Field { name: name.into(), kind }).into();
     let created =
         survey.create(page, title, fields).await.with_context(|| format!("cannot create {title}"))?;
-    terminal::line(&format!("Created {title}: {}", created.link));
+    outln!("Created {title}: {}", created.link);
     Ok(created)
 }

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::Result;
 
 use super::Options;
-use super::ask::{misuse, question};
+use super::ask::{flag_error, question};
 use super::setup::{Change, Setup, create_file};
 use crate::ui::terminal;
 use crate::work::job;
@@ -32,7 +32,7 @@ pub async fn offer(setup: &Setup, options: &Options) -> Result<()> {
     }
     let Some(folder) = &setup.config.jobs_dir else {
         let cause = format!("{} has no `jobs_dir`", setup.config.file.display());
-        return Err(misuse("--jobs", cause, "add the line `jobs_dir: jobs`, then run `init` again"));
+        return Err(flag_error("--jobs", cause, "add the line `jobs_dir: jobs`, then run `init` again"));
     };
     let existing = job::load(&setup.config);
     for (name, text) in JOBS {

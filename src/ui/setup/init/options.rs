@@ -1,4 +1,4 @@
-//! A flag for every question.
+//! The flags of `init`: one for each question.
 
 use clap::{Args, ValueEnum};
 

@@ -5,14 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Options;
-use super::ask::{Asker, misuse, question};
+use super::ask::{Asker, flag_error, question};
 use super::setup::{Change, Setup};
 use crate::base::text::words;
 use crate::config::environment::is_variable_name;
 use crate::config::yaml::quote;
 use crate::config::{Config, Problem, is_org_name, paths};
 use crate::services::workspace;
-use crate::ui::terminal;
 
 const USUAL_TOKEN: &str = "NOTION_TOKEN";
 
@@ -21,7 +20,7 @@ pub async fn choose(file: &Path, options: &Options) -> Result<Setup> {
     let existing = file.symlink_metadata().is_ok().then(|| Config::load(file)).transpose()?;
     if let Some(config) = &existing {
         let names: Vec<_> = config.orgs.iter().map(|org| org.name.as_str()).collect();
-        terminal::line(&format!("{} has: {}. A new name adds an org.", file.display(), names.join(", ")));
+        outln!("{} has: {}. A new name adds an org.", file.display(), names.join(", "));
     }
     let which = question("--org", &options.org, "The org's name, such as your company's or your own");
     let name = asker.ask(which, async |name| match is_org_name(name) {
@@ -42,8 +41,9 @@ pub async fn choose(file: &Path, options: &Options) -> Result<Setup> {
         None => token_variable(options, &name, existing.as_ref())?,
     };
     let top_lines = top_lines(&root, options)?;
-    let org_lines =
-        Vec::from_iter((token_env != USUAL_TOKEN).then(|| format!("notion_token_env: {token_env}")));
+    let org_lines = Vec::from_iter(
+        (known.is_none() && token_env != USUAL_TOKEN).then(|| format!("notion_token_env: {token_env}")),
+    );
     let text = format!(
         "{}\norgs: [{{name: {}, notion_token_env: {token_env}}}]",
         top_lines.join("\n"),
@@ -52,35 +52,20 @@ pub async fn choose(file: &Path, options: &Options) -> Result<Setup> {
     let fresh = Config::parse(file, &text)?;
     let mut org = fresh.org(&name)?.clone();
 
-    let Some(config) = existing else {
-        let config = fresh.with_variables()?;
-        return Ok(Setup {
-            asker,
-            change: Change::NewConfig,
-            config,
-            org,
-            top_lines,
-            org_lines,
-            unsaved_token: None,
-        });
+    let (change, config) = match existing {
+        None => (Change::NewConfig, fresh.with_variables()?),
+        Some(config) => {
+            refuse_other_settings(&config, &fresh, options)?;
+            (if known.is_some() { Change::None } else { Change::NewOrg }, config)
+        }
     };
-    refuse_other_settings(&config, &fresh, options)?;
-    if let Some(org) = known {
-        return Ok(Setup {
-            asker,
-            change: Change::None,
-            config,
-            org,
-            top_lines,
-            org_lines: Vec::new(),
-            unsaved_token: None,
-        });
+    if change == Change::NewOrg {
+        refuse_flat_layout(&config, &name)?;
+        // Only a single org may lie directly in the root.
+        org.folders.truncate(1);
+        org.layer = config.root.join(&name).join("agent-context");
     }
-    refuse_flat_layout(&config, &name)?;
-    // Only a single org may lie directly in the root.
-    org.folders.truncate(1);
-    org.layer = config.root.join(&name).join("agent-context");
-    Ok(Setup { asker, change: Change::NewOrg, config, org, top_lines, org_lines, unsaved_token: None })
+    Ok(Setup { asker, change, config, org: known.unwrap_or(org), top_lines, org_lines, unsaved_token: None })
 }
 
 /// In the file, a relative path would start at the file's folder.
@@ -97,7 +82,7 @@ fn token_variable(options: &Options, org: &str, existing: Option<&Config>) -> Re
     if let Some(name) = &options.token_env {
         if !is_variable_name(name) || name.starts_with("ntn_") || name.starts_with("secret_") {
             let fix = "give a name such as ACME_NOTION_TOKEN; the token itself is never a flag's value";
-            return Err(misuse("--token-env", "this is not the name of a variable", fix));
+            return Err(flag_error("--token-env", "this is not the name of a variable", fix));
         }
         return Ok(name.clone());
     }
@@ -116,7 +101,7 @@ fn top_lines(root: &str, options: &Options) -> Result<Vec<String>> {
         let is_web =
             |url: &str| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         if url.as_deref().is_some_and(|url| !is_web(url)) {
-            return Err(misuse(flag, "this is not an address", "start it with https:// or http://"));
+            return Err(flag_error(flag, "this is not an address", "start it with https:// or http://"));
         }
     }
     let bin = options.claude_bin.as_ref().map(|bin| match bin.contains('/') {
@@ -149,7 +134,7 @@ fn refuse_other_settings(config: &Config, wanted: &Config, options: &Options) ->
     match settings.into_iter().find(|(_, given, is_same)| given.is_some() && !is_same) {
         Some((flag, ..)) => {
             let cause = format!("{} has another value, and `init` overwrites nothing", config.file.display());
-            Err(misuse(flag, cause, "leave the flag out, or edit the file"))
+            Err(flag_error(flag, cause, "leave the flag out, or edit the file"))
         }
         None => Ok(()),
     }

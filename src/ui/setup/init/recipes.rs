@@ -11,7 +11,6 @@ use crate::base::text::file;
 use crate::config::FILE_LIMIT;
 use crate::config::yaml::quote;
 use crate::services::workspace;
-use crate::ui::terminal;
 
 /// The files that show a tool, its `setup`, and the commands that a session needs, its tests first.
 /// The first in a group wins.
@@ -65,9 +64,7 @@ pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
         let proposal = read(&repo.checkout);
         if proposal.commands.is_empty() {
             let name = &repo.name;
-            terminal::line(&format!(
-                "{name} has no build file that `init` knows; allow its tests in `allowed_tools`."
-            ));
+            outln!("{name} has no build file that `init` knows; allow its tests in `allowed_tools`.");
         } else {
             lines.push(format!("  {}:", quote(&repo.name)));
             lines.extend(proposal.lines().iter().map(|line| format!("    {line}")));
@@ -76,10 +73,10 @@ pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
     if lines.is_empty() {
         return Ok(());
     }
-    terminal::line(&format!(
+    outln!(
         "`setup` prepares each workspace, `check` must pass before Review, and a session may run `allowed_tools`:\n{}",
         lines.join("\n")
-    ));
+    );
     let text = "They run the repository's code as you. Use them";
     if setup.asker.confirm(question("--commands", &options.commands, text).or("yes")).await? {
         setup.org_lines.push("repos:".into());
@@ -103,7 +100,7 @@ fn read(checkout: &Path) -> Proposal {
         let targets = ["test", "check", "lint", "build"].into_iter().filter(has);
         proposal.commands.extend(targets.map(|target| format!("{program} {target}")));
     }
-    // A project's own target knows all of its languages.
+    // Prefer the project's own target, which covers all of its languages.
     let own = ["make check", "make test", "just check", "just test"];
     let own = own.into_iter().find(|target| proposal.commands.iter().any(|command| command == target));
     let mut tests = GROUPS.iter().filter_map(|group| group.iter().find(applies)?.2.first());

@@ -11,7 +11,6 @@ use super::setup::Setup;
 use crate::base::text::words;
 use crate::config::paths;
 use crate::services::workspace;
-use crate::ui::terminal;
 
 pub async fn clone_missing(setup: &Setup, options: &Options, named: &[String]) -> Result<()> {
     for source in &options.repo {
@@ -40,8 +39,8 @@ async fn clone_named(setup: &Setup, options: &Options, named: &[String]) -> Resu
     if missing.is_empty() {
         return Ok(());
     }
-    terminal::line(&format!("The tracker names repositories that are not in {}:", setup.folder().display()));
-    missing.iter().for_each(|(name, url)| terminal::line(&format!("  {}", url.unwrap_or(name))));
+    outln!("The tracker names repositories that are not in {}:", setup.folder().display());
+    missing.iter().for_each(|(name, url)| outln!("  {}", url.unwrap_or(name)));
     if !setup.asker.confirm(question("--clone", &options.clone, "Clone them").or("yes")).await? {
         return Ok(());
     }
@@ -51,13 +50,13 @@ async fn clone_named(setup: &Setup, options: &Options, named: &[String]) -> Resu
         prefix = setup.asker.text(question("--clone-from", &options.clone_from, text).or("")).await?;
     }
     for (name, url) in missing {
-        let joint = if prefix.ends_with(['/', ':']) { "" } else { "/" };
+        let separator = if prefix.ends_with(['/', ':']) { "" } else { "/" };
         match url {
             Some(url) => clone(setup, url, &name).await?,
             None if prefix.is_empty() => {
-                terminal::line(&format!("Skipped {name}: --clone-from would give its URL"))
+                outln!("Skipped {name}: --clone-from would give its URL")
             }
-            None => clone(setup, &located(&format!("{prefix}{joint}{name}")), &name).await?,
+            None => clone(setup, &located(&format!("{prefix}{separator}{name}")), &name).await?,
         }
     }
     Ok(())
@@ -91,8 +90,8 @@ async fn clone_typed(setup: &Setup, source: &str) -> Result<()> {
     let as_url = if source.starts_with('/') { format!("file://{source}") } else { source.clone() };
     match workspace::repo_name(&as_url) {
         Some(name) if is_missing(setup, &name) => clone(setup, &source, &name).await?,
-        Some(name) => terminal::line(&format!("Kept the checkout of {name}")),
-        None => terminal::line(&format!("Skipped `{source}`: it is neither a git URL nor a folder")),
+        Some(name) => outln!("Kept the checkout of {name}"),
+        None => outln!("Skipped `{source}`: it is neither a git URL nor a folder"),
     }
     Ok(())
 }
@@ -100,11 +99,9 @@ async fn clone_typed(setup: &Setup, source: &str) -> Result<()> {
 async fn clone(setup: &Setup, source: &str, name: &str) -> Result<()> {
     let mut vars = setup.config.child_vars(&setup.org)?;
     vars.0.remove(&setup.org.notion_token_env);
-    terminal::line(&format!("Cloning {source} into {}", setup.folder().join(name).display()));
+    outln!("Cloning {source} into {}", setup.folder().join(name).display());
     if let Err(error) = workspace::clone(source, setup.folder(), name, &vars).await {
-        terminal::line(&format!(
-            "  {error:#}\n  Clone it there yourself. The worker's git cannot ask for a password."
-        ));
+        outln!("  {error:#}\n  Clone it there yourself. The worker's git cannot ask for a password.");
     }
     Ok(())
 }

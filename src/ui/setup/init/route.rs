@@ -1,4 +1,4 @@
-//! The way from a Notion task to its repositories.
+//! Finds the path of properties from a Notion task to its repositories.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,7 +6,6 @@ use super::infer::is_one_of;
 use crate::base::text::words;
 use crate::services::board::BoardResult;
 use crate::services::board::notion::{Field, Kind, Outline, Survey};
-use crate::ui::terminal;
 
 const REPO_NAMES: [&str; 9] = [
     "repos",
@@ -37,8 +36,7 @@ pub async fn find(survey: &Survey, tracker: &Outline) -> Option<Vec<String>> {
                 _ if is_one_of(&field.name, &REPO_NAMES) => paths.push(longer),
                 Kind::Relation(id) if path.len() < HOP_LIMIT && !passed.contains(id) => {
                     if !read.contains_key(id) && read.len() < VISIT_LIMIT {
-                        let report =
-                            |error: &_| terminal::line(&format!("Cannot follow `{}`: {error}", field.name));
+                        let report = |error: &_| outln!("Cannot follow `{}`: {error}", field.name);
                         read.insert(id.clone(), survey.source(id).await.inspect_err(report).ok());
                     }
                     if let Some(Some(next)) = read.get(id) {
@@ -56,7 +54,7 @@ pub async fn find(survey: &Survey, tracker: &Outline) -> Option<Vec<String>> {
     best(paths)
 }
 
-/// The nearest column must stay usable. Beyond that, a way through projects is better, and any other worse.
+/// Of the paths that end in the nearest column's name, prefers the one through project-like relations.
 fn best(nearest_first: Vec<Vec<String>>) -> Option<Vec<String>> {
     let column = nearest_first.first()?.last()?.clone();
     let detour = |path: &Vec<String>| -> i32 {

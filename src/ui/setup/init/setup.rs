@@ -1,4 +1,4 @@
-//! What the steps share.
+//! The state that the steps of `init` share.
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 
 use super::ask::Asker;
 use crate::config::{Config, Org};
-use crate::ui::terminal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
@@ -41,7 +40,7 @@ impl Setup {
 /// Writes a whole file, unless there is one.
 pub fn create_file(path: &Path, text: &str) -> Result<()> {
     if path.symlink_metadata().is_ok() {
-        terminal::line(&format!("Kept {}", path.display()));
+        outln!("Kept {}", path.display());
         return Ok(());
     }
     let write = || {
@@ -53,6 +52,6 @@ pub fn create_file(path: &Path, text: &str) -> Result<()> {
         draft.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
-    terminal::line(&format!("Wrote {}", path.display()));
+    outln!("Wrote {}", path.display());
     Ok(())
 }

@@ -32,7 +32,7 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     let flag = if is_usual { String::new() } else { format!(" --config {:?}", paths::text(file)) };
     let mut next = Vec::new();
     if code != Code::Fine {
-        next.push(format!("Mend what failed above; `agent-worker{flag} doctor` checks again."));
+        next.push(format!("Fix what failed above; `agent-worker{flag} doctor` checks again."));
     }
     next.push(match sample {
         Some(sample) => format!("Read {}, and set its status to Ready.", sample.display()),
@@ -40,10 +40,10 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     });
     next.push(format!("`agent-worker{flag} once --dry-run` says what would be claimed."));
     next.push(match setup.change {
-        Change::NewOrg => "A running worker takes the new org at its next tick.".into(),
+        Change::NewOrg => "A running worker takes the new org at its next poll.".into(),
         _ => format!("`agent-worker{flag} run` does the work."),
     });
     terminal::line("\nNext:");
-    next.iter().zip(1..).for_each(|(step, number)| terminal::line(&format!("  {number}. {step}")));
+    next.iter().zip(1..).for_each(|(step, number)| outln!("  {number}. {step}"));
     Ok(code)
 }

@@ -57,10 +57,7 @@ fn keep(path: &Path, name: &str, token: &str) -> Result<()> {
     if path.exists() {
         if let Some(kept) = environment::read_file(path)?.0.get(name) {
             if kept != token {
-                terminal::line(&format!(
-                    "Kept another {name} in {}; a service will use that one.",
-                    path.display()
-                ));
+                outln!("Kept another {name} in {}; a service will use that one.", path.display());
             }
             return Ok(());
         }
@@ -68,9 +65,9 @@ fn keep(path: &Path, name: &str, token: &str) -> Result<()> {
         std::fs::set_permissions(path, Permissions::from_mode(0o600))?;
     }
     let (text, encoding) = encoding::decode(&bytes);
-    let joint = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let separator = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     path.parent().map(file::create_private_dir).transpose()?;
-    file::write_atomic(path, &encoding::encode(&format!("{text}{joint}{name}={token}\n"), encoding))?;
-    terminal::line(&format!("Saved the token as {name} in {}", path.display()));
+    file::write_atomic(path, &encoding::encode(&format!("{text}{separator}{name}={token}\n"), encoding))?;
+    outln!("Saved the token as {name} in {}", path.display());
     Ok(())
 }

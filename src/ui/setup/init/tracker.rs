@@ -24,7 +24,7 @@ pub async fn bind(setup: &Setup, options: &Options, survey: &Survey) -> Result<B
     };
     let activity_log = activity_log(setup, options, survey, &tracker).await?;
     let bindings = Bindings { tracker, activity_log, anchor, status: status.name, stages, workplace_path };
-    terminal::line(&format!("The bindings:\n  {}", bindings.yaml().replace('\n', "\n  ")));
+    outln!("The bindings:\n  {}", bindings.yaml().replace('\n', "\n  "));
     Ok(bindings)
 }
 
@@ -58,7 +58,7 @@ async fn stages(setup: &Setup, options: &Options, status: &Field) -> Result<Vec<
         let (guess, listed) = (infer::stage(stage, free.iter()), free.join(", "));
         let hint = if guess.is_some() { "" } else { "; if none fits, add one in Notion and start again" };
         let text = format!("The status that {meaning} ({listed}{hint})");
-        // Every card in the Ready gate will be run, so that guess is always shown.
+        // Every Ready card will be run, so the guess for Ready is always confirmed.
         let which = question(flag, given, &text);
         let which = if stage == Stage::Ready { which.or(guess) } else { which.guessed(guess) };
         let check = async |name: &str| {

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use crate::base::clock::Time;
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, line, text};
-use crate::ui::web::routes::Asked;
-use crate::ui::web::site::{Failure, Site};
+use crate::ui::web::site::{Failure, PageParams, Site};
 use crate::work::job::listing::{self, Listed};
 
 pub struct Jobs(Vec<Listed>);
@@ -15,16 +14,12 @@ pub struct Jobs(Vec<Listed>);
 impl Page for Jobs {
     const TAB: &str = "/jobs";
 
-    fn load(site: &Site, _: &Asked, now: Time) -> Result<Jobs, Failure> {
+    fn load(site: &Site, _: &PageParams, now: Time) -> Result<Jobs, Failure> {
         Ok(Jobs(listing::all(&site.config, &site.jobs, &site.reader, now)?))
     }
 
     fn json(&self) -> Value {
         json!(self.0)
-    }
-
-    fn title(&self) -> &str {
-        "Jobs"
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {

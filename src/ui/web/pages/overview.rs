@@ -1,4 +1,4 @@
-//! The first page: what needs a person, what is running, and how the night went.
+//! The overview page: what needs a person, what is running, and the last 24 hours.
 
 use std::collections::BTreeMap;
 
@@ -16,19 +16,18 @@ use crate::run::view;
 use crate::store::costs::{self, Row};
 use crate::store::filter::Filter;
 use crate::store::{runs, tally};
+use crate::ui::web::charts;
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, cancel_button, dollars, line};
-use crate::ui::web::routes::Asked;
-use crate::ui::web::site::{Failure, Site};
-use crate::ui::web::{charts, history};
+use crate::ui::web::site::{Failure, PageParams, Site};
 
-const NIGHT: TimeDelta = TimeDelta::hours(24);
+const PERIOD: TimeDelta = TimeDelta::hours(24);
 /// Of each kind, so that a frequent job cannot crowd out the tasks.
 const MOST_RUNS: u32 = 100;
 const MOST_ROWS: usize = 30;
 const MOST_REQUESTS: usize = 5;
 
-pub struct Morning {
+pub struct OverviewPage {
     status: Overview,
     open: Vec<Entry>,
     runs: Vec<Run>,
@@ -37,11 +36,11 @@ pub struct Morning {
     days: Vec<Row>,
 }
 
-impl Page for Morning {
+impl Page for OverviewPage {
     const TAB: &str = "/";
 
-    fn load(site: &Site, _: &Asked, now: Time) -> Result<Morning, Failure> {
-        let (status, since) = (report::gather(&site.config, &site.reader, now)?, now - NIGHT);
+    fn load(site: &Site, _: &PageParams, now: Time) -> Result<OverviewPage, Failure> {
+        let (status, since) = (report::gather(&site.config, &site.reader, now)?, now - PERIOD);
         let mut open = requests::open(site, |_| true)?;
         open.truncate(MOST_REQUESTS);
         Ok(site.reader.read(|db| {
@@ -50,8 +49,8 @@ impl Page for Morning {
                 runs.extend(runs::since(db, kind, since, MOST_RUNS)?);
             }
             let spent = costs::total(db, &Filter { since: Some(since), ..Filter::default() })?;
-            let days = history::cost_by_day(db, site.config.timezone, now)?;
-            Ok(Morning { status, open, runs, counts: tally::counts(db, since)?, spent, days })
+            let days = report::cost::by_day(db, site.config.timezone, now)?;
+            Ok(OverviewPage { status, open, runs, counts: tally::counts(db, since)?, spent, days })
         })?)
     }
 
@@ -59,10 +58,6 @@ impl Page for Morning {
         let runs: Vec<_> = self.runs.iter().map(view::brief).collect();
         let last_day = json!({"counts": self.counts, "cost_usd": self.spent.cost_usd, "unpriced": self.spent.unpriced, "runs": runs});
         json!({"status": self.status, "last_24h": last_day, "cost_by_day": self.days})
-    }
-
-    fn title(&self) -> &str {
-        "Overview"
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
@@ -86,7 +81,7 @@ impl Page for Morning {
                         }
                     }
                     @if !status.running.is_empty() { (self.running(now)) }
-                    (self.night(site, now))
+                    (self.timeline(site, now))
                 }
                 div.column { (panels::cost(&self.days)) (panels::limits(site, status)) (panels::queue(site, status)) (panels::jobs(site, status)) (panels::agents(status)) (panels::orgs(status)) }
             }
@@ -94,7 +89,7 @@ impl Page for Morning {
     }
 }
 
-impl Morning {
+impl OverviewPage {
     fn tiles(&self) -> Markup {
         let count = |ending: &str| {
             self.counts.iter().filter(|(name, _)| name.ends_with(ending)).map(|(_, count)| count).sum::<u32>()
@@ -138,13 +133,13 @@ impl Morning {
         }
     }
 
-    fn night(&self, site: &Site, now: Time) -> Markup {
+    fn timeline(&self, site: &Site, now: Time) -> Markup {
         let mut subjects: BTreeMap<_, Vec<&Run>> = BTreeMap::new();
         for run in &self.runs {
             subjects.entry((run.kind.name(), &run.org, &run.subject)).or_default().push(run);
         }
         let mut rows: Vec<_> = subjects.into_values().collect();
-        // What went well is left out first.
+        // If there are too many rows, the successful ones are dropped first.
         rows.sort_by_key(|runs| {
             runs.first().map(|run| (run.outcome == Some(Outcome::Done), now - run.started_at))
         });

@@ -1,4 +1,4 @@
-//! The overview's narrow column.
+//! The panels in the overview page's side column.
 
 use maud::{Markup, html};
 

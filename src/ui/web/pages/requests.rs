@@ -10,8 +10,7 @@ use crate::run::view;
 use crate::store::{requests, runs};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, line, prose, text};
-use crate::ui::web::routes::Asked;
-use crate::ui::web::site::{Failure, Site};
+use crate::ui::web::site::{Failure, PageParams, Site};
 
 const MOST_OPEN: usize = 200;
 const MOST_CLOSED: u32 = 50;
@@ -84,7 +83,7 @@ impl Entry {
 impl Page for Requests {
     const TAB: &str = "/requests";
 
-    fn load(site: &Site, _: &Asked, _: Time) -> Result<Requests, Failure> {
+    fn load(site: &Site, _: &PageParams, _: Time) -> Result<Requests, Failure> {
         let newest = site.reader.read(|db| requests::newest(db, MOST_CLOSED))?;
         let closed = newest.into_iter().filter(|request| request.closed_at.is_some());
         let closed = closed.map(|request| Entry::of(site, request)).collect::<Result<_>>()?;
@@ -93,10 +92,6 @@ impl Page for Requests {
 
     fn json(&self) -> Value {
         self.open.iter().chain(&self.closed).map(Entry::json).collect()
-    }
-
-    fn title(&self) -> &str {
-        "Requests"
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {

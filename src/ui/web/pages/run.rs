@@ -10,15 +10,15 @@ use super::requests::{self, Entry};
 use crate::base::clock::Time;
 use crate::base::text::words;
 use crate::model::{Decision, Run};
+use crate::ops::commands;
 use crate::run::{journal, view};
 use crate::services::runner::claude::conversation_log::{self, Kind, Said};
 use crate::store::folder::StateFolder;
 use crate::store::{decisions, runs};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, cancel_button, dollars, line, outside_link, prose, state, text, took};
-use crate::ui::web::routes::Asked;
-use crate::ui::web::site::{Failure, Site};
-use crate::ui::web::{actions, patch};
+use crate::ui::web::patch;
+use crate::ui::web::site::{Failure, PageParams, Site};
 
 const FILE_LIMIT: u64 = 512 << 10;
 const MOST_OF_A_SESSION: usize = 20;
@@ -62,15 +62,15 @@ impl Head {
 impl Page for RunPage {
     const TAB: &str = "/runs";
 
-    fn load(site: &Site, asked: &Asked, _: Time) -> Result<RunPage, Failure> {
-        let (run, store) = (site.run(&asked.id)?, &site.reader);
+    fn load(site: &Site, params: &PageParams, _: Time) -> Result<RunPage, Failure> {
+        let (run, store) = (site.run(&params.id)?, &site.reader);
         let folder = StateFolder(&site.config.state_dir).run(&run.id);
         let journal_url = store.read(|db| journal::url(db, &run))?;
         let last_patch = Some(Head::of(&folder.final_patch())).filter(|patch| !patch.text.is_empty());
         Ok(RunPage {
             view: store.read(|db| view::full(db, &run, journal_url.as_deref()))?,
             journal_url,
-            can_cancel: actions::can_cancel(site, &run)?,
+            can_cancel: store.read(|db| commands::can_cancel(db, &run))?,
             open: requests::open(site, |request| request.run_id.as_ref() == Some(&run.id))?,
             decisions: store.read(|db| decisions::of_run(db, &run))?,
             session: store.read(|db| runs::of_session(db, run.session_id.as_deref().unwrap_or_default()))?,
@@ -180,9 +180,9 @@ impl RunPage {
     }
 }
 
-/// Words stand open. A call is folded, with its result inside.
+/// The model's text is shown in full. A tool call is collapsed, with its result inside.
 fn conversation(all: &[Said]) -> Markup {
-    let other_half =
+    let with_same_call_id =
         |said: &Said, kind| all.iter().find(|other| other.kind == kind && other.call_id == said.call_id);
     html! {
         div.card.conversation {
@@ -191,7 +191,7 @@ fn conversation(all: &[Said]) -> Markup {
                     Kind::Words => div.said { @if said.nested { p.meta { "A subagent" } } (prose(&said.text)) },
                     Kind::Prompt => details { summary { strong { "The worker" } " " (line(&said.text, 160)) } pre { (said.text) } },
                     Kind::Call => {
-                        @let result = other_half(said, Kind::Result);
+                        @let result = with_same_call_id(said, Kind::Result);
                         @let has_failed = result.is_some_and(|result| result.is_error);
                         details.failed[has_failed] {
                             summary { @if said.nested { "↳ " } @if has_failed { "Failed: " } code { (said.text) } }
@@ -199,7 +199,7 @@ fn conversation(all: &[Said]) -> Markup {
                             @if let Some(result) = result { pre { (result.text) } }
                         }
                     }
-                    Kind::Result => { @if other_half(said, Kind::Call).is_none() { details { summary { "A result" } pre { (said.text) } } } }
+                    Kind::Result => { @if with_same_call_id(said, Kind::Call).is_none() { details { summary { "A result" } pre { (said.text) } } } }
                     Kind::Output => pre { (said.text) },
                     Kind::Note => p.banner.failed[said.is_error] { (said.text) },
                 }

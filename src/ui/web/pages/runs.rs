@@ -9,8 +9,7 @@ use crate::run::view;
 use crate::store::runs;
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, dollars, line, run_link, state, took};
-use crate::ui::web::routes::Asked;
-use crate::ui::web::site::{Failure, Site};
+use crate::ui::web::site::{Failure, PageParams, Site};
 
 const PAGE_SIZE: u32 = 50;
 
@@ -19,16 +18,12 @@ pub struct Runs(Vec<Run>);
 impl Page for Runs {
     const TAB: &str = "/runs";
 
-    fn load(site: &Site, asked: &Asked, _: Time) -> Result<Runs, Failure> {
-        Ok(Runs(site.reader.read(|db| runs::before(db, asked.before.as_deref(), PAGE_SIZE))?))
+    fn load(site: &Site, params: &PageParams, _: Time) -> Result<Runs, Failure> {
+        Ok(Runs(site.reader.read(|db| runs::before(db, params.before.as_deref(), PAGE_SIZE))?))
     }
 
     fn json(&self) -> Value {
         self.0.iter().map(view::brief).collect()
-    }
-
-    fn title(&self) -> &str {
-        "Runs"
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {

@@ -45,7 +45,7 @@ impl Scope {
     }
 }
 
-/// An org that has left the configuration still has its past.
+/// Also accepts an org that is no longer configured, if it has past runs.
 fn org(config: &Config, store: &Store, name: &str) -> Result<String> {
     let problem = match config.org(name) {
         Ok(org) => return Ok(org.name.clone()),
@@ -57,11 +57,11 @@ fn org(config: &Config, store: &Store, name: &str) -> Result<String> {
 }
 
 pub fn time_in(flag: &str, text: &str, is_end: bool, now: Time, zone: Tz) -> Result<Time, Usage> {
-    edge(text, is_end, now, zone)
+    parse_bound(text, is_end, now, zone)
         .ok_or_else(|| Usage(format!("{flag}: `{text}` is not valid; write {FORMS}")))
 }
 
-fn edge(text: &str, is_end: bool, now: Time, zone: Tz) -> Option<Time> {
+fn parse_bound(text: &str, is_end: bool, now: Time, zone: Tz) -> Option<Time> {
     let (text, today) = (text.trim().to_lowercase(), now.with_timezone(&zone).date_naive());
     let day = match text.as_str() {
         "today" => Some(today),
@@ -82,13 +82,14 @@ mod tests {
     #[test]
     fn days_are_the_zones_and_an_end_includes_its_day() {
         let now = "2027-01-04T23:30:00Z".parse().unwrap();
-        let edge =
-            |text, is_end| edge(text, is_end, now, Tz::named("Europe/Berlin").unwrap()).map(clock::rfc3339);
-        assert_eq!(edge(" Today", false).unwrap(), "2027-01-04T23:00:00Z");
-        assert_eq!(edge("yesterday", true), edge("today", false));
-        assert_eq!(edge("2027-01-02", true).unwrap(), "2027-01-02T23:00:00Z");
-        assert_eq!(edge("2027-01-02 10:00", true).unwrap(), "2027-01-02T09:00:00Z");
-        assert_eq!(edge("2d", false).unwrap(), "2027-01-02T23:30:00Z");
-        assert_eq!(edge("soon", false), None);
+        let parse_bound = |text, is_end| {
+            parse_bound(text, is_end, now, Tz::named("Europe/Berlin").unwrap()).map(clock::rfc3339)
+        };
+        assert_eq!(parse_bound(" Today", false).unwrap(), "2027-01-04T23:00:00Z");
+        assert_eq!(parse_bound("yesterday", true), parse_bound("today", false));
+        assert_eq!(parse_bound("2027-01-02", true).unwrap(), "2027-01-02T23:00:00Z");
+        assert_eq!(parse_bound("2027-01-02 10:00", true).unwrap(), "2027-01-02T09:00:00Z");
+        assert_eq!(parse_bound("2d", false).unwrap(), "2027-01-02T23:30:00Z");
+        assert_eq!(parse_bound("soon", false), None);
     }
 }

@@ -18,13 +18,13 @@ use crate::work::tools::{self, propose};
 
 const SENDING_TIMEOUT: Duration = Duration::from_secs(20);
 const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<String> {
     let shared = Shared::new(Store::open(&config.state_dir)?, LiveRuns::default(), tools::for_caller);
     let context = Context::open(&shared, config, org);
     let (lane, write) = propose::enqueue(&context, arguments).await?;
-    let standing = || -> Result<_> {
+    let write_state = || -> Result<_> {
         let item = context.store().read(|db| outbox::item(db, write))?;
         Ok(item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)))
     };
@@ -39,17 +39,17 @@ pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<
     } else {
         control::wake(&config.state_dir).await;
         let give_up = Instant::now() + HOLDER_TIMEOUT;
-        while standing()?.0.is_none() && Instant::now() < give_up {
-            sleep(BETWEEN_LOOKS).await;
+        while write_state()?.0.is_none() && Instant::now() < give_up {
+            sleep(CHECK_INTERVAL).await;
         }
     }
-    match standing()? {
+    match write_state()? {
         (Some(WriteResult::Landed), _) => Ok("It is on the board. Only a person can set it to Ready.".into()),
         (Some(_), error) => {
             bail!("the board refused it; see `agent-worker outbox`: {}", error.unwrap_or_default())
         }
         (None, error) => Ok(format!(
-            "It is queued, and the worker's next tick sends it; do not call again.{}",
+            "It is queued, and the worker's next poll sends it; do not call again.{}",
             error.map(|error| format!(" The last try: {error}")).unwrap_or_default()
         )),
     }

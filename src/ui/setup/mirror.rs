@@ -1,4 +1,4 @@
-//! `agent-worker mirror`
+//! `mirror`: builds or refreshes an org's memory index.
 
 use std::io::{IsTerminal, Write};
 
@@ -26,7 +26,7 @@ pub struct Options {
 
 pub async fn run(config: &Config, options: &Options) -> Result<Code> {
     let org = config.chosen_org(options.org.as_deref())?;
-    // Dropping the work, rather than dying, also ends a `git` or an outside program.
+    // Handle the signals, since dropping the future also stops a running `git` or `agent_ctx_bin`.
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::select! {
         code = build(config, org, options.json) => return code,
@@ -53,8 +53,8 @@ pub async fn build(config: &Config, org: &Org, as_json: bool) -> Result<Code> {
         true => terminal::json(&report)?,
         false => describe(&report),
     }
-    report.warnings.iter().for_each(|warning| terminal::complaint(&format!("warning: {warning}")));
-    report.failures.iter().for_each(|failure| terminal::complaint(&format!("error: {failure}")));
+    report.warnings.iter().for_each(|warning| errln!("warning: {warning}"));
+    report.failures.iter().for_each(|failure| errln!("error: {failure}"));
     Ok(match (report.failures.is_empty(), report.is_misconfigured) {
         (true, _) => Code::Fine,
         (false, true) => Code::BadInput,
@@ -62,7 +62,7 @@ pub async fn build(config: &Config, org: &Org, as_json: bool) -> Result<Code> {
     })
 }
 
-/// Overwrites the last such line.
+/// Overwrites the previous progress line.
 fn show_progress(text: &str) {
     if std::io::stderr().is_terminal() {
         let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
@@ -76,17 +76,9 @@ fn describe(report: &Report) {
     if !report.sources.is_empty() {
         terminal::table(["SOURCE", "READ", "UNCHANGED", "DROPPED"], rows);
     }
-    report
-        .skipped
-        .iter()
-        .take(SKIPPED_SHOWN)
-        .for_each(|skipped| terminal::line(&format!("Skipped {skipped}")));
+    report.skipped.iter().take(SKIPPED_SHOWN).for_each(|skipped| outln!("Skipped {skipped}"));
     if report.skipped.len() > SKIPPED_SHOWN {
-        terminal::line(&format!("Skipped {} more; --json lists all.", report.skipped.len() - SKIPPED_SHOWN));
+        outln!("Skipped {} more; --json lists all.", report.skipped.len() - SKIPPED_SHOWN);
     }
-    terminal::line(&format!(
-        "The mirror of {} holds {}.",
-        report.org,
-        words::count(report.documents as usize, "document")
-    ));
+    outln!("The mirror of {} holds {}.", report.org, words::count(report.documents as usize, "document"));
 }

@@ -1,0 +1,77 @@
+//! The operations that start or stop runs. The process that holds the state folder carries them out.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use crate::config::{Config, Usage, link};
+use crate::daemon;
+use crate::daemon::control::{Command, Reply};
+use crate::model::{Kind, Outcome, Run, Stop};
+use crate::store::{Db, Store, runs};
+use crate::work::gc::Depth;
+use crate::work::job;
+
+pub struct Finished {
+    pub reply: Reply,
+    pub runs: Vec<Run>,
+    /// This process held the state folder, so it has logged the runs itself.
+    pub was_here: bool,
+}
+
+async fn submit(config: &Config, command: Command) -> Result<Finished> {
+    let (reply, was_here) = daemon::submit(config.clone(), command).await?;
+    let store = Store::open(&config.state_dir)?;
+    let runs = store.read(|db| reply.run_ids.iter().map(|id| runs::find(db, id)).collect())?;
+    Ok(Finished { reply, runs, was_here })
+}
+
+/// Frees disk space first, since that may be what lets a run start. The poll happens even if that fails.
+pub async fn poll_once(config: &Config, org: Option<String>) -> Result<Finished> {
+    match super::disk::collect(config.clone(), org.as_deref(), Depth::Routine).await {
+        Ok(report) => report.failures.iter().for_each(|failure| tracing::warn!("{failure}")),
+        Err(error) if error.is::<crate::store::Damaged>() => return Err(error),
+        Err(error) => tracing::warn!("no space was freed: {error:#}"),
+    }
+    submit(config, Command::Tick { org }).await
+}
+
+pub async fn run_job(config: &Config, name: String, org: Option<String>) -> Result<Finished> {
+    job::load(config).find(&name)?;
+    submit(config, Command::Job { name, org }).await
+}
+
+/// Cancels or releases what `which` names. A task can be released even if it has no run here.
+pub async fn stop(config: &Config, which: &str, org: Option<String>, stop: Stop) -> Result<Finished> {
+    let is_release = stop == Stop::Released;
+    let (org, kind, subject) = match Store::open_if_present(&config.state_dir)?
+        .read(|db| runs::find(db, which))
+    {
+        Ok(run) if is_release && run.kind != Kind::Task => {
+            bail!(Usage(format!("{} is not a task's", run.label())))
+        }
+        Ok(run) => (org.unwrap_or(run.org), run.kind, run.subject),
+        Err(_) if is_release => (config.chosen_org(org.as_deref())?.name.clone(), Kind::Task, task_id(which)),
+        Err(error) => return Err(error),
+    };
+    submit(config, Command::Stop { org, kind, subject, stop }).await
+}
+
+/// Cancels through the running daemon only. `None` if it is stopping.
+pub async fn cancel_in_daemon(config: &Config, Run { org, kind, subject, .. }: Run) -> Option<Result<Reply>> {
+    daemon::control::ask(&config.state_dir, &Command::Stop { org, kind, subject, stop: Stop::Cancelled })
+        .await
+}
+
+/// A page that was left open must not cancel a later run of the same task or job.
+pub fn can_cancel(db: &Db, run: &Run) -> Result<bool> {
+    let may_resume = matches!(run.outcome, Some(Outcome::Waiting | Outcome::Interrupted | Outcome::Paused));
+    let latest = runs::latest(db, &run.key())?;
+    Ok(run.outcome.is_none()
+        || (run.kind == Kind::Task && may_resume && latest.is_some_and(|latest| latest.id == run.id)))
+}
+
+fn task_id(typed: &str) -> String {
+    let stem = || Some(Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
+    stem().or_else(|| link::page_id(typed)).unwrap_or_else(|| typed.trim().to_string())
+}
