@@ -21,8 +21,7 @@ const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<String> {
-    let shared = Shared::new(Store::open(&config.state_dir)?, LiveRuns::default(), tools::for_caller);
-    let context = Context::open(&shared, config, org);
+    let context = context(Store::open(&config.state_dir)?, config, org);
     let (lane, write) = propose::enqueue(&context, arguments).await?;
     let write_state = || -> Result<_> {
         let item = context.store().read(|db| outbox::item(db, write))?;
@@ -53,4 +52,9 @@ pub async fn file(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<
             error.map(|error| format!(" The last try: {error}")).unwrap_or_default()
         )),
     }
+}
+
+/// A context for board work outside of any run.
+pub fn context(store: Store, config: &Arc<Config>, org: &Org) -> Context {
+    Context::open(&Shared::new(store, LiveRuns::default(), tools::for_caller), config, org)
 }

@@ -39,11 +39,6 @@ impl OpenRequest {
             kind => format!("{kind} {}{asker}: {}", self.id, self.title),
         }
     }
-
-    pub fn command(&self) -> Option<String> {
-        let answer = if self.kind == "approval" { "approve|deny" } else { "TEXT" };
-        (self.kind != "alert").then(|| format!("agent-worker attention answer {} {answer}", self.id))
-    }
 }
 
 impl Tally {
@@ -68,4 +63,15 @@ pub fn time(time: Time, zone: Tz) -> String {
 /// `: reason`, or nothing.
 pub fn cause(reason: &Option<String>) -> String {
     reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"))
+}
+
+/// Describes each count that is not zero.
+pub fn counts(counts: &[(usize, &str)], describe: fn(usize, &str) -> String) -> Vec<String> {
+    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| describe(*count, what)).collect()
+}
+
+/// The command that answers a request of this kind. An alert has none.
+pub fn answer_command(kind: &str, id: i64) -> Option<String> {
+    let answer = if kind == "approval" { "approve|deny" } else { "TEXT" };
+    (kind != "alert").then(|| format!("agent-worker attention answer {id} {answer}"))
 }

@@ -5,7 +5,6 @@ use clap::{Args, Subcommand};
 
 use crate::base::text::cut;
 use crate::config::Config;
-use crate::model::RequestKind;
 use crate::ops::report::wording;
 use crate::ops::steering;
 use crate::run::view;
@@ -64,19 +63,10 @@ pub async fn run(config: &Config, options: Options) -> Result<()> {
         outln!("{id}  {}{state}: {}", request.kind.name(), cut::line(&request.title, 1000));
         let mut lines: Vec<_> = request.body.lines().map(String::from).collect();
         lines.extend(run.map(|run| format!("From {}", run.label())));
-        lines.extend(
-            request
-                .expires_at
-                .filter(|_| is_open)
-                .map(|at| format!("Expires {}", wording::time(at, config.timezone))),
-        );
-        lines.extend(match request.kind {
-            RequestKind::Question if is_open => Some(format!("agent-worker attention answer {id} TEXT")),
-            RequestKind::Approval if is_open => {
-                Some(format!("agent-worker attention answer {id} approve|deny"))
-            }
-            _ => request.answer().map(|answer| format!("Answer: {}", cut::line(answer, 200))),
-        });
+        let expiry = request.expires_at.filter(|_| is_open);
+        lines.extend(expiry.map(|at| format!("Expires {}", wording::time(at, config.timezone))));
+        let command = wording::answer_command(request.kind.name(), id).filter(|_| is_open);
+        lines.extend(command.or_else(|| Some(format!("Answer: {}", cut::line(request.answer()?, 200)))));
         lines.iter().for_each(|line| outln!("    {line}"));
     }
     Ok(())

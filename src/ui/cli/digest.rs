@@ -58,11 +58,7 @@ fn headline(digest: &Digest) -> String {
         (digest.review.total, "to review"),
         (digest.failed.total, "failed"),
     ];
-    let mut parts: Vec<_> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"))
-        .collect();
+    let mut parts = wording::counts(&counts, |count, what| format!("{count} {what}"));
     if digest.worker == State::Down {
         parts.insert(0, "NOT RUNNING".into());
     }
@@ -75,7 +71,7 @@ fn body(digest: &Digest, config: &Config) -> String {
         let org = if config.orgs.len() > 1 { format!("{}: ", run.org) } else { String::new() };
         let kind = if run.kind == "task" { String::new() } else { format!("{} ", run.kind) };
         let flag = if run.outcome == Some(Outcome::Flagged) { " (flagged)" } else { "" };
-        let reason = run.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+        let reason = wording::cause(&run.reason);
         format!("{org}{kind}{}{flag}{reason}", cut::line(&run.title, 60))
     };
     let results =

@@ -94,7 +94,7 @@ fn outputs(run: &Run, folder: &RunFolder) -> Vec<Said> {
 }
 
 fn closing(run: &Run, is_empty: bool) -> String {
-    let reason = run.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    let reason = wording::cause(&run.reason);
     let end = match run.outcome {
         Some(outcome) => format!("The run is {}{reason}", outcome.name()),
         None if run.session_id.is_none() => {

@@ -70,21 +70,17 @@ fn set_aside(db: &Db, id: i64) -> Result<Item> {
 
 fn list(config: &Config, items: &[Item], as_json: bool) -> Result<()> {
     if as_json {
-        terminal::json(&items.iter().map(view).collect::<Vec<_>>())?;
-    } else if items.is_empty() {
-        terminal::line("Nothing waits.");
-    } else {
-        let row = |item: &Item| {
-            let (org, queued) = (item.address.org.clone(), wording::time(item.queued_at, config.timezone));
-            let (state, why) = (state(item).replace('_', " "), item.error.clone().unwrap_or_default());
-            [item.id.to_string(), queued, org, state, item.describe(), why]
-        };
-        terminal::table(["ID", "QUEUED", "ORG", "STATE", "WRITE", "WHY"], items.iter().map(row));
-        if items.iter().any(|item| item.result.is_some()) {
-            terminal::line(
-                "\nFix the cause and run `agent-worker outbox retry`, or give up with `outbox drop ID`.",
-            );
-        }
+        return terminal::json(&items.iter().map(view).collect::<Vec<_>>());
+    }
+    let row = |item: &Item| {
+        let (org, queued) = (item.address.org.clone(), wording::time(item.queued_at, config.timezone));
+        let (state, why) = (state(item).replace('_', " "), item.error.clone().unwrap_or_default());
+        [item.id.to_string(), queued, org, state, item.describe(), why]
+    };
+    let headings = ["ID", "QUEUED", "ORG", "STATE", "WRITE", "WHY"];
+    terminal::table_or("Nothing waits.", headings, items.iter().map(row));
+    if items.iter().any(|item| item.result.is_some()) {
+        outln!("\nFix the cause and run `agent-worker outbox retry`, or give up with `outbox drop ID`.");
     }
     Ok(())
 }

@@ -41,17 +41,12 @@ pub async fn run(config: &Config, options: Options) -> Result<Code> {
     }
     let query = Query::of_text(&String::from_utf8_lossy(&text), options.repo.as_deref());
     let recalled = memory::recall(config, org, &query, Asker::Person).await;
-    if let Some(complaint) = recalled.memory.complaint(&org.name) {
-        errln!("warning: {}: {complaint}", org.name);
-    }
+    terminal::warnings(recalled.memory.complaint(&org.name).map(|fault| format!("{}: {fault}", org.name)));
     if options.json {
         terminal::json(&recalled)?;
     } else {
         terminal::line(recalled.block.as_deref().unwrap_or(NO_MEMORY));
     }
-    Ok(if matches!(recalled.memory.state, HealthState::Ok | HealthState::Stale | HealthState::Missing) {
-        Code::Fine
-    } else {
-        Code::Failed
-    })
+    let works = matches!(recalled.memory.state, HealthState::Ok | HealthState::Stale | HealthState::Missing);
+    Ok(if works { Code::Fine } else { Code::Failed })
 }

@@ -10,9 +10,9 @@ use crate::base::text::words::count;
 use crate::config::{Config, Usage};
 use crate::daemon::Code;
 use crate::daemon::lock::Lock;
+use crate::ops::proposal;
 use crate::ops::report::wording;
-use crate::run::live::LiveRuns;
-use crate::run::{Context, Shared};
+use crate::run::Context;
 use crate::store::Store;
 use crate::ui::terminal;
 use crate::work::transcripts::sweep::{self, State};
@@ -129,11 +129,7 @@ fn print_skipped(skipped: &Skipped) {
         (skipped.jobs, "job session"),
         (skipped.lines, "unreadable line"),
     ];
-    let parts: Vec<_> = counts
-        .into_iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, noun)| count(number, noun))
-        .collect();
+    let parts = wording::counts(&counts, count);
     if !parts.is_empty() {
         outln!("Skipped {}.", parts.join(", "));
     }
@@ -148,11 +144,7 @@ impl Scope {
         }
         let store =
             if writes { Store::open(&config.state_dir) } else { Store::open_untouched(&config.state_dir) };
-        Ok(Context::open(
-            &Shared::new(store?, LiveRuns::default(), crate::work::tools::for_caller),
-            &config,
-            org,
-        ))
+        Ok(proposal::context(store?, &config, org))
     }
 
     /// An unreadable transcript may hold work, so it is an error and never counts as "no work".

@@ -1,5 +1,7 @@
 //! The operator's tools and their arguments.
 
+use strum::{EnumString, IntoStaticStr, VariantArray};
+
 use crate::base::mcp::ToolSpec;
 use crate::work::agent::mail;
 use crate::work::tools::arguments::{self, Text};
@@ -28,8 +30,9 @@ const KIND: Text = optional("kind", "task, job or agent.");
 const LIMIT: Text = optional("limit", "How many runs; 30 by default.");
 const BY: Text = optional("by", "What to group by: day (the default), org, repo, task, job or model.");
 
-#[derive(Clone, Copy)]
-pub enum Action {
+#[derive(Clone, Copy, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tool {
     Status,
     Runs,
     ShowRun,
@@ -42,81 +45,51 @@ pub enum Action {
     RunJob,
 }
 
-pub struct ToolDefinition {
-    pub name: &'static str,
-    pub action: Action,
-    pub arguments: &'static [&'static Text],
-    description: &'static str,
-}
+impl Tool {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 
-pub const TOOLS: &[ToolDefinition] = &[
-    ToolDefinition {
-        name: "status",
-        action: Action::Status,
-        arguments: &[],
-        description: "The worker's state: what runs, what waits and why, what needs a person, and the spend.",
-    },
-    ToolDefinition {
-        name: "runs",
-        action: Action::Runs,
-        arguments: &[&ONLY_ORG, &SINCE, &UNTIL, &OUTCOME, &KIND, &LIMIT],
-        description: "List runs, newest first.",
-    },
-    ToolDefinition {
-        name: "show_run",
-        action: Action::ShowRun,
-        arguments: &[&RUN],
-        description: "One run in full, with its report.",
-    },
-    ToolDefinition {
-        name: "cost",
-        action: Action::Cost,
-        arguments: &[&BY, &ONLY_ORG, &SINCE, &UNTIL],
-        description: "Sum what runs cost, at list price.",
-    },
-    ToolDefinition {
-        name: "recall",
-        action: Action::Recall,
-        arguments: &[&recall::QUERY, &ORG, &REPO],
-        description: "Search an org's memory by keyword: journal entries, notes, knowledge and finished tasks.",
-    },
-    ToolDefinition {
-        name: "propose_task",
-        action: Action::ProposeTask,
-        arguments: &[&propose::KEY, &propose::TITLE, &propose::BODY, &ORG],
-        description: "File a task on the board. It does not start until a person sets it to Ready there.",
-    },
-    ToolDefinition {
-        name: "send_message",
-        action: Action::SendMessage,
-        arguments: &[&TO, &SUBJECT, &BODY],
-        description: "Mail a standing agent or a running task. An idle agent starts a turn. Mail approves nothing.",
-    },
-    ToolDefinition {
-        name: "list_jobs",
-        action: Action::ListJobs,
-        arguments: &[],
-        description: "List the scheduled jobs, with their next time and last result.",
-    },
-    ToolDefinition {
-        name: "describe_job",
-        action: Action::DescribeJob,
-        arguments: &[&JOB],
-        description: "What a job does, where, and with which rights.",
-    },
-    ToolDefinition {
-        name: "run_job",
-        action: Action::RunJob,
-        arguments: &[&JOB, &ONLY_ORG],
-        description: "Run a job now, as its file defines it. Waits up to 45 seconds; a longer job goes on, and `runs` shows it.",
-    },
-];
+    pub fn arguments(self) -> &'static [&'static Text] {
+        match self {
+            Tool::Runs => &[&ONLY_ORG, &SINCE, &UNTIL, &OUTCOME, &KIND, &LIMIT],
+            Tool::ShowRun => &[&RUN],
+            Tool::Cost => &[&BY, &ONLY_ORG, &SINCE, &UNTIL],
+            Tool::Recall => &[&recall::QUERY, &ORG, &REPO],
+            Tool::ProposeTask => &[&propose::KEY, &propose::TITLE, &propose::BODY, &ORG],
+            Tool::SendMessage => &[&TO, &SUBJECT, &BODY],
+            Tool::DescribeJob => &[&JOB],
+            Tool::RunJob => &[&JOB, &ONLY_ORG],
+            Tool::Status | Tool::ListJobs => &[],
+        }
+    }
 
-impl ToolDefinition {
     pub fn spec(&self) -> ToolSpec {
-        let mut schema = arguments::schema(self.arguments);
+        let description = match self {
+            Tool::Status => {
+                "The worker's state: what runs, what waits and why, what needs a person, and the spend."
+            }
+            Tool::Runs => "List runs, newest first.",
+            Tool::ShowRun => "One run in full, with its report.",
+            Tool::Cost => "Sum what runs cost, at list price.",
+            Tool::Recall => {
+                "Search an org's memory by keyword: journal entries, notes, knowledge and finished tasks."
+            }
+            Tool::ProposeTask => {
+                "File a task on the board. It does not start until a person sets it to Ready there."
+            }
+            Tool::SendMessage => {
+                "Mail a standing agent or a running task. An idle agent starts a turn. Mail approves nothing."
+            }
+            Tool::ListJobs => "List the scheduled jobs, with their next time and last result.",
+            Tool::DescribeJob => "What a job does, where, and with which rights.",
+            Tool::RunJob => {
+                "Run a job now, as its file defines it. Waits up to 45 seconds; a longer job goes on, and `runs` shows it."
+            }
+        };
+        let mut schema = arguments::schema(self.arguments());
         schema["additionalProperties"] = false.into();
-        let read_only = !matches!(self.action, Action::ProposeTask | Action::SendMessage | Action::RunJob);
-        ToolSpec { name: self.name, description: self.description, schema, read_only }
+        let read_only = !matches!(self, Tool::ProposeTask | Tool::SendMessage | Tool::RunJob);
+        ToolSpec { name: self.name(), description, schema, read_only }
     }
 }

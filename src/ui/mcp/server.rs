@@ -6,9 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
+use strum::VariantArray;
 use tokio::sync::Mutex;
 
-use super::catalogue::{Action, BODY, JOB, ONLY_ORG, ORG, REPO, RUN, SUBJECT, TO, TOOLS, ToolDefinition};
+use super::catalogue::{BODY, JOB, ONLY_ORG, ORG, REPO, RUN, SUBJECT, TO, Tool};
 use super::jobs;
 use crate::base::mcp::{self, ToolSpec, Tools};
 use crate::base::text::{cut, secrets};
@@ -42,7 +43,7 @@ pub async fn run(config_file: &Path) -> Result<()> {
 #[async_trait]
 impl Tools for Operator {
     fn list(&self) -> Vec<ToolSpec> {
-        TOOLS.iter().map(ToolDefinition::spec).collect()
+        Tool::VARIANTS.iter().map(Tool::spec).collect()
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Result<String> {
@@ -54,41 +55,41 @@ impl Tools for Operator {
 
 impl Operator {
     async fn answer(&self, name: &str, arguments: &Value) -> Result<String> {
-        let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
-            let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
+        let Ok(tool) = name.parse::<Tool>() else {
+            let names: Vec<_> = Tool::VARIANTS.iter().map(|tool| tool.name()).collect();
             bail!("there is no tool `{name}`; the tools are {}", names.join(", "));
         };
         let arguments = &checked(tool, arguments)?;
         let config = Config::load(&self.config_file)?;
-        Ok(match tool.action {
-            Action::Status => status::json(&config).await?.to_string(),
-            Action::Runs => as_flags::<runs::Selection>(tool, arguments)?.json(&config)?.to_string(),
-            Action::ShowRun => runs::show_json(&config, RUN.read(arguments)?)?.to_string(),
-            Action::Cost => cost::json(&config, &as_flags(tool, arguments)?)?.to_string(),
-            Action::Recall => recall(&config, org(&config, arguments)?, arguments).await?,
-            Action::ProposeTask => {
+        Ok(match tool {
+            Tool::Status => status::json(&config).await?.to_string(),
+            Tool::Runs => as_flags::<runs::Selection>(tool, arguments)?.json(&config)?.to_string(),
+            Tool::ShowRun => runs::show_json(&config, RUN.read(arguments)?)?.to_string(),
+            Tool::Cost => cost::json(&config, &as_flags(tool, arguments)?)?.to_string(),
+            Tool::Recall => recall(&config, org(&config, arguments)?, arguments).await?,
+            Tool::ProposeTask => {
                 let (_guard, config) = (self.proposing.lock().await, Arc::new(config));
                 proposal::file(&config, org(&config, arguments)?, arguments).await?
             }
-            Action::SendMessage => send(&config, arguments).await?,
-            Action::ListJobs => jobs::list(&config)?.to_string(),
-            Action::DescribeJob => jobs::describe(&config, JOB.read(arguments)?)?.to_string(),
-            Action::RunJob => jobs::run(&config, JOB.read(arguments)?, ONLY_ORG.read(arguments)?).await?,
+            Tool::SendMessage => send(&config, arguments).await?,
+            Tool::ListJobs => jobs::list(&config)?.to_string(),
+            Tool::DescribeJob => jobs::describe(&config, JOB.read(arguments)?)?.to_string(),
+            Tool::RunJob => jobs::run(&config, JOB.read(arguments)?, ONLY_ORG.read(arguments)?).await?,
         })
     }
 }
 
 /// Rejects unknown arguments, since ignoring a misspelt filter would widen the call.
-fn checked(tool: &ToolDefinition, arguments: &Value) -> Result<Value> {
+fn checked(tool: Tool, arguments: &Value) -> Result<Value> {
     if !arguments.is_object() && !arguments.is_null() {
         bail!("the arguments must be an object");
     }
-    let names: Vec<_> = tool.arguments.iter().map(|text| text.name).collect();
+    let names: Vec<_> = tool.arguments().iter().map(|text| text.name).collect();
     let mut checked = Map::new();
     for (name, value) in arguments.as_object().into_iter().flatten() {
         if !names.contains(&name.as_str()) {
             let known = if names.is_empty() { "none".into() } else { names.join(", ") };
-            bail!("`{}` has no argument `{name}`; it takes {known}", tool.name);
+            bail!("`{}` has no argument `{name}`; it takes {known}", tool.name());
         }
         checked
             .insert(name.clone(), if value.is_number() { value.to_string().into() } else { value.clone() });
@@ -97,12 +98,12 @@ fn checked(tool: &ToolDefinition, arguments: &Value) -> Result<Value> {
 }
 
 /// Parses the arguments as the command's flags, so that both accept the same values.
-fn as_flags<T: clap::Args>(tool: &ToolDefinition, arguments: &Value) -> Result<T> {
-    let mut flags = vec![tool.name.to_string()];
-    for text in tool.arguments {
+fn as_flags<T: clap::Args>(tool: Tool, arguments: &Value) -> Result<T> {
+    let mut flags = vec![tool.name().to_string()];
+    for text in tool.arguments() {
         flags.extend(given(text.read(arguments)?).map(|value| format!("--{}={value}", text.name)));
     }
-    let matches = T::augment_args(clap::Command::new(tool.name)).try_get_matches_from(flags);
+    let matches = T::augment_args(clap::Command::new(tool.name())).try_get_matches_from(flags);
     matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
         let text = error.to_string();
         anyhow!("{}", text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))

@@ -53,7 +53,7 @@ pub async fn build(config: &Config, org: &Org, as_json: bool) -> Result<Code> {
         true => terminal::json(&report)?,
         false => describe(&report),
     }
-    report.warnings.iter().for_each(|warning| errln!("warning: {warning}"));
+    terminal::warnings(&report.warnings);
     report.failures.iter().for_each(|failure| errln!("error: {failure}"));
     Ok(match (report.failures.is_empty(), report.is_misconfigured) {
         (true, _) => Code::Fine,

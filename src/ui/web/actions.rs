@@ -29,11 +29,11 @@ pub async fn pause(Extension(site): SiteExtension, headers: HeaderMap, body: Byt
             field(&body, "for").map(|text| table::parse_duration(&text).ok_or_else(bad)).transpose()?;
         steering::pause(&site.config, &site.writer, span, field(&body, "reason").as_deref()).await
     };
-    reply(&headers, paused.await.map(drop).map_err(Failure::from))
+    reply(&headers, paused.await)
 }
 
 pub async fn resume(Extension(site): SiteExtension, headers: HeaderMap) -> Response {
-    reply(&headers, steering::resume(&site.config, &site.writer).await.map(drop).map_err(Failure::from))
+    reply(&headers, steering::resume(&site.config, &site.writer).await)
 }
 
 pub async fn answer(
@@ -47,7 +47,7 @@ pub async fn answer(
     let failure = |error: anyhow::Error| {
         if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }
     };
-    reply(&headers, answered.map(drop).map_err(failure))
+    reply(&headers, answered.map_err(failure))
 }
 
 pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, headers: HeaderMap) -> Response {
@@ -75,14 +75,14 @@ fn field(form: &[u8], name: &str) -> Option<String> {
 }
 
 /// A browser goes back to the page that it came from; a script gets JSON.
-fn reply(headers: &HeaderMap, result: Result<(), Failure>) -> Response {
+fn reply<T>(headers: &HeaderMap, result: Result<T, impl Into<Failure>>) -> Response {
     let is_browser = text_of(headers, "accept").is_some_and(|accepted| accepted.contains("text/html"));
     let from = text_of(headers, "referer").and_then(|from| url::Url::parse(from).ok());
     match result {
-        Ok(()) if is_browser => {
+        Ok(_) if is_browser => {
             Redirect::to(from.as_ref().map_or("/", |from| own_path(from.path()))).into_response()
         }
-        Ok(()) => json_response(&json!({"ok": true})),
-        Err(failure) => error_response(failure, !is_browser),
+        Ok(_) => json_response(&json!({"ok": true})),
+        Err(failure) => error_response(failure.into(), !is_browser),
     }
 }

@@ -40,6 +40,11 @@ impl Screen {
         if self.is_whole { usize::MAX } else { room }
     }
 
+    pub fn list(&mut self, lines: &[String], room: usize, command: &str) {
+        lines.iter().take(self.room(room)).for_each(|line| self.line(line));
+        self.more(lines.len().saturating_sub(self.room(room)), command);
+    }
+
     pub fn more(&mut self, left_out: usize, command: &str) {
         if left_out > 0 {
             self.line(&format!("and {left_out} more; see `agent-worker {command}`"));

@@ -81,7 +81,8 @@ impl Page<'_> {
         }
         for (index, request) in attention.iter().take(shown).enumerate() {
             self.screen.line(&request.line());
-            request.command().iter().filter(|_| index == 0).for_each(|command| self.screen.detail(command));
+            let command = wording::answer_command(request.kind, request.id).filter(|_| index == 0);
+            command.iter().for_each(|command| self.screen.detail(command));
         }
         self.screen.more(attention_total - shown, "attention");
     }
@@ -186,9 +187,7 @@ impl Page<'_> {
         };
         let broken = job_problems.iter().filter(is_not_shown).map(|problem| format!("skipped: {problem}"));
         let problems: Vec<_> = jobs.iter().filter_map(failure).chain(broken).collect();
-        let room = self.screen.room(3);
-        problems.iter().take(room).for_each(|problem| self.screen.line(problem));
-        self.screen.more(problems.len().saturating_sub(room), "jobs");
+        self.screen.list(&problems, 3, "jobs");
     }
 
     fn agents(&mut self) {
@@ -203,9 +202,7 @@ impl Page<'_> {
                 .map_or(String::new(), |first| format!(", {} unread: {first}", agent.unread));
             format!("{}{} is {}{mail}", self.org(&agent.org), agent.name, agent.state)
         }));
-        let room = self.screen.room(4);
-        lines.iter().take(room).for_each(|line| self.screen.line(line));
-        self.screen.more(lines.len().saturating_sub(room), "agents");
+        self.screen.list(&lines, 4, "agents");
         if !idle.is_empty() {
             let names: Vec<_> = idle.iter().map(|agent| agent.name.as_str()).collect();
             self.screen.line(&format!("idle: {}", names.join(", ")));
@@ -218,7 +215,7 @@ impl Page<'_> {
             let org = self.org(name);
             if let Some(oldest) = unsent.oldest {
                 let (writes, age) = (words::count(unsent.pending, "write"), span(oldest, self.overview.at));
-                let error = unsent.error.as_ref().map_or(String::new(), |error| format!(": {error}"));
+                let error = wording::cause(&unsent.error);
                 self.screen.line(&format!("{org}{writes}, the oldest from {age} ago{error}"));
             }
             if unsent.set_aside > 0 {

@@ -18,10 +18,11 @@ pub fn check(config: &Config) -> Vec<Finding> {
         let Ok(org) = config.org(&agent.org) else { continue };
         let check = format!("agent {}", agent.name);
         let faults = commands::session(&check, &agent.settings, &agent.cwd, config, org);
-        if faults.is_empty() {
-            findings.push(Finding::ok(&check, format!("of {}, in {}", org.name, agent.file.display())));
-        }
-        findings.extend(faults);
+        findings.extend(commands::or_ok(
+            faults,
+            &check,
+            format!("of {}, in {}", org.name, agent.file.display()),
+        ));
     }
     findings
 }

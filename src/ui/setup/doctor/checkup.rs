@@ -10,6 +10,7 @@ use crate::base::text::words;
 use crate::config::Config;
 use crate::config::finding::Finding;
 use crate::daemon::Code;
+use crate::run::attention::notify::webhook;
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -22,7 +23,7 @@ pub struct Options {
 }
 
 pub async fn run(config_file: &Path, options: &Options) -> Result<Code> {
-    let mut report = Report::new(options.json);
+    let mut report = Report { json: options.json, findings: Vec::new() };
     match Config::load(config_file) {
         Ok(config) => examine(&config, options, &mut report).await,
         Err(problem) => report.add([Finding::of_problem("config", &problem)]),
@@ -55,8 +56,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
 fn agent_ctx(config: &Config) -> Vec<Finding> {
     const KEY: &str = "agent_ctx_bin";
     let Some(argv) = &config.agent_ctx_bin else { return Vec::new() };
-    let faults = commands::program(KEY, KEY, argv, &config.root, &config.vars);
-    if faults.is_empty() { vec![Finding::ok(KEY, argv.join(" "))] } else { faults }
+    commands::or_ok(commands::program(KEY, KEY, argv, &config.root, &config.vars), KEY, argv.join(" "))
 }
 
 fn notify(config: &Config) -> Vec<Finding> {
@@ -65,12 +65,8 @@ fn notify(config: &Config) -> Vec<Finding> {
     let program =
         |argv: &Vec<String>| commands::program(KEY, "notify.command", argv, &config.root, &config.vars);
     let mut faults = settings.command.as_ref().map(program).unwrap_or_default();
-    faults.extend(
-        crate::run::attention::notify::webhook(config)
-            .err()
-            .map(|problem| Finding::of_problem(KEY, &problem)),
-    );
-    if faults.is_empty() { vec![Finding::ok(KEY, "it is set; `digest --send` tries it")] } else { faults }
+    faults.extend(webhook(config).err().map(|problem| Finding::of_problem(KEY, &problem)));
+    commands::or_ok(faults, KEY, "it is set; `digest --send` tries it".into())
 }
 
 fn parallel_login(config: &Config) -> Option<Finding> {

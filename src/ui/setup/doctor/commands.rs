@@ -108,6 +108,10 @@ fn is_exact(version: &str) -> bool {
     release.split('.').map(|part| part.parse::<u64>().is_ok()).eq([true; 3])
 }
 
+/// The faults, or one passing finding if there are none.
+pub fn or_ok(faults: Vec<Finding>, check: &str, detail: String) -> Vec<Finding> {
+    if faults.is_empty() { vec![Finding::ok(check, detail)] } else { faults }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

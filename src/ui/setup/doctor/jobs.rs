@@ -16,13 +16,8 @@ pub fn check(config: &Config) -> Vec<Finding> {
         let check = format!("job {}", job.name);
         let orgs = job.orgs.iter().filter_map(|name| config.org(name).ok());
         let faults: Vec<_> = orgs.flat_map(|org| faults(&check, job, config, org)).collect();
-        if faults.is_empty() {
-            findings.push(Finding::ok(
-                &check,
-                format!("{} job, in {}", words::a(job.kind()), job.file.display()),
-            ));
-        }
-        findings.extend(faults);
+        let detail = format!("{} job, in {}", words::a(job.kind()), job.file.display());
+        findings.extend(commands::or_ok(faults, &check, detail));
     }
     if config.state_dir.is_dir() {
         findings.extend(damaged_attempts(config));

@@ -11,15 +11,11 @@ use crate::ui::terminal;
 const LINE_LIMIT: usize = 1000;
 
 pub struct Report {
-    json: bool,
-    findings: Vec<Finding>,
+    pub json: bool,
+    pub findings: Vec<Finding>,
 }
 
 impl Report {
-    pub fn new(json: bool) -> Report {
-        Report { json, findings: Vec::new() }
-    }
-
     pub fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
             // Overrides inherit, so one setting can be found at fault many times.

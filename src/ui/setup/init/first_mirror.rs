@@ -21,11 +21,9 @@ pub async fn offer(file: &Path, setup: &Setup, options: &Options) -> Result<()> 
     }
     let asked =
         question("--mirror", &options.mirror, "Build the first mirror, for runs to recall from?").or("yes");
+    let report = |error: &anyhow::Error| errln!("error: {error:#}");
     let is_built = match setup.asker.confirm(asked).await {
-        Ok(true) => {
-            let outcome = mirror::build(&config, org, false).await;
-            outcome.inspect_err(|error| errln!("error: {error:#}")).is_ok_and(|code| code == Code::Fine)
-        }
+        Ok(true) => matches!(mirror::build(&config, org, false).await.inspect_err(report), Ok(Code::Fine)),
         Err(error) if options.mirror.is_some() => return Err(error),
         _ => false,
     };
