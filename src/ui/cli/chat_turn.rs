@@ -43,7 +43,7 @@ pub async fn take(
 ) -> Result<End> {
     let run_id = new_id();
     let message = ChatMessage { text: text.into(), images: images.into(), run_id: Some(run_id.clone()) };
-    let command = Command::Chat { name: name.into(), message: message };
+    let command = Command::Chat { name: name.into(), message };
     let follower = Follower::new(&StateFolder(&config.state_dir).run(&run_id).events());
     let store = Store::open(&config.state_dir)?;
     let mut screen = Screen { store, run_id: run_id.clone(), follower, is_mid_line: false, awaited: None };

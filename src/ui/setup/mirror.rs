@@ -15,13 +15,13 @@ use crate::ui::terminal;
 
 const SKIPPED_SHOWN: usize = 20;
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct Options {
     /// ORG or ORG/agent-context [default: $AGENT_WORKER_ORG, else the only org]
-    pub org: Option<String>,
+    org: Option<String>,
     /// Print JSON
     #[arg(long)]
-    pub json: bool,
+    json: bool,
 }
 
 pub async fn run(config: &Config, options: &Options) -> Result<Code> {

@@ -18,6 +18,11 @@ type Sample = (String, f64);
 struct Sheet(String);
 
 impl Sheet {
+    /// A gauge with one sample and no labels.
+    fn value(&mut self, name: &str, help: &str, value: impl Into<f64>) {
+        self.gauge(name, help, [sample(&[], value)]);
+    }
+
     fn gauge(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = Sample>) {
         self.0 += &format!("# HELP agent_worker_{name} {help}\n# TYPE agent_worker_{name} gauge\n");
         self.0.extend(
@@ -34,17 +39,21 @@ fn sample(labels: &[(&str, &str)], value: impl Into<f64>) -> Sample {
     (if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }, value.into())
 }
 
-fn of_meter(meter: &Meter, value: f64) -> Sample {
-    let (org, window) =
-        (meter.org.as_deref().unwrap_or_default(), meter.window.as_deref().unwrap_or_default());
-    sample(&[("org", org), ("key", json!(meter.key).as_str().unwrap_or_default()), ("window", window)], value)
-}
-
 pub fn text(site: &Site, now: Time) -> Result<String> {
     let (status, open) =
         (report::gather(&site.config, &site.reader, now)?, site.reader.read(requests::open)?);
     let each_org = |value: fn(&OrgState) -> Option<f64>| {
         status.orgs.iter().filter_map(move |org| Some(sample(&[("org", &org.name)], value(org)?)))
+    };
+    let each_budget = |value: fn(&Meter) -> f64| {
+        status.budgets.iter().map(move |meter| {
+            let [org, window] = [&meter.org, &meter.window].map(|label| label.as_deref().unwrap_or_default());
+            let key = json!(meter.key);
+            sample(
+                &[("org", org), ("key", key.as_str().unwrap_or_default()), ("window", window)],
+                value(meter),
+            )
+        })
     };
     let of_kind = |kind: RequestKind| {
         sample(&[("kind", kind.name())], open.iter().filter(|request| request.kind == kind).count() as f64)
@@ -58,24 +67,20 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
         "When the daemon started.",
         status.worker.since.map(|since| sample(&[], seconds(since))),
     );
-    sheet.gauge("runs_live", "Runs that have no outcome yet.", [sample(&[], status.running.len() as f64)]);
+    sheet.value("runs_live", "Runs that have no outcome yet.", status.running.len() as f64);
     sheet.gauge("runs_today", "Runs that started since midnight and have ended.", OUTCOMES.map(of_outcome));
-    sheet.gauge(
-        "runs_unpriced_today",
-        "Those of them whose price is unknown.",
-        [sample(&[], status.today.unpriced)],
-    );
-    sheet.gauge(
+    sheet.value("runs_unpriced_today", "Those of them whose price is unknown.", status.today.unpriced);
+    sheet.value(
         "cost_today_dollars",
         "List price of the runs that started since midnight.",
-        [sample(&[], status.today.cost_usd)],
+        status.today.cost_usd,
     );
     sheet.gauge(
         "requests_open",
         "What waits for a person.",
         [RequestKind::Question, RequestKind::Approval, RequestKind::Alert].map(of_kind),
     );
-    sheet.gauge("paused", "1 while any pause holds.", [sample(&[], !status.pauses.is_empty())]);
+    sheet.value("paused", "1 while any pause holds.", !status.pauses.is_empty());
     sheet.gauge("held", "1 while no Claude run may start.", each_org(|org| Some(org.held.is_some().into())));
     sheet.gauge("queued_tasks", "Tasks that wait for a run.", each_org(|org| Some(org.queue.total as f64)));
     sheet.gauge(
@@ -90,16 +95,8 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
     );
     let windows = status.windows.iter().map(|window| sample(&[("window", &window.name)], window.utilization));
     sheet.gauge("window_used_ratio", "How full a subscription window is.", windows);
-    sheet.gauge(
-        "budget_used",
-        "In the unit of its key.",
-        status.budgets.iter().map(|meter| of_meter(meter, meter.used)),
-    );
-    sheet.gauge(
-        "budget_limit",
-        "In the unit of its key.",
-        status.budgets.iter().map(|meter| of_meter(meter, meter.limit)),
-    );
+    sheet.gauge("budget_used", "In the unit of its key.", each_budget(|meter| meter.used));
+    sheet.gauge("budget_limit", "In the unit of its key.", each_budget(|meter| meter.limit));
     let results = status
         .jobs
         .iter()
