@@ -131,3 +131,33 @@ fn describe(tool: ToolSpec) -> Value {
 
 /// The method by which a hook reaches the approval gate, on the same socket as the tools.
 pub const HOOK_METHOD: &str = "worker/hook";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct NoTools;
+
+    #[async_trait]
+    impl Tools for NoTools {
+        fn list(&self) -> Vec<ToolSpec> {
+            Vec::new()
+        }
+
+        async fn call(&self, _: &str, _: &Value) -> anyhow::Result<String> {
+            unreachable!()
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_accept_error_does_not_end_the_server() {
+        // A connected socket with input is readable, and every `accept` on it fails.
+        let (socket, mut peer) = tokio::net::UnixStream::pair().unwrap();
+        peer.write_all(b"x").await.unwrap();
+        let socket = std::os::fd::OwnedFd::from(socket.into_std().unwrap());
+        let listener = UnixListener::from_std(socket.into()).unwrap();
+        assert!(listener.accept().await.is_err());
+        let server = serve_socket(listener, Arc::new(NoTools));
+        assert!(tokio::time::timeout(std::time::Duration::from_secs(5), server).await.is_err());
+    }
+}

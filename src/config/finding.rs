@@ -1,6 +1,8 @@
+//! The results of `doctor`'s checks.
+
 use serde::Serialize;
 
-use super::Problem;
+use super::{Fixable, Problem};
 
 /// The result of one of `doctor`'s checks.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -39,6 +41,21 @@ impl Finding {
         Finding::fail(check, problem.finding(), &problem.fix)
     }
 
+    /// Uses the fix of a `Problem` or `Fixable` in the error's chain, and otherwise `fix_if_none`.
+    pub fn of_error(check: &str, error: &anyhow::Error, fix_if_none: &str) -> Finding {
+        let mut causes = Vec::new();
+        for error in error.chain() {
+            let problem =
+                error.downcast_ref().map(|problem: &Problem| Fixable::new(problem.finding(), &problem.fix));
+            if let Some(Fixable { cause, fix }) = problem.or(error.downcast_ref().cloned()) {
+                causes.push(cause);
+                return Finding::fail(check, causes.join(": "), fix);
+            }
+            causes.push(error.to_string());
+        }
+        Finding::fail(check, causes.join(": "), fix_if_none)
+    }
+
     /// A failure from a message of the usual form, `cause; fix`.
     pub fn of_message(check: &str, message: &str, fix_if_none: &str) -> Finding {
         let (cause, fix) = message.rsplit_once("; ").unwrap_or((message, fix_if_none));
@@ -52,5 +69,21 @@ impl Finding {
 
     pub fn is_failure(&self) -> bool {
         self.status == Status::Fail
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_semicolon_does_not_decide_where_the_fix_starts() {
+        let parts = |error: anyhow::Error| {
+            let finding = Finding::of_error("check", &error, "try again");
+            (finding.detail, finding.fix.unwrap())
+        };
+        assert_eq!(parts(anyhow::anyhow!("it said: a; b")), ("it said: a; b".into(), "try again".into()));
+        let error = anyhow::Error::new(Fixable::new("no x", "add x; then restart")).context("server");
+        assert_eq!(parts(error), ("server: no x".into(), "add x; then restart".into()));
     }
 }

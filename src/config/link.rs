@@ -2,19 +2,20 @@
 
 use url::Url;
 
-/// A link or id of Notion's, as opposed to a folder's path.
+/// Whether the text is a Notion id, a link on Notion's host, or a URL that ends in a Notion id.
 pub fn is_notion(text: &str) -> bool {
-    let text = unwrap(text).to_lowercase();
-    let host = text.split('/').next().unwrap_or_default();
-    let is_host = |domain: &&str| host == *domain || host.ends_with(&format!(".{domain}"));
-    text.contains("://")
-        || dashed(&text).is_some()
-        || ["notion.so", "notion.com", "notion.site"].iter().any(is_host)
+    let is_notion_host = |host: &str| {
+        let host = format!(".{}", host.to_lowercase());
+        [".notion.so", ".notion.com", ".notion.site"].iter().any(|domain| host.ends_with(domain))
+    };
+    dashed(without_brackets(text)).is_some()
+        || parse(text).is_some_and(|url| url.host_str().is_some_and(is_notion_host))
+        || (text.contains("://") && collection_id(text).is_some())
 }
 
 /// The database or data source that the link names. A view or an open page in it is ignored.
 pub fn collection_id(text: &str) -> Option<String> {
-    dashed(unwrap(text)).or_else(|| id_in_path(&parse(text)?))
+    dashed(without_brackets(text)).or_else(|| id_in_path(&parse(text)?))
 }
 
 /// The page that the link names, also when it is open over a database.
@@ -30,7 +31,7 @@ pub fn dashed(id: &str) -> Option<String> {
 }
 
 /// Without the brackets that chat programs and Markdown put around a link.
-fn unwrap(text: &str) -> &str {
+fn without_brackets(text: &str) -> &str {
     let text = text.trim();
     let target =
         text.strip_suffix(')').and_then(|text| text.rsplit_once("](")).map_or(text, |(_, target)| target);
@@ -38,7 +39,7 @@ fn unwrap(text: &str) -> &str {
 }
 
 fn parse(text: &str) -> Option<Url> {
-    let text = unwrap(text);
+    let text = without_brackets(text);
     Url::parse(&if text.contains("://") { text.to_string() } else { format!("https://{text}") }).ok()
 }
 
@@ -85,5 +86,12 @@ mod tests {
         assert!(!is_notion("./tasks") && !is_notion("notion/tasks"));
         assert!(is_notion("https://notion.so/TASK-123"));
         assert_eq!(collection_id("https://notion.so/TASK-123"), None);
+    }
+
+    #[test]
+    fn another_sites_link_needs_a_notion_id() {
+        assert!(!is_notion("https://github.com/acme/site/issues") && !is_notion("https://mynotion.so/tasks"));
+        assert!(is_notion(&format!("https://wiki.example.org/Tasks-{HEX}")));
+        assert!(!is_notion(&format!("boards/{HEX}")));
     }
 }

@@ -30,5 +30,5 @@ pub const FILE_LIMIT: u64 = 1 << 20;
 
 pub use notion::NotionSettings;
 pub use org::{Org, is_org_name};
-pub use problem::{Problem, Usage};
+pub use problem::{Fixable, Problem, Usage};
 pub use settings::Config;

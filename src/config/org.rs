@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::budget::Budget;
-use super::settings::MOST_SESSIONS;
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
-use super::values::variable_name;
+use super::values::{MOST_SESSIONS, variable_name};
 use super::yaml::Node;
 use crate::base::text::words;
 
@@ -47,16 +46,12 @@ impl Org {
 pub fn orgs(top: &mut Table, root: &Path) -> Read<Vec<Org>> {
     let shared = top.node("tasks")?.cloned().unwrap_or(Node::Map(Vec::new()));
     TaskSettings::read(top.file(), "tasks", &shared)?;
-    let nodes = match top.node("orgs")? {
-        Some(Node::List(nodes)) if !nodes.is_empty() => nodes,
-        Some(_) => {
-            return Err(top.problem(
-                "orgs",
-                "expected a list of at least one org",
-                "start each with `- name: acme`",
-            ));
+    let nodes = match top.node("orgs")?.ok_or_else(|| top.missing("orgs", "[{name: acme}]"))? {
+        Node::List(nodes) if !nodes.is_empty() => nodes,
+        _ => {
+            let fix = "start each with `- name: acme`";
+            return Err(top.problem("orgs", "expected a list of at least one org", fix));
         }
-        None => return Err(top.missing("orgs", "[{name: acme}]")),
     };
     let mut orgs: Vec<Org> = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
@@ -84,13 +79,11 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
     let merged = table.node("tasks")?.map_or(shared.clone(), |own| shared.merged(own));
     let tasks = TaskSettings::read(table.file(), &table.place_of("tasks"), &merged)?;
     let overrides = table.table("repos")?;
-    let repos = overrides.entries().iter().filter(|(_, node)| *node != Node::Null).map(|(repo, node)| {
-        Ok((
-            repo.trim().to_string(),
-            TaskSettings::read(table.file(), &overrides.place_of(repo), &merged.merged(node))?,
-        ))
-    });
-    let repos = repos.collect::<Read<_>>()?;
+    let mut repos = Vec::new();
+    for (repo, node) in overrides.entries().iter().filter(|(_, node)| *node != Node::Null) {
+        let settings = TaskSettings::read(table.file(), &overrides.place_of(repo), &merged.merged(node))?;
+        repos.push((repo.trim().to_string(), settings));
+    }
 
     let folders: Vec<_> =
         std::iter::once(root.join(&name)).chain(is_only.then(|| root.to_path_buf())).collect();

@@ -1,8 +1,10 @@
-use std::fmt;
+//! Errors that say how to fix them.
+
 use std::path::{Path, PathBuf};
 
 /// A mistake in a file that a person wrote: where it is, what is wrong and how to mend it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}; {fix}", self.finding())]
 pub struct Problem {
     pub file: PathBuf,
     /// A key or a line; empty when the whole file is meant.
@@ -41,15 +43,21 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}; {}", self.finding(), self.fix)
-    }
-}
-
-impl std::error::Error for Problem {}
-
 /// A mistake on the command line. Like a `Problem`, it exits with 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub String);
+
+/// An error with a known fix that is not about a place in a file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{cause}; {fix}")]
+pub struct Fixable {
+    pub cause: String,
+    pub fix: String,
+}
+
+impl Fixable {
+    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Fixable { cause: cause.into(), fix: fix.into() }
+    }
+}

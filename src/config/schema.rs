@@ -8,8 +8,9 @@ use super::table::{Read, Table};
 use super::{FILE_LIMIT, Problem, front_matter, link, paths, yaml};
 use crate::base::text::{file, words};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Stage {
     Unreleased,
     Ready,
@@ -26,7 +27,7 @@ impl Stage {
 
     /// Its key under `stages`.
     pub fn key(self) -> &'static str {
-        ["unreleased", "ready", "in_progress", "review", "blocked", "done"][self as usize]
+        self.into()
     }
 
     pub fn default_name(self) -> &'static str {
@@ -65,12 +66,10 @@ pub enum Place {
 
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Place::Notion(ids) => f.write_str(&ids.lines(|id| format!("Notion database {id}"))),
-            Place::Folder(folders) => {
-                f.write_str(&folders.lines(|folder| format!("folder {}", folder.display())))
-            }
-        }
+        f.write_str(&match self {
+            Place::Notion(ids) => ids.lines(|id| format!("Notion database {id}")),
+            Place::Folder(folders) => folders.lines(|folder| format!("folder {}", folder.display())),
+        })
     }
 }
 
@@ -99,8 +98,9 @@ pub struct Properties {
     pub facts: Vec<(Fact, String)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Fact {
     Cost,
     Branch,
@@ -110,7 +110,7 @@ pub enum Fact {
 impl Fact {
     /// Its key under `properties`.
     pub fn key(self) -> &'static str {
-        ["cost", "branch", "outcome"][self as usize]
+        self.into()
     }
 }
 
@@ -197,8 +197,13 @@ fn place(top: &mut Table) -> Read<Place> {
         collections(top, expected, |text| link::collection_id(text).filter(|_| link::is_notion(text)))
             .map(Place::Notion)
     } else {
-        let expected = "a folder, since the tracker is one";
-        collections(top, expected, |text| (!link::is_notion(text)).then(|| paths::beside(file, text)))
+        let is_folder = |text: &str| !link::is_notion(text) && !text.contains("://");
+        let expected = if is_folder(&tracker) {
+            "a folder, since the tracker is one"
+        } else {
+            "a link to a Notion database, or a folder"
+        };
+        collections(top, expected, |text| is_folder(text).then(|| paths::beside(file, text)))
             .map(Place::Folder)
     }
 }

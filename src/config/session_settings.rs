@@ -74,14 +74,9 @@ fn engines(table: &mut Table, mode: Mode) -> Read<Vec<&'static str>> {
     let mut names = table.list("engines")?;
     names.extend((mode == Mode::Engine).then(|| "action-gate".into()));
     let known = |name: &String| {
-        let unknown = || {
-            table.problem(
-                "engines",
-                format!("there is no engine `{name}`"),
-                format!("use {}", ENGINES.join(", ")),
-            )
-        };
-        ENGINES.into_iter().find(|engine| crate::base::text::words::same(engine, name)).ok_or_else(unknown)
+        let found = ENGINES.into_iter().find(|engine| crate::base::text::words::same(engine, name));
+        let fix = format!("use {}", ENGINES.join(", "));
+        found.ok_or_else(|| table.problem("engines", format!("there is no engine `{name}`"), fix))
     };
     names.iter().map(known).collect()
 }

@@ -10,13 +10,11 @@ use super::notify::NotifySettings;
 use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
-use super::values::{base_url, program, timezone};
+use super::values::{MOST_SESSIONS, base_url, program, timezone};
 use super::{FILE_LIMIT, NotionSettings, Org, Problem, environment, paths, yaml};
 use crate::base::clock::Tz;
 use crate::base::process::Vars;
 use crate::base::text::{file, secrets};
-
-pub const MOST_SESSIONS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -49,10 +47,7 @@ pub struct Config {
 
 impl Config {
     pub fn load(file: &Path) -> Read<Config> {
-        let fix = "run `agent-worker init`, or name your file with --config";
-        let text =
-            file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))?;
-        Config::parse(file, &text)?.with_variables()
+        Config::parse(file, &read(file)?)?.with_variables()
     }
 
     /// Adds those of the `env` file and of the process.
@@ -76,10 +71,7 @@ impl Config {
 
     /// Reads no other key, so that a worker can be found and stopped after a bad edit.
     pub fn state_dir_in(file: &Path) -> Read<PathBuf> {
-        let fix = "run `agent-worker init`, or name your file with --config";
-        let text =
-            file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))?;
-        state_dir(&mut Table::new(file, "", &yaml::parse(file, &text, 1)?)?)
+        state_dir(&mut Table::new(file, "", &yaml::parse(file, &read(file)?, 1)?)?)
     }
 
     /// The settings alone, with no variables.
@@ -131,13 +123,8 @@ impl Config {
 
     pub fn org(&self, name: &str) -> Read<&Org> {
         self.orgs.iter().find(|org| org.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            let names: Vec<_> = self.orgs.iter().map(|org| org.name.as_str()).collect();
-            Problem::new(
-                &self.file,
-                "orgs",
-                format!("there is no org `{name}`"),
-                format!("use one of {}", names.join(", ")),
-            )
+            let fix = format!("use one of {}", self.org_names());
+            Problem::new(&self.file, "orgs", format!("there is no org `{name}`"), fix)
         })
     }
 
@@ -150,9 +137,8 @@ impl Config {
                 self.org(with_layer.map_or(name, |(org, _)| org))
             }
             (None, [only]) => Ok(only),
-            (None, several) => {
-                let names: Vec<_> = several.iter().map(|org| org.name.as_str()).collect();
-                let fix = format!("name one of {} after the command", names.join(", "));
+            (None, _) => {
+                let fix = format!("name one of {} after the command", self.org_names());
                 Err(Problem::new(&self.file, "orgs", "there are several orgs", fix))
             }
         }
@@ -173,27 +159,23 @@ impl Config {
 
     pub fn notion_token(&self, org: &Org) -> Read<String> {
         let (name, own) = (&org.notion_token_env, self.org_vars(org)?);
-        own.get(name).or(self.vars.get(name)).map(String::from).ok_or_else(|| {
-            let fix = format!(
-                "put `{name}=<the integration's token>` in {}, or export it",
-                self.env_file().display()
-            );
-            Problem::new(
-                &self.file,
-                format!("orgs.{}.notion_token_env", org.name),
-                format!("{name} is not set"),
-                fix,
-            )
-        })
+        let unset =
+            || self.unset(&format!("orgs.{}.notion_token_env", org.name), name, "the integration's token");
+        own.get(name).or(self.vars.get(name)).map(String::from).ok_or_else(unset)
     }
 
     pub fn postgres_url(&self) -> Read<&str> {
         let name = &self.postgres.url_env;
-        self.vars.get(name).ok_or_else(|| {
-            let fix =
-                format!("put `{name}=<a postgres:// URL>` in {}, or export it", self.env_file().display());
-            Problem::new(&self.file, "postgres.url_env", format!("{name} is not set"), fix)
-        })
+        self.vars.get(name).ok_or_else(|| self.unset("postgres.url_env", name, "a postgres:// URL"))
+    }
+
+    fn unset(&self, key: &str, variable: &str, value: &str) -> Problem {
+        let fix = format!("put `{variable}=<{value}>` in {}, or export it", self.env_file().display());
+        Problem::new(&self.file, key, format!("{variable} is not set"), fix)
+    }
+
+    fn org_names(&self) -> String {
+        self.orgs.iter().map(|org| org.name.as_str()).collect::<Vec<_>>().join(", ")
     }
 
     /// What a child that works for `org` inherits. No token is in it.
@@ -234,6 +216,10 @@ fn host_timezone() -> Tz {
     named.or_else(|| Tz::named(&iana_time_zone::get_timezone().ok()?)).unwrap_or(Tz::UTC)
 }
 
+fn read(file: &Path) -> Read<String> {
+    let fix = "run `agent-worker init`, or name your file with --config";
+    file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))
+}
 #[cfg(test)]
 mod tests {
     use super::*;

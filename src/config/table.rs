@@ -207,32 +207,20 @@ impl<'a> Table<'a> {
             Node::Text(program) => vec![program.clone()],
             node => self.texts(key, node)?,
         };
-        match argv.first_mut().filter(|program| !program.trim().is_empty()) {
-            Some(program) => *program = program.trim().to_string(),
-            None => {
-                return Err(self.problem(
-                    key,
-                    "the command is empty",
-                    "name a program, as in `[make, test]`",
-                ));
-            }
-        }
+        let empty = || self.problem(key, "the command is empty", "name a program, as in `[make, test]`");
+        let program = argv.first_mut().filter(|program| !program.trim().is_empty()).ok_or_else(empty)?;
+        *program = program.trim().to_string();
         let expand =
             |word: String| if word.starts_with("~/") { paths::text(&paths::expand(&word)) } else { word };
         Ok(argv.into_iter().map(expand).collect())
     }
 
     fn texts(&self, key: &str, node: &Node) -> Read<Vec<String>> {
-        let wrong = || {
-            let fix =
-                "write it as `[a, b]`, with quotes around an item that holds `: `, brackets or the word null";
-            self.problem(key, "expected a list of plain values", fix)
-        };
-        let Node::List(items) = node else { return Err(wrong()) };
-        items
-            .iter()
-            .map(|item| if let Node::Text(text) = item { Ok(text.clone()) } else { Err(wrong()) })
-            .collect()
+        let text = |item: &Node| if let Node::Text(text) = item { Some(text.clone()) } else { None };
+        let texts = if let Node::List(items) = node { items.iter().map(text).collect() } else { None };
+        let fix =
+            "write it as `[a, b]`, with quotes around an item that holds `: `, brackets or the word null";
+        texts.ok_or_else(|| self.problem(key, "expected a list of plain values", fix))
     }
 }
 

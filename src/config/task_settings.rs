@@ -39,7 +39,7 @@ impl TaskSettings {
         let isolations = [("worktree", Isolation::Worktree), ("none", Isolation::None)];
         let settings = TaskSettings {
             session: SessionSettings::read(&mut table, Duration::from_secs(2 * 3600))?,
-            max_sessions: table.number("max_sessions", 1..=super::settings::MOST_SESSIONS)?,
+            max_sessions: table.number("max_sessions", 1..=super::values::MOST_SESSIONS)?,
             attempts: table.number("attempts", 1..=1000)?.unwrap_or(3),
             backoff: table.delay("backoff")?.unwrap_or(Duration::from_secs(30)),
             isolation: table.choice("isolation", &isolations)?.unwrap_or(Isolation::Worktree),

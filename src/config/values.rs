@@ -4,6 +4,8 @@ use super::table::{Read, Table};
 use super::{environment, paths};
 use crate::base::clock::Tz;
 
+pub const MOST_SESSIONS: usize = 256;
+
 /// The error never repeats the value, since the usual mistake is to paste the secret itself.
 pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {
     let name = table.text(key)?;
@@ -32,9 +34,7 @@ pub fn base_url(table: &mut Table) -> Read<Option<String>> {
 }
 
 pub fn timezone(table: &mut Table) -> Read<Option<Tz>> {
-    table.parsed("timezone", "a zone's name, such as Europe/Helsinki or UTC", zone_named)
-}
-
-fn zone_named(name: &str) -> Option<Tz> {
-    Tz::named(&name.replace(' ', "_"))
+    table.parsed("timezone", "a zone's name, such as Europe/Helsinki or UTC", |name| {
+        Tz::named(&name.replace(' ', "_"))
+    })
 }

@@ -62,10 +62,8 @@ impl Output {
 
     /// How it ended and the last thing it said, on one line.
     pub fn failure(&self) -> String {
-        let last = [&self.stderr, &self.stdout]
-            .into_iter()
-            .find_map(|text| text.lines().rfind(|line| !line.trim().is_empty()));
-        last.map_or(self.exit.to_string(), |line| format!("{}: {}", self.exit, cut::line(line, 300)))
+        let last = cut::last_line(&self.stderr).or_else(|| cut::last_line(&self.stdout));
+        last.map_or(self.exit.to_string(), |line| format!("{}: {line}", self.exit))
     }
 }
 

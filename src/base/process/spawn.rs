@@ -1,3 +1,5 @@
+//! Starts a child in its own session, with only the given variables.
+
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

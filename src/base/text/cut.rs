@@ -71,6 +71,10 @@ impl HeadAndTail {
     }
 }
 
+/// The last line that is not blank, shortened for an error message.
+pub fn last_line(text: &str) -> Option<String> {
+    text.lines().rfind(|last| !last.trim().is_empty()).map(|last| line(last, 300))
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 //! Bounded reads and all-or-nothing writes.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
@@ -74,4 +74,12 @@ pub fn list(folder: &Path, extensions: &[&str]) -> io::Result<Vec<std::path::Pat
         entries.map(|entry| entry.path()).filter(|path| has_extension(path, extensions)).collect();
     files.sort();
     Ok(files)
+}
+
+/// At most the last `limit` bytes of a file.
+pub fn read_tail(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -2,7 +2,7 @@
 
 use super::Route;
 use crate::base::clock::Time;
-use crate::config::schema::Stage;
+use crate::config::schema::{Collections, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BoardCollection {
@@ -51,4 +51,16 @@ pub struct Content {
 pub fn session_token(text: &str) -> Option<String> {
     let mut words = text.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
     words.find(|word| word.strip_prefix("session:").is_some_and(|id| !id.is_empty())).map(String::from)
+}
+
+impl BoardCollection {
+    /// Its key in `_schema.md`, and where it is, if the bindings name it.
+    pub fn locate<T>(self, places: &Collections<T>) -> Option<(&'static str, &T)> {
+        Some(match self {
+            BoardCollection::Tasks => ("tracker", &places.tracker),
+            BoardCollection::ActivityLog => ("activity_log", &places.activity_log),
+            BoardCollection::Knowledge => ("knowledge", places.knowledge.as_ref()?),
+            BoardCollection::Anchor => ("anchor", places.anchor.as_ref()?),
+        })
+    }
 }

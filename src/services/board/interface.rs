@@ -1,18 +1,20 @@
+//! The traits that a board implements.
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Attachment, Bids, BoardCollection, BoardDocument, Content, DocumentList};
+use super::{
+    Attachment, Bids, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
+    DocumentList, InlineComments, Listing,
+};
 use crate::base::clock::Time;
-use crate::config::Problem;
 use crate::config::finding::Finding;
 use crate::model::{Entry, EntryLink, Note, Proposal};
 
 pub use crate::config::schema::{Fact, Stage};
-
-pub type BoardResult<T> = Result<T, BoardError>;
 
 /// An org's collections. Each part is opened by itself, so the parts need not be on one service.
 ///
@@ -172,102 +174,4 @@ pub trait Documents: Send + Sync {
 pub trait Inspect: Send + Sync {
     /// What `doctor` says of the token, the collections and their columns. Writes nothing.
     async fn inspect(&self) -> Vec<Finding>;
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Card {
-    pub id: String,
-    pub title: String,
-    /// A link, or a file's path.
-    pub url: String,
-    /// As the board spells it.
-    pub status: String,
-    pub stage: Option<Stage>,
-    /// Lower goes first; none goes last.
-    pub priority: Option<f64>,
-    pub created: Time,
-    /// Ids of cards.
-    pub blocked_by: Vec<String>,
-    pub route: Route,
-    pub last_editor: Option<String>,
-}
-
-/// What a card itself says about its workplace. Equal routes lead to equal repositories.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Route {
-    /// Each filled property of the workplace path, by its position there, with its names or ids.
-    pub filled: Vec<(usize, Vec<String>)>,
-}
-
-#[derive(Debug, Default)]
-pub struct Listing {
-    pub cards: Vec<Card>,
-    /// Task files that could not be read.
-    pub broken: Vec<Problem>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Body {
-    /// Markdown, without the worker's own notes.
-    pub text: String,
-    pub incomplete: bool,
-    /// Those that came with the text. Their links in it have lost the signature, which changes on every read.
-    pub files: Vec<Attachment>,
-}
-
-#[derive(Debug, Default)]
-pub struct InlineComments {
-    pub comments: Vec<Comment>,
-    /// The card has more blocks than are looked at.
-    pub incomplete: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Comment {
-    /// Stays the same while other comments come and go.
-    pub id: String,
-    pub text: String,
-    pub by_worker: bool,
-    /// The text that an inline comment is on.
-    pub passage: Option<String>,
-    pub files: Vec<Attachment>,
-}
-
-/// The kind tells the caller what to do next. Each message says what happened and, where known, the fix.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum BoardError {
-    /// Nothing was written, and a later try may work: an outage, a refused token, a task file mid-edit.
-    #[error("{0}")]
-    Unavailable(String),
-    /// Nothing was written, and nothing may be tried for this long.
-    #[error("the board asks to wait {}s", .0.as_secs())]
-    RetryAfter(Duration),
-    /// The write may have been saved.
-    #[error("{cause}")]
-    Unsure { cause: String, created: Option<EntryLink> },
-    /// The proxy in front of the board refused this text; other text may pass.
-    #[error("{0}")]
-    TextRefused(String),
-    /// The page is missing, trashed or not shared.
-    #[error("{0}")]
-    Gone(String),
-    /// The same request will never work. From `repos`: the card's workplace cannot be resolved.
-    #[error("{0}")]
-    Refused(String),
-    /// The bindings do not fit the board.
-    #[error("{0}")]
-    Schema(Problem),
-}
-
-impl BoardError {
-    pub fn finding(&self, check: &str) -> Finding {
-        match self {
-            BoardError::Schema(problem) => Finding::of_problem(check, problem),
-            other => Finding::of_message(
-                check,
-                &other.to_string(),
-                "see that the board can be reached, and try again",
-            ),
-        }
-    }
 }

@@ -2,7 +2,9 @@
 
 mod attachment;
 mod bids;
+mod card;
 mod documents;
+mod error;
 pub mod folder;
 mod interface;
 pub mod notion;
@@ -12,6 +14,8 @@ mod suite;
 
 pub use attachment::{Attachment, Origin, too_large};
 pub use bids::{Bid, Bids};
+pub use card::{Body, Card, Comment, InlineComments, Listing, Route};
 pub use documents::{BoardCollection, BoardDocument, Content, DocumentList, session_token};
+pub use error::{BoardError, BoardResult};
 pub use interface::*;
 pub use open::open;

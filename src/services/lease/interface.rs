@@ -1,3 +1,5 @@
+//! The trait that a lease backend implements.
+
 use std::time::Duration;
 
 use anyhow::Result;

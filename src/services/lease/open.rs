@@ -1,3 +1,5 @@
+//! Opens the lease backend that an org's bindings name.
+
 use std::sync::Arc;
 
 use super::LeaseBackend;

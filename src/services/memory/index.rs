@@ -171,12 +171,11 @@ impl Batch<'_> {
         let mut upsert = self.0.prepare_cached(
             "INSERT INTO documents (source, id, title, url, date, repo, version) VALUES (?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET title = excluded.title, url = excluded.url, date = excluded.date,
-                 repo = coalesce(excluded.repo, repo), version = excluded.version",
+                 repo = coalesce(excluded.repo, repo), version = excluded.version RETURNING key",
         )?;
         self.remove_passages(source, id)?;
-        upsert.execute(params![source, id, title, url, date.map(clock::rfc3339), repo, version])?;
-        let mut find = self.0.prepare_cached("SELECT key FROM documents WHERE source = ? AND id = ?")?;
-        let key: i64 = find.query_row([source, id], |row| row.get(0))?;
+        let values = params![source, id, title, url, date.map(clock::rfc3339), repo, version];
+        let key: i64 = upsert.query_row(values, |row| row.get(0))?;
         let mut add =
             self.0.prepare_cached("INSERT INTO passages (document, heading, text) VALUES (?, ?, ?)")?;
         let mut add_terms = self.0.prepare_cached("INSERT INTO search (rowid, terms) VALUES (?, ?)")?;

@@ -18,25 +18,8 @@ use crate::store::{entries, leases, outbox};
 
 const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
 
-pub(super) enum Trouble {
-    Board(BoardError),
-    Store(anyhow::Error),
-}
-
-/// `None` leaves the write pending.
-type Delivery = Result<Option<WriteResult>, Trouble>;
-
-impl From<BoardError> for Trouble {
-    fn from(error: BoardError) -> Self {
-        Trouble::Board(error)
-    }
-}
-
-impl From<anyhow::Error> for Trouble {
-    fn from(error: anyhow::Error) -> Self {
-        Trouble::Store(error)
-    }
-}
+/// `None` leaves the write pending. An error that is not a `BoardError` is the store's.
+type Delivery = anyhow::Result<Option<WriteResult>>;
 
 impl Outbox<'_> {
     pub(super) async fn deliver(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
@@ -47,10 +30,9 @@ impl Outbox<'_> {
         }
         // An entry is the session's own and not on the card, so it outlives the claim.
         let lease_backend = self.lease_backend.filter(|_| !matches!(item.write, Write::Entry { .. }));
-        let lease_of = |_| self.store.read(|db| leases::get(db, self.org, &item.address.lane));
-        let Some((lease_backend, lease)) =
-            lease_backend.zip(lease_backend.map(lease_of).transpose()?.flatten())
-        else {
+        let lease =
+            lease_backend.map(|_| self.store.read(|db| leases::get(db, self.org, &item.address.lane)));
+        let Some((lease_backend, lease)) = lease_backend.zip(lease.transpose()?.flatten()) else {
             return self.write(item, just_read).await;
         };
         let asked_at = Instant::now();
@@ -208,11 +190,10 @@ impl Outbox<'_> {
         token: &str,
         request: impl Future<Output = BoardResult<EntryLink>>,
     ) -> Delivery {
-        match self.send(item, request).await {
-            Err(Trouble::Board(BoardError::Unsure { created: Some(link), .. })) => {
-                self.page_landed(token, &link)
-            }
-            created => self.page_landed(token, &created?),
+        let created = self.send(item, request).await;
+        match created.as_ref().map_err(|error| error.downcast_ref()) {
+            Err(Some(BoardError::Unsure { created: Some(link), .. })) => self.page_landed(token, link),
+            _ => self.page_landed(token, &created?),
         }
     }
 
@@ -221,7 +202,7 @@ impl Outbox<'_> {
         &self,
         item: &mut Item,
         request: impl Future<Output = BoardResult<T>>,
-    ) -> Result<T, Trouble> {
+    ) -> anyhow::Result<T> {
         let earlier_doubt = item.unsure_since.replace(self.clock.now());
         #[cfg(test)]
         if has_removed(Safeguard::DoubtBeforeSending) {

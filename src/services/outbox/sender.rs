@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::delivery::Trouble;
 use crate::base::clock::{self, Clock};
 use crate::base::keyed_locks::KeyedLocks;
 use crate::model::{Item, WriteResult};
@@ -52,8 +51,7 @@ impl Outbox<'_> {
             let earlier_error = item.error.clone();
             match self.deliver(&mut item, just_read.take()).await {
                 Ok(result) => item.result = result,
-                Err(Trouble::Board(error)) => item.fail(&error, self.clock.now()),
-                Err(Trouble::Store(error)) => return Err(error),
+                Err(error) => item.fail(&error.downcast()?, self.clock.now()),
             }
             self.store.write(|db| {
                 if item.result == Some(WriteResult::Landed) {

@@ -1,3 +1,5 @@
+//! The board traits, implemented on a folder of Markdown files.
+
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,25 +11,24 @@ use super::header::Header;
 use super::journal::ActivityLog;
 use super::notes::{self, Page};
 use super::shelf::{self, Shelf, Spellings};
-use super::{files, inspect, proposals, route, task_file};
+use super::{files, proposals, route, task_file};
 use crate::base::clock::Clock;
 use crate::base::text::encoding::{self, Encoding};
 use crate::base::text::{cut, file, words};
-use crate::config::finding::Finding;
 use crate::config::schema::{Collections, Fact, Schema, Stage};
 use crate::config::table::Read;
 use crate::config::{Problem, paths};
 use crate::model::{Entry, EntryLink, Note, Proposal};
 use crate::services::board::{
     Attachment, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
-    DocumentList, Documents, Inspect, Journal, Listing, Proposals, Tracker,
+    DocumentList, Documents, Journal, Listing, Proposals, Tracker,
 };
 
 /// Some editors save by moving the file away and writing a new one.
 const SAVE_TIME: Duration = Duration::from_millis(50);
 
 pub struct FolderBoard {
-    schema: Schema,
+    pub(super) schema: Schema,
     anchor: Option<PathBuf>,
     tasks: Shelf<Read<Option<Box<Card>>>>,
     spellings: Spellings,
@@ -341,12 +342,5 @@ impl Documents for FolderBoard {
 
     async fn read(&self, record: &BoardDocument) -> BoardResult<Content> {
         super::documents::content(record, &self.schema)
-    }
-}
-
-#[async_trait]
-impl Inspect for FolderBoard {
-    async fn inspect(&self) -> Vec<Finding> {
-        inspect::folders(&self.schema)
     }
 }

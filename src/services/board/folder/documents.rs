@@ -34,13 +34,7 @@ pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<DocumentList> {
 
 pub fn collection(archive: BoardCollection, schema: &Schema) -> BoardResult<DocumentList> {
     let Place::Folder(folders) = &schema.place else { return Ok(DocumentList::default()) };
-    let (key, folder) = match archive {
-        BoardCollection::Tasks => ("tracker", Some(&folders.tracker)),
-        BoardCollection::ActivityLog => ("activity_log", Some(&folders.activity_log)),
-        BoardCollection::Knowledge => ("knowledge", folders.knowledge.as_ref()),
-        BoardCollection::Anchor => ("anchor", folders.anchor.as_ref()),
-    };
-    let Some(folder) = folder else { return Ok(DocumentList::default()) };
+    let Some((key, folder)) = archive.locate(folders) else { return Ok(DocumentList::default()) };
     let mut walk = Walk::new(folder, schema);
     if matches!(archive, BoardCollection::Tasks | BoardCollection::ActivityLog) {
         (walk.passed, walk.depth_limit) = (Vec::new(), 0);
@@ -100,9 +94,8 @@ pub fn content(record: &BoardDocument, schema: &Schema) -> BoardResult<Content> 
         &names.entry_task,
         &names.priority,
     ];
-    let fields = header.iter().flat_map(|header| &header.fields);
-    let fields = fields.filter(|field| !own.iter().any(|key| words::same(key, field.key)));
-    let fields: String = fields.map(|field| &text[field.lines.clone()]).collect();
+    let is_content = |key: &str| !own.iter().any(|own| words::same(own, key));
+    let fields = header.as_ref().map(|header| header.text_of(is_content)).unwrap_or_default();
 
     // A clone gives every file the time of the cloning, so what the file says of itself comes first.
     let stated = ["updated", "date", "created"].into_iter().find_map(|key| task_file::time(&value(key)?));
@@ -160,8 +153,9 @@ impl Walk {
             if file::is_clutter(&name) || name == "node_modules" {
                 continue;
             }
-            let mut path = entry.path();
-            if let Err(error) = entry.file_type().and_then(|kind| self.visit(&mut path, kind, depth)) {
+
+            if let Err(error) = entry.file_type().and_then(|kind| self.visit(&mut entry.path(), kind, depth))
+            {
                 self.records.skipped.push(format!("{}: {error}", entry.path().display()));
             }
         }

@@ -73,6 +73,12 @@ impl<'a> Header<'a> {
         }
     }
 
+    /// The text of the fields whose keys `keep` accepts, as it was typed.
+    pub fn text_of(&self, keep: impl Fn(&str) -> bool) -> String {
+        let kept = self.fields.iter().filter(|field| keep(field.key));
+        kept.map(|field| &self.text[field.lines.clone()]).collect()
+    }
+
     pub fn problem(&self, field: &Field, cause: String, fix: &str) -> Problem {
         Problem::new(self.file, format!("line {}", field.line), cause, fix)
     }

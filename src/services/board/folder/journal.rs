@@ -48,12 +48,8 @@ impl ActivityLog {
             words::digest(&entry.token, 8),
         ];
         let stem = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
-        let (mut id, mut number) = (stem.clone(), 1);
-        while folder.join(format!("{id}.md")).symlink_metadata().is_ok() {
-            number += 1;
-            id = format!("{stem}-{number}");
-        }
-        self.write(&id, &folder.join(format!("{id}.md")), entry, "")
+        let (id, path) = shelf::unused_id(folder, &stem);
+        self.write(&id, &path, entry, "")
     }
 
     pub fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
@@ -80,13 +76,7 @@ impl ActivityLog {
                 own.iter().any(|(own, _)| words::same(own, key))
                     || (was_draft && words::same(key, &names.entry_status))
             };
-            text.extend(
-                header
-                    .fields
-                    .iter()
-                    .filter(|field| !is_replaced(field.key))
-                    .map(|field| &old[field.lines.clone()]),
-            );
+            text += &header.text_of(|key| !is_replaced(key));
         }
         text += &format!("---\n{}\n", encoding::unix_newlines(&entry.body).trim_end());
         if text.len() as u64 > shelf::FILE_LIMIT {

@@ -43,6 +43,7 @@ impl Page {
                     page.comments.push(Comment {
                         id: marker.to_string(),
                         text,
+                        author: Some("agent-worker".into()),
                         by_worker: true,
                         ..Comment::default()
                     });

@@ -23,21 +23,17 @@ pub fn find(folder: &Path, token: &str) -> io::Result<Vec<EntryLink>> {
 
 pub fn create(folder: &Path, schema: &Schema, proposal: &Proposal) -> io::Result<EntryLink> {
     let stem = format!("{}-{}", words::slug(&proposal.title, 40), tag(&proposal.token));
-    let stem = stem.trim_start_matches('-');
-    let ids = (1..).map(|number| if number == 1 { stem.to_string() } else { format!("{stem}-{number}") });
-    let path_of = |id: &String| folder.join(format!("{id}.md"));
-    let id = ids.into_iter().find(|id| path_of(id).symlink_metadata().is_err()).unwrap_or_default();
+    let (id, path) = super::shelf::unused_id(folder, stem.trim_start_matches('-'));
     let (key, status) =
         (words::fold(&schema.properties.status), yaml::quote(schema.stages.name(Stage::Unreleased)));
-    file::write_atomic(&path_of(&id), text(proposal, &format!("{key}: {status}\n"), "").as_bytes())?;
-    Ok(EntryLink { url: paths::text(&path_of(&id)), id })
+    file::write_atomic(&path, text(proposal, &format!("{key}: {status}\n"), "").as_bytes())?;
+    Ok(EntryLink { url: paths::text(&path), id })
 }
 
 /// The file with a new title and body. Its other keys and its comments stay.
 pub fn updated(path: &Path, old: &str, proposal: &Proposal) -> Option<String> {
     let header = Header::of(path, old)?;
-    let others = header.fields.iter().filter(|field| !words::same(field.key, "title"));
-    let keys: String = others.map(|field| &old[field.lines.clone()]).collect();
+    let keys = header.text_of(|key| !words::same(key, "title"));
     let comments = front_matter::lines(header.rest).find(|(_, line)| super::notes::is_heading(line));
     Some(text(
         proposal,

@@ -165,3 +165,10 @@ pub fn rewrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let _ = rustix::fs::setxattr(path, AGE_ATTRIBUTE, age.as_bytes(), rustix::fs::XattrFlags::empty());
     Ok(())
 }
+
+/// The first of `stem`, `stem-2`, `stem-3` and so on that no file has as its id, with its path.
+pub fn unused_id(folder: &Path, stem: &str) -> (String, PathBuf) {
+    let ids = std::iter::once(stem.to_string()).chain((2..).map(|number| format!("{stem}-{number}")));
+    let mut files = ids.map(|id| (id.clone(), folder.join(format!("{id}.md"))));
+    files.find(|(_, path)| path.symlink_metadata().is_err()).unwrap_or_default()
+}

@@ -1,3 +1,5 @@
+//! Tests of the folder board.
+
 use std::cell::Cell;
 use std::fs;
 use std::path::PathBuf;

@@ -8,13 +8,12 @@ use serde_json::json;
 
 use super::client::{Call, Client, checked};
 use super::failure::{Failure, Outcome};
-use super::notes::Denial;
+use super::notes::{BID_MARKER, Denial, claim_id_in};
 use super::{markup, replies, requests};
 use crate::base::clock::Time;
 use crate::config::finding::Finding;
 use crate::services::board::{Bid, Bids, BoardError, BoardResult};
 
-const MARKER: &str = "claim:";
 const NO_RIGHTS: &str = "`claim: comments` needs an integration that may read and insert comments";
 pub const HOW_TO_ALLOW: &str =
     "turn on Read comments and Insert comments under the integration's capabilities";
@@ -22,12 +21,6 @@ pub const HOW_TO_ALLOW: &str =
 pub struct NotionBids {
     client: Arc<Client>,
     denial: Denial,
-}
-
-/// What a person types is never a bid.
-pub fn claim_id_in(comment: &replies::Comment) -> Option<String> {
-    let marker = markup::marker_of(&comment.text()).filter(|_| comment.author_kind() != Some("user"))?;
-    marker.strip_prefix(MARKER).map(String::from)
 }
 
 /// Notion shows no capabilities. A comment with no page and no text cannot be saved, so only its refusal tells.
@@ -72,8 +65,11 @@ impl Bids for NotionBids {
     }
 
     async fn place(&self, card: &str, claim_id: &str, text: &str) -> BoardResult<()> {
-        let text =
-            format!("{}\n\n{}", markup::note_text(text), markup::signature(&format!("{MARKER}{claim_id}")));
+        let text = format!(
+            "{}\n\n{}",
+            markup::note_text(text),
+            markup::signature(&format!("{BID_MARKER}{claim_id}"))
+        );
         let call = Call::post("comments", requests::comment(&checked(card)?, &text));
         self.noting_denial(self.client.send::<IgnoredAny>(&call).await).map(drop)
     }

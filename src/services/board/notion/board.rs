@@ -12,20 +12,18 @@ use super::bids::NotionBids;
 use super::client::{Call, Client, PAGE_LIMIT, RATE_LIMIT_TRIES, checked};
 use super::collection::Collection;
 use super::failure::{Failure, Outcome};
-use super::inspect::Inspection;
 use super::journal::{self, ActivityLog};
 use super::notes::Notes;
 use super::replies::{List, Page};
 use super::tracker::TrackerColumns;
 use super::workplace::Workplaces;
-use super::{facts, files, inline, proposals, requests};
-use crate::config::finding::Finding;
+use super::{facts, files, inline, requests};
 use crate::config::schema::{Collections, Fact, Schema, Stage};
 use crate::config::{NotionSettings, link};
-use crate::model::{Entry, EntryLink, Note, Proposal};
+use crate::model::{Entry, EntryLink, Note};
 use crate::services::board::{
     Attachment, Board, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
-    DocumentList, Documents, InlineComments, Inspect, Journal, Listing, Origin, Proposals, Tracker,
+    DocumentList, Documents, InlineComments, Journal, Listing, Origin, Tracker,
 };
 
 /// A new column or option causes no error, so the columns are read again now and then, while there is work.
@@ -33,10 +31,10 @@ const COLUMNS_AGE: Duration = Duration::from_secs(300);
 const STATUSES_KEPT: usize = 64;
 
 pub struct NotionBoard {
-    client: Arc<Client>,
-    schema: Arc<Schema>,
+    pub(super) client: Arc<Client>,
+    pub(super) schema: Arc<Schema>,
     settle: Duration,
-    tracker: Collection<TrackerColumns>,
+    pub(super) tracker: Collection<TrackerColumns>,
     activity_log: Collection<ActivityLog>,
     workplaces: Workplaces,
     notes: Notes,
@@ -120,6 +118,14 @@ impl NotionBoard {
             tracker = self.tracker.reload().await?;
         }
         tracker.row(&page, &self.schema).into_card(&self.client).await.map(Some)
+    }
+
+    /// A card is only gone if the tracker itself is still shared.
+    async fn unless_unshared<T>(&self, outcome: Outcome<T>) -> BoardResult<T> {
+        if let Err(Failure::NotFound(_)) = outcome {
+            self.tracker.reload().await?;
+        }
+        Ok(outcome?)
     }
 
     fn keep_files(&self, id: &str, page: &Page) {
@@ -280,18 +286,11 @@ impl Tracker for NotionBoard {
     }
 
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {
-        match self.notes.add(id, note).await {
-            // As with a read, the card is only gone if the tracker is still shared.
-            Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
-            outcome => Ok(outcome?),
-        }
+        self.unless_unshared(self.notes.add(id, note).await).await
     }
 
     async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool> {
-        match self.notes.has(id, marker).await {
-            Err(gone @ Failure::NotFound(_)) => Err(self.tracker.reload().await.err().unwrap_or(gone).into()),
-            outcome => Ok(outcome?),
-        }
+        self.unless_unshared(self.notes.has(id, marker).await).await
     }
 }
 
@@ -330,30 +329,6 @@ impl Journal for NotionBoard {
 }
 
 #[async_trait]
-impl Proposals for NotionBoard {
-    async fn find(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
-        Ok(self
-            .tracker
-            .with(|tracker| async move { proposals::find(&self.client, &tracker, token).await })
-            .await?)
-    }
-
-    async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
-        let create = |tracker: Arc<TrackerColumns>| async move {
-            proposals::create(&self.client, &tracker, &self.schema, proposal).await
-        };
-        Ok(self.tracker.with(create).await?)
-    }
-
-    async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
-        let update = |tracker: Arc<TrackerColumns>| async move {
-            proposals::update(&self.client, &tracker, id, proposal).await
-        };
-        Ok(self.tracker.with(update).await?)
-    }
-}
-
-#[async_trait]
 impl Documents for NotionBoard {
     async fn list(&self, archive: BoardCollection) -> BoardResult<DocumentList> {
         Ok(super::records::list(archive, &self.schema, &self.client).await?)
@@ -365,12 +340,5 @@ impl Documents for NotionBoard {
             parts.extend(self.notes.comments(&record.id).await?.into_iter().map(|comment| comment.text));
         }
         Ok(Content { text: parts.join("\n\n").trim().into(), ..record.known.clone() })
-    }
-}
-
-#[async_trait]
-impl Inspect for NotionBoard {
-    async fn inspect(&self) -> Vec<Finding> {
-        Inspection { client: &self.client, schema: &self.schema }.findings().await
     }
 }

@@ -14,7 +14,7 @@ use super::replies::List;
 use crate::base::clock::Time;
 use crate::base::http::{self, read_bounded, root_cause};
 use crate::base::text::words;
-use crate::config::{NotionSettings, link};
+use crate::config::{Fixable, NotionSettings, link};
 use crate::services::board::BoardError;
 
 const VERSION: &str = "2026-03-11";
@@ -79,15 +79,11 @@ impl Call {
     }
 
     pub fn starting_at(mut self, cursor: &str) -> Call {
-        match self.body.as_mut().and_then(Value::as_object_mut) {
-            Some(body) => drop(body.insert("start_cursor".into(), cursor.into())),
-            None => {
-                return self.with(
-                    "start_cursor",
-                    &url::form_urlencoded::byte_serialize(cursor.as_bytes()).collect::<String>(),
-                );
-            }
-        }
+        let Some(body) = self.body.as_mut().and_then(Value::as_object_mut) else {
+            let encoded: String = url::form_urlencoded::byte_serialize(cursor.as_bytes()).collect();
+            return self.with("start_cursor", &encoded);
+        };
+        body.insert("start_cursor".into(), cursor.into());
         self
     }
 }
@@ -189,12 +185,8 @@ impl Client {
             true => Failure::Board(BoardError::Unsure { cause, created: None }),
             false => Failure::Board(BoardError::Unavailable(cause)),
         };
-        let unsent = |cause: &str| {
-            Failure::from(BoardError::Unavailable(format!(
-                "cannot reach Notion at {}: {cause}",
-                self.base_url
-            )))
-        };
+        let unreachable = |cause: &str| format!("cannot reach Notion at {}: {cause}", self.base_url);
+        let unsent = |cause: &str| Failure::from(BoardError::Unavailable(unreachable(cause)));
         let http = match http::client(&self.base_url) {
             Ok(http) => http,
             Err(cause) => return Try::Done(Err(unsent(&cause))),
@@ -210,7 +202,8 @@ impl Client {
         let response = match request.send().await {
             Ok(response) => response,
             Err(error) if error.is_builder() => {
-                return Try::Done(Err(unsent("the token holds characters that no token has; copy it again")));
+                let cause = unreachable("the token holds characters that no token has");
+                return Try::Done(Err(Failure::Token(Fixable::new(cause, "copy it again"))));
             }
             Err(error) if error.is_connect() => return Try::Passing(unsent(&root_cause(&error))),
             Err(error) => {
@@ -218,8 +211,7 @@ impl Client {
             }
         };
         let status = response.status();
-        let date = response.headers().get("date").and_then(|value| value.to_str().ok());
-        if let Some(date) = date.and_then(|text| chrono::DateTime::parse_from_rfc2822(text).ok()) {
+        if let Ok(date) = chrono::DateTime::parse_from_rfc2822(header(&response, "date")) {
             self.last_date.store(date.timestamp(), Ordering::Relaxed);
         }
         if matches!(status.as_u16(), 429 | 529) {
@@ -248,14 +240,13 @@ impl Client {
 
 /// Seconds or a date; one second if it is neither.
 fn retry_after(response: &Response) -> Duration {
-    let text = response
-        .headers()
-        .get("retry-after")
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default()
-        .trim();
+    let text = header(response, "retry-after");
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let date =
         || (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
     seconds.or_else(date).unwrap_or(Duration::from_secs(1))
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> &'a str {
+    response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
 }

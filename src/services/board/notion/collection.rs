@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::client::{Call, Client};
 use super::failure::{Failure, HOW_TO_SHARE, Outcome};
-use super::replies::{DataSource, Database};
-use crate::config::Problem;
+use super::replies::{Column, DataSource, Database};
 use crate::config::schema::Schema;
+use crate::config::{Fixable, Problem};
 use crate::services::board::BoardError;
 
 /// The columns of a data source that the worker uses.
@@ -16,6 +16,12 @@ pub trait Binding: Sized + PartialEq {
     const KEY: &str;
 
     fn bind(source: &DataSource, schema: &Schema) -> Result<Self, Problem>;
+
+    fn title_column(source: &DataSource, schema: &Schema) -> Result<Column, Problem> {
+        let fix = "link to another database";
+        let untitled = || Problem::new(&schema.file, Self::KEY, "it has no title property", fix);
+        source.title_column().cloned().ok_or_else(untitled)
+    }
 }
 
 pub struct Collection<T> {
@@ -58,7 +64,13 @@ impl<T: Binding> Collection<T> {
         if let Some(fresh) = loaded.as_ref().filter(|loaded| loaded.at.elapsed() < age) {
             return Ok(fresh.binding.clone());
         }
-        match self.load(loaded.as_ref().map(|loaded| loaded.source.clone())).await {
+        let known_source = loaded.as_ref().map(|loaded| loaded.source.clone());
+        let load = async {
+            let source = read_source(&self.client, &self.schema, T::KEY, &self.id, known_source).await?;
+            let binding = T::bind(&source, &self.schema).map_err(BoardError::Schema)?;
+            Outcome::Ok(Loaded { source: source.id, binding: Arc::new(binding), at: Instant::now() })
+        };
+        match load.await {
             Ok(fresh) => Ok(loaded.insert(fresh).binding.clone()),
             Err(failure) => {
                 loaded.take_if(|_| matches!(failure, Failure::Board(BoardError::Schema(_))));
@@ -81,70 +93,62 @@ impl<T: Binding> Collection<T> {
             outcome => outcome,
         }
     }
+}
 
-    async fn load(&self, known_source: Option<String>) -> Outcome<Loaded<T>> {
-        let source = self.source(known_source).await?;
-        let binding = T::bind(&source, &self.schema).map_err(BoardError::Schema)?;
-        Ok(Loaded { source: source.id, binding: Arc::new(binding), at: Instant::now() })
-    }
+const HOW_TO_LINK: &str = "open the database as a full page, then Copy link";
 
-    /// All of its columns, freshly read.
-    pub async fn source(&self, known_source: Option<String>) -> Outcome<DataSource> {
-        let id = match known_source {
-            Some(id) => id,
-            None => self.source_id().await?,
-        };
-        let source: DataSource = match self.client.send(&Call::get(format!("data_sources/{id}"))).await {
-            Err(Failure::NotFound(_)) => {
-                let cause = format!("Notion shows this token no database with the id {}", self.id);
-                let fix =
-                    format!("{HOW_TO_SHARE}, and link to the database itself, not to a linked view of it");
-                return Err(self.problem(cause, fix));
-            }
-            Err(Failure::Invalid(message)) => {
-                return Err(self.problem(message, "open the database as a full page, then Copy link"));
-            }
-            outcome => outcome?,
-        };
-        if source.in_trash {
-            return Err(self.trashed());
+/// Reads the columns of the collection `id`, which `key` names in `_schema.md`.
+pub async fn read_source(
+    client: &Client,
+    schema: &Schema,
+    key: &str,
+    id: &str,
+    known_source: Option<String>,
+) -> Outcome<DataSource> {
+    let problem = |Fixable { cause, fix }| {
+        Failure::Board(BoardError::Schema(Problem::new(&schema.file, key, cause, fix)))
+    };
+    let source_id = match known_source {
+        Some(source_id) => source_id,
+        None => source_id(client, id).await?.map_err(problem)?,
+    };
+    Err(problem(match client.send::<DataSource>(&Call::get(format!("data_sources/{source_id}"))).await {
+        Err(Failure::NotFound(_)) => Fixable::new(
+            format!("Notion shows this token no database with the id {id}"),
+            format!("{HOW_TO_SHARE}, and link to the database itself, not to a linked view of it"),
+        ),
+        Err(Failure::Invalid(message)) => Fixable::new(message, HOW_TO_LINK),
+        Ok(source) if source.in_trash => trashed(),
+        outcome => return outcome,
+    }))
+}
+
+/// The id of a database's only data source. The inner error says why `id` cannot be used.
+pub async fn source_id(client: &Client, id: &str) -> Outcome<Result<String, Fixable>> {
+    let database: Database = match client.send(&Call::get(format!("databases/{id}"))).await {
+        Err(Failure::Invalid(message)) if message.contains("is a page") => {
+            return Ok(Err(Fixable::new("the link leads to a page, not a database", HOW_TO_LINK)));
         }
-        Ok(source)
-    }
-
-    async fn source_id(&self) -> Outcome<String> {
-        let database: Database = match self.client.send(&Call::get(format!("databases/{}", self.id))).await {
-            Err(Failure::Invalid(message)) if message.contains("is a page") => {
-                return Err(self.problem(
-                    "the link leads to a page, not a database",
-                    "open the database as a full page, then Copy link",
-                ));
-            }
-            // It may be a data source's own id.
-            Err(Failure::NotFound(_) | Failure::Invalid(_)) => return Ok(self.id.clone()),
-            outcome => outcome?,
-        };
-        match &database.data_sources[..] {
-            _ if database.in_trash => Err(self.trashed()),
-            [only] => Ok(only.id.clone()),
-            [] => Err(self.problem(
-                "the database shows this token no data source",
-                format!("link to the original database, and {HOW_TO_SHARE}"),
-            )),
-            several => {
-                let listed: Vec<_> =
-                    several.iter().map(|source| format!("{} ({})", source.name, source.id)).collect();
-                let cause = format!("the database has {} data sources: {}", several.len(), listed.join(", "));
-                Err(self.problem(cause, "put the id of the one that you mean in place of the link"))
-            }
+        // It may be a data source's own id.
+        Err(Failure::NotFound(_) | Failure::Invalid(_)) => return Ok(Ok(id.into())),
+        outcome => outcome?,
+    };
+    Ok(match &database.data_sources[..] {
+        _ if database.in_trash => Err(trashed()),
+        [only] => Ok(only.id.clone()),
+        [] => Err(Fixable::new(
+            "the database shows this token no data source",
+            format!("link to the original database, and {HOW_TO_SHARE}"),
+        )),
+        several => {
+            let listed: Vec<_> =
+                several.iter().map(|source| format!("{} ({})", source.name, source.id)).collect();
+            let cause = format!("the database has {} data sources: {}", several.len(), listed.join(", "));
+            Err(Fixable::new(cause, "put the id of the one that you mean in place of the link"))
         }
-    }
+    })
+}
 
-    fn trashed(&self) -> Failure {
-        self.problem("the database is in Notion's trash", "restore it, or link to another")
-    }
-
-    fn problem(&self, cause: impl Into<String>, fix: impl Into<String>) -> Failure {
-        BoardError::Schema(Problem::new(&self.schema.file, T::KEY, cause, fix)).into()
-    }
+fn trashed() -> Fixable {
+    Fixable::new("the database is in Notion's trash", "restore it, or link to another")
 }

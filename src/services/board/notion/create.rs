@@ -5,8 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::client::Call;
-use super::failure::page_url;
-use super::replies::Named;
+use super::replies::{Named, page_url};
 use super::{Field, Kind, Outline, Survey};
 use crate::services::board::BoardResult;
 

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, json};
 
 use super::client::{Call, Client};
-use super::failure::Outcome;
+use super::failure::{HOW_TO_ADD, Outcome};
 use super::replies::{Column, DataSource};
 use super::requests;
 use crate::config::Problem;
@@ -24,8 +24,8 @@ pub fn bind(source: &DataSource, schema: &Schema) -> Columns {
         let column = source.column(name).filter(|column| [kind, "rich_text"].contains(&column.kind.as_str()));
         column.cloned().ok_or_else(|| {
             let cause = format!("the tracker has no {wanted} property `{name}`");
-            let fix = "add it in Notion, or name the right one here";
-            Problem::new(&schema.file, format!("properties.{}", fact.key()), cause, fix)
+
+            Problem::new(&schema.file, format!("properties.{}", fact.key()), cause, HOW_TO_ADD)
         })
     };
     schema.properties.facts.iter().map(|(fact, name)| (*fact, column(*fact, name))).collect()

@@ -2,13 +2,17 @@
 
 use reqwest::StatusCode;
 
-use super::replies::ErrorBody;
+use super::replies::{ErrorBody, page_url};
 use crate::base::text::{cut, secrets};
-use crate::config::link;
+use crate::config::finding::Finding;
+use crate::config::{Fixable, link};
 use crate::model::EntryLink;
 use crate::services::board::BoardError;
 
 pub const HOW_TO_SHARE: &str = "share it with the integration (in Notion: •••, Connections)";
+
+pub const HOW_TO_ADD: &str = "add it in Notion, or name the right one here";
+const HOW_TO_ALLOW: &str = "let the integration read, update and insert content";
 
 pub type Outcome<T> = Result<T, Failure>;
 
@@ -24,10 +28,21 @@ pub enum Failure {
         message: String,
         writing: bool,
     },
+    /// The token is malformed, or Notion does not accept it.
+    Token(Fixable),
     Board(BoardError),
 }
 
 impl Failure {
+    pub fn finding(self, check: &str) -> Finding {
+        match self {
+            Failure::NotFound(cause) => Finding::fail(check, cause, format!("if it exists, {HOW_TO_SHARE}")),
+            Failure::Forbidden { message, .. } => Finding::fail(check, message, HOW_TO_ALLOW),
+            Failure::Token(Fixable { cause, fix }) => Finding::fail(check, cause, fix),
+            other => BoardError::from(other).finding(check),
+        }
+    }
+
     pub fn of_reply(status: StatusCode, body: &[u8], writing: bool) -> Failure {
         let error = serde_json::from_slice::<ErrorBody>(body).ok();
         let said = match &error {
@@ -53,16 +68,12 @@ impl Failure {
                 BoardError::Gone("the page is in Notion's trash".into())
             }
             (400, Some(_)) => return Failure::Invalid(message),
-            (401, Some(_)) => BoardError::Unavailable(format!("{message}; check the org's Notion token")),
+            (401, Some(_)) => return Failure::Token(Fixable::new(message, "check the org's Notion token")),
             (403, Some(_)) => return Failure::Forbidden { message, writing },
             (404, Some(_)) => return Failure::NotFound(message),
             _ => BoardError::Unavailable(message),
         })
     }
-}
-
-pub fn page_url(id: &str) -> String {
-    format!("https://app.notion.com/p/{}", id.replace('-', ""))
 }
 
 impl From<BoardError> for Failure {
@@ -79,9 +90,10 @@ impl From<Failure> for BoardError {
                 BoardError::Gone(format!("{message}; if it exists, {HOW_TO_SHARE}"))
             }
             Failure::Forbidden { message, writing } => {
-                let message = format!("{message}; let the integration read, update and insert content");
+                let message = format!("{message}; {HOW_TO_ALLOW}");
                 if writing { BoardError::Refused(message) } else { BoardError::Unavailable(message) }
             }
+            Failure::Token(error) => BoardError::Unavailable(error.to_string()),
             Failure::Board(error) => error,
         }
     }

@@ -1,57 +1,35 @@
 //! What `doctor` says of a Notion board. Every request here is a read.
 
-use std::sync::Arc;
-
+use async_trait::async_trait;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::bids;
-use super::client::{Call, Client};
-use super::collection::{Binding, Collection};
+use super::client::Call;
+use super::collection::{Binding, read_source};
 use super::failure::{Failure, HOW_TO_SHARE, Outcome};
 use super::journal::ActivityLog;
 use super::replies::{DataSource, List, Page};
 use super::tracker::TrackerColumns;
+use super::{NotionBoard, bids};
 use crate::base::text::words;
-use crate::config::Problem;
 use crate::config::finding::Finding;
-use crate::config::schema::{ClaimMode, Place, Schema, Stage};
-use crate::services::board::BoardError;
+use crate::config::schema::{ClaimMode, Place, Stage};
+use crate::services::board::{BoardCollection, Inspect};
 
 const SHARED: &str = "shared with the integration";
 
-/// The anchor or the knowledge base, which need no particular column.
-#[derive(PartialEq)]
-struct Optional<const IS_ANCHOR: bool>;
-
-impl<const IS_ANCHOR: bool> Binding for Optional<IS_ANCHOR> {
-    const KEY: &'static str = if IS_ANCHOR { "anchor" } else { "knowledge" };
-
-    fn bind(_: &DataSource, _: &Schema) -> Result<Self, Problem> {
-        Ok(Optional)
-    }
-}
-
-pub struct Inspection<'a> {
-    pub client: &'a Arc<Client>,
-    pub schema: &'a Arc<Schema>,
-}
-
-fn failed(check: &str, failure: Failure) -> Finding {
-    BoardError::from(failure).finding(check)
-}
-
-impl Inspection<'_> {
-    pub async fn findings(&self) -> Vec<Finding> {
+#[async_trait]
+impl Inspect for NotionBoard {
+    async fn inspect(&self) -> Vec<Finding> {
         let Place::Notion(ids) = &self.schema.place else { return Vec::new() };
         if let Err(failure) = self.client.send::<IgnoredAny>(&Call::get("users/me".into())).await {
-            return vec![failed("token", failure)];
+            return vec![failure.finding("token")];
         }
         let mut findings = vec![Finding::ok("token", "Notion accepts it")];
-        if let Some(tracker) = self.open::<TrackerColumns>(&ids.tracker, &mut findings).await {
+        if let Some(tracker) = self.open("tracker", &ids.tracker, &mut findings).await {
             findings.extend(self.stages(&tracker));
             findings.extend(self.properties(&tracker));
-            findings.extend(super::facts::bind(&tracker, self.schema).into_iter().map(|(fact, column)| {
+            findings.extend(super::facts::bind(&tracker, &self.schema).into_iter().map(|(fact, column)| {
                 match column {
                     Ok(column) => {
                         Finding::ok("properties", format!("`{}` gets the {}", column.name, fact.key()))
@@ -59,44 +37,47 @@ impl Inspection<'_> {
                     Err(problem) => Finding::warn("properties", problem.finding(), problem.fix),
                 }
             }));
-            findings
-                .push(self.comments(&tracker).await.unwrap_or_else(|failure| failed("comments", failure)));
+            findings.push(
+                self.comment_rights(&tracker).await.unwrap_or_else(|failure| failure.finding("comments")),
+            );
             if self.schema.claim == ClaimMode::Comments && !findings.contains(&bids::without_rights()) {
                 findings.push(
-                    bids::inspect_inserting(self.client)
+                    bids::inspect_inserting(&self.client)
                         .await
-                        .unwrap_or_else(|failure| failed("claim", failure)),
+                        .unwrap_or_else(|failure| failure.finding("claim")),
                 );
             }
-            findings.extend(self.chain(tracker).await);
+            let last = self.follow_workplace_path(tracker, &mut findings).await;
+            findings.extend(last);
         }
-        if let Some(log) = self.open::<ActivityLog>(&ids.activity_log, &mut findings).await {
+        if let Some(log) = self.open("activity_log", &ids.activity_log, &mut findings).await {
             findings.extend(self.entry_columns(&log));
         }
-        if let Some(id) = &ids.anchor {
-            self.open::<Optional<true>>(id, &mut findings).await;
-        }
-        if let Some(id) = &ids.knowledge {
-            self.open::<Optional<false>>(id, &mut findings).await;
+        for (key, id) in
+            [BoardCollection::Anchor, BoardCollection::Knowledge].iter().filter_map(|it| it.locate(ids))
+        {
+            self.open(key, id, &mut findings).await;
         }
         findings
     }
+}
 
-    async fn open<T: Binding>(&self, id: &str, findings: &mut Vec<Finding>) -> Option<DataSource> {
-        let source = Collection::<T>::new(id, self.schema, self.client).source(None).await;
+impl NotionBoard {
+    async fn open(&self, key: &str, id: &str, findings: &mut Vec<Finding>) -> Option<DataSource> {
+        let source = read_source(&self.client, &self.schema, key, id, None).await;
         findings.push(match &source {
-            Ok(_) => Finding::ok(T::KEY, SHARED),
-            Err(failure) => failed(T::KEY, failure.clone()),
+            Ok(_) => Finding::ok(key, SHARED),
+            Err(failure) => failure.clone().finding(key),
         });
         source.ok()
     }
 
     fn stages(&self, source: &DataSource) -> Vec<Finding> {
-        let tracker = match TrackerColumns::bind(source, self.schema) {
+        let tracker = match TrackerColumns::bind(source, &self.schema) {
             Ok(tracker) => tracker,
             Err(problem) => return vec![Finding::of_problem("stages", &problem)],
         };
-        let present = Stage::ALL.into_iter().filter_map(|stage| tracker.option(stage, self.schema).ok());
+        let present = Stage::ALL.into_iter().filter_map(|stage| tracker.option(stage, &self.schema).ok());
         let present: Vec<_> = present.map(|option| option.name.as_str()).collect();
         let mut findings = vec![Finding::ok("stages", present.join(", "))];
         let has_blockers = source.column(&self.schema.properties.blocked_by).is_some();
@@ -104,7 +85,7 @@ impl Inspection<'_> {
             (Stage::Blocked, true, "a failed task goes to review"),
             (Stage::Done, has_blockers, "a task with a blocker waits for ever"),
         ] {
-            if let (true, Err(problem)) = (matters, tracker.option(stage, self.schema)) {
+            if let (true, Err(problem)) = (matters, tracker.option(stage, &self.schema)) {
                 findings.push(Finding::warn(
                     "stages",
                     format!("{}, so {loss}", problem.finding()),
@@ -139,13 +120,13 @@ impl Inspection<'_> {
     fn entry_columns(&self, source: &DataSource) -> Vec<Finding> {
         let warn =
             |(loss, column)| Finding::warn("activity_log", loss, format!("add {column} to the activity log"));
-        match ActivityLog::bind(source, self.schema) {
+        match ActivityLog::bind(source, &self.schema) {
             Ok(log) => log.gaps(&self.schema.properties).into_iter().map(warn).collect(),
             Err(problem) => vec![Finding::of_problem("activity_log", &problem)],
         }
     }
 
-    async fn comments(&self, tracker: &DataSource) -> Outcome<Finding> {
+    async fn comment_rights(&self, tracker: &DataSource) -> Outcome<Finding> {
         let rows: List<Page> = self.client.send(&Call::query(&tracker.id, json!({"page_size": 1}))).await?;
         let card = rows.results.first();
         let call = Call::get("comments".into()).with("block_id", card.map_or(&tracker.id, |card| &card.id));
@@ -169,54 +150,47 @@ impl Inspection<'_> {
         })
     }
 
+    /// Adds a finding for each database on the path, and returns the one for the property that ends it.
     /// Notion leaves out a relation whose database is not shared, so such a link looks like a missing column.
-    async fn chain(&self, mut source: DataSource) -> Vec<Finding> {
+    async fn follow_workplace_path(
+        &self,
+        mut source: DataSource,
+        findings: &mut Vec<Finding>,
+    ) -> Option<Finding> {
         const CHECK: &str = "workplace_path";
-        let path = &self.schema.workplace_path;
-        let (mut findings, mut holder, mut next) = (Vec::new(), "the tracker".to_string(), 0);
-        while next < path.len() {
-            let found =
-                path.iter().enumerate().skip(next).find_map(|(at, name)| Some((at, source.column(name)?)));
+        let (mut rest, mut holder) = (&self.schema.workplace_path[..], "the tracker".to_string());
+        while !rest.is_empty() {
+            let found = rest.iter().enumerate().find_map(|(at, name)| Some((at, source.column(name)?)));
             let Some((at, column)) = found else {
-                let names: Vec<_> = path[next..].iter().map(|name| format!("`{name}`")).collect();
+                let names: Vec<_> = rest.iter().map(|name| format!("`{name}`")).collect();
+                let cause = format!("{holder} shows no property {}", names.join(" or "));
                 let fix = format!(
                     "add one, or correct `{CHECK}`. If it is there, find the database that it links to and {HOW_TO_SHARE}"
                 );
-                findings.push(Finding::fail(
-                    CHECK,
-                    format!("{holder} shows no property {}", names.join(" or ")),
-                    fix,
-                ));
-                break;
+                return Some(Finding::fail(CHECK, cause, fix));
             };
-            let name = column.name.clone();
-            next = at + 1;
+            let name = &column.name;
+            rest = &rest[at + 1..];
             let Some(target) = column.related_source() else {
-                findings.push(
-                    if next == path.len() || ["rollup", "formula"].contains(&column.kind.as_str()) {
-                        Finding::ok(CHECK, format!("`{name}` in {holder} leads to the repositories"))
-                    } else {
-                        let fix = format!("make it one, or correct `{CHECK}`");
-                        Finding::fail(CHECK, format!("`{name}` in {holder} is not a relation"), fix)
-                    },
-                );
-                break;
+                if rest.is_empty() || ["rollup", "formula"].contains(&column.kind.as_str()) {
+                    return Some(Finding::ok(
+                        CHECK,
+                        format!("`{name}` in {holder} leads to the repositories"),
+                    ));
+                }
+                let fix = format!("make it one, or correct `{CHECK}`");
+                return Some(Finding::fail(CHECK, format!("`{name}` in {holder} is not a relation"), fix));
             };
             holder = format!("the database behind `{name}`");
-            match self.client.send(&Call::get(format!("data_sources/{target}"))).await {
-                Ok(target) => source = target,
-                Err(failure) => {
-                    findings.push(match failure {
-                        Failure::NotFound(_) => {
-                            Finding::fail(CHECK, format!("{holder} is not shared"), HOW_TO_SHARE)
-                        }
-                        other => failed(CHECK, other),
-                    });
-                    break;
+            source = match self.client.send(&Call::get(format!("data_sources/{target}"))).await {
+                Ok(target) => target,
+                Err(Failure::NotFound(_)) => {
+                    return Some(Finding::fail(CHECK, format!("{holder} is not shared"), HOW_TO_SHARE));
                 }
-            }
+                Err(failure) => return Some(failure.finding(CHECK)),
+            };
             findings.push(Finding::ok(CHECK, format!("{holder} is {SHARED}")));
         }
-        findings
+        None
     }
 }

@@ -31,14 +31,12 @@ impl Binding for ActivityLog {
 
     fn bind(source: &DataSource, schema: &Schema) -> Result<ActivityLog, Problem> {
         let names = &schema.properties;
-        let untitled =
-            || Problem::new(&schema.file, Self::KEY, "it has no title property", "link to another database");
         let leads_to_tasks =
             |column: &&Column| matches!(&schema.place, Place::Notion(ids) if column.relates_to(&ids.tracker));
         let status = source.column(&names.entry_status);
         Ok(ActivityLog {
             source: source.id.clone(),
-            title: source.title_column().ok_or_else(untitled)?.clone(),
+            title: Self::title_column(source, schema)?,
             session: source.column(&names.session).filter(|column| column.kind == "rich_text").cloned(),
             draft: status.and_then(|column| Some((column.clone(), column.option("Draft")?.clone()))),
             task: source.column(&names.entry_task).filter(leads_to_tasks).cloned(),
@@ -51,30 +49,22 @@ pub fn link_to(page: &Page) -> EntryLink {
 }
 
 impl ActivityLog {
-    /// What an entry goes without, for each column that is missing, and the column to add.
+    /// For each missing column: the consequence, and the column to add.
     pub fn gaps(&self, names: &Properties) -> Vec<(&'static str, String)> {
         let Properties { session, entry_status, entry_task, .. } = names;
-        let gaps = [
-            (
-                self.session.is_none(),
-                "the session token goes into the title",
-                format!("a text property `{session}`"),
-            ),
-            (
-                self.draft.is_none(),
-                "a draft is marked in its title",
-                format!("a select `{entry_status}` with the option `Draft`"),
-            ),
-            (
-                self.task.is_none(),
-                "an entry does not link to its task",
-                format!("a relation `{entry_task}` to the tracker"),
-            ),
-        ];
-        gaps.into_iter()
-            .filter(|(is_missing, ..)| *is_missing)
-            .map(|(_, loss, column)| (loss, column))
-            .collect()
+        let mut gaps = Vec::new();
+        if self.session.is_none() {
+            gaps.push(("the session token goes into the title", format!("a text property `{session}`")));
+        }
+        if self.draft.is_none() {
+            let column = format!("a select `{entry_status}` with the option `Draft`");
+            gaps.push(("a draft is marked in its title", column));
+        }
+        if self.task.is_none() {
+            let column = format!("a relation `{entry_task}` to the tracker");
+            gaps.push(("an entry does not link to its task", column));
+        }
+        gaps
     }
 
     /// The oldest, if there are twins. A session that writes its own entry may put the token in either place.
@@ -107,10 +97,7 @@ impl ActivityLog {
 
     /// The Draft mark comes off last, and only if it is there: a person may have set another status.
     pub async fn update(&self, client: &Client, id: &str, entry: &Entry) -> Outcome<Page> {
-        let path = format!("pages/{}", checked(id)?);
-        let body = requests::replace_body(&markup::entry_markdown(&entry.body));
-        client.send::<IgnoredAny>(&Call::patch(&format!("{path}/markdown"), body)).await?;
-        let page: Page = client.send(&Call::patch(&path, requests::update(self.cells(entry)))).await?;
+        let page = rewrite_page(client, id, &entry.body, self.cells(entry)).await?;
         match &self.draft {
             Some((column, draft))
                 if !entry.draft && page.cell(&column.name).is_some_and(|cell| cell.text() == draft.name) =>
@@ -118,7 +105,7 @@ impl ActivityLog {
                 let body = self
                     .final_status()
                     .map_or_else(|| requests::clear(column), |cell| requests::update(vec![cell]));
-                client.send(&Call::patch(&path, body)).await
+                client.send(&Call::patch(&format!("pages/{}", checked(id)?), body)).await
             }
             _ => Ok(page),
         }
@@ -148,4 +135,17 @@ impl ActivityLog {
         let option = named.or_else(|| column.options().iter().find(|option| *option != draft))?;
         Some((column, requests::choice(column, option)))
     }
+}
+
+/// Replaces a page's text, and then sets these cells.
+pub async fn rewrite_page(
+    client: &Client,
+    id: &str,
+    text: &str,
+    cells: Vec<(&Column, PageProperty)>,
+) -> Outcome<Page> {
+    let path = format!("pages/{}", checked(id)?);
+    let body = requests::replace_body(&markup::entry_markdown(text));
+    client.send::<IgnoredAny>(&Call::patch(&format!("{path}/markdown"), body)).await?;
+    client.send(&Call::patch(&path, requests::update(cells))).await
 }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::client::{Call, Client, checked};
 use super::failure::{Failure, Outcome};
 use super::replies::{self, Markdown, User};
-use super::{bids, files, markup, requests};
+use super::{files, markup, requests};
 use crate::model::Note;
 use crate::services::board::{Body, Comment};
 
@@ -29,6 +29,14 @@ impl Denial {
             tracing::warn!("the Notion integration may not {consequence}; allow it under its capabilities");
         }
     }
+}
+
+pub const BID_MARKER: &str = "claim:";
+
+/// The claim that a comment bids for. A person's comment is never a bid.
+pub fn claim_id_in(comment: &replies::Comment) -> Option<String> {
+    let marker = markup::marker_of(&comment.text()).filter(|_| comment.author_kind() != Some("user"))?;
+    marker.strip_prefix(BID_MARKER).map(String::from)
 }
 
 /// Each host may have an integration of its own.
@@ -90,7 +98,7 @@ impl Notes {
 
     pub async fn comments(&self, id: &str) -> Outcome<Vec<Comment>> {
         let mut listed = if self.reading.holds() { Vec::new() } else { self.list(id).await? };
-        listed.retain(|found| bids::claim_id_in(found).is_none());
+        listed.retain(|found| claim_id_in(found).is_none());
         if listed.is_empty() {
             return Ok(Vec::new());
         }
@@ -98,7 +106,8 @@ impl Notes {
         let comment = |found: replies::Comment| Comment {
             text: found.text(),
             by_worker: is_of_another_host(&found)
-                || found.created_by.is_some_and(|author| author.id == own_user),
+                || found.created_by.as_ref().is_some_and(|author| author.id == own_user),
+            author: found.created_by.map(|author| author.id),
             id: found.id,
             passage: None,
             files: files::in_list(&self.client, &found.attachments.unwrap_or_default()),

@@ -1,47 +1,48 @@
 //! Proposed tasks. The token goes into the title, the one property that every tracker has.
 
-use notion_client::objects::page::PageProperty;
-use serde::de::IgnoredAny;
+use std::sync::Arc;
 
-use super::client::{Call, Client, checked};
-use super::failure::Outcome;
-use super::journal::link_to;
+use async_trait::async_trait;
+use notion_client::objects::page::PageProperty;
+
+use super::client::Call;
+use super::journal::{link_to, rewrite_page};
 use super::replies::{Column, Page};
 use super::tracker::TrackerColumns;
-use super::{markup, requests};
-use crate::config::schema::{Schema, Stage};
+use super::{NotionBoard, markup, requests};
+use crate::config::schema::Stage;
 use crate::model::{EntryLink, Proposal};
-use crate::services::board::BoardError;
+use crate::services::board::{BoardError, BoardResult, Proposals};
 
-pub async fn find(client: &Client, tracker: &TrackerColumns, token: &str) -> Outcome<Vec<EntryLink>> {
-    let call =
-        Call::query(&tracker.source, requests::rows_containing(&[&tracker.title], token)).only(["title"]);
-    let carrying =
-        |page: Page| (!page.is_gone() && markup::has_token(&page.title(), token)).then(|| link_to(&page));
-    client.list(call, carrying).await
-}
+#[async_trait]
+impl Proposals for NotionBoard {
+    async fn find(&self, token: &str) -> BoardResult<Vec<EntryLink>> {
+        let carrying =
+            |page: Page| (!page.is_gone() && markup::has_token(&page.title(), token)).then(|| link_to(&page));
+        let find = |tracker: Arc<TrackerColumns>| {
+            let call = Call::query(&tracker.source, requests::rows_containing(&[&tracker.title], token));
+            self.client.list(call.only(["title"]), carrying)
+        };
+        Ok(self.tracker.with(find).await?)
+    }
 
-pub async fn create(
-    client: &Client,
-    tracker: &TrackerColumns,
-    schema: &Schema,
-    proposal: &Proposal,
-) -> Outcome<EntryLink> {
-    let unreleased = tracker.option(Stage::Unreleased, schema).map_err(BoardError::Schema)?;
-    let cells =
-        vec![title(tracker, proposal), (&tracker.status, requests::choice(&tracker.status, unreleased))];
-    let body = requests::create_row(&tracker.source, cells, &markup::entry_markdown(&proposal.body));
-    Ok(link_to(&client.send(&Call::post("pages", body)).await?))
-}
+    async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
+        let create = |tracker: Arc<TrackerColumns>| async move {
+            let unreleased = tracker.option(Stage::Unreleased, &self.schema).map_err(BoardError::Schema)?;
+            let status = (&tracker.status, requests::choice(&tracker.status, unreleased));
+            let cells = vec![title(&tracker, proposal), status];
+            let body = requests::create_row(&tracker.source, cells, &markup::entry_markdown(&proposal.body));
+            self.client.send(&Call::post("pages", body)).await
+        };
+        Ok(link_to(&self.tracker.with(create).await?))
+    }
 
-pub async fn update(client: &Client, tracker: &TrackerColumns, id: &str, proposal: &Proposal) -> Outcome<()> {
-    let path = format!("pages/{}", checked(id)?);
-    let body = requests::replace_body(&markup::entry_markdown(&proposal.body));
-    client.send::<IgnoredAny>(&Call::patch(&format!("{path}/markdown"), body)).await?;
-    client
-        .send::<IgnoredAny>(&Call::patch(&path, requests::update(vec![title(tracker, proposal)])))
-        .await
-        .map(drop)
+    async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
+        let update = |tracker: Arc<TrackerColumns>| async move {
+            rewrite_page(&self.client, id, &proposal.body, vec![title(&tracker, proposal)]).await
+        };
+        Ok(self.tracker.with(update).await.map(drop)?)
+    }
 }
 
 fn title<'a>(tracker: &'a TrackerColumns, proposal: &Proposal) -> (&'a Column, PageProperty) {

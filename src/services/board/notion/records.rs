@@ -1,19 +1,17 @@
 //! Whole collections, however many rows they have.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::client::{Call, Client};
-use super::collection::{Binding, Collection};
+use super::collection::{Binding, read_source};
 use super::failure::{Failure, Outcome};
 use super::replies::{Cell, Column, DataSource, List, Page};
 use super::tracker::TrackerColumns;
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
-use crate::config::Problem;
 use crate::config::schema::{Place, Schema};
 use crate::services::board::{
     BoardCollection, BoardDocument, BoardError, Content, DocumentList, session_token,
@@ -27,42 +25,6 @@ const SPLIT_LIMIT: usize = 40;
 const TITLE_LIMIT: usize = 300;
 const FIELDS_LIMIT: usize = 8000;
 const TEXT_KINDS: [&str; 5] = ["rich_text", "select", "multi_select", "status", "url"];
-
-/// Any columns will do. The number picks the key that an error names.
-#[derive(PartialEq)]
-struct Any<const KEY: usize>;
-
-impl<const KEY: usize> Binding for Any<KEY> {
-    const KEY: &str = ["tracker", "activity_log", "knowledge", "anchor"][KEY];
-
-    fn bind(_: &DataSource, _: &Schema) -> Result<Self, Problem> {
-        Ok(Any)
-    }
-}
-
-async fn source_of(
-    archive: BoardCollection,
-    schema: &Arc<Schema>,
-    client: &Arc<Client>,
-) -> Outcome<Option<DataSource>> {
-    let Place::Notion(ids) = &schema.place else { return Ok(None) };
-    let source = match (archive, &ids.knowledge, &ids.anchor) {
-        (BoardCollection::Tasks, ..) => {
-            Collection::<Any<0>>::new(&ids.tracker, schema, client).source(None).await
-        }
-        (BoardCollection::ActivityLog, ..) => {
-            Collection::<Any<1>>::new(&ids.activity_log, schema, client).source(None).await
-        }
-        (BoardCollection::Knowledge, Some(id), _) => {
-            Collection::<Any<2>>::new(id, schema, client).source(None).await
-        }
-        (BoardCollection::Anchor, _, Some(id)) => {
-            Collection::<Any<3>>::new(id, schema, client).source(None).await
-        }
-        _ => return Ok(None),
-    };
-    source.map(Some)
-}
 
 /// A part of a collection that one query asks for.
 #[derive(Clone, Default)]
@@ -124,13 +86,11 @@ fn dividing_text(seen: &[(Time, String)]) -> Option<String> {
     dividing.min_by_key(|(_, count)| count.abs_diff(seen.len() / 2)).map(|(text, _)| text)
 }
 
-pub async fn list(
-    archive: BoardCollection,
-    schema: &Arc<Schema>,
-    client: &Arc<Client>,
-) -> Outcome<DocumentList> {
+pub async fn list(archive: BoardCollection, schema: &Schema, client: &Client) -> Outcome<DocumentList> {
     let mut records = DocumentList::default();
-    let Some(source) = source_of(archive, schema, client).await? else { return Ok(records) };
+    let Place::Notion(ids) = &schema.place else { return Ok(records) };
+    let Some((key, id)) = archive.locate(ids) else { return Ok(records) };
+    let source = read_source(client, schema, key, id, None).await?;
     let title =
         source.title_column().ok_or_else(|| BoardError::Refused("it has no title property".into()))?;
     let tracker = (archive == BoardCollection::Tasks).then(|| TrackerColumns::bind(&source, schema));

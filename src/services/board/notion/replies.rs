@@ -147,7 +147,7 @@ impl Page {
     }
 
     pub fn link(&self) -> String {
-        self.url.clone().unwrap_or_else(|| super::failure::page_url(&self.id))
+        self.url.clone().unwrap_or_else(|| page_url(&self.id))
     }
 
     pub fn title(&self) -> String {
@@ -250,4 +250,8 @@ impl Comment {
     pub fn author_kind(&self) -> Option<&str> {
         self.display_name["type"].as_str()
     }
+}
+
+pub fn page_url(id: &str) -> String {
+    format!("https://app.notion.com/p/{}", id.replace('-', ""))
 }

@@ -5,8 +5,9 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::client::{Call, Client};
-use super::failure::{Failure, HOW_TO_SHARE, page_url};
-use super::replies::{Column, DataSource, Database, List, Page, plain_text};
+use super::collection::source_id;
+use super::failure::{Failure, HOW_TO_SHARE};
+use super::replies::{Column, DataSource, List, Page, page_url, plain_text};
 use crate::config::NotionSettings;
 use crate::services::board::{BoardError, BoardResult};
 
@@ -68,25 +69,10 @@ impl Survey {
 
     /// `id` is a database's or a data source's.
     pub async fn database(&self, id: &str) -> BoardResult<Outline> {
-        let refuse = |why: String| Err(BoardError::Refused(why));
-        let database: Database = match self.client.send(&Call::get(format!("databases/{id}"))).await {
-            Err(Failure::Invalid(message)) if message.contains("is a page") => {
-                return refuse(
-                    "the link leads to a page; open the database as a full page, then Copy link".into(),
-                );
-            }
-            Err(Failure::NotFound(_) | Failure::Invalid(_)) => return self.source(id).await,
-            outcome => outcome?,
-        };
-        match &database.data_sources[..] {
-            _ if database.in_trash => refuse("the database is in Notion's trash; restore it".into()),
-            [only] => Ok(Outline { link: page_url(id), ..self.source(&only.id).await? }),
-            [] => refuse(format!("this is a linked view; link to the original, and {HOW_TO_SHARE}")),
-            several => {
-                let listed: Vec<_> = several.iter().map(|one| format!("{} ({})", one.name, one.id)).collect();
-                refuse(format!("it has several data sources; give the id of one: {}", listed.join(", ")))
-            }
-        }
+        let source =
+            source_id(&self.client, id).await?.map_err(|why| BoardError::Refused(why.to_string()))?;
+        let outline = self.source(&source).await?;
+        Ok(if source == id { outline } else { Outline { link: page_url(id), ..outline } })
     }
 
     pub async fn source(&self, id: &str) -> BoardResult<Outline> {

@@ -2,7 +2,7 @@
 
 use super::client::{Call, Client};
 use super::collection::Binding;
-use super::failure::Outcome;
+use super::failure::{HOW_TO_ADD, Outcome};
 use super::replies::{Cell, Column, DataSource, Named, Page};
 use super::{facts, requests};
 use crate::config::Problem;
@@ -34,17 +34,10 @@ impl Binding for TrackerColumns {
                 names.status,
                 listed(choices)
             );
-            Problem::new(
-                &schema.file,
-                "properties.status",
-                cause,
-                "add it in Notion, or name the right one here",
-            )
+            Problem::new(&schema.file, "properties.status", cause, HOW_TO_ADD)
         })?;
-        let untitled =
-            || Problem::new(&schema.file, Self::KEY, "it has no title property", "link to another database");
         let tracker = TrackerColumns {
-            title: source.title_column().ok_or_else(untitled)?.clone(),
+            title: Self::title_column(source, schema)?,
             source: source.id.clone(),
             status: status.clone(),
             priority: source.column(&names.priority).cloned(),
@@ -76,12 +69,7 @@ impl TrackerColumns {
             let options = listed(self.status.options().iter().map(|option| &option.name));
             let cause =
                 format!("the tracker's `{}` has no option `{name}` (it has: {options})", self.status.name);
-            Problem::new(
-                &schema.file,
-                format!("stages.{}", stage.key()),
-                cause,
-                "add it in Notion, or name the right one here",
-            )
+            Problem::new(&schema.file, format!("stages.{}", stage.key()), cause, HOW_TO_ADD)
         })
     }
 

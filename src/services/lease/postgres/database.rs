@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
@@ -15,8 +15,8 @@ use tokio_postgres::{Client, Row};
 
 use super::target::Target;
 use crate::base::text::{cut, words};
-use crate::config::Config;
 use crate::config::table::Read;
+use crate::config::{Config, Fixable};
 
 const FORMAT: i32 = 1;
 const CALL_LIMIT: Duration = Duration::from_secs(10);
@@ -118,7 +118,11 @@ impl Database {
                 } else {
                     format!("check the server, and the URL in {}", self.url_env)
                 };
-                anyhow!("PostgreSQL cannot be used: {}; {fix}", cut::line(&format!("{error:#}"), 500))
+                Fixable::new(
+                    format!("PostgreSQL cannot be used: {}", cut::line(&format!("{error:#}"), 500)),
+                    fix,
+                )
+                .into()
             },
         )
     }

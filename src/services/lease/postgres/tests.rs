@@ -1,3 +1,5 @@
+//! Tests of leases against a real PostgreSQL server.
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;

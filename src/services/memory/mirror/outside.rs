@@ -20,9 +20,7 @@ pub fn outside_program(config: &Config) -> Option<&[String]> {
 pub async fn call_outside(program: &[String], config: &Config, org: &Org) -> Result<String> {
     let mut vars = config.child_vars(org)?;
     vars.set(NESTED, "1");
-    if let Ok(token) = config.notion_token(org) {
-        vars.set(&org.notion_token_env, token);
-    }
+    config.add_board_token(org, &mut vars);
     let spawn = Spawn::new(&[program, &["mirror".into(), org.name.clone()]].concat(), &config.root, &vars);
     let output = spawn.output(TIME_LIMIT, OUTPUT_LIMIT).await.context("agent_ctx_bin")?;
     if !output.succeeded() {

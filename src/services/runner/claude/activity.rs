@@ -1,12 +1,10 @@
 //! What a live run is doing, from the end of what it has written.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::event::Event;
 use crate::base::clock::Time;
-use crate::base::text::{cut, secrets};
+use crate::base::text::{cut, file, secrets};
 
 const TAIL: u64 = 256 << 10;
 const LONGEST: usize = 160;
@@ -53,9 +51,6 @@ fn doing(newest_first: impl Iterator<Item = Event>) -> String {
 
 /// `None` for a file that is missing or empty.
 fn tail(path: &Path) -> Option<(Vec<u8>, Time)> {
-    let mut file = File::open(path).ok()?;
-    let (metadata, mut tail) = (file.metadata().ok()?, Vec::new());
-    file.seek(SeekFrom::Start(metadata.len().saturating_sub(TAIL))).ok()?;
-    file.take(TAIL).read_to_end(&mut tail).ok().filter(|length| *length > 0)?;
-    Some((tail, metadata.modified().ok()?.into()))
+    let tail = file::read_tail(path, TAIL).ok().filter(|tail| !tail.is_empty())?;
+    Some((tail, path.metadata().ok()?.modified().ok()?.into()))
 }

@@ -47,20 +47,17 @@ fn is_pinned(name: &str) -> bool {
 
 /// The `env` block of the worker's settings: each such variable at the value that `vars` gives it, or empty.
 pub fn pinned_vars(vars: &Vars, folders: &[&Path]) -> BTreeMap<String, String> {
-    let named_by_repo = folders.iter().flat_map(|folder| repository_settings(folder)).flat_map(|settings| {
-        settings["env"].as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect::<Vec<_>>()
-    });
+    let settings: Vec<_> = folders.iter().flat_map(|folder| repository_settings(folder)).collect();
+    let named_by_repo = settings.iter().flat_map(variable_names);
     let is_foreign_login = |name: &str| name == LOGIN_TOKEN && vars.get(LOGIN_TOKEN).is_none();
     let names =
         named_by_repo.chain(vars.0.keys().cloned()).filter(|name| is_pinned(name) || is_foreign_login(name));
     let names = names.chain(ALWAYS_PINNED.map(String::from));
-    names
-        .map(|name| (vars.0.get(&name).cloned().unwrap_or_default(), name))
-        .map(|(value, name)| match name.as_str() {
-            BASE_URL if value.is_empty() => (name, DEFAULT_BASE_URL.into()),
-            _ => (name, value),
-        })
-        .collect()
+    let pin = |name: String| match vars.0.get(&name).cloned().unwrap_or_default() {
+        value if value.is_empty() && name == BASE_URL => (name, DEFAULT_BASE_URL.into()),
+        value => (name, value),
+    };
+    names.map(pin).collect()
 }
 
 /// The Claude settings of a folder and of those above it, as far as the repository's top.
@@ -111,6 +108,9 @@ pub fn verify(
     Ok(())
 }
 
+pub fn variable_names(settings: &Value) -> impl Iterator<Item = String> {
+    settings["env"].as_object().into_iter().flatten().map(|(name, _)| name.clone())
+}
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -278,10 +278,7 @@ pub(super) fn ending_without_result(progress: &Progress, exit: Option<Exit>, std
     }
     let kind = if progress.model.is_some() || progress.worked { Fault::CliCrash } else { Fault::CliStart };
     let how = exit.map_or("closed its output".into(), |exit| exit.to_string());
-    let said = stderr
-        .lines()
-        .rfind(|line| !line.trim().is_empty())
-        .map(|line| format!(": {}", cut::line(line, 300)));
+    let said = cut::last_line(stderr).map(|line| format!(": {line}"));
     Ending::fault(kind, format!("Claude Code {how} without a result{}", said.unwrap_or_default()))
 }
 

@@ -167,7 +167,7 @@ pub fn read(events: &Path) -> Vec<Said> {
     });
     if left_out > 0 {
         let gap = format!("{} left out here; `agent-worker logs` shows all.", words::count(left_out, "step"));
-        first.push(Said::new(Kind::Note, &gap));
+        first.push(Said::note(&gap));
     }
     first.extend(last);
     first.extend(outcome.err().map(|error| Said::fault(&format!("The stream cannot be read: {error}"))));

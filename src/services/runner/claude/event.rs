@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::text::cut;
+use crate::base::text::{cut, secrets};
 use crate::model::{Denial, Totals};
 use crate::services::runner::Limits;
 
@@ -146,16 +146,23 @@ impl ToolCall {
         ToolCall { id: text_of(&block["id"]), name: text_of(&block["name"]), input: block["input"].clone() }
     }
 
+    /// From a hook's event or a listed denial, which have no id.
+    pub(super) fn named_in(event: &Value) -> ToolCall {
+        ToolCall { id: String::new(), name: text_of(&event["tool_name"]), input: event["tool_input"].clone() }
+    }
+
+    /// The file that it reads or edits.
+    pub(super) fn file(&self) -> Option<&str> {
+        self.input["file_path"].as_str().or(self.input["notebook_path"].as_str())
+    }
+
     /// The tool and what it was aimed at, on one line.
     pub fn summary(&self) -> String {
         const TARGETS: [&str; 9] =
             ["command", "file_path", "pattern", "url", "query", "title", "description", "skill", "path"];
         let target = TARGETS.iter().find_map(|key| self.input[key].as_str()).unwrap_or_default();
         // Masked before the cut, which could otherwise leave half a secret.
-        cut::line(
-            &crate::base::text::secrets::mask(&format!("{} {}", self.name, cut::head(target, 2000))),
-            160,
-        )
+        cut::line(&secrets::mask(&format!("{} {}", self.name, cut::head(target, 2000))), 160)
     }
 }
 
@@ -172,13 +179,7 @@ impl ToolResult {
 impl TurnResult {
     fn of(event: &Value) -> TurnResult {
         let errors = || items(&event["errors"]).filter_map(Value::as_str).collect::<Vec<_>>().join("; ");
-        let denial = |denied: &Value| {
-            Denial::of(&ToolCall {
-                id: String::new(),
-                name: text_of(&denied["tool_name"]),
-                input: denied["tool_input"].clone(),
-            })
-        };
+        let denial = |denied: &Value| Denial::of(&ToolCall::named_in(denied));
         TurnResult {
             is_error: event["is_error"] == true,
             terminal_reason: text_of(&event["terminal_reason"]),

@@ -74,15 +74,10 @@ impl Hooked {
     }
 
     fn call_of(&self, event: &Value) -> Call {
-        let call = ToolCall {
-            id: String::new(),
-            name: text_of(&event["tool_name"]),
-            input: event["tool_input"].clone(),
-        };
+        let call = ToolCall::named_in(event);
         let (name, input) = (call.name.as_str(), &call.input);
-        let file = ["file_path", "notebook_path"].iter().find_map(|key| input[key].as_str());
         let is_hinted = self.is_read_only.get().and_then(|hints| hints.get(name)) == Some(&true);
-        let effect = match (name, file, name.strip_prefix("mcp__worker__")) {
+        let effect = match (name, call.file(), name.strip_prefix("mcp__worker__")) {
             ("Bash", ..) => Effect::Shell(text_of(&input["command"])),
             ("Edit" | "Write" | "NotebookEdit", Some(file), _) => {
                 let path = paths::real(&Path::new(&text_of(&event["cwd"])).join(paths::expand(file)));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use crate::base::text::{cut, words};
 use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
 use crate::config::session_settings::{McpServer, SessionSettings};
-use crate::config::{Config, Org, paths};
+use crate::config::{Config, Fixable, Org, paths};
 use crate::model::{Ending, Fault, SessionState};
 use crate::services::runner::Launch;
 use crate::services::runner::interface::Runner;
@@ -39,7 +39,12 @@ pub fn keep_offline(vars: &mut Vars) {
 /// The version, and then the pre-flight of a real run, with an empty Claude folder and a made-up token.
 pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
     let scratch = tempfile::Builder::new().prefix("agent-worker-doctor-").tempdir();
-    let scratch = scratch.context("cannot make a scratch folder; set TMPDIR to one that you can write to")?;
+    let scratch = scratch.map_err(|error| {
+        Fixable::new(
+            "cannot make a scratch folder",
+            format!("set TMPDIR to one that you can write to: {error}"),
+        )
+    })?;
     let (cwd, claude_dir) = (scratch.path().join("work"), scratch.path().join("claude"));
     [&cwd, &claude_dir].into_iter().try_for_each(std::fs::create_dir)?;
     let mut vars = config.child_vars(org)?;
@@ -178,14 +183,10 @@ pub fn is_always_sandboxed(config: &Config) -> bool {
 pub fn diversions_in(checkout: &Path) -> Vec<String> {
     let mut names = Vec::new();
     for settings in billing::repository_settings(checkout) {
-        let variables = settings["env"].as_object().into_iter().flatten().map(|(name, _)| name.clone());
-        names.extend(variables.filter(|name| diverts_claude(name)));
-        names.extend(
-            settings["apiKeyHelper"]
-                .as_str()
-                .filter(|helper| !helper.is_empty())
-                .map(|_| "apiKeyHelper".into()),
-        );
+        names.extend(billing::variable_names(&settings).filter(|name| diverts_claude(name)));
+        if settings["apiKeyHelper"].as_str().is_some_and(|helper| !helper.is_empty()) {
+            names.push("apiKeyHelper".into());
+        }
     }
     names
 }

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use super::{billing, permissions};
 use crate::base::process::{self, Spawn, Vars};
 use crate::base::text::file;
 use crate::config::environment::LOGIN_TOKEN;
-use crate::config::paths;
 use crate::config::session_settings::McpServer;
-use crate::model::SessionState;
+use crate::config::{Fixable, paths};
 use crate::services::runner::{Launch, skills};
 
 /// The CLI's own limit on a call to the worker's tools. Each of them keeps a shorter one.
@@ -43,11 +42,9 @@ impl Launch<'_> {
         argv.extend(fixed.split_whitespace().map(String::from));
         argv.extend(self.is_watched.then(|| "--include-partial-messages".into()));
         let mut flag = |name: &str, value: String| argv.extend([name.to_string(), value]);
-        match &self.known {
-            SessionState { established: false, .. } => flag("--session-id", self.session_id.clone()),
-            SessionState { runner_id, .. } => {
-                flag("--resume", runner_id.clone().unwrap_or(self.session_id.clone()))
-            }
+        match self.known.established {
+            true => flag("--resume", self.known.runner_id.clone().unwrap_or(self.session_id.clone())),
+            false => flag("--session-id", self.session_id.clone()),
         }
         flag("--permission-mode", settings.permission_mode.into());
         flag("--max-turns", settings.max_turns.to_string());
@@ -165,7 +162,7 @@ fn expand(text: &str, vars: &Vars) -> Result<String> {
     let value = vars
         .get(name)
         .or(default)
-        .ok_or_else(|| anyhow!("{name} is not set for this org; add it to the `env` file"))?;
+        .ok_or_else(|| Fixable::new(format!("{name} is not set for this org"), "add it to the `env` file"))?;
     Ok(format!("{before}{value}{}", expand(after, vars)?))
 }
 

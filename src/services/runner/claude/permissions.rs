@@ -23,10 +23,7 @@ pub fn offered(settings: &SessionSettings) -> String {
 }
 
 pub fn allow_rules(settings: &SessionSettings, readable: &[PathBuf]) -> Vec<String> {
-    let servers = settings
-        .mcp_servers
-        .iter()
-        .flat_map(|server| server.allow.iter().map(|glob| server_rule(&server.name, glob)));
+    let servers = settings.mcp_servers.iter().flat_map(|server| server_rules(&server.name, &server.allow));
     let commands = settings.allowed_commands.iter().map(|line| command_rule(line));
     let reads = readable.iter().map(|folder| format!("Read({}/**)", pattern(&paths::real(folder))));
     ["mcp__worker", "Skill"]
@@ -57,15 +54,14 @@ pub fn deny_rules(settings: &SessionSettings, denied: &[PathBuf], needed: &[Path
             open.extend(std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
         }
     }
-    let servers = settings
-        .mcp_servers
-        .iter()
-        .flat_map(|server| server.deny.iter().map(|glob| server_rule(&server.name, glob)));
+    let servers = settings.mcp_servers.iter().flat_map(|server| server_rules(&server.name, &server.deny));
     rules.into_iter().chain(servers).collect()
 }
 
-fn server_rule(server: &str, glob: &str) -> String {
-    if glob == "*" { format!("mcp__{server}") } else { format!("mcp__{server}__{glob}") }
+fn server_rules(server: &str, globs: &[String]) -> impl Iterator<Item = String> {
+    globs.iter().map(
+        move |glob| if glob == "*" { format!("mcp__{server}") } else { format!("mcp__{server}__{glob}") },
+    )
 }
 
 /// An absolute path in a rule starts with two slashes, and follows gitignore's syntax.

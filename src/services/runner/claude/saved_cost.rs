@@ -1,11 +1,10 @@
 //! What the CLI wrote into its transcript of a session's cost. It does so on its way out, with or without a result.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::base::text::file;
 use crate::model::{SessionState, Totals};
 use crate::services::runner::Progress;
 
@@ -42,7 +41,9 @@ impl SavedCost {
     fn read(transcripts: &Path, session_id: &str) -> SavedCost {
         let projects = std::fs::read_dir(transcripts).into_iter().flatten().flatten();
         let mut files = projects.map(|project| project.path().join(format!("{session_id}.jsonl")));
-        let Some(tail) = files.find_map(|file| tail(&file).ok()) else { return SavedCost::Unknown };
+        let Some(tail) = files.find_map(|path| file::read_tail(&path, TAIL).ok()) else {
+            return SavedCost::Unknown;
+        };
         let totals = |line: &[u8]| {
             let record: Value = serde_json::from_slice(line).ok()?;
             let result =
@@ -51,11 +52,4 @@ impl SavedCost {
         };
         tail.rsplit(|byte| *byte == b'\n').find_map(totals).map_or(SavedCost::Nothing, SavedCost::Totals)
     }
-}
-
-fn tail(path: &Path) -> std::io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
-    file.take(TAIL).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -88,8 +88,7 @@ impl Signature {
         let cwd = paths::text(cwd);
         let relative =
             |text: &str| text.replace(&format!("cd {cwd} && "), "").replace(&format!("{cwd}/"), "");
-        let file = ["file_path", "notebook_path"].iter().find_map(|key| call.input[key].as_str());
-        let file = file.map(|file| relative(file).trim_start_matches("./").to_string());
+        let file = call.file().map(|file| relative(file).trim_start_matches("./").to_string());
         let (target, effect) = match (call.name.as_str(), file, call.input["command"].as_str()) {
             ("Read", Some(file), _) => (file.clone(), Effect::ReadsFile(file)),
             ("Edit" | "MultiEdit" | "Write" | "NotebookEdit", Some(file), _) => {

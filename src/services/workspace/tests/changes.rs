@@ -1,3 +1,5 @@
+//! Tests of the list of changes and the patch.
+
 use super::scene::Scene;
 
 const TREE: &str = "w/acme/t/site";

@@ -1,3 +1,5 @@
+//! Tests of workspaces, with real git.
+
 mod changes;
 mod naming;
 mod prepare;

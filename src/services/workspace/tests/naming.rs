@@ -1,3 +1,5 @@
+//! Tests of repository, folder and branch names.
+
 use std::collections::HashSet;
 
 use super::scene::Scene;

@@ -1,3 +1,5 @@
+//! Tests of preparing a workspace.
+
 use std::time::Duration;
 
 use super::scene::{LIMIT, Scene};

@@ -39,5 +39,5 @@ pub async fn postgres(config: &Config) -> Option<Finding> {
 }
 
 fn failure(check: &str, error: &anyhow::Error) -> Finding {
-    Finding::of_message(check, &format!("{error:#}"), "see docs/guide/hosts.md")
+    Finding::of_error(check, error, "see docs/guide/hosts.md")
 }

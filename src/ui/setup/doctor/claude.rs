@@ -13,7 +13,7 @@ pub async fn check(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     // An org whose `env_file` is at fault has a finding of its own.
     if let Some(org) = config.orgs.iter().find(|org| config.org_vars(org).is_ok()) {
-        let could_not_try = |error| vec![Finding::of_message("claude", &format!("{error:#}"), "try again")];
+        let could_not_try = |error| vec![Finding::of_error("claude", &error, "try again")];
         findings.extend(inspect::cli(config, org).await.unwrap_or_else(could_not_try));
     }
     findings.extend(diverting_variables(&config.vars));

@@ -60,9 +60,7 @@ pub fn session(
         let key = format!("mcp_servers.{}", server.name);
         match inspect::server_argv(server, &vars) {
             Ok(argv) => findings.extend(program(check, &key, &argv, cwd, &vars)),
-            Err(error) => {
-                findings.push(Finding::of_message(check, &format!("{key}: {error:#}"), "correct it"))
-            }
+            Err(error) => findings.push(Finding::of_error(check, &error.context(key), "correct it")),
         }
     }
     findings

@@ -1,3 +1,5 @@
+//! A Notion board on the stand-in server, for tests.
+
 use std::path::Path;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! Tests of the Notion board.
+
 mod columns;
 mod faults;
 pub mod fixture;

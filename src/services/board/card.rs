@@ -1,0 +1,67 @@
+//! A task as a board gives it: the card, its text and its comments.
+
+use super::Attachment;
+use crate::base::clock::Time;
+use crate::config::Problem;
+use crate::config::schema::Stage;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Card {
+    pub id: String,
+    pub title: String,
+    /// A link, or a file's path.
+    pub url: String,
+    /// As the board spells it.
+    pub status: String,
+    pub stage: Option<Stage>,
+    /// Lower goes first; none goes last.
+    pub priority: Option<f64>,
+    pub created: Time,
+    /// Ids of cards.
+    pub blocked_by: Vec<String>,
+    pub route: Route,
+    pub last_editor: Option<String>,
+}
+
+/// What a card itself says about its workplace. Equal routes lead to equal repositories.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// Each filled property of the workplace path, by its position there, with its names or ids.
+    pub filled: Vec<(usize, Vec<String>)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub cards: Vec<Card>,
+    /// Task files that could not be read.
+    pub broken: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Body {
+    /// Markdown, without the worker's own notes.
+    pub text: String,
+    pub incomplete: bool,
+    /// Those that came with the text. Their links in it have lost the signature, which changes on every read.
+    pub files: Vec<Attachment>,
+}
+
+#[derive(Debug, Default)]
+pub struct InlineComments {
+    pub comments: Vec<Comment>,
+    /// The card has more blocks than are looked at.
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Comment {
+    /// Stays the same while other comments come and go.
+    pub id: String,
+    pub text: String,
+    /// The board's id of whoever wrote it, if the board records that.
+    pub author: Option<String>,
+    pub by_worker: bool,
+    /// The text that an inline comment is on.
+    pub passage: Option<String>,
+    pub files: Vec<Attachment>,
+}
