@@ -1,4 +1,4 @@
-//! The one HTTP client.
+//! The shared HTTP client.
 
 use std::error::Error;
 use std::sync::OnceLock;

@@ -1,4 +1,4 @@
-//! Plumbing that knows nothing of tasks or boards.
+//! General helpers that do not depend on tasks or boards.
 
 pub mod clock;
 pub mod http;

@@ -1,4 +1,4 @@
-//! The `approval` key: which tool calls wait for a yes, and who gives it.
+//! The `approval` key: which tool calls need approval, and who gives it.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -15,7 +15,7 @@ pub struct Budget {
     pub day_usd: Option<f64>,
     pub week_usd: Option<f64>,
     pub day_runs: Option<u32>,
-    /// The share of each subscription window that is the operator's.
+    /// The fraction of each subscription window that is kept free for the operator.
     pub reserve: Option<f64>,
     pub hours: Option<Hours>,
 }

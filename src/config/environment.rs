@@ -1,4 +1,4 @@
-//! The worker's variables, from its process and the `env` file, and the share of them that a child gets.
+//! The worker's variables, from its process and the `env` file, and those of them that a child gets.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -35,7 +35,7 @@ pub fn is_withheld(name: &str) -> bool {
         "MEMORY_PRESSURE_WATCH",
         "MEMORY_PRESSURE_WRITE",
         "CREDENTIALS_DIRECTORY",
-        // Left by a git hook that started the worker; they would aim every git call at that repository.
+        // Left by a git hook that started the worker; they would point every git call at that repository.
         "GIT_DIR",
         "GIT_WORK_TREE",
         "GIT_INDEX_FILE",

@@ -1,4 +1,4 @@
-//! Notion ids, out of whatever a person pasted.
+//! Extracts Notion ids from pasted links.
 
 use url::Url;
 

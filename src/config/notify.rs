@@ -8,7 +8,7 @@ pub struct NotifySettings {
     pub command: Option<Vec<String>>,
     /// The variable that holds the address, which is a secret.
     pub webhook_env: Option<String>,
-    /// `None` goes by the address.
+    /// With `None`, the address decides the format.
     pub format: Option<Format>,
 }
 

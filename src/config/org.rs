@@ -21,7 +21,7 @@ pub struct Org {
     pub folders: Vec<PathBuf>,
     pub layer: PathBuf,
     pub max_sessions: Option<usize>,
-    /// Holds beside the worker's own.
+    /// Applies in addition to the worker's budget.
     pub budget: Budget,
     pub tasks: TaskSettings,
     pub repos: Vec<(String, TaskSettings)>,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// A mistake in a file that a person wrote: where it is, what is wrong and how to mend it.
+/// A mistake in a file that a person wrote: where it is, what is wrong and how to fix it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{}; {fix}", self.finding())]
 pub struct Problem {

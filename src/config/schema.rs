@@ -247,12 +247,13 @@ fn stages(table: &mut Table) -> Read<Stages> {
             stages.0[stage as usize] = name;
         }
     }
-    // A hand-back or a proposal into the Ready gate would run for ever.
-    for gate in [Stage::Ready, Stage::InProgress] {
-        let is_twin = |other: &Stage| *other != gate && words::same(stages.name(*other), stages.name(gate));
-        if let Some(twin) = Stage::ALL.into_iter().find(is_twin) {
-            let cause = format!("`{}` is also the name of `{}`", stages.name(gate), gate.key());
-            return Err(table.problem(twin.key(), cause, "give each of them its own status"));
+    // If another stage had one of these names, a card that was handed back or proposed would run again and again.
+    for stage in [Stage::Ready, Stage::InProgress] {
+        let has_same_name =
+            |other: &Stage| *other != stage && words::same(stages.name(*other), stages.name(stage));
+        if let Some(other) = Stage::ALL.into_iter().find(has_same_name) {
+            let cause = format!("`{}` is also the name of `{}`", stages.name(stage), stage.key());
+            return Err(table.problem(other.key(), cause, "give each of them its own status"));
         }
     }
     Ok(stages)

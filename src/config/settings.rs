@@ -40,7 +40,7 @@ pub struct Config {
     pub dashboard: Option<DashboardSettings>,
     pub notion: NotionSettings,
     pub postgres: PostgresSettings,
-    /// The process's variables over those of the `env` file.
+    /// The variables of the `env` file, overridden by those of the process.
     pub vars: Vars,
     pub warnings: Vec<Problem>,
 }
@@ -115,7 +115,7 @@ impl Config {
         self.file.with_file_name("env")
     }
 
-    /// What belongs to the worker, and is no session's business.
+    /// The worker's own files, which no session may read.
     pub fn own_files(&self) -> Vec<PathBuf> {
         let env_files = self.orgs.iter().filter_map(|org| org.env_file.clone());
         env_files.chain([self.file.clone(), self.env_file(), self.state_dir.clone()]).collect()
@@ -185,7 +185,7 @@ impl Config {
         Ok(vars)
     }
 
-    /// What any child inherits, with `more` over it.
+    /// What any child inherits, with `more` overriding it.
     pub fn vars_with(&self, more: Vars) -> Vars {
         let mut vars = self.vars.clone();
         vars.0.extend(more.0);

@@ -53,7 +53,7 @@ impl<'a> Table<'a> {
         Problem::new(self.file, self.place_of(key), cause, fix)
     }
 
-    /// For a required key. A misspelling of it explains more than its absence does.
+    /// For a required key. If a key looks like a misspelling of it, the error names that key.
     pub fn missing(&self, key: &str, example: &str) -> Problem {
         let typed = self.entries.iter().map(|(typed, _)| typed);
         let is_typo =
@@ -180,7 +180,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Ends the reading: every key that nobody asked for is a mistake.
+    /// Fails if the map has a key that was never read.
     pub fn finish(self) -> Read<()> {
         self.unknown_keys().into_iter().next().map_or(Ok(()), Err)
     }

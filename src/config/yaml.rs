@@ -41,16 +41,17 @@ impl Node {
 /// `first_line` is the line of `file` on which `text` starts.
 pub fn parse(file: &Path, text: &str, first_line: usize) -> Result<Node, Problem> {
     let text = "\n".repeat(first_line.saturating_sub(1)) + text;
-    let mended = mend_spaces(&text);
-    if let Some(limit) = excess(&text).or_else(|| (mended != text).then(|| excess(&mended)).flatten()) {
+    let normalized = normalize_spaces(&text);
+    if let Some(limit) = excess(&text).or_else(|| (normalized != text).then(|| excess(&normalized)).flatten())
+    {
         let cause = format!("its YAML is past the limit of {limit}");
         return Err(Problem::new(file, "", cause, "make it smaller or flatter, and use fewer `*` aliases"));
     }
-    // Inside a value these spaces may be meant, so they are only mended where they broke the structure.
+    // Inside a value these spaces may be meant, so they are only replaced where they broke the structure.
     let result = match read(&text) {
-        Ok(node) if mended == text || !has_odd_key(&node) => Ok(node),
-        Ok(node) => Ok(read(&mended).unwrap_or(node)),
-        Err(error) => read(&mended).map_err(|_| error),
+        Ok(node) if normalized == text || !has_no_break_space_in_key(&node) => Ok(node),
+        Ok(node) => Ok(read(&normalized).unwrap_or(node)),
+        Err(error) => read(&normalized).map_err(|_| error),
     };
     result.map_err(|error| {
         let place = error.location().map(|at| format!("line {}", at.line())).unwrap_or_default();
@@ -70,14 +71,14 @@ pub fn quote(text: &str) -> String {
     }
 }
 
-/// The limit that the text passes, found before anything is built from it.
+/// The limit that the text exceeds, found before anything is built from it.
 fn excess(text: &str) -> Option<String> {
     let brackets = || text.match_indices(['[', '{']).map(|(at, _)| at);
     if brackets().nth(MOST_BRACKETS).is_some() {
         return Some(format!("{MOST_BRACKETS} opening brackets"));
     }
     // The parser reads all before it reports, in time that grows with the square of the depth.
-    // Ever longer beginnings keep it from going far past the limit.
+    // Parsing longer and longer prefixes stops it soon after the limit.
     brackets().step_by(BRACKETS_PER_STEP).skip(1).chain([text.len()]).find_map(|end| {
         let mut size = Size::new(text);
         let _ = (&mut size).deserialize(serde_yaml::Deserializer::from_str(&text[..end]));
@@ -95,7 +96,7 @@ fn read(text: &str) -> Result<Node, serde_yaml::Error> {
 }
 
 /// Tabs as indentation, and the no-break spaces that come with text copied from a web page.
-fn mend_spaces(text: &str) -> String {
+fn normalize_spaces(text: &str) -> String {
     let lines = text.split('\n').map(|line| {
         let line = line.replace('\u{a0}', " ");
         let rest = line.trim_start_matches([' ', '\t']);
@@ -104,10 +105,12 @@ fn mend_spaces(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-fn has_odd_key(node: &Node) -> bool {
+fn has_no_break_space_in_key(node: &Node) -> bool {
     match node {
-        Node::Map(entries) => entries.iter().any(|(key, value)| key.contains('\u{a0}') || has_odd_key(value)),
-        Node::List(items) => items.iter().any(has_odd_key),
+        Node::Map(entries) => {
+            entries.iter().any(|(key, value)| key.contains('\u{a0}') || has_no_break_space_in_key(value))
+        }
+        Node::List(items) => items.iter().any(has_no_break_space_in_key),
         Node::Text(text) => text.contains(":\u{a0}"),
         Node::Null => false,
     }

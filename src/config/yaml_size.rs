@@ -1,4 +1,4 @@
-//! Measures a document with its aliases written out, keeping none of it, and stops at the first limit passed.
+//! Measures a document with its aliases written out, keeping none of it, and stops at the first limit exceeded.
 
 use std::fmt;
 
@@ -18,7 +18,7 @@ pub struct Size {
     depth: usize,
     /// The parser does not tell how long a number's text was, so each counts as the longest possible.
     number_length: usize,
-    /// The limit that was passed.
+    /// The limit that was exceeded.
     pub excess: Option<String>,
 }
 

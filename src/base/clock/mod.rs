@@ -74,7 +74,7 @@ pub fn before(time: Time, span: Duration) -> Time {
     TimeDelta::from_std(span).ok().and_then(|span| time.checked_sub_signed(span)).unwrap_or(Time::UNIX_EPOCH)
 }
 
-/// A wall-clock time that repeats is its first time round, and one that is skipped is the first moment after it.
+/// A wall-clock time that repeats gives its first instance. One that is skipped gives the end of the gap.
 pub fn moment(local: NaiveDateTime, zone: Tz) -> Option<Time> {
     zone.from_local_datetime(&local).earliest().map(|time| time.to_utc()).or_else(|| zone.end_of_gap(local))
 }

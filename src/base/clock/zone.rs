@@ -32,17 +32,17 @@ impl Tz {
     /// In any letter case.
     pub fn named(name: &str) -> Option<Tz> {
         let rules = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown())?;
-        Some(Tz::kept(rules.iana_name().unwrap_or("UTC").into(), rules))
+        Some(Tz::intern(rules.iana_name().unwrap_or("UTC").into(), rules))
     }
 
     /// A value of `TZ`: a name, the path of a zone's file, or a POSIX rule.
     pub fn of_variable(value: &str) -> Option<Tz> {
         let name = value.trim_start_matches(':').rsplit("/zoneinfo/").next()?;
-        Tz::named(name).or_else(|| Some(Tz::kept(value.into(), TimeZone::posix(value).ok()?)))
+        Tz::named(name).or_else(|| Some(Tz::intern(value.into(), TimeZone::posix(value).ok()?)))
     }
 
-    /// Each zone is kept once, and for good, so that a `Tz` can be copied.
-    fn kept(name: String, rules: TimeZone) -> Tz {
+    /// Leaks each zone once, so that a `Tz` can be copied.
+    fn intern(name: String, rules: TimeZone) -> Tz {
         static KNOWN: Mutex<BTreeMap<String, Tz>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock();
         *known
@@ -66,7 +66,7 @@ impl Tz {
     }
 }
 
-/// Beyond the years that `jiff` knows, the nearest offset holds.
+/// Clamps to the range of years that `jiff` supports.
 fn timestamp(utc: &NaiveDateTime) -> Timestamp {
     let second = utc.and_utc().timestamp();
     Timestamp::from_second(second).unwrap_or(if second < 0 { Timestamp::MIN } else { Timestamp::MAX })

@@ -60,7 +60,7 @@ impl Output {
         self.exit == Exit::Code(0)
     }
 
-    /// How it ended and the last thing it said, on one line.
+    /// How it ended and its last line of output, on one line.
     pub fn failure(&self) -> String {
         let last = cut::last_line(&self.stderr).or_else(|| cut::last_line(&self.stdout));
         last.map_or(self.exit.to_string(), |line| format!("{}: {line}", self.exit))
@@ -142,7 +142,7 @@ impl Spawn {
     }
 }
 
-/// Takes the pipe away at its end; without one it never resolves.
+/// Sets `pipe` to `None` at end of file. Never resolves if it is `None`.
 async fn next_chunk(pipe: &mut Option<impl AsyncRead + Unpin>) -> Vec<u8> {
     let Some(reader) = pipe else { return std::future::pending().await };
     let mut chunk = Vec::with_capacity(16 * 1024);

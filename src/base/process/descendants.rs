@@ -1,6 +1,6 @@
-//! Finds and ends every process of a run, by marks that they inherit rather than by process id.
+//! Finds and ends every process of a run, by markers that they inherit rather than by process id.
 //!
-//! One mark is a variable. `env -i`, and servers that rewrite their title, lose it, so the other is a number
+//! One marker is a variable. `env -i`, and servers that rewrite their title, lose it, so the other is a number
 //! kept in a resource limit that Linux inherits but no longer enforces.
 
 use std::time::Duration;
@@ -25,25 +25,25 @@ pub trait ProcessTable: Send + Sync {
 }
 
 pub(super) fn limit_marker(run_id: &str) -> u64 {
-    let hash = Sha256::digest(run_id).iter().take(7).fold(0, |mark, byte| mark << 8 | u64::from(*byte));
+    let hash = Sha256::digest(run_id).iter().take(7).fold(0, |marker, byte| marker << 8 | u64::from(*byte));
     hash | 1 << 60
 }
 
-/// Runs between fork and exec. Where it fails, the variable is the only mark.
-pub(super) fn set_marker(mark: u64) {
+/// Runs between fork and exec. Where it fails, the variable is the only marker.
+pub(super) fn set_marker(marker: u64) {
     #[cfg(target_os = "linux")]
     {
         use nix::sys::resource::{Resource, getrlimit, setrlimit};
         let _ = getrlimit(Resource::RLIMIT_LOCKS)
-            .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_LOCKS, mark, hard));
+            .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_LOCKS, marker, hard));
     }
 }
 
 /// Returns how many processes it had to end.
 pub async fn end(table: &dyn ProcessTable, run_id: &str) -> usize {
     let mut ended = std::collections::HashSet::new();
-    for (signal, patience) in ESCALATION {
-        let deadline = Instant::now() + patience;
+    for (signal, wait) in ESCALATION {
+        let deadline = Instant::now() + wait;
         let mut pause = Duration::from_millis(2);
         while Instant::now() < deadline {
             let alive = table.marked(run_id);

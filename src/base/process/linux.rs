@@ -14,7 +14,7 @@ pub struct SystemProcesses;
 
 impl ProcessTable for SystemProcesses {
     fn marked(&self, run_id: &str) -> Vec<Pid> {
-        let (variable, mark) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_marker(run_id)));
+        let (variable, marker) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_marker(run_id)));
         let is_marked = |pid: &i32| {
             let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
             let is_zombie = || {
@@ -24,7 +24,7 @@ impl ProcessTable for SystemProcesses {
             };
             let has_variable =
                 || read("environ").split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes());
-            (String::from_utf8_lossy(&read("limits")).contains(&mark) || has_variable()) && !is_zombie()
+            (String::from_utf8_lossy(&read("limits")).contains(&marker) || has_variable()) && !is_zombie()
         };
         let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());

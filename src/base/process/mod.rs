@@ -1,4 +1,4 @@
-//! The one way to start a child, and to find its descendants again.
+//! Starts child processes and finds their descendants.
 
 mod capture;
 pub mod descendants;

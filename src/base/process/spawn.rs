@@ -18,7 +18,7 @@ pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub struct Spawn {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
-    /// If these name a run, the child and its descendants carry that run's mark.
+    /// If these name a run, the child and its descendants carry that run's marker.
     pub vars: Vars,
 }
 
@@ -56,13 +56,13 @@ impl Spawn {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.cwd).env_clear().envs(&self.vars.0).env("PWD", &self.cwd);
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        let mark = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_marker);
+        let marker = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_marker);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes only system calls that are safe between fork and exec, and allocates nothing.
         unsafe {
             command.pre_exec(move || {
                 nix::unistd::setsid()?;
-                mark.into_iter().for_each(descendants::set_marker);
+                marker.into_iter().for_each(descendants::set_marker);
                 Ok(())
             });
         }

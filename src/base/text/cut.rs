@@ -27,12 +27,12 @@ pub fn line(text: &str, limit: usize) -> String {
 
 /// The start and the end of `text`, with the gap marked, in at most `limit` characters.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
-    const ROOM_FOR_MARK: usize = 48;
+    const ROOM_FOR_GAP_NOTE: usize = 48;
     let length = text.chars().count();
     if length <= limit {
         return text.to_string();
     }
-    let half = limit.saturating_sub(ROOM_FOR_MARK) / 2;
+    let half = limit.saturating_sub(ROOM_FOR_GAP_NOTE) / 2;
     let start: String = text.chars().take(half).collect();
     let end: String = text.chars().skip(length - half).collect();
     format!("{start}\n[… {} characters left out …]\n{end}", length - 2 * half)

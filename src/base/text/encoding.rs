@@ -1,4 +1,4 @@
-//! Reads a file as people save it, and writes it back the same way.
+//! Detects a file's encoding, and writes text back in the same encoding.
 
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 

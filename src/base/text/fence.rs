@@ -1,4 +1,4 @@
-//! Keeps outside text from passing for the worker's own words, or for a terminal's commands.
+//! Escapes untrusted text, so that it cannot imitate the worker's prompt or control a terminal.
 
 use std::sync::LazyLock;
 
@@ -24,7 +24,7 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c))).collect()
 }
 
-/// Text that can neither close nor forge a block of the prompt.
+/// Escapes the tags that could close or forge a block of the prompt.
 pub fn inert(text: &str) -> String {
     let text = printable(text);
     match &*RESERVED {

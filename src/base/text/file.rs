@@ -45,7 +45,7 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Hidden files and what editors leave behind.
+/// Hidden files, and editors' backup and lock files.
 pub fn is_clutter(name: &str) -> bool {
     name.starts_with(['.', '#']) || name.starts_with("~$") || name.ends_with('~')
 }
@@ -65,7 +65,7 @@ pub fn can_write_in(folder: &Path) -> Result<(), String> {
         .map_err(|error| format!("cannot write in {}: {error}", nearest.display()))
 }
 
-/// A folder's files of these kinds, less the clutter, sorted by name.
+/// A folder's files with these extensions, sorted by name. Hidden and backup files are left out.
 pub fn list(folder: &Path, extensions: &[&str]) -> io::Result<Vec<std::path::PathBuf>> {
     let entries =
         fs::read_dir(folder)?.flatten().filter(|entry| !is_clutter(&entry.file_name().to_string_lossy()));

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use regex_lite::Regex;
 
 const MASK: &str = "[masked]";
-/// Masking a shorter value would eat ordinary words.
+/// Masking a shorter value would hide ordinary words too.
 const SHORTEST: usize = 8;
 
 /// Longest first, so that a secret which contains another is masked whole.
@@ -80,7 +80,7 @@ pub fn mask(text: &str) -> String {
 }
 
 /// How much of a growing text can be masked now, because no secret reaches past it.
-pub fn settled(text: &str) -> usize {
+pub fn maskable_length(text: &str) -> usize {
     let words = &text[..text.rfind([' ', '\n']).map_or(0, |gap| gap + 1)];
     let ends_inside =
         |secret: &String| secret.match_indices([' ', '\n']).any(|(gap, _)| words.ends_with(&secret[..=gap]));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// A name as people mistype it: letter case, outer spaces, and space, `-` or `_` between words do not count.
+/// Normalizes a name: lower case, trimmed, and with `_` for any space, `-` or `_` between words.
 pub fn fold(name: &str) -> String {
     let words = name.split(|c: char| c.is_whitespace() || matches!(c, '-' | '_' | '\u{200b}' | '\u{feff}'));
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()

@@ -4,7 +4,7 @@ use crate::base::text::words;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attachment {
-    /// As a person knows it.
+    /// The name to show.
     pub name: String,
     /// The same on every read, and no secret.
     pub key: String,

@@ -26,13 +26,13 @@ pub struct BoardDocument {
     pub id: String,
     /// A link, or a file's path.
     pub url: String,
-    /// Differs after an edit, unless the row `is_hot`.
+    /// Differs after an edit, unless the row `is_just_edited`.
     pub stamp: String,
-    /// Edited so lately that a further edit could leave the same stamp.
-    pub is_hot: bool,
+    /// Edited so recently that a further edit could leave the same stamp.
+    pub is_just_edited: bool,
     /// A task's stage and route.
     pub task: Option<(Option<Stage>, Route)>,
-    /// What the listing has told already.
+    /// The content that came with the listing.
     pub known: Content,
 }
 

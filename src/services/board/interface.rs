@@ -69,18 +69,18 @@ pub trait Tracker: Send + Sync {
         Ok(self.cards_in(Stage::Done).await?.cards.into_iter().map(|card| card.id).collect())
     }
 
-    /// Those of these cards that are neither Ready nor Done, as far as it can tell for less than reading each.
+    /// The cards among `ids` that are neither Ready nor Done. May be partial, to cost less than reading each.
     /// Only their titles and statuses are sure to be whole. May lag behind writes.
     async fn open_among(&self, _ids: &HashSet<String>) -> BoardResult<Vec<Card>> {
         Ok(Vec::new())
     }
 
-    /// Since it was opened.
+    /// The number of API calls since it was opened.
     fn requests_made(&self) -> u64 {
         0
     }
 
-    /// Asking it costs no request.
+    /// Whether it is read from disk, with no HTTP request.
     fn is_local(&self) -> bool {
         false
     }
@@ -172,6 +172,6 @@ pub trait Documents: Send + Sync {
 
 #[async_trait]
 pub trait Inspect: Send + Sync {
-    /// What `doctor` says of the token, the collections and their columns. Writes nothing.
+    /// `doctor`'s checks of the token, the collections and their columns. Writes nothing.
     async fn inspect(&self) -> Vec<Finding>;
 }

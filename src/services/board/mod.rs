@@ -1,4 +1,4 @@
-//! Where an org's tasks and journal live: one trait, with Notion and a folder behind it.
+//! Where an org's tasks and journal live: the traits, and their Notion and folder implementations.
 
 mod attachment;
 mod bids;

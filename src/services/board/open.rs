@@ -9,7 +9,7 @@ use crate::base::text::secrets;
 use crate::config::schema::{Place, Schema};
 use crate::config::{Config, Org, Problem};
 
-/// The board that the org's bindings name. Nothing is asked of it yet.
+/// The board that the org's bindings name. Makes no request.
 pub fn open(config: &Config, org: &Org, schema: &Schema) -> Result<Board, Problem> {
     Ok(match &schema.place {
         Place::Folder(folders) => Board::of(Arc::new(FolderBoard::new(schema, folders))),

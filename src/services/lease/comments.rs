@@ -48,8 +48,8 @@ fn has_rival_ahead(bids: &[Bid], lease: &Lease) -> bool {
     has_live_rival(&bids[..ahead], lease, placed(lease))
 }
 
-fn tenure(bids: &[Bid], lease: &Lease) -> LeaseState {
-    // Without our bid in sight, nothing kept a rival waiting.
+fn lease_state(bids: &[Bid], lease: &Lease) -> LeaseState {
+    // If our bid is gone, a later bid had no reason to back off, so it counts at once.
     let since = placed(lease) + own(bids, lease).map_or(TimeDelta::zero(), |_| RACE);
     let is_taken = bids.iter().any(|bid| bid.claim_id != lease.claim_id && bid.placed >= since);
     if is_taken { LeaseState::Lost } else { LeaseState::Held }
@@ -101,7 +101,7 @@ impl LeaseBackend for Comments {
             if round > 0 {
                 sleep(self.wait.mul_f64(2.0 * fastrand::f64())).await;
             }
-            // Looking first keeps hosts that go through one queue from spoiling each other's bids.
+            // Looking first keeps hosts that go through one queue from bidding on one card at once.
             match self.bids.list(&lease.task_id).await {
                 Ok((bids, now)) if !has_live_rival(&bids, lease, now) => {}
                 Ok(_) | Err(BoardError::Gone(_)) => break,
@@ -116,8 +116,8 @@ impl LeaseBackend for Comments {
 
     /// Catches a bid that showed late. If its host saw ours, it is withdrawn soon; if not, the first bid wins.
     async fn confirm(&self, lease: &Lease) -> Result<bool> {
-        for patience in [self.wait, self.wait * 2] {
-            sleep(patience).await;
+        for wait in [self.wait, self.wait * 2] {
+            sleep(wait).await;
             if !has_rival_ahead(&self.bids_on(lease).await?, lease) {
                 let card = self.board.card(&lease.task_id).await?;
                 return Ok(card.is_some_and(|card| card.stage == Some(Stage::InProgress)));
@@ -127,7 +127,7 @@ impl LeaseBackend for Comments {
     }
 
     async fn renew(&self, lease: &Lease) -> Result<LeaseState> {
-        Ok(tenure(&self.bids_on(lease).await?, lease))
+        Ok(lease_state(&self.bids_on(lease).await?, lease))
     }
 
     async fn release(&self, lease: &Lease) -> Result<()> {
@@ -204,7 +204,7 @@ mod tests {
             (&[("b", 10)], LeaseState::Lost),
         ] {
             let (listed, lease) = given(bids);
-            assert_eq!(tenure(&listed, &lease), expected, "{bids:?}");
+            assert_eq!(lease_state(&listed, &lease), expected, "{bids:?}");
         }
     }
 }

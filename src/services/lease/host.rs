@@ -1,4 +1,4 @@
-//! Which worker this is. A lease does not depend on it: that goes by its claim's random id.
+//! Which worker this is. A lease is identified by its claim's random id, not by this.
 
 use std::path::Path;
 

@@ -10,11 +10,11 @@ use crate::model::Lease;
 /// Decides, for one org's board, which host has a card. An error means that it could not be asked.
 #[async_trait]
 pub trait LeaseBackend: Send + Sync {
-    /// Asked at every look. While it fails, nothing is claimed; the error says why, and what to do.
+    /// Called at every poll. While it fails, nothing is claimed; the error says why, and what to do.
     /// Writes nothing, so `doctor` and a dry run ask it too.
     async fn check(&self) -> Result<()>;
 
-    /// Tells the other hosts, at every look, that this one is alive.
+    /// Tells the other hosts, at every poll, that this one is alive.
     async fn announce(&self) -> Result<()> {
         Ok(())
     }
@@ -22,7 +22,7 @@ pub trait LeaseBackend: Send + Sync {
     /// `None` when another host has the card, or should get it.
     async fn acquire(&self, lease: &Lease) -> Result<Option<Grant>>;
 
-    /// A last look, after the card was set In progress and before anything runs.
+    /// A last check, after the card was set In progress and before anything runs.
     async fn confirm(&self, _lease: &Lease) -> Result<bool> {
         Ok(true)
     }

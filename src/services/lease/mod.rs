@@ -1,4 +1,4 @@
-//! Keeps two hosts off one card. With `claim: solo` there is no arbiter, and the card's status is the only lock.
+//! Keeps two hosts off one card. With `claim: solo` there is no lease backend, and the card's status is the only lock.
 
 mod comments;
 mod host;

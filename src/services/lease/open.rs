@@ -10,7 +10,7 @@ use crate::config::schema::{ClaimMode, Schema};
 use crate::config::{Config, Problem};
 use crate::services::board::Board;
 
-/// The arbiter that the org's bindings name. Nothing is asked of it yet.
+/// The lease backend that the org's bindings name. Makes no request.
 pub fn open(
     config: &Config,
 

@@ -47,7 +47,7 @@ pub struct Document {
 
 pub struct Index {
     pub(super) db: Connection,
-    /// Why the file that was there had to go.
+    /// Why the earlier index file was deleted.
     pub discarded: Option<String>,
 }
 
@@ -121,9 +121,9 @@ impl Index {
     }
 
     pub(super) fn checked(self) -> Result<Index> {
-        let verdict: String = self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if verdict != "ok" {
-            bail!(Unusable(cut::line(&verdict, 200)));
+        let result: String = self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if result != "ok" {
+            bail!(Unusable(cut::line(&result, 200)));
         }
         Ok(self)
     }

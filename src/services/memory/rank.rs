@@ -15,12 +15,12 @@ const MOST_TERMS: usize = 80;
 const BODY_WEIGHT: f64 = 0.5;
 /// The rarity of a term that no passage has: it may be the very subject, or only another way to say it.
 const UNKNOWN_RARITY: f64 = 0.5;
-/// How much of a query a passage has to match; see `suffices`.
-const EVIDENCE: f64 = 0.5;
+/// How much of a query a passage has to match; see `matches_enough`.
+const REQUIRED_MATCH: f64 = 0.5;
 const SHARE_OF_BEST: f64 = 0.4;
-const SAME_REPO: f64 = 1.3;
+const SAME_REPO_BOOST: f64 = 1.3;
 /// The newest candidate's bonus, which halves with every `HALF_LIFE_DAYS` that another is older.
-const NEWEST: f64 = 0.25;
+const NEWEST_BONUS: f64 = 0.25;
 const HALF_LIFE_DAYS: f64 = 90.0;
 const USUAL_TERMS: f64 = 60.0;
 
@@ -75,7 +75,7 @@ impl Query {
         Query::new(title, body, repo)
     }
 
-    /// Of too many, the title's stay, then the longest and most repeated, which tend to be the telling ones.
+    /// Of too many, the title's stay, then the longest and most repeated, which tend to be the most specific.
     pub(super) fn terms(&self) -> Vec<Term> {
         let mut found: HashMap<String, (bool, usize)> = HashMap::new();
         for (text, in_title) in [(&self.title, true), (&self.body, false)] {
@@ -98,19 +98,19 @@ impl Term {
         self.rarity = if passages == 0 { UNKNOWN_RARITY } else { idf(passages.min(total)) / idf(1) };
     }
 
-    pub fn worth(&self) -> f64 {
+    pub fn weight(&self) -> f64 {
         self.rarity * if self.in_title { 1.0 } else { BODY_WEIGHT }
     }
 }
 
 /// A short query has to be matched for the most part, and a long one in a smaller share.
-fn suffices<'a>(terms: impl Iterator<Item = (&'a Term, &'a f64)>) -> bool {
+fn matches_enough<'a>(terms: impl Iterator<Item = (&'a Term, &'a f64)>) -> bool {
     let (mut asked, mut matched) = (0.0_f64, 0.0);
     for (term, &count) in terms {
-        asked += term.worth();
-        matched += if count > 0.0 { term.worth() } else { 0.0 };
+        asked += term.weight();
+        matched += if count > 0.0 { term.weight() } else { 0.0 };
     }
-    matched > 0.0 && matched >= EVIDENCE * asked.min(asked.sqrt())
+    matched > 0.0 && matched >= REQUIRED_MATCH * asked.min(asked.sqrt())
 }
 
 /// BM25, with titles counting double. `None` is a weak match.
@@ -124,8 +124,8 @@ fn relevance(hit: &Hit, terms: &[Term], places: &HashMap<&str, usize>) -> Option
     }
     let counted = || terms.iter().zip(&counts);
     let damping = 1.2 * (0.5 + 0.5 * length / USUAL_TERMS);
-    (suffices(counted()) || suffices(counted().filter(|(term, _)| term.in_title)))
-        .then(|| counted().map(|(term, count)| term.worth() * count / (count + damping)).sum())
+    (matches_enough(counted()) || matches_enough(counted().filter(|(term, _)| term.in_title)))
+        .then(|| counted().map(|(term, count)| term.weight() * count / (count + damping)).sum())
 }
 
 pub(super) fn best(mut hits: Vec<Hit>, terms: &[Term], repo: Option<&str>) -> Vec<Hit> {
@@ -136,9 +136,9 @@ pub(super) fn best(mut hits: Vec<Hit>, terms: &[Term], repo: Option<&str>) -> Ve
         let days = newest
             .zip(hit.date)
             .map_or(HALF_LIFE_DAYS, |(newest, date)| (newest - date).num_seconds() as f64 / 86_400.0);
-        hit.score *= 1.0 + NEWEST * 0.5_f64.powf(days / HALF_LIFE_DAYS);
+        hit.score *= 1.0 + NEWEST_BONUS * 0.5_f64.powf(days / HALF_LIFE_DAYS);
         if repo.zip(hit.repo.as_deref()).is_some_and(|(asked, own)| words::same(asked, own)) {
-            hit.score *= SAME_REPO;
+            hit.score *= SAME_REPO_BOOST;
         }
     }
     hits.sort_by(|a, b| b.score.total_cmp(&a.score));

@@ -146,7 +146,7 @@ async fn ask_outside(
     asker: Asker<'_>,
 ) -> Result<Recalled> {
     let text = cut::line(&secrets::mask(&format!("{} {}", query.title, query.body)), OUTSIDE_QUERY_LIMIT);
-    // A card's title must not pass for an option.
+    // A card's title must not be mistaken for an option.
     let call = ["recall", &org.name, text.trim_start_matches(['-', ' '])].map(String::from);
     let mut vars = config.child_vars(org)?;
     vars.set(INSIDE_VARIABLE, "1");

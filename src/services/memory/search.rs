@@ -43,12 +43,12 @@ impl Index {
     pub(super) fn search(&self, query: &Query) -> Result<Vec<Hit>> {
         let _snapshot = self.db.unchecked_transaction()?;
         let mut terms = query.terms();
-        self.weigh(&mut terms)?;
+        self.set_frequencies(&mut terms)?;
         let found = self.candidates(&terms)?.into_iter().filter_map(|key| self.hit(key).transpose());
         Ok(rank::best(found.collect::<Result<_>>()?, &terms, query.repo.as_deref()))
     }
 
-    fn weigh(&self, terms: &mut [Term]) -> Result<()> {
+    fn set_frequencies(&self, terms: &mut [Term]) -> Result<()> {
         let (total, last): (u32, f64) = self.db.query_row(
             "SELECT (SELECT count(*) FROM passages), coalesce((SELECT max(key) FROM passages), 0)",
             [],
@@ -67,7 +67,7 @@ impl Index {
 
     fn candidates(&self, terms: &[Term]) -> Result<Vec<i64>> {
         let mut terms: Vec<_> = terms.iter().filter(|term| term.passages > 0).collect();
-        terms.sort_by(|a, b| b.worth().total_cmp(&a.worth()));
+        terms.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         terms.truncate(SEARCHED_TERMS);
         let mut matches = self.db.prepare(MATCHES)?;
         let mut rows = |pattern: String, limit: u32| -> Result<Vec<i64>> {
@@ -79,7 +79,7 @@ impl Index {
             let keys = rows(quoted(term), limit)?;
             is_partial |= keys.len() as u32 == limit;
             left -= keys.len() as u32;
-            keys.into_iter().for_each(|key| *scores.entry(key).or_default() += term.worth());
+            keys.into_iter().for_each(|key| *scores.entry(key).or_default() += term.weight());
         }
         let mut scores: Vec<_> = scores.into_iter().collect();
         scores.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));

@@ -5,7 +5,7 @@ const LONGEST: usize = 64;
 /// Terms hold only letters and digits, so no text can be FTS5 syntax.
 pub fn each(text: &str, mut take: impl FnMut(&str)) {
     let is_word = |c: char| match c.is_ascii() {
-        true => c.is_ascii_alphanumeric() || is_joint(c),
+        true => c.is_ascii_alphanumeric() || is_separator(c),
         false => (c.is_alphanumeric() && !is_unspaced(c)) || is_accent(c),
     };
     let (mut whole, mut term) = (String::new(), String::new());
@@ -28,7 +28,7 @@ pub fn each(text: &str, mut take: impl FnMut(&str)) {
     }
 }
 
-fn is_joint(c: char) -> bool {
+fn is_separator(c: char) -> bool {
     matches!(c, '_' | '-' | '.')
 }
 
@@ -40,14 +40,14 @@ fn is_ideograph(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
-/// Chinese, Japanese, Thai and Lao, and Korean, whose particles cling to its words.
+/// Chinese, Japanese, Thai and Lao, and Korean, whose particles are attached to its words.
 fn is_unspaced(c: char) -> bool {
     is_ideograph(c)
         || matches!(c, '\u{e01}'..='\u{eff}' | '々' | '\u{3041}'..='\u{30fa}' | 'ー' | '\u{ac00}'..='\u{d7a3}')
 }
 
 /// `parseHTTPDate` and `parse_http_date` both give their three parts and `parsehttpdate`.
-/// `whole` and `term` are only room to work in, which spares each word two allocations.
+/// `whole` and `term` are scratch buffers, which save two allocations per word.
 fn identifier(word: &str, whole: &mut String, term: &mut String, take: &mut impl FnMut(&str)) {
     let mut parts = 0;
     whole.clear();
@@ -55,12 +55,12 @@ fn identifier(word: &str, whole: &mut String, term: &mut String, take: &mut impl
         fold(text, term);
         whole.push_str(term);
         parts += 1;
-        if (2..=LONGEST).contains(&term.len()) && !is_filler(term) {
+        if (2..=LONGEST).contains(&term.len()) && !is_stop_word(term) {
             stem(term);
             take(term);
         }
     };
-    for piece in word.split(is_joint).filter(|piece| !piece.is_empty()) {
+    for piece in word.split(is_separator).filter(|piece| !piece.is_empty()) {
         let (bytes, mut start) = (piece.as_bytes(), 0);
         for at in 1..bytes.len() {
             let ends_acronym =
@@ -119,7 +119,7 @@ fn stem(term: &mut String) {
 }
 
 #[rustfmt::skip]
-fn is_filler(word: &str) -> bool {
+fn is_stop_word(word: &str) -> bool {
     matches!(word,
         "about" | "after" | "again" | "all" | "also" | "an" | "and" | "any" | "are" | "as" | "at" | "be" | "because"
         | "been" | "before" | "but" | "by" | "can" | "could" | "did" | "do" | "does" | "each" | "for" | "from" | "had"

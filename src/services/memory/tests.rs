@@ -91,7 +91,7 @@ fn corpus() -> Vec<Document> {
 }
 
 #[derive(Debug, Default)]
-struct Tally {
+struct SourceCounts {
     answerable: u32,
     hit: u32,
     first: u32,
@@ -100,7 +100,7 @@ struct Tally {
     left_empty: u32,
 }
 
-impl Tally {
+impl SourceCounts {
     fn add(&mut self, answer: &str, block: &[String]) {
         if answer == "-" {
             self.unanswerable += 1;
@@ -126,7 +126,7 @@ fn quality_beside_plain_bm25() {
             .unwrap();
     }
     let mut bm25 = plain.prepare("SELECT id FROM plain WHERE plain MATCH ? ORDER BY rank LIMIT 6").unwrap();
-    let mut parts: [[Tally; 2]; 2] = Default::default();
+    let mut parts: [[SourceCounts; 2]; 2] = Default::default();
     for (number, row) in rows(include_str!("../../../tests/data/recall/queries.txt")).iter().enumerate() {
         let words = row[2..].iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
         let words: Vec<_> = words.filter(|word| !word.is_empty()).map(|word| format!("\"{word}\"")).collect();

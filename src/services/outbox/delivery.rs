@@ -151,7 +151,7 @@ impl Outbox<'_> {
             }
             return self.create(item, &proposal.token, self.board.proposals.create(proposal)).await;
         };
-        // What a person has released must not be rewritten by a session, so the news goes below it.
+        // What a person has released must not be rewritten by a session, so the new text is added as a comment.
         if stage.is_some_and(|stage| stage != Stage::Unreleased) {
             let text = format!("Proposed again: {}\n\n{}", proposal.title, proposal.body);
             let note = Note { marker: format!("proposal:{}", words::digest(&text, 12)), text };
@@ -197,22 +197,22 @@ impl Outbox<'_> {
         }
     }
 
-    /// Writes the doubt down before sending, so that a crash in between leads to a read-back and not a twin.
+    /// Stores `unsure_since` before sending, so that a crash leads to a read-back and not a duplicate.
     async fn send<T>(
         &self,
         item: &mut Item,
         request: impl Future<Output = BoardResult<T>>,
     ) -> anyhow::Result<T> {
-        let earlier_doubt = item.unsure_since.replace(self.clock.now());
+        let was_unsure_since = item.unsure_since.replace(self.clock.now());
         #[cfg(test)]
         if has_removed(Safeguard::DoubtBeforeSending) {
-            item.unsure_since = earlier_doubt;
+            item.unsure_since = was_unsure_since;
         }
         self.store.write(|db| outbox::save(db, item))?;
         let answer = request.await;
         match &answer {
             Err(BoardError::Unsure { .. }) => item.unsure_since = Some(self.clock.now()),
-            _ => item.unsure_since = earlier_doubt,
+            _ => item.unsure_since = was_unsure_since,
         }
         Ok(answer?)
     }

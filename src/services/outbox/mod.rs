@@ -1,4 +1,4 @@
-//! Every write to a board is written down first, and sent from here: once, and in order for each card.
+//! Sends the stored board writes: each once, and in order for each card.
 
 mod delivery;
 mod retry;

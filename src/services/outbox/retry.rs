@@ -8,7 +8,7 @@ use crate::services::board::BoardError;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
-/// Facts are not worth holding up the card's next claim for.
+/// Facts get few retries, because a pending write delays the card's next claim.
 const RETRIES_OF_FACTS: u32 = 2;
 
 impl Item {
@@ -30,7 +30,7 @@ impl Item {
             BoardError::TextRefused(_) if !is_move && !self.text_refused => self.text_refused = true,
             // A status has no text of ours to fall back from, and must not be given up.
             BoardError::TextRefused(_) if is_move => self.retry_later(now),
-            // Mended bindings let it through. An entry does not wait for that, since it would hold up its card.
+            // It succeeds once the bindings are corrected. An entry does not wait for that, since it would hold up its card.
             BoardError::Schema(_) if !is_entry => self.retry_later(now),
             BoardError::Unavailable(_) | BoardError::Unsure { .. } => self.retry_later(now),
             BoardError::Gone(_) if !is_entry => self.result = Some(WriteResult::Dropped),

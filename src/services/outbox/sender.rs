@@ -1,4 +1,4 @@
-//! Sends what is due, lane by lane.
+//! Sends the writes that are due. A lane is the ordered queue of one card or entry.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::services::board::{Board, Card};
 use crate::store::{Store, outbox};
 
 /// How often a caller that waits for its lane sees a write fail before it leaves the rest to later ticks.
-const PATIENT_FAILURES: u32 = 4;
+const FAILURES_TO_WAIT_FOR: u32 = 4;
 
 pub struct Outbox<'a> {
     pub store: &'a Store,
@@ -41,7 +41,7 @@ impl Outbox<'_> {
         Ok(())
     }
 
-    /// Returns the write that now holds the lane up, if any. `just_read` spares a first move its own read.
+    /// Returns the write that now holds the lane up, if any. `just_read` saves the first move a read of the card.
     pub async fn flush_lane(&self, lane: &str, mut just_read: Option<Card>) -> Result<Option<Item>> {
         let _lock = self.lane_locks.lock(format!("{}/{lane}", self.org)).await;
         while let Some(mut item) = self.store.read(|db| outbox::next_in_lane(db, self.org, lane))? {
@@ -64,14 +64,14 @@ impl Outbox<'_> {
         Ok(None)
     }
 
-    /// Like [`Self::flush_lane`], but sits out a few short back-offs and a query's lag.
+    /// Like [`Self::flush_lane`], but waits for a few short back-offs and a query's lag.
     pub async fn drain_lane(&self, lane: &str, mut just_read: Option<Card>) -> Result<Option<Item>> {
-        let patience = self.board.journal.query_lag() + Duration::from_secs(5);
+        let max_wait = self.board.journal.query_lag() + Duration::from_secs(5);
         loop {
             let Some(item) = self.flush_lane(lane, just_read.take()).await? else { return Ok(None) };
             let wait = clock::between(self.clock.now(), item.due());
             let is_forbidden = item.forbidden_until.is_some_and(|until| until > self.clock.now());
-            if item.failures >= PATIENT_FAILURES || wait > patience || is_forbidden {
+            if item.failures >= FAILURES_TO_WAIT_FOR || wait > max_wait || is_forbidden {
                 return Ok(Some(item));
             }
             tokio::time::sleep(wait).await;

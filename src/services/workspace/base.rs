@@ -107,7 +107,7 @@ impl Remote<'_> {
     async fn call(&self, args: &[&str]) -> Result<String, String> {
         match self.git.spawn(args).output(self.git.limit.min(NETWORK_LIMIT), 64 * 1024).await {
             Ok(output) if output.succeeded() => Ok(output.stdout),
-            Ok(output) => Err(git::complaint(&output)),
+            Ok(output) => Err(git::error_line(&output)),
             Err(error) => Err(error.to_string()),
         }
     }

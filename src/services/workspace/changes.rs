@@ -15,7 +15,7 @@ use crate::model::{Change, ChangeKind, Workspace};
 
 pub(super) const GIT_LIMIT: Duration = Duration::from_secs(300);
 
-/// One repository's share of the patch: a tree, or a submodule in it.
+/// One repository's part of the patch: a tree, or a submodule in it.
 pub(super) struct Part {
     pub git: Git,
     pub start: String,

@@ -36,7 +36,7 @@ impl Workspace {
         Ok(Contents(files))
     }
 
-    /// What stands before a tree's paths in the list of changes.
+    /// The prefix of a tree's paths in the list of changes.
     pub fn prefix(&self, tree: &Tree) -> String {
         if self.trees.len() > 1 { format!("{}/", tree.repo) } else { String::new() }
     }

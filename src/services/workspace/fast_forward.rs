@@ -1,4 +1,4 @@
-//! Brings a checkout up to its upstream, where that can disturb nobody's work.
+//! Brings a checkout up to its upstream, if no local work is affected.
 
 use std::path::Path;
 use std::time::Duration;

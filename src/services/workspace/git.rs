@@ -44,7 +44,7 @@ impl Git {
         let mut vars = vars.clone();
         UNATTENDED.iter().for_each(|(name, value)| vars.set(name, *value));
         vars.0.retain(|name, _| name != "GIT_DIFF_OPTS" && !name.ends_with("_PATHSPECS"));
-        // A folder that lost its `.git` must not pass for a part of some repository above it.
+        // A folder that lost its `.git` must not be mistaken for a part of some repository above it.
         vars.set(
             "GIT_CEILING_DIRECTORIES",
             paths::real(folder).parent().map(paths::text).unwrap_or_default(),
@@ -68,7 +68,7 @@ impl Git {
                 "`git {}` failed in {}: {}",
                 args.first().unwrap_or(&""),
                 self.folder.display(),
-                complaint(&output)
+                error_line(&output)
             );
         }
         Ok(output.stdout)
@@ -89,7 +89,7 @@ impl Git {
 }
 
 /// Git's last lines are advice; the cause is its first error.
-pub fn complaint(output: &Output) -> String {
+pub fn error_line(output: &Output) -> String {
     let error = output
         .stderr
         .lines()
@@ -122,7 +122,7 @@ impl GitDirs {
         head.strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(String::from)
     }
 
-    /// Git fails rather than waits when two commands want one lock file, so the worker takes turns.
+    /// Git fails rather than waits when two commands want one lock file, so the worker runs them one at a time.
     pub async fn lock(&self) -> OwnedMutexGuard<()> {
         static LOCKS: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
         let lock = LOCKS.lock().entry(self.common.clone()).or_default().clone();

@@ -1,4 +1,4 @@
-//! What `doctor` says of a checkout. Nothing is fetched into it.
+//! `doctor`'s checks of a checkout. Nothing is fetched into it.
 
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ async fn starting_point(check: &str, git: &Git, base: Option<&str>) -> Result<Fi
         let output = git.spawn(&["ls-remote", "--", remote, branch]).output(LIMIT, 64 << 10).await?;
         has_base |= output.succeeded() && !output.stdout.trim().is_empty();
         unreachable =
-            (!output.succeeded()).then(|| format!("cannot reach `{remote}`: {}", git::complaint(&output)));
+            (!output.succeeded()).then(|| format!("cannot reach `{remote}`: {}", git::error_line(&output)));
     }
     Ok(match (has_base, base, unreachable) {
         (false, None, _) => {

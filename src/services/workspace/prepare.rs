@@ -116,7 +116,7 @@ async fn bring_copies(
     if names.is_empty() {
         return Ok(());
     }
-    // Written down first: after a crash, a secret that arrived unlisted would reach the patch.
+    // Stored first: after a crash, a secret that arrived unlisted would reach the patch.
     record.copied.extend(names.iter().map(|name| paths::text(name)));
     record.copied.sort();
     record.copied.dedup();

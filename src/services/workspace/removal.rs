@@ -1,4 +1,4 @@
-//! Removes a workspace in two steps: a rename, which is whole or nothing, and the slow deletion.
+//! Removes a workspace in two steps: a rename, which is atomic, and the slow deletion.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -93,7 +93,7 @@ async fn check(tree: &Tree, git: &Git, record: &Record, folder: &Path) -> Result
     ];
     let status = git.run(&status).await?;
     ensure!(status.len() < git::OUTPUT_LIMIT, "too many files changed");
-    if let Some(reason) = status.split('\0').find_map(beyond_a_patch) {
+    if let Some(reason) = status.split('\0').find_map(why_no_patch_can_hold) {
         bail!(reason);
     }
     let files = git.run(&["ls-files", "-v"]).await?;
@@ -124,7 +124,7 @@ async fn check(tree: &Tree, git: &Git, record: &Record, folder: &Path) -> Result
 }
 
 /// Judges one entry of `git status --porcelain=v2`.
-fn beyond_a_patch(entry: &str) -> Option<&'static str> {
+fn why_no_patch_can_hold(entry: &str) -> Option<&'static str> {
     match entry.splitn(4, ' ').collect::<Vec<_>>()[..] {
         ["u", ..] => Some("it has an unresolved conflict"),
         ["?", ..] if entry.ends_with('/') => Some("it holds another repository"),

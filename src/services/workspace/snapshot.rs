@@ -11,7 +11,7 @@ use crate::base::process::Exit;
 use crate::base::text::file;
 use crate::config::paths;
 
-/// It writes nothing in the repository, so it needs no turn at the repository's lock.
+/// It writes nothing in the repository, so it does not need the repository's lock.
 pub struct Snapshot {
     /// Sees the staged files as its index.
     pub git: Git,
@@ -45,11 +45,11 @@ impl Snapshot {
         let args = ["add", "--all", "--ignore-errors"];
         let output = git.spawn(&args).output(git.limit, 64 * 1024).await?;
         if output.exit == Exit::Code(1) {
-            // One unreadable file, or a nested repository with no commit, must not cost the whole patch.
+            // One unreadable file, or a nested repository with no commit, must not fail the whole patch.
             tracing::warn!(
                 "some files in {} are left out of the patch: {}",
                 git.folder.display(),
-                git::complaint(&output)
+                git::error_line(&output)
             );
         } else {
             git.checked(&args, output)?;

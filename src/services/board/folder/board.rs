@@ -9,8 +9,8 @@ use async_trait::async_trait;
 
 use super::header::Header;
 use super::journal::ActivityLog;
+use super::markdown_files::{self, FileCache, IdLookup};
 use super::notes::{self, Page};
-use super::shelf::{self, Shelf, Spellings};
 use super::{files, proposals, route, task_file};
 use crate::base::clock::Clock;
 use crate::base::text::encoding::{self, Encoding};
@@ -30,8 +30,8 @@ const SAVE_TIME: Duration = Duration::from_millis(50);
 pub struct FolderBoard {
     pub(super) schema: Schema,
     anchor: Option<PathBuf>,
-    tasks: Shelf<Read<Option<Box<Card>>>>,
-    spellings: Spellings,
+    tasks: FileCache<Read<Option<Box<Card>>>>,
+    id_lookup: IdLookup,
     journal: ActivityLog,
     clock: Clock,
 }
@@ -50,14 +50,14 @@ impl Task {
 
     fn save(&self, text: &str) -> BoardResult<()> {
         let (bytes, path) = (encoding::encode(text, self.encoding), self.path.display());
-        if bytes.len() as u64 > shelf::FILE_LIMIT {
-            let limit = words::bytes(shelf::FILE_LIMIT);
+        if bytes.len() as u64 > markdown_files::FILE_LIMIT {
+            let limit = words::bytes(markdown_files::FILE_LIMIT);
             return Err(BoardError::TextRefused(format!("{path} would pass {limit}; remove old comments")));
         }
-        shelf::rewrite(&self.path, &bytes).map_err(|error| {
+        markdown_files::rewrite(&self.path, &bytes).map_err(|error| {
             let cause =
                 format!("cannot write {path}: {error}; check the folder's permissions and the free space");
-            match file::read_bytes(&self.path, shelf::FILE_LIMIT) {
+            match file::read_bytes(&self.path, markdown_files::FILE_LIMIT) {
                 Ok(found) if found != bytes => BoardError::Unavailable(cause),
                 _ => BoardError::Unsure { cause, created: None },
             }
@@ -70,27 +70,28 @@ impl FolderBoard {
         FolderBoard {
             schema: schema.clone(),
             anchor: folders.anchor.clone(),
-            tasks: Shelf::new(&folders.tracker),
-            spellings: Spellings::default(),
+            tasks: FileCache::new(&folders.tracker),
+            id_lookup: IdLookup::default(),
             journal: ActivityLog::new(&folders.activity_log, &schema.properties),
             clock: Clock::default(),
         }
     }
 
     fn read(&self, id: &str, path: &Path) -> Read<Option<Task>> {
-        let bytes = match file::read_bytes(path, shelf::FILE_LIMIT) {
+        let bytes = match file::read_bytes(path, markdown_files::FILE_LIMIT) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             Err(error) => return Err(Problem::unreadable(path, &error, "")),
         };
         let (text, encoding) = encoding::decode(&bytes);
-        let Some(mut card) = task_file::parse(&self.schema, id, path, &text, shelf::age(path))? else {
+        let Some(mut card) = task_file::parse(&self.schema, id, path, &text, markdown_files::age(path))?
+        else {
             return Ok(None);
         };
         if encoding::encode(&text, encoding) != bytes {
             return Err(Problem::new(path, "", "some of its bytes are not text", "save it again as UTF-8"));
         }
-        if shelf::find(&self.tasks.folder, id)
+        if markdown_files::find(&self.tasks.folder, id)
             .is_none_or(|found| found != path && !is_same_file(&found, path))
         {
             return Err(Problem::new(
@@ -101,7 +102,7 @@ impl FolderBoard {
             ));
         }
         for blocker in &mut card.blocked_by {
-            *blocker = self.spellings.id_meant(&self.tasks.folder, blocker);
+            *blocker = self.id_lookup.resolve(&self.tasks.folder, blocker);
         }
         Ok(Some(Task { path: path.to_path_buf(), text, encoding, card }))
     }
@@ -113,7 +114,9 @@ impl FolderBoard {
 
     async fn open(&self, id: &str) -> BoardResult<Task> {
         let opened = self.open_now(id);
-        if opened.is_ok() || !self.tasks.folder.metadata().is_ok_and(|folder| shelf::just_changed(&folder)) {
+        if opened.is_ok()
+            || !self.tasks.folder.metadata().is_ok_and(|folder| markdown_files::just_changed(&folder))
+        {
             return opened;
         }
         tokio::time::sleep(SAVE_TIME).await;
@@ -122,7 +125,7 @@ impl FolderBoard {
 
     fn open_now(&self, id: &str) -> BoardResult<Task> {
         let folder = &self.tasks.folder;
-        let Some(path) = shelf::find(folder, id) else {
+        let Some(path) = markdown_files::find(folder, id) else {
             std::fs::read_dir(folder).map_err(|error| self.no_tracker(&error))?;
             return Err(BoardError::Gone(format!(
                 "there is no task `{}` in {}",
@@ -150,7 +153,7 @@ impl FolderBoard {
         BoardError::Schema(Problem::new(&self.schema.file, "tracker", cause, fix))
     }
 
-    /// A card that misses the Ready gate by one letter would otherwise wait in silence.
+    /// Reports a status that is one letter away from Ready, since that card would never be taken.
     fn misspelt(&self, card: &Card) -> Option<Problem> {
         let ready = self.schema.stages.name(Stage::Ready);
         let is_near = card.stage.is_none()
@@ -219,7 +222,7 @@ impl Tracker for FolderBoard {
     async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
         route::follow(
             &self.schema,
-            &self.spellings,
+            &self.id_lookup,
             self.anchor.as_deref(),
             Path::new(&card.url),
             &card.route,
@@ -336,11 +339,11 @@ impl Proposals for FolderBoard {
 
 #[async_trait]
 impl Documents for FolderBoard {
-    async fn list(&self, archive: BoardCollection) -> BoardResult<DocumentList> {
-        super::documents::collection(archive, &self.schema)
+    async fn list(&self, collection: BoardCollection) -> BoardResult<DocumentList> {
+        super::documents::collection(collection, &self.schema)
     }
 
-    async fn read(&self, record: &BoardDocument) -> BoardResult<Content> {
-        super::documents::content(record, &self.schema)
+    async fn read(&self, document: &BoardDocument) -> BoardResult<Content> {
+        super::documents::content(document, &self.schema)
     }
 }

@@ -1,4 +1,4 @@
-//! Markdown files as records: a folder board's collections, and the layer's notes.
+//! Markdown files as documents: a folder board's collections, and the layer's notes.
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use chrono::NaiveDate;
 
 use super::header::Header;
-use super::{shelf, task_file};
+use super::{markdown_files, task_file};
 use crate::base::clock::Time;
 use crate::base::text::{cut, file, words};
 use crate::config::schema::{Place, Schema};
@@ -26,24 +26,24 @@ const DEPTH_LIMIT: usize = 32;
 pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<DocumentList> {
     let mut walk = Walk::new(layer, schema);
     if let Place::Folder(folders) = &schema.place {
-        walk.closed =
+        walk.skip_trees =
             folders.knowledge.iter().chain(&folders.anchor).map(|folder| paths::real(folder)).collect();
     }
     walk.run().map_err(|error| BoardError::Unavailable(format!("cannot read {}: {error}", layer.display())))
 }
 
-pub fn collection(archive: BoardCollection, schema: &Schema) -> BoardResult<DocumentList> {
+pub fn collection(collection: BoardCollection, schema: &Schema) -> BoardResult<DocumentList> {
     let Place::Folder(folders) = &schema.place else { return Ok(DocumentList::default()) };
-    let Some((key, folder)) = archive.locate(folders) else { return Ok(DocumentList::default()) };
+    let Some((key, folder)) = collection.locate(folders) else { return Ok(DocumentList::default()) };
     let mut walk = Walk::new(folder, schema);
-    if matches!(archive, BoardCollection::Tasks | BoardCollection::ActivityLog) {
-        (walk.passed, walk.depth_limit) = (Vec::new(), 0);
+    if matches!(collection, BoardCollection::Tasks | BoardCollection::ActivityLog) {
+        (walk.skip_files_in, walk.depth_limit) = (Vec::new(), 0);
     }
-    let mut records = match walk.run() {
+    let mut listing = match walk.run() {
         // Git keeps no empty folder, so a fresh clone has none.
         Err(error)
             if error.kind() == io::ErrorKind::NotFound
-                && matches!(archive, BoardCollection::ActivityLog | BoardCollection::Anchor) =>
+                && matches!(collection, BoardCollection::ActivityLog | BoardCollection::Anchor) =>
         {
             DocumentList::default()
         }
@@ -52,22 +52,22 @@ pub fn collection(archive: BoardCollection, schema: &Schema) -> BoardResult<Docu
             BoardError::Schema(Problem::new(&schema.file, key, cause, "create it, or correct the path"))
         })?,
     };
-    if archive == BoardCollection::Tasks {
-        for record in &mut records.rows {
-            let path = Path::new(&record.url);
-            record.id = path.file_stem().unwrap_or_default().to_string_lossy().into();
+    if collection == BoardCollection::Tasks {
+        for document in &mut listing.rows {
+            let path = Path::new(&document.url);
+            document.id = path.file_stem().unwrap_or_default().to_string_lossy().into();
             let text = file::read_text(path, SIZE_LIMIT).unwrap_or_default();
-            match task_file::parse(schema, &record.id, path, &text, record.known.date) {
-                Ok(card) => record.task = card.map(|card| (card.stage, card.route)),
-                Err(problem) => records.skipped.push(problem.finding()),
+            match task_file::parse(schema, &document.id, path, &text, document.known.date) {
+                Ok(card) => document.task = card.map(|card| (card.stage, card.route)),
+                Err(problem) => listing.skipped.push(problem.finding()),
             }
         }
     }
-    Ok(records)
+    Ok(listing)
 }
 
-pub fn content(record: &BoardDocument, schema: &Schema) -> BoardResult<Content> {
-    let path = Path::new(&record.url);
+pub fn content(document: &BoardDocument, schema: &Schema) -> BoardResult<Content> {
+    let path = Path::new(&document.url);
     let text = file::read_text(path, SIZE_LIMIT).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => BoardError::Gone(error.to_string()),
         _ => BoardError::Refused(error.to_string()),
@@ -101,11 +101,11 @@ pub fn content(record: &BoardDocument, schema: &Schema) -> BoardResult<Content> 
     let stated = ["updated", "date", "created"].into_iter().find_map(|key| task_file::time(&value(key)?));
     let named = name.get(..10).and_then(|day| day.parse::<NaiveDate>().ok());
     let named =
-        named.filter(|day| *day != record.known.date.date_naive()).and_then(|day| day.and_hms_opt(0, 0, 0));
+        named.filter(|day| *day != document.known.date.date_naive()).and_then(|day| day.and_hms_opt(0, 0, 0));
     Ok(Content {
         token: value(&names.session).and_then(|text| session_token(&text)).or_else(|| session_token(&title)),
         title: cut::line(&title, TITLE_LIMIT),
-        date: stated.or(named.map(|time| time.and_utc())).unwrap_or(record.known.date),
+        date: stated.or(named.map(|time| time.and_utc())).unwrap_or(document.known.date),
         task_id: value(&names.entry_task),
         repo: ["repos", "repo"]
             .into_iter()
@@ -117,33 +117,33 @@ pub fn content(record: &BoardDocument, schema: &Schema) -> BoardResult<Content> 
 struct Walk {
     root: PathBuf,
     /// Folders whose own files are another collection's.
-    passed: Vec<PathBuf>,
+    skip_files_in: Vec<PathBuf>,
     /// Folders that are another collection's, with all below them.
-    closed: Vec<PathBuf>,
+    skip_trees: Vec<PathBuf>,
     depth_limit: usize,
-    records: DocumentList,
+    listing: DocumentList,
 }
 
 impl Walk {
     fn new(root: &Path, schema: &Schema) -> Walk {
-        let passed = match &schema.place {
+        let skip_files_in = match &schema.place {
             Place::Folder(folders) => vec![paths::real(&folders.tracker), paths::real(&folders.activity_log)],
             Place::Notion(_) => Vec::new(),
         };
         Walk {
             root: paths::real(root),
-            passed,
-            closed: Vec::new(),
+            skip_files_in,
+            skip_trees: Vec::new(),
             depth_limit: DEPTH_LIMIT,
-            records: DocumentList::default(),
+            listing: DocumentList::default(),
         }
     }
 
     fn run(mut self) -> io::Result<DocumentList> {
         self.enter(&self.root.clone(), 0)?;
         let mut seen = HashSet::new();
-        self.records.rows.retain(|record| seen.insert(record.id.clone()));
-        Ok(self.records)
+        self.listing.rows.retain(|document| seen.insert(document.id.clone()));
+        Ok(self.listing)
     }
 
     fn enter(&mut self, folder: &Path, depth: usize) -> io::Result<()> {
@@ -156,7 +156,7 @@ impl Walk {
 
             if let Err(error) = entry.file_type().and_then(|kind| self.visit(&mut entry.path(), kind, depth))
             {
-                self.records.skipped.push(format!("{}: {error}", entry.path().display()));
+                self.listing.skipped.push(format!("{}: {error}", entry.path().display()));
             }
         }
         Ok(())
@@ -177,8 +177,8 @@ impl Walk {
                 return Ok(());
             }
         }
-        let is_foreign = self.closed.iter().any(|folder| path.starts_with(folder))
-            || self.passed.iter().any(|folder| path.parent() == Some(folder));
+        let is_foreign = self.skip_trees.iter().any(|folder| path.starts_with(folder))
+            || self.skip_files_in.iter().any(|folder| path.parent() == Some(folder));
         if !is_markdown || is_foreign {
             return Ok(());
         }
@@ -186,11 +186,11 @@ impl Walk {
         if metadata.len() > SIZE_LIMIT {
             return Err(io::Error::other(format!("it is larger than {}", words::bytes(SIZE_LIMIT))));
         }
-        self.records.rows.push(BoardDocument {
+        self.listing.rows.push(BoardDocument {
             id: paths::text(path.strip_prefix(&self.root).unwrap_or(path)),
             url: paths::text(path),
             stamp: stamp(&metadata),
-            is_hot: shelf::just_changed(&metadata),
+            is_just_edited: markdown_files::just_changed(&metadata),
             task: None,
             known: Content {
                 date: Time::from_timestamp(metadata.mtime(), 0).unwrap_or_default(),

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::shelf;
+use super::markdown_files;
 use crate::base::text::file;
 use crate::base::text::links::{self, Link};
 use crate::config::paths;
@@ -18,7 +18,7 @@ pub fn linked(folder: &Path, id: &str, text: &str) -> Vec<Attachment> {
         let path = if folder.join(&target).exists() { &target } else { &decoded }.trim_start_matches("./");
         // An anchor, a `[[note]]`, or this very task, whose file changes with every report.
         let is_no_file = Path::new(path).extension().is_none() && !is_embed && !folder.join(path).is_file();
-        let is_itself = shelf::find(folder, id).is_some_and(|own| own == folder.join(path));
+        let is_itself = markdown_files::find(folder, id).is_some_and(|own| own == folder.join(path));
         (!is_no_file && !is_itself).then(|| Attachment {
             name: path.into(),
             key: path.into(),

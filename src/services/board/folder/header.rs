@@ -1,4 +1,4 @@
-//! A file's front matter, read key by key, so that a slip in another tool's key spoils nothing.
+//! A file's front matter, read key by key, so that a mistake in another tool's key does not affect the others.
 
 use std::ops::Range;
 use std::path::Path;
@@ -37,7 +37,7 @@ impl<'a> Header<'a> {
             let start = block.yaml.start + offset;
             let end = start + line.len();
             let indent = line.chars().take_while(|c| c.is_whitespace()).count();
-            // One stray space is a slip; two are nesting.
+            // One extra space is taken as a typo, and two as nesting.
             let is_key = indent <= margin.saturating_add(1) && !line.trim_start().starts_with(['#', '-']);
             match (line.split_once(':').filter(|_| is_key), fields.last_mut()) {
                 (Some((key, value)), last) => {

@@ -1,4 +1,4 @@
-//! A folder has another path on each host, so a file in it holds its name.
+//! A folder has another path on each host, so a file in it holds an id for it.
 
 use std::fs::Permissions;
 use std::io::{self, ErrorKind, Write};

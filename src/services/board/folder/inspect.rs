@@ -1,4 +1,4 @@
-//! What `doctor` says of a folder board.
+//! `doctor`'s checks of a folder board.
 
 use std::path::Path;
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::header::Header;
-use super::shelf::{self, Shelf};
+use super::markdown_files::{self, FileCache};
 use crate::base::clock::Time;
 use crate::base::text::{cut, encoding, file, words};
 use crate::config::schema::Properties;
@@ -14,19 +14,21 @@ use crate::services::board::{BoardError, BoardResult};
 
 pub struct ActivityLog {
     /// Each entry with the session tokens that it carries.
-    entries: Shelf<io::Result<(Vec<String>, EntryLink)>>,
+    entries: FileCache<io::Result<(Vec<String>, EntryLink)>>,
     names: Properties,
 }
 
 impl ActivityLog {
     pub fn new(folder: &Path, names: &Properties) -> ActivityLog {
-        ActivityLog { entries: Shelf::new(folder), names: names.clone() }
+        ActivityLog { entries: FileCache::new(folder), names: names.clone() }
     }
 
     pub async fn find(&self, token: &str) -> BoardResult<Option<EntryLink>> {
         let mut found = Vec::new();
         let scan = self.entries.scan(
-            |id, path| Ok((self.tokens(path, &file::read_text(path, shelf::FILE_LIMIT)?), link(id, path))),
+            |id, path| {
+                Ok((self.tokens(path, &file::read_text(path, markdown_files::FILE_LIMIT)?), link(id, path)))
+            },
             |entry| {
                 let carrying = entry.iter().filter(|(tokens, _)| tokens.iter().any(|other| other == token));
                 found.extend(carrying.map(|(_, link)| link.clone()));
@@ -48,15 +50,16 @@ impl ActivityLog {
             words::digest(&entry.token, 8),
         ];
         let stem = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
-        let (id, path) = shelf::unused_id(folder, &stem);
+        let (id, path) = markdown_files::unused_id(folder, &stem);
         self.write(&id, &path, entry, "")
     }
 
     pub fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         let folder = &self.entries.folder;
-        let path = shelf::find(folder, id)
+        let path = markdown_files::find(folder, id)
             .ok_or_else(|| BoardError::Gone(format!("there is no entry `{id}` in {}", folder.display())))?;
-        let old = file::read_text(&path, shelf::FILE_LIMIT).map_err(|error| self.unavailable(&error))?;
+        let old =
+            file::read_text(&path, markdown_files::FILE_LIMIT).map_err(|error| self.unavailable(&error))?;
         self.write(id, &path, entry, &old)
     }
 
@@ -79,10 +82,10 @@ impl ActivityLog {
             text += &header.text_of(|key| !is_replaced(key));
         }
         text += &format!("---\n{}\n", encoding::unix_newlines(&entry.body).trim_end());
-        if text.len() as u64 > shelf::FILE_LIMIT {
+        if text.len() as u64 > markdown_files::FILE_LIMIT {
             return Err(BoardError::TextRefused(format!(
                 "the entry is larger than {}",
-                words::bytes(shelf::FILE_LIMIT)
+                words::bytes(markdown_files::FILE_LIMIT)
             )));
         }
         match file::write_atomic(path, text.as_bytes()) {
@@ -98,10 +101,10 @@ impl ActivityLog {
     /// From the session key, or from the title of an entry that has none.
     fn tokens(&self, path: &Path, text: &str) -> Vec<String> {
         let Some(header) = Header::of(path, text) else { return Vec::new() };
-        let carrier =
+        let token_text =
             [&self.names.session, "title"].into_iter().find_map(|key| header.prose(key).ok().flatten());
-        let carrier = carrier.unwrap_or_default();
-        let words = carrier.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
+        let token_text = token_text.unwrap_or_default();
+        let words = token_text.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
         words.filter(|word| word.starts_with("session:")).map(String::from).collect()
     }
 

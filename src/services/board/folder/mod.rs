@@ -9,10 +9,10 @@ mod header;
 mod identity;
 mod inspect;
 mod journal;
+mod markdown_files;
 mod notes;
 mod proposals;
 mod route;
-mod shelf;
 mod task_file;
 #[cfg(test)]
 mod tests;

@@ -19,7 +19,7 @@ pub struct Page {
     has_heading: bool,
 }
 
-/// A line of a person's, or a whole note by its lines' numbers.
+/// A line that a person wrote, or a worker's note with its marker and line range.
 enum Piece<'a> {
     Line(&'a str),
     Note(&'a str, Range<usize>),
@@ -74,7 +74,7 @@ fn comment(paragraph: &mut Vec<&str>, seen: &mut HashMap<String, usize>) -> Opti
     Some(Comment { id: format!("{digest}-{count}"), text, ..Comment::default() })
 }
 
-/// An opening without its closing is left to the person, so that nothing they wrote after it is lost.
+/// A note without its closing line counts as a person's text, so that nothing after it is lost.
 fn pieces<'a>(lines: &[&'a str]) -> Vec<Piece<'a>> {
     let mut pieces = Vec::new();
     let mut open = None;

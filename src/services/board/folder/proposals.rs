@@ -23,7 +23,7 @@ pub fn find(folder: &Path, token: &str) -> io::Result<Vec<EntryLink>> {
 
 pub fn create(folder: &Path, schema: &Schema, proposal: &Proposal) -> io::Result<EntryLink> {
     let stem = format!("{}-{}", words::slug(&proposal.title, 40), tag(&proposal.token));
-    let (id, path) = super::shelf::unused_id(folder, stem.trim_start_matches('-'));
+    let (id, path) = super::markdown_files::unused_id(folder, stem.trim_start_matches('-'));
     let (key, status) =
         (words::fold(&schema.properties.status), yaml::quote(schema.stages.name(Stage::Unreleased)));
     file::write_atomic(&path, text(proposal, &format!("{key}: {status}\n"), "").as_bytes())?;

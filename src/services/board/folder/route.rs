@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::header::Header;
-use super::shelf::{self, Spellings};
+use super::markdown_files::{self, IdLookup};
 use crate::base::text::{cut, file, words};
 use crate::config::Problem;
 use crate::config::schema::Schema;
@@ -27,7 +27,7 @@ pub fn read(header: &Header, path: &[String]) -> Read<Route> {
 /// Takes the filled hop that is nearest to the repositories, among those from `first_hop` on.
 pub fn follow(
     schema: &Schema,
-    spellings: &Spellings,
+    id_lookup: &IdLookup,
     anchor: Option<&Path>,
     file: &Path,
     route: &Route,
@@ -47,7 +47,7 @@ pub fn follow(
     })?;
     let mut repos = Vec::new();
     for name in names {
-        let next = locate(spellings, anchor, key, *hop, name).ok_or_else(|| {
+        let next = locate(id_lookup, anchor, key, *hop, name).ok_or_else(|| {
             let cause = format!("there is no `{}.md` in {}", cut::line(name, 100), anchor.display());
             Problem::new(
                 file,
@@ -56,11 +56,11 @@ pub fn follow(
                 format!("correct the name, or create that file with `{repos_key}:`"),
             )
         })?;
-        let text = file::read_text(&next, shelf::FILE_LIMIT)
+        let text = file::read_text(&next, markdown_files::FILE_LIMIT)
             .map_err(|error| Problem::unreadable(&next, &error, "create it"))?;
         let route =
             Header::of(&next, &text).map(|header| read(&header, &schema.workplace_path)).transpose()?;
-        for repo in follow(schema, spellings, Some(anchor), &next, &route.unwrap_or_default(), hop + 1)? {
+        for repo in follow(schema, id_lookup, Some(anchor), &next, &route.unwrap_or_default(), hop + 1)? {
             if !repos.contains(&repo) {
                 repos.push(repo);
             }
@@ -70,9 +70,9 @@ pub fn follow(
 }
 
 /// A later hop such as `solution` may have a folder of its own, `solutions`, in the anchor or beside it.
-fn locate(spellings: &Spellings, anchor: &Path, key: &str, hop: usize, name: &str) -> Option<PathBuf> {
+fn locate(id_lookup: &IdLookup, anchor: &Path, key: &str, hop: usize, name: &str) -> Option<PathBuf> {
     let own = format!("{key}s");
     let own = [anchor.join(&own), anchor.with_file_name(&own)].into_iter().filter(|_| hop > 0);
     own.chain([anchor.to_path_buf()])
-        .find_map(|folder| shelf::find(&folder, &spellings.id_meant(&folder, name)))
+        .find_map(|folder| markdown_files::find(&folder, &id_lookup.resolve(&folder, name)))
 }

@@ -16,7 +16,7 @@ use crate::services::board::Card;
 const TITLE_LIMIT: usize = 2000;
 const FRONT_MATTER_LIMIT: usize = 256 << 10;
 
-/// `None` for Markdown that is no attempt at a task. `age` counts unless the file says when it was created.
+/// `None` for Markdown that is not meant as a task. `age` counts unless the file says when it was created.
 pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> Read<Option<Card>> {
     let names = &schema.properties;
     let key = words::fold(&names.status);
@@ -34,10 +34,10 @@ pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> R
     if header.field(&names.status)?.is_none() {
         let task_keys = [&names.priority, &names.blocked_by].into_iter().chain(&schema.workplace_path);
         let task_keys: Vec<_> = task_keys.map(|key| words::fold(key)).collect();
-        let is_telling =
+        let is_task_key =
             |found: String| task_keys.contains(&found) || strsim::osa_distance(&found, &key) <= 2;
         let front = text.strip_suffix(header.rest).unwrap_or(text);
-        let is_task = header.fields.iter().map(|field| words::fold(field.key)).any(is_telling)
+        let is_task = header.fields.iter().map(|field| words::fold(field.key)).any(is_task_key)
             || words::fold(front).contains(&key);
         let fix = format!("add a line such as `{key}: Ready` to the front matter, with no indentation");
         return if is_task {
@@ -105,7 +105,7 @@ pub fn time(text: &str) -> Option<Time> {
 /// Like `with_status`, and a key that is missing is added at the end of the front matter.
 pub fn with_value(file: &Path, text: &str, key: &str, value: &str) -> Option<String> {
     let (header, mut seeded) = (Header::of(file, text)?, text.to_string());
-    // A stand-in for `with_status` to replace, which then needs no quotes.
+    // A placeholder for `with_status` to replace, which then needs no quotes.
     match header.field(key).ok()? {
         Some(field) if text[field.value.clone()].trim().is_empty() => {
             seeded.insert_str(field.value.start, " x")

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::FolderBoard;
-use super::shelf::Shelf;
+use super::markdown_files::FileCache;
 use crate::base::text::encoding::{self, Encoding};
 use crate::config::schema::{Place, Schema, Stage};
 use crate::model::Note;
@@ -263,9 +263,10 @@ async fn a_scan_reads_only_what_changed() {
         folder.write(name, "one");
         folder.backdate(name);
     }
-    let (shelf, reads) = (Shelf::new(&folder.path("tasks")), Cell::new(0));
-    let scan =
-        async || shelf.scan(|_, _| reads.set(reads.get() + 1), |()| {}).await.map(|()| reads.take()).unwrap();
+    let (markdown_files, reads) = (FileCache::new(&folder.path("tasks")), Cell::new(0));
+    let scan = async || {
+        markdown_files.scan(|_, _| reads.set(reads.get() + 1), |()| {}).await.map(|()| reads.take()).unwrap()
+    };
     assert_eq!((scan().await, scan().await), (2, 0));
     folder.write("tasks/a.md", "two");
     assert_eq!(scan().await, 1);

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::client::{Call, Client, checked};
+use super::client::{Call, Client, checked_id};
 use super::failure::{Failure, Outcome};
-use super::notes::{BID_MARKER, Denial, claim_id_in};
+use super::notes::{BID_MARKER, MissingCapability, claim_id_in};
 use super::{markup, replies, requests};
 use crate::base::clock::Time;
 use crate::config::finding::Finding;
@@ -20,10 +20,10 @@ pub const HOW_TO_ALLOW: &str =
 
 pub struct NotionBids {
     client: Arc<Client>,
-    denial: Denial,
+    denial: MissingCapability,
 }
 
-/// Notion shows no capabilities. A comment with no page and no text cannot be saved, so only its refusal tells.
+/// Notion does not list capabilities, so this posts an empty comment, which cannot be saved, and reads the error.
 pub async fn inspect_inserting(client: &Client) -> Outcome<Finding> {
     match client.send::<IgnoredAny>(&Call::post("comments", json!({}))).await {
         Err(Failure::Forbidden { .. }) => Ok(without_rights()),
@@ -44,10 +44,10 @@ fn refusal() -> BoardError {
 
 impl NotionBids {
     pub fn new(client: &Arc<Client>) -> NotionBids {
-        NotionBids { client: client.clone(), denial: Denial::default() }
+        NotionBids { client: client.clone(), denial: MissingCapability::default() }
     }
 
-    fn noting_denial<T>(&self, outcome: Outcome<T>) -> BoardResult<T> {
+    fn record_if_forbidden<T>(&self, outcome: Outcome<T>) -> BoardResult<T> {
         outcome.map_err(|failure| match failure {
             Failure::Forbidden { .. } => {
                 self.denial.record("read and insert comments, so no card is claimed");
@@ -70,8 +70,8 @@ impl Bids for NotionBids {
             markup::note_text(text),
             markup::signature(&format!("{BID_MARKER}{claim_id}"))
         );
-        let call = Call::post("comments", requests::comment(&checked(card)?, &text));
-        self.noting_denial(self.client.send::<IgnoredAny>(&call).await).map(drop)
+        let call = Call::post("comments", requests::comment(&checked_id(card)?, &text));
+        self.record_if_forbidden(self.client.send::<IgnoredAny>(&call).await).map(drop)
     }
 
     async fn list(&self, card: &str) -> BoardResult<(Vec<Bid>, Time)> {
@@ -80,14 +80,14 @@ impl Bids for NotionBids {
             let placed = comment.created_time.unwrap_or_else(|| self.client.server_time());
             Some(Bid { claim_id: claim_id_in(&comment)?, comment_id: comment.id, placed })
         };
-        let call = Call::get("comments".into()).with("block_id", &checked(card)?);
-        let bids = self.noting_denial(self.client.list(call, bid).await)?;
+        let call = Call::get("comments".into()).with("block_id", &checked_id(card)?);
+        let bids = self.record_if_forbidden(self.client.list(call, bid).await)?;
         Ok((bids, self.client.server_time()))
     }
 
     async fn withdraw(&self, bid: &Bid) -> BoardResult<()> {
-        let call = Call::delete(&format!("comments/{}", checked(&bid.comment_id)?));
-        match self.noting_denial(self.client.send::<IgnoredAny>(&call).await) {
+        let call = Call::delete(&format!("comments/{}", checked_id(&bid.comment_id)?));
+        match self.record_if_forbidden(self.client.send::<IgnoredAny>(&call).await) {
             Err(BoardError::Gone(_)) => Ok(()),
             outcome => outcome.map(drop),
         }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::bids::NotionBids;
-use super::client::{Call, Client, PAGE_LIMIT, RATE_LIMIT_TRIES, checked};
+use super::client::{Call, Client, PAGE_LIMIT, RATE_LIMIT_TRIES, checked_id};
 use super::collection::Collection;
 use super::failure::{Failure, Outcome};
 use super::journal::{self, ActivityLog};
@@ -28,12 +28,12 @@ use crate::services::board::{
 
 /// A new column or option causes no error, so the columns are read again now and then, while there is work.
 const COLUMNS_AGE: Duration = Duration::from_secs(300);
-const STATUSES_KEPT: usize = 64;
+const CARDS_KEPT: usize = 64;
 
 pub struct NotionBoard {
     pub(super) client: Arc<Client>,
     pub(super) schema: Arc<Schema>,
-    settle: Duration,
+    query_lag: Duration,
     pub(super) tracker: Collection<TrackerColumns>,
     activity_log: Collection<ActivityLog>,
     workplaces: Workplaces,
@@ -54,7 +54,7 @@ impl NotionBoard {
     ) -> NotionBoard {
         let (client, schema) = (Arc::new(Client::new(settings, token)), Arc::new(schema.clone()));
         NotionBoard {
-            settle: settings.settle,
+            query_lag: settings.settle,
             tracker: Collection::new(&ids.tracker, &schema, &client),
             activity_log: Collection::new(&ids.activity_log, &schema, &client),
             workplaces: Workplaces::new(&schema.workplace_path, &client),
@@ -82,7 +82,7 @@ impl NotionBoard {
         Ok(cards)
     }
 
-    /// It gives up after a page for every two ids, so that a large tracker cannot make it the dearer way by much.
+    /// Reads at most one result page for every two ids, so it never costs much more than reading each card.
     async fn find_open(&self, tracker: Arc<TrackerColumns>, ids: &HashSet<String>) -> Outcome<Vec<Card>> {
         let (first, mut cards) = (tracker.query_open(&self.schema), Vec::new());
         let mut call = first.clone();
@@ -132,7 +132,7 @@ impl NotionBoard {
         let mut last_files = self.last_files.lock();
         last_files.retain(|(read, _)| read != id);
         last_files.push_front((id.into(), files::in_list(&self.client, &page.files())));
-        last_files.truncate(STATUSES_KEPT);
+        last_files.truncate(CARDS_KEPT);
     }
 
     fn kept_files(&self, id: &str) -> Option<Vec<Attachment>> {
@@ -142,7 +142,7 @@ impl NotionBoard {
     async fn write_stage(&self, tracker: Arc<TrackerColumns>, id: &str, stage: Stage) -> Outcome<()> {
         let option = tracker.option(stage, &self.schema).map_err(BoardError::Schema)?;
         let body = requests::update(vec![(&tracker.status, requests::choice(&tracker.status, option))]);
-        let call = Call::patch(&format!("pages/{id}"), body).only(["title"]).impatient();
+        let call = Call::patch(&format!("pages/{id}"), body).only(["title"]).without_waiting();
         let expected =
             self.last_read.lock().iter().find(|(read, _)| read == id).map(|(_, status)| status.clone());
         for _ in 1..RATE_LIMIT_TRIES {
@@ -171,7 +171,7 @@ impl From<NotionBoard> for Board {
 #[async_trait]
 impl Tracker for NotionBoard {
     fn query_lag(&self) -> Duration {
-        self.settle
+        self.query_lag
     }
 
     fn key(&self) -> String {
@@ -219,7 +219,7 @@ impl Tracker for NotionBoard {
         if let Some(card) = &card {
             let mut last_read = self.last_read.lock();
             last_read.push_front((id, card.status.clone()));
-            last_read.truncate(STATUSES_KEPT);
+            last_read.truncate(CARDS_KEPT);
         }
         Ok(card)
     }
@@ -244,7 +244,7 @@ impl Tracker for NotionBoard {
     }
 
     async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
-        let id = checked(id)?;
+        let id = checked_id(id)?;
         if self.kept_files(&id).is_none() {
             self.read_card(&id).await?;
         }
@@ -265,7 +265,7 @@ impl Tracker for NotionBoard {
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()> {
-        let id = checked(id)?;
+        let id = checked_id(id)?;
         let outcome = self.tracker.with(|tracker| self.write_stage(tracker, &id, stage)).await;
         if outcome.is_ok() {
             self.last_read.lock().retain(|(read, _)| *read != id);
@@ -278,7 +278,7 @@ impl Tracker for NotionBoard {
     }
 
     async fn set_facts(&self, id: &str, values: &[(Fact, String)]) -> BoardResult<()> {
-        let id = &checked(id)?;
+        let id = &checked_id(id)?;
         let write = |tracker: Arc<TrackerColumns>| async move {
             facts::write(&self.client, &tracker.facts, id, values).await
         };
@@ -305,7 +305,7 @@ impl Journal for NotionBoard {
             self.activity_log.with(move |log| async move { log.create(&self.client, entry, link_task).await })
         };
         let page = match create(true).await {
-            // A task that was deleted meanwhile must not cost the entry.
+            // If the task was deleted meanwhile, the entry is created without the link.
             Err(Failure::Invalid(_) | Failure::NotFound(_) | Failure::Board(BoardError::Gone(_)))
                 if entry.task_id.is_some() =>
             {
@@ -324,21 +324,21 @@ impl Journal for NotionBoard {
     }
 
     fn query_lag(&self) -> Duration {
-        self.settle
+        self.query_lag
     }
 }
 
 #[async_trait]
 impl Documents for NotionBoard {
-    async fn list(&self, archive: BoardCollection) -> BoardResult<DocumentList> {
-        Ok(super::records::list(archive, &self.schema, &self.client).await?)
+    async fn list(&self, collection: BoardCollection) -> BoardResult<DocumentList> {
+        Ok(super::documents::list(collection, &self.schema, &self.client).await?)
     }
 
-    async fn read(&self, record: &BoardDocument) -> BoardResult<Content> {
-        let mut parts = vec![record.known.text.clone(), self.notes.whole_text(&record.id).await?];
-        if record.task.is_some() {
-            parts.extend(self.notes.comments(&record.id).await?.into_iter().map(|comment| comment.text));
+    async fn read(&self, document: &BoardDocument) -> BoardResult<Content> {
+        let mut parts = vec![document.known.text.clone(), self.notes.whole_text(&document.id).await?];
+        if document.task.is_some() {
+            parts.extend(self.notes.comments(&document.id).await?.into_iter().map(|comment| comment.text));
         }
-        Ok(Content { text: parts.join("\n\n").trim().into(), ..record.known.clone() })
+        Ok(Content { text: parts.join("\n\n").trim().into(), ..document.known.clone() })
     }
 }

@@ -1,4 +1,4 @@
-//! Carries every request: the pinned version, the rate limit, retries of reads, and bounded replies.
+//! The Notion HTTP client: the pinned version, the rate limit, retries of reads, and bounded replies.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
@@ -24,7 +24,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 /// Just above the longest `Retry-After` that a connection's own budget can cause.
-const PATIENCE: Duration = Duration::from_secs(65);
+const RATE_LIMIT_WAIT: Duration = Duration::from_secs(65);
 pub const RATE_LIMIT_TRIES: usize = 6;
 
 #[derive(Clone)]
@@ -34,12 +34,12 @@ pub struct Call {
     path: String,
     body: Option<Value>,
     writing: bool,
-    patience: Duration,
+    max_wait: Duration,
 }
 
 impl Call {
     pub fn get(path: String) -> Call {
-        Call { method: Method::GET, path, body: None, writing: false, patience: PATIENCE }
+        Call { method: Method::GET, path, body: None, writing: false, max_wait: RATE_LIMIT_WAIT }
     }
 
     pub fn query(source: &str, body: Value) -> Call {
@@ -74,8 +74,8 @@ impl Call {
     }
 
     /// Fails with `RetryAfter` instead of waiting.
-    pub fn impatient(self) -> Call {
-        Call { patience: Duration::ZERO, ..self }
+    pub fn without_waiting(self) -> Call {
+        Call { max_wait: Duration::ZERO, ..self }
     }
 
     pub fn starting_at(mut self, cursor: &str) -> Call {
@@ -89,7 +89,7 @@ impl Call {
 }
 
 /// An id that is safe in a path.
-pub fn checked(id: &str) -> Outcome<String> {
+pub fn checked_id(id: &str) -> Outcome<String> {
     link::dashed(id).ok_or_else(|| BoardError::Gone(format!("`{id}` is not the id of a Notion page")).into())
 }
 
@@ -105,7 +105,7 @@ pub struct Client {
 enum Try<T> {
     Done(Outcome<T>),
     /// A read may be repeated at once.
-    Passing(Failure),
+    Temporary(Failure),
     RateLimited(Duration),
 }
 
@@ -130,7 +130,7 @@ impl Client {
         self.sent.load(Ordering::Relaxed)
     }
 
-    /// When Notion last answered, by its own clock if it told.
+    /// When Notion last answered, by its own clock if it sent a `Date`.
     pub fn server_time(&self) -> Time {
         let seconds = Some(self.last_date.load(Ordering::Relaxed)).filter(|seconds| *seconds > 0);
         seconds.and_then(|seconds| Time::from_timestamp(seconds, 0)).unwrap_or_else(chrono::Utc::now)
@@ -138,18 +138,18 @@ impl Client {
 
     pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Outcome<T> {
         self.sent.fetch_add(1, Ordering::Relaxed);
-        let deadline = Instant::now() + call.patience;
+        let deadline = Instant::now() + call.max_wait;
         let (mut backoff, mut limited) = (READ_BACKOFF.iter().filter(|_| !call.writing), 0);
         loop {
             self.limiter.admit(deadline).await.map_err(BoardError::RetryAfter)?;
             let wait = match self.try_once(call).await {
                 Try::Done(outcome) => return outcome,
-                Try::Passing(failure) => *backoff.next().ok_or(failure)?,
+                Try::Temporary(failure) => *backoff.next().ok_or(failure)?,
                 Try::RateLimited(wait) => {
                     tracing::debug!("Notion asks to wait {}", words::duration(wait));
                     self.limiter.pause(wait);
                     limited += 1;
-                    if limited == RATE_LIMIT_TRIES || call.patience.is_zero() {
+                    if limited == RATE_LIMIT_TRIES || call.max_wait.is_zero() {
                         return Err(BoardError::RetryAfter(wait).into());
                     }
                     continue;
@@ -205,9 +205,9 @@ impl Client {
                 let cause = unreachable("the token holds characters that no token has");
                 return Try::Done(Err(Failure::Token(Fixable::new(cause, "copy it again"))));
             }
-            Err(error) if error.is_connect() => return Try::Passing(unsent(&root_cause(&error))),
+            Err(error) if error.is_connect() => return Try::Temporary(unsent(&root_cause(&error))),
             Err(error) => {
-                return Try::Passing(lost(format!("Notion did not answer: {}", root_cause(&error))));
+                return Try::Temporary(lost(format!("Notion did not answer: {}", root_cause(&error))));
             }
         };
         let status = response.status();
@@ -218,18 +218,18 @@ impl Client {
             return Try::RateLimited(retry_after(&response));
         }
         match read_bounded(response, REPLY_LIMIT).await {
-            Err(error) => Try::Passing(lost(format!("Notion's answer broke off: {}", root_cause(&error)))),
+            Err(error) => Try::Temporary(lost(format!("Notion's answer broke off: {}", root_cause(&error)))),
             Ok(None) => {
                 Try::Done(Err(lost(format!("Notion's answer is over {}", words::bytes(REPLY_LIMIT as u64)))))
             }
             Ok(Some(body)) if status.is_success() => match serde_json::from_slice(&body) {
                 Ok(reply) => Try::Done(Ok(reply)),
-                Err(error) => Try::Passing(lost(format!("cannot read Notion's answer: {error}"))),
+                Err(error) => Try::Temporary(lost(format!("cannot read Notion's answer: {error}"))),
             },
             Ok(Some(body)) => {
                 let failure = Failure::of_reply(status, &body, call.writing);
                 if status.is_server_error() || status == 409 {
-                    Try::Passing(failure)
+                    Try::Temporary(failure)
                 } else {
                     Try::Done(Err(failure))
                 }

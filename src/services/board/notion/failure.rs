@@ -16,7 +16,7 @@ const HOW_TO_ALLOW: &str = "let the integration read, update and insert content"
 
 pub type Outcome<T> = Result<T, Failure>;
 
-/// The first three are refusals that a caller may have an answer to.
+/// The first three are refusals that a caller may handle.
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// The request does not fit the board, perhaps because a column has changed.

@@ -6,7 +6,7 @@ use regex_lite::{Captures, Regex};
 use serde_json::Value;
 use url::Url;
 
-use super::client::{Call, Client, checked};
+use super::client::{Call, Client, checked_id};
 use crate::base::http;
 use crate::base::text::links::{self, Link};
 use crate::services::board::{Attachment, BoardError, Origin, too_large};
@@ -113,7 +113,7 @@ pub async fn fetch(client: &Client, address: &str, limit: u64) -> Result<Vec<u8>
 
 async fn signed_link(client: &Client, reference: &Value) -> Result<String, String> {
     let read = async {
-        let id = checked(reference["permissionRecord"]["id"].as_str().unwrap_or_default())?;
+        let id = checked_id(reference["permissionRecord"]["id"].as_str().unwrap_or_default())?;
         client.send::<Value>(&Call::get(format!("blocks/{id}"))).await
     };
     let block = read.await.map_err(|failure| BoardError::from(failure).to_string())?;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::client::{Call, Client, checked};
+use super::client::{Call, Client, checked_id};
 use super::failure::{Failure, Outcome};
 use super::notes::Notes;
 use super::replies::{List, plain_text};
@@ -37,7 +37,7 @@ async fn on_block(notes: &Notes, block: &Value) -> Outcome<Vec<Comment>> {
 /// Outer blocks first, and whether some were left out. Sub-pages are not a part of the card.
 async fn blocks(client: &Client, page: &str) -> Outcome<(Vec<Value>, bool)> {
     let (mut found, mut has_more) = (Vec::new(), false);
-    let mut parents = VecDeque::from([checked(page)?]);
+    let mut parents = VecDeque::from([checked_id(page)?]);
     for _ in 0..PARENT_LIMIT {
         let Some(parent) = parents.pop_front() else { break };
         let call = Call::get(format!("blocks/{parent}/children")).with("page_size", "100");
@@ -49,7 +49,7 @@ async fn blocks(client: &Client, page: &str) -> Outcome<(Vec<Value>, bool)> {
         has_more |= list.has_more;
         for block in list.results.into_iter().filter(|block| !kind(block).starts_with("child_")) {
             if block["has_children"] == true {
-                parents.extend(checked(block["id"].as_str().unwrap_or_default()));
+                parents.extend(checked_id(block["id"].as_str().unwrap_or_default()));
             }
             if !is_blank(&block) {
                 found.push(block);

@@ -1,4 +1,4 @@
-//! What `doctor` says of a Notion board. Every request here is a read.
+//! `doctor`'s checks of a Notion board. Every request here is a read.
 
 use async_trait::async_trait;
 use serde::de::IgnoredAny;

@@ -1,9 +1,9 @@
-//! Entries in the activity log. What its columns cannot hold goes into the title.
+//! Entries in the activity log. If a column is missing, its value goes into the title.
 
 use notion_client::objects::page::PageProperty;
 use serde::de::IgnoredAny;
 
-use super::client::{Call, Client, checked};
+use super::client::{Call, Client, checked_id};
 use super::collection::Binding;
 use super::failure::Outcome;
 use super::replies::{Column, DataSource, Named, Page};
@@ -67,7 +67,7 @@ impl ActivityLog {
         gaps
     }
 
-    /// The oldest, if there are twins. A session that writes its own entry may put the token in either place.
+    /// The oldest, if there are duplicates. A session that writes its own entry may put the token in either place.
     pub async fn find(&self, client: &Client, token: &str) -> Outcome<Option<EntryLink>> {
         let columns: Vec<_> = self.session.iter().chain([&self.title]).collect();
         let call = Call::query(&self.source, requests::rows_containing(&columns, token));
@@ -105,7 +105,7 @@ impl ActivityLog {
                 let body = self
                     .final_status()
                     .map_or_else(|| requests::clear(column), |cell| requests::update(vec![cell]));
-                client.send(&Call::patch(&format!("pages/{}", checked(id)?), body)).await
+                client.send(&Call::patch(&format!("pages/{}", checked_id(id)?), body)).await
             }
             _ => Ok(page),
         }
@@ -113,7 +113,7 @@ impl ActivityLog {
 
     fn cells(&self, entry: &Entry) -> Vec<(&Column, PageProperty)> {
         let (mut title, mut cells) = (cut::line(&markup::clean(&entry.title), TITLE_LIMIT), Vec::new());
-        // Another session's token in a title would pass for that session's entry.
+        // Another session's token in a title would be mistaken for that session's entry.
         title = title.replace("session:", "session ");
         match &self.session {
             Some(column) => cells.push((column, requests::text(column, &entry.token))),
@@ -144,7 +144,7 @@ pub async fn rewrite_page(
     text: &str,
     cells: Vec<(&Column, PageProperty)>,
 ) -> Outcome<Page> {
-    let path = format!("pages/{}", checked(id)?);
+    let path = format!("pages/{}", checked_id(id)?);
     let body = requests::replace_body(&markup::entry_markdown(text));
     client.send::<IgnoredAny>(&Call::patch(&format!("{path}/markdown"), body)).await?;
     client.send(&Call::patch(&path, requests::update(cells))).await

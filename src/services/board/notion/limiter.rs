@@ -21,7 +21,7 @@ struct Budget {
 }
 
 impl Budget {
-    /// Books a request, and says how long it has to wait for its turn.
+    /// Counts a request, and returns how long it has to wait.
     fn book(&mut self, now: Instant) -> Duration {
         self.refilled = self.refilled.max(now) + self.interval;
         (self.refilled - now).saturating_sub(self.interval * BURST)
@@ -37,7 +37,7 @@ impl Limiter {
         limiter
     }
 
-    /// Waits for a turn. Fails with what is left of a pause that ends after `deadline`.
+    /// Waits until a request may be sent. Fails with the rest of a pause that ends after `deadline`.
     pub async fn admit(&self, deadline: Instant) -> Result<(), Duration> {
         loop {
             let (until, now) = (self.0.lock().paused_until, Instant::now());

@@ -1,4 +1,4 @@
-//! The worker's text on its way into Notion, and how it is recognised there.
+//! Prepares the worker's text for Notion, and recognises its notes there.
 
 use crate::base::text::{cut, fence, secrets};
 
@@ -18,7 +18,7 @@ pub fn signature(marker: &str) -> String {
     format!("{SIGNATURE}{marker}")
 }
 
-/// Text that cannot pass for a signature.
+/// Cleans the text, and alters anything in it that looks like a signature.
 pub fn note_text(text: &str) -> String {
     clean(text).replace(SIGNATURE, "– agent-worker ")
 }

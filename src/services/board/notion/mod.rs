@@ -1,10 +1,12 @@
-//! The board in Notion. Its JSON goes no further than this module.
+//! The board in Notion. Notion's JSON is used only in this module.
 
 mod bids;
 mod board;
 mod client;
 mod collection;
 mod create;
+mod databases;
+mod documents;
 mod facts;
 mod failure;
 mod files;
@@ -15,10 +17,8 @@ mod limiter;
 mod markup;
 mod notes;
 mod proposals;
-mod records;
 mod replies;
 mod requests;
-mod survey;
 mod tracker;
 mod workplace;
 
@@ -29,4 +29,4 @@ pub(crate) mod stand_in;
 pub(crate) mod tests;
 
 pub use board::NotionBoard;
-pub use survey::{Field, Kind, Outline, Survey};
+pub use databases::{Field, Kind, Outline, Survey};

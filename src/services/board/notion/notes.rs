@@ -6,20 +6,20 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
-use super::client::{Call, Client, checked};
+use super::client::{Call, Client, checked_id};
 use super::failure::{Failure, Outcome};
 use super::replies::{self, Markdown, User};
 use super::{files, markup, requests};
 use crate::model::Note;
 use crate::services::board::{Body, Comment};
 
-/// How long a missing capability is believed, before it is tried again.
+/// How long a capability is assumed to be missing before it is tried again.
 const RECHECK: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
-pub struct Denial(Mutex<Option<Instant>>);
+pub struct MissingCapability(Mutex<Option<Instant>>);
 
-impl Denial {
+impl MissingCapability {
     pub fn holds(&self) -> bool {
         self.0.lock().is_some_and(|since| since.elapsed() < RECHECK)
     }
@@ -47,8 +47,8 @@ fn is_of_another_host(comment: &replies::Comment) -> bool {
 pub struct Notes {
     client: Arc<Client>,
     own_user: OnceLock<String>,
-    reading: Denial,
-    inserting: Denial,
+    reading: MissingCapability,
+    inserting: MissingCapability,
 }
 
 impl Notes {
@@ -56,8 +56,8 @@ impl Notes {
         Notes {
             client: client.clone(),
             own_user: OnceLock::new(),
-            reading: Denial::default(),
-            inserting: Denial::default(),
+            reading: MissingCapability::default(),
+            inserting: MissingCapability::default(),
         }
     }
 
@@ -117,7 +117,7 @@ impl Notes {
 
     pub async fn add(&self, id: &str, note: &Note) -> Outcome<()> {
         let (id, text, signature) =
-            (checked(id)?, markup::note_text(&note.text), markup::signature(&note.marker));
+            (checked_id(id)?, markup::note_text(&note.text), markup::signature(&note.marker));
         if !self.inserting.holds() {
             let call = Call::post("comments", requests::comment(&id, &format!("{text}\n\n{signature}")));
             match self.client.send::<replies::Comment>(&call).await {
@@ -142,7 +142,7 @@ impl Notes {
     }
 
     async fn list(&self, id: &str) -> Outcome<Vec<replies::Comment>> {
-        match self.client.list(Call::get("comments".into()).with("block_id", &checked(id)?), Some).await {
+        match self.client.list(Call::get("comments".into()).with("block_id", &checked_id(id)?), Some).await {
             Err(Failure::Forbidden { .. }) => {
                 self.reading.record("read comments, so sessions do not see them");
                 Ok(Vec::new())
@@ -152,7 +152,7 @@ impl Notes {
     }
 
     async fn markdown(&self, id: &str) -> Outcome<Markdown> {
-        let call = Call::get(format!("pages/{}/markdown", checked(id)?));
+        let call = Call::get(format!("pages/{}/markdown", checked_id(id)?));
         match self.client.send(&call.clone().with("markdown_version", "v2")).await {
             // The older dialect serves as well, should Notion not know this parameter.
             Err(Failure::Invalid(_)) => self.client.send(&call).await,

@@ -46,7 +46,7 @@ impl Proposals for NotionBoard {
 }
 
 fn title<'a>(tracker: &'a TrackerColumns, proposal: &Proposal) -> (&'a Column, PageProperty) {
-    // Another token in the title would pass for that proposal.
+    // Another token in the title would be mistaken for that proposal.
     let title = markup::clean(&proposal.title).replace("proposal:", "proposal ");
     (&tracker.title, requests::text(&tracker.title, &format!("{title} [{}]", proposal.token)))
 }

@@ -142,7 +142,7 @@ fn plain(text: &str) -> Vec<RichText> {
     pieces
 }
 
-/// Addresses of Notion pages can be tapped. Each leads where it says; all other text stays plain.
+/// Turns the addresses of Notion pages into links. All other text stays plain.
 fn with_links(mut text: &str) -> Vec<RichText> {
     let mut pieces = Vec::new();
     for _ in 0..LINK_LIMIT {

@@ -94,7 +94,7 @@ impl TrackerColumns {
             .only([self.status.id.as_str(), "title"])
     }
 
-    /// Not so once a person has moved the page elsewhere. Blockers may live in another database.
+    /// Whether the page is in the tracker or in the blockers' database. False once it was moved elsewhere.
     pub fn knows(&self, page: &Page) -> bool {
         let holds_blockers =
             |source| self.blocked_by.as_ref().is_some_and(|column| column.relates_to(source));

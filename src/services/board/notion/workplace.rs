@@ -14,7 +14,7 @@ use crate::base::text::cut;
 use crate::config::link;
 use crate::services::board::{BoardError, BoardResult, Card};
 
-/// Just under the usual poll, so that each poll sees a person's repair.
+/// Just under the usual poll, so that each poll sees a person's correction.
 const KEEP: Duration = Duration::from_secs(25);
 const KEEP_OUTAGE: Duration = Duration::from_secs(3);
 const PAGE_LIMIT: usize = 100;

@@ -1,4 +1,4 @@
-//! A claim as a row of `agent_worker_claims`.
+//! A lease as a row of `agent_worker_claims`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -75,7 +75,7 @@ impl PostgresLeases {
     }
 
     async fn run(&self, statement: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
-        // A folder's can be replaced. Notion's is kept, so that a renewal never waits for Notion.
+        // A folder's identity can change. Notion's is cached, so that a renewal never waits for Notion.
         let board = if self.board.is_local() {
             &self.board.identity().await?
         } else {
@@ -116,7 +116,7 @@ impl LeaseBackend for PostgresLeases {
         Ok(Some(Grant { fence: row.try_get(0)?, earlier: host.zip(workspace) }))
     }
 
-    /// Only now does the row name this host, so a claim that comes to nothing leaves the earlier work on record.
+    /// Only now does the row name this host, so a claim that never starts leaves the earlier work on record.
     async fn confirm(&self, lease: &Lease) -> Result<bool> {
         let place = [Text(&self.host.id), Text(&self.host.name), Text(&lease.workspace)];
         Ok(!self.run(CONFIRM, &[&self.renewal(lease)[..], &place].concat()).await?.is_empty())

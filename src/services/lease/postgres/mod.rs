@@ -1,4 +1,4 @@
-//! `claim: postgres`, and the slots of shared jobs. Every time in it is the database's.
+//! `claim: postgres`, and the occurrences of shared jobs. Every time in it is the database's.
 
 mod backend;
 mod database;

@@ -12,7 +12,7 @@ use crate::model::Occurrence;
 use crate::services::board::Tracker;
 use crate::services::lease::host::Host;
 
-/// `$6` is the least time between two slots. A slot from a clock that is far ahead would block the true ones.
+/// `$6` is the least time between two occurrences. One from a clock that is far ahead would block the real ones.
 const TAKE: &str = "
     WITH wanted AS (SELECT coalesce(nullif($5, '')::timestamptz, now()) AS slot)
     INSERT INTO agent_worker_slots AS s
@@ -26,7 +26,7 @@ const TAKER: &str = "
 const GIVE_BACK: &str =
     "UPDATE agent_worker_slots SET taker = NULL WHERE board = $1 AND job = $2 AND taker = $3";
 
-/// One attempt at one job's slots. The board stands for the org, whose name can differ between hosts.
+/// One attempt to take an occurrence of a job. The board stands for the org, whose name can differ between hosts.
 pub struct Occurrences {
     database: Arc<Database>,
     board: String,
@@ -46,11 +46,11 @@ impl Occurrences {
         })
     }
 
-    /// The inner error names the host that has this slot, or a later one.
+    /// The inner error names the host that has this occurrence, or a later one.
     pub async fn take(&self, occurrence: Occurrence) -> Result<Result<(), String>> {
         let (time, gap) = match occurrence {
             Occurrence::At(time) => (time.to_rfc3339(), Duration::ZERO),
-            // Without some slack, the host that had the last slot would now and then come too early for the next.
+            // Without some slack, the host that had the last occurrence would sometimes come too early for the next.
             Occurrence::Every(interval) => {
                 (String::new(), interval - (interval / 10).min(Duration::from_secs(60)))
             }

@@ -1,4 +1,4 @@
-//! Whose certificate the database may show.
+//! How the database's TLS certificate is verified.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::config::FILE_LIMIT;
 
 #[derive(PartialEq)]
 pub enum Trust {
-    /// What `prefer` and `require` mean in every PostgreSQL client: encrypted, but to whoever answers.
+    /// What `prefer` and `require` mean in every PostgreSQL client: encrypted, with no check of the certificate.
     Anyone,
     System,
     File(PathBuf),

@@ -9,7 +9,7 @@ use crate::config::{Config, Org};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const OUTPUT_LIMIT: usize = 64 << 10;
-/// A wrapper may call `agent-worker mirror` in its turn, which must not call the wrapper again.
+/// A wrapper may call `agent-worker mirror` itself, which must not call the wrapper again.
 const NESTED: &str = "AGENT_WORKER_IN_MIRROR";
 
 pub fn outside_program(config: &Config) -> Option<&[String]> {

@@ -21,7 +21,7 @@ use crate::services::workspace;
 const LOCK_WAIT: Duration = Duration::from_secs(10 * 60);
 const LOCK_POLL: Duration = Duration::from_millis(100);
 /// Tasks come first, since they tell which repository an entry is about.
-const ARCHIVES: [(BoardCollection, &str); 4] = [
+const COLLECTIONS: [(BoardCollection, &str); 4] = [
     (BoardCollection::Tasks, "task"),
     (BoardCollection::ActivityLog, JOURNAL),
     (BoardCollection::Knowledge, "knowledge"),
@@ -29,7 +29,7 @@ const ARCHIVES: [(BoardCollection, &str); 4] = [
 ];
 
 pub async fn refresh(config: &Config, org: &Org, progress: Progress<'_>) -> Result<Report> {
-    let _lock = take_turn(config, org, progress).await?;
+    let _lock = lock_org(config, org, progress).await?;
     // Reading an org's variables makes its secrets known to the masker.
     config.orgs.iter().for_each(|org| drop(config.org_vars(org)));
     let index = Index::open_for_writing(&config.state_dir, &org.name)?;
@@ -52,7 +52,7 @@ pub async fn refresh(config: &Config, org: &Org, progress: Progress<'_>) -> Resu
 }
 
 /// One refresh of an org at a time. The kernel lets go of the lock however the process ends.
-async fn take_turn(config: &Config, org: &Org, progress: Progress<'_>) -> Result<File> {
+async fn lock_org(config: &Config, org: &Org, progress: Progress<'_>) -> Result<File> {
     let path = index::path(&config.state_dir, &org.name).with_extension("lock");
     let open = || {
         file::create_private_dir(path.parent().unwrap_or(&config.state_dir))?;
@@ -100,9 +100,9 @@ impl Refresh<'_> {
         self.note(source, outcome);
 
         let board = board::open(config, org, &schema)?;
-        for (archive, name) in ARCHIVES {
+        for (collection, name) in COLLECTIONS {
             let mut source = Source::open(name, self.index, self.progress)?;
-            let outcome = self.collection(&board, archive, &mut source).await;
+            let outcome = self.collection(&board, collection, &mut source).await;
             self.note(source, outcome);
         }
         Ok(())
@@ -111,12 +111,12 @@ impl Refresh<'_> {
     async fn collection(
         &mut self,
         board: &Board,
-        archive: BoardCollection,
+        collection: BoardCollection,
         source: &mut Source<'_>,
     ) -> Result<()> {
         let complete_until = clock::before(Clock::default().now(), board.journal.query_lag());
-        let mut listing = board.documents.list(archive).await?;
-        if archive == BoardCollection::Tasks {
+        let mut listing = board.documents.list(collection).await?;
+        if collection == BoardCollection::Tasks {
             self.repos.learn(&listing.rows);
             listing.rows.retain(|row| matches!(row.task, Some((Some(Stage::Review | Stage::Done), _))));
         }
@@ -124,7 +124,7 @@ impl Refresh<'_> {
             let mut content = board.documents.read(row).await?;
             content.repo = content.repo.as_deref().and_then(workspace::repo_name);
             let task =
-                if archive == BoardCollection::Tasks { Some(&row.id) } else { content.task_id.as_ref() };
+                if collection == BoardCollection::Tasks { Some(&row.id) } else { content.task_id.as_ref() };
             if let (None, Some(task)) = (&content.repo, task) {
                 content.repo = self.repos.of(board, task).await?;
             }

@@ -7,7 +7,7 @@ pub struct Report {
     pub org: String,
     /// In the index, afterwards.
     pub documents: u32,
-    pub sources: Vec<Tally>,
+    pub sources: Vec<SourceCounts>,
     /// Files and pages that were left out, each with the reason.
     pub skipped: Vec<String>,
     pub warnings: Vec<String>,
@@ -19,12 +19,12 @@ pub struct Report {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Tally {
+pub struct SourceCounts {
     pub source: &'static str,
     pub read: usize,
     pub unchanged: usize,
     pub dropped: usize,
 }
 
-/// Is told, in a few words, what is going on.
+/// A callback that receives a short progress message.
 pub type Progress<'a> = &'a dyn Fn(&str);

@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::report::{Progress, Tally};
+use super::report::{Progress, SourceCounts};
 use crate::base::clock::{self, Time};
 use crate::services::board::{BoardDocument, BoardError, BoardResult, Content, DocumentList};
 use crate::services::memory::index::{Document, Index, JOURNAL, UNMIRRORED};
 
-/// What an interruption can cost, and how long a run may have to wait with its own entry.
+/// Bounds the work lost to an interruption, and how long a run waits to write its own entry.
 const BATCH_TIME: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 512 << 10;
 const DROPS_PER_BATCH: usize = 500;
 /// Equals no row's version, so that the next refresh reads the row again.
-const HOT: &str = "hot";
+const READ_AGAIN: &str = "hot";
 
 pub struct Source<'a> {
     index: &'a Index,
@@ -23,7 +23,7 @@ pub struct Source<'a> {
     /// Versions by id, from before the listing. What a run puts in later is never dropped.
     before: HashMap<String, String>,
     pending: Vec<Document>,
-    pub tally: Tally,
+    pub tally: SourceCounts,
     pub skipped: Vec<String>,
 }
 
@@ -36,7 +36,8 @@ impl<'a> Source<'a> {
     /// To be called before the source is listed.
     pub fn open(name: &'static str, index: &'a Index, progress: Progress<'a>) -> Result<Self> {
         progress(&format!("{name}: listing"));
-        let (before, tally) = (index.versions(name)?, Tally { source: name, ..Tally::default() });
+        let (before, tally) =
+            (index.versions(name)?, SourceCounts { source: name, ..SourceCounts::default() });
         Ok(Source { index, progress, before, pending: Vec::new(), tally, skipped: Vec::new() })
     }
 
@@ -102,7 +103,7 @@ impl<'a> Source<'a> {
                 url: Some(row.url.clone()),
                 date: Some(content.date),
                 repo: content.repo,
-                version: if row.is_hot { HOT.into() } else { version(row) },
+                version: if row.is_just_edited { READ_AGAIN.into() } else { version(row) },
                 text: content.text,
             });
         }

@@ -1,4 +1,4 @@
-//! A live run's answer as it is written, read from its stored stream.
+//! Follows a live run's answer as it is written, read from its stored stream.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use super::stream_file::WORDS;
 
 #[derive(Debug, PartialEq)]
 pub enum Piece {
-    /// Goes on where the last one ended.
+    /// Text that continues the previous piece.
     Words(String),
     /// One line about a tool call or a retry.
     Aside(String),

@@ -1,4 +1,6 @@
-//! Keeps a run on the subscription. A repository's Claude settings beat the process's environment, so the
+//! Makes sure that a run is billed to the subscription.
+//!
+//! A repository's Claude settings override the process's environment, so the
 //! worker overrides them in its own settings, and then asks the CLI what it ended up with.
 
 use std::collections::BTreeMap;

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::ending::SESSION_LOST;
 use super::event::Event;
-use super::hook::Hooked;
+use super::hook::ToolsWithHooks;
 use super::stream_file::StreamFile;
 use super::{billing, saved_cost, transcript};
 use crate::base::mcp::{self, Tools};
@@ -35,8 +35,8 @@ const LINE_LIMIT: usize = 16 << 20;
 const STDERR_LIMIT: usize = 256 << 10;
 /// Covers MCP servers that take their full 30 s to connect.
 const PREFLIGHT_LIMIT: Duration = Duration::from_secs(90);
-/// For each polite way to stop: the interrupt request, the end of its input, and each signal.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long each way to stop the CLI gets: the interrupt request, the end of its input, and each signal.
+const STOP_WAIT: Duration = Duration::from_secs(3);
 /// A descendant can hold the pipes open after the CLI has gone.
 const DRAIN: Duration = Duration::from_millis(300);
 
@@ -51,7 +51,7 @@ pub struct ClaudeSession {
     folder: RunFolder,
     pinned: std::collections::BTreeMap<String, String>,
     /// `None` without an approval gate.
-    hooked: Option<Arc<Hooked>>,
+    hooked: Option<Arc<ToolsWithHooks>>,
     is_in_turn: bool,
     /// Ended when the session is dropped.
     helpers: JoinSet<()>,
@@ -64,7 +64,7 @@ impl ClaudeSession {
     pub fn start(
         launch: &Launch,
         tools: Arc<dyn Tools>,
-        keeper: Option<Arc<dyn Gatekeeper>>,
+        gate: Option<Arc<dyn Gatekeeper>>,
     ) -> Result<ClaudeSession, Ending> {
         let cannot_start = |error: &dyn std::fmt::Display| Ending::fault(Fault::CliStart, error);
         let command = launch.command().map_err(|error| cannot_start(&format!("{error:#}")))?;
@@ -83,7 +83,7 @@ impl ClaudeSession {
         let mut helpers = JoinSet::new();
         helpers.spawn(feed(stdin, messages));
         helpers.spawn(collect(stderr, kept.clone()));
-        let hooked = Hooked::new(tools, keeper);
+        let hooked = ToolsWithHooks::new(tools, gate);
         helpers.spawn(mcp::serve_socket(listener, hooked.clone()));
         Ok(ClaudeSession {
             group,
@@ -113,7 +113,7 @@ impl ClaudeSession {
         );
     }
 
-    /// A CLI that has gone shows on its output.
+    /// Ignores a failure, because an exit is detected on the CLI's output.
     fn write(&self, message: Value) {
         let _ = self.stdin.as_ref().map(|stdin| stdin.send(message));
     }
@@ -150,8 +150,9 @@ impl ClaudeSession {
         if let Some(ending) = &self.progress.ending {
             return ending.clone();
         }
-        let exit = timeout(PATIENCE, self.group.child.wait()).await.ok().and_then(Result::ok).map(Exit::from);
-        // Lets the last of its error output in.
+        let exit =
+            timeout(STOP_WAIT, self.group.child.wait()).await.ok().and_then(Result::ok).map(Exit::from);
+        // Gives the rest of its error output time to arrive.
         tokio::time::sleep(Duration::from_millis(20)).await;
         ending_without_result(&self.progress, exit, &self.stderr_text())
     }
@@ -231,7 +232,7 @@ impl Session for ClaudeSession {
     async fn close(mut self: Box<Self>) -> Progress {
         if self.is_in_turn && self.exit.is_none() {
             self.request("interrupt");
-            let _ = timeout(PATIENCE, async {
+            let _ = timeout(STOP_WAIT, async {
                 while !matches!(self.next_event().await, None | Some(Event::Result(_))) {}
             })
             .await;
@@ -243,7 +244,7 @@ impl Session for ClaudeSession {
                 while self.next_event().await.is_some() {}
                 self.group.child.wait().await
             };
-            if let Ok(status) = timeout(PATIENCE, leave).await {
+            if let Ok(status) = timeout(STOP_WAIT, leave).await {
                 self.exit = status.ok().map(|status| (status.into(), Instant::now()));
                 break;
             }

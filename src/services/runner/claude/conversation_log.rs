@@ -21,7 +21,7 @@ const TOOL_LIMIT: usize = 2000;
 pub enum Kind {
     /// What the worker told the session: the prompt, a failed check, an answer.
     Prompt,
-    /// The model's.
+    /// The model's text.
     Words,
     Call,
     Result,
@@ -41,7 +41,7 @@ pub struct Said {
     /// The same for a call and its result.
     pub call_id: Option<String>,
     pub is_error: bool,
-    /// A subagent's.
+    /// Whether it comes from a subagent.
     pub nested: bool,
 }
 

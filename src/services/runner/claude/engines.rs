@@ -26,7 +26,7 @@ const MANIFEST: &str = ".agent-worker-engines.json";
 pub enum Installed {
     Written,
     Current,
-    /// The user's own file stays, and this one lies beside it.
+    /// The user's own file stays, and the bundled one is written beside it.
     Beside,
 }
 

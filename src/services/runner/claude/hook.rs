@@ -24,7 +24,7 @@ const FIRST_HOOK_LIMIT: Duration = Duration::from_secs(10);
 /// What a subagent or a skill goes on to call passes the hook too.
 const READ_ONLY: [&str; 7] = ["Read", "Glob", "Grep", "WebFetch", "WebSearch", "Skill", "Agent"];
 
-/// Adds the hooks to the CLI's settings. A hook that fails lets the call through, unless it is told twice not to.
+/// Adds the hooks to the CLI's settings. A failing hook blocks the call only with both `onFailure` and exit code 2.
 pub(super) fn install(settings: &mut Value, approval: &Approval, socket: &Path) {
     if !approval.is_on() {
         return;
@@ -48,19 +48,19 @@ fn command(socket: &Path) -> String {
 }
 
 /// A run's tools, with the answers to its hooks.
-pub(super) struct Hooked {
+pub(super) struct ToolsWithHooks {
     tools: Arc<dyn Tools>,
-    keeper: Option<Arc<dyn Gatekeeper>>,
+    gate: Option<Arc<dyn Gatekeeper>>,
     has_started: Notify,
     is_read_only: OnceLock<HashMap<String, bool>>,
 }
 
-impl Hooked {
-    pub fn new(tools: Arc<dyn Tools>, keeper: Option<Arc<dyn Gatekeeper>>) -> Arc<Hooked> {
-        Arc::new(Hooked { tools, keeper, has_started: Notify::new(), is_read_only: OnceLock::new() })
+impl ToolsWithHooks {
+    pub fn new(tools: Arc<dyn Tools>, gate: Option<Arc<dyn Gatekeeper>>) -> Arc<ToolsWithHooks> {
+        Arc::new(ToolsWithHooks { tools, gate, has_started: Notify::new(), is_read_only: OnceLock::new() })
     }
 
-    /// Takes the answers to `get_settings` and `mcp_status`. The CLI drops hooks without a word, so one must have come.
+    /// Takes the answers to `get_settings` and `mcp_status`. The CLI drops hooks silently, so one must have been called.
     pub async fn verify(&self, socket: &Path, settings: &Value, servers: &Value) -> Result<(), &'static str> {
         let _ = self.is_read_only.set(read_only_hints(servers));
         let is_listed = items(&settings["effective"]["hooks"]["PreToolUse"])
@@ -100,7 +100,7 @@ impl Hooked {
 }
 
 #[async_trait]
-impl Tools for Hooked {
+impl Tools for ToolsWithHooks {
     fn list(&self) -> Vec<ToolSpec> {
         self.tools.list()
     }
@@ -121,9 +121,9 @@ impl Tools for Hooked {
             "SessionStart" => self.has_started.notify_one(),
             "PostToolUse" => report_of(event)
                 .into_iter()
-                .zip(&self.keeper)
-                .for_each(|(report, keeper)| keeper.note_report(report)),
-            "PreToolUse" => match self.keeper.as_ref()?.rule(self.call_of(event)).await {
+                .zip(&self.gate)
+                .for_each(|(report, gate)| gate.note_report(report)),
+            "PreToolUse" => match self.gate.as_ref()?.rule(self.call_of(event)).await {
                 Ruling::Pass => {}
                 Ruling::Allow => return Some(decision("allow", "Approved.")),
                 Ruling::Deny(reason) => return Some(decision("deny", &reason)),

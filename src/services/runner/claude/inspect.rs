@@ -1,4 +1,6 @@
-//! What `doctor` says of Claude Code. The CLI is never started with the operator's login: a process that is
+//! `doctor`'s checks of Claude Code.
+//!
+//! The CLI is never started with the operator's login: a process that is
 //! cut short while it refreshes a stored login can lose it.
 
 use std::path::{Path, PathBuf};
@@ -119,9 +121,9 @@ async fn version(bin: &[String], cwd: &Path, vars: &Vars) -> Finding {
 
 async fn preflight(launch: &Launch<'_>) -> Result<(), Ending> {
     let mut session = Claude.start(launch, Arc::new(NoTools), None)?;
-    let verdict = session.preflight().await;
+    let result = session.preflight().await;
     session.close().await;
-    verdict
+    result
 }
 
 struct NoTools;

@@ -83,12 +83,12 @@ impl Launch<'_> {
         vars.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
         vars.set("AGENT_WORKER_SESSION_ID", &self.session_id);
         vars.set("AGENT_WORKER_SOCKET", paths::text(&self.folder.socket()));
-        self.export_reach(&mut vars);
+        self.export_sandbox_paths(&mut vars);
         vars
     }
 
     fn cli_settings(&self, pinned: &BTreeMap<String, String>) -> Value {
-        let denied = self.off_limits();
+        let denied = self.denied_paths();
         let skills = [self.org.layer.join("skills")];
         let needed = [std::slice::from_ref(&self.cwd), &self.settings.add_dirs, &skills].concat();
         let home = paths::text(&paths::home());

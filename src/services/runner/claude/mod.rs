@@ -1,4 +1,4 @@
-//! The one Claude Code runner. The CLI's flags and events do not leave this module.
+//! The Claude Code runner. The CLI's flags and events do not leave this module.
 
 pub mod activity;
 pub mod answer;

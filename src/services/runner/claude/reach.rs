@@ -22,7 +22,7 @@ pub fn add(vars: &mut Vars, name: &str, more: impl IntoIterator<Item = PathBuf>)
 }
 
 impl Launch<'_> {
-    pub(super) fn export_reach(&self, vars: &mut Vars) {
+    pub(super) fn export_sandbox_paths(&self, vars: &mut Vars) {
         let (config, cwd) = (self.config, paths::real(&self.cwd));
         let needed = [self.folder.live(), process::own_binary(), self.org.layer.join("skills")];
         // These name commands that run outside the sandbox, and a job's folder may hold them.
@@ -30,11 +30,11 @@ impl Launch<'_> {
         let trusted = trusted.filter(|folder| paths::real(folder).starts_with(&cwd));
         add(vars, WRITABLE, [self.cwd.clone()]);
         add(vars, READABLE, needed.iter().chain(&self.settings.add_dirs).chain(trusted).cloned());
-        add(vars, HIDDEN, self.off_limits());
+        add(vars, HIDDEN, self.denied_paths());
     }
 
     /// The other orgs' folders, and the worker's own files.
-    pub(super) fn off_limits(&self) -> Vec<PathBuf> {
+    pub(super) fn denied_paths(&self) -> Vec<PathBuf> {
         let config = self.config;
         let others = config.orgs.iter().filter(|other| other.name != self.org.name);
         others

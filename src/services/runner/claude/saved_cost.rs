@@ -1,4 +1,4 @@
-//! What the CLI wrote into its transcript of a session's cost. It does so on its way out, with or without a result.
+//! Reads a session's cost from the transcript, where the CLI saves it on exit, with or without a result.
 
 use std::path::Path;
 
@@ -11,11 +11,11 @@ use crate::services::runner::Progress;
 /// The record is among the last that a process writes.
 const TAIL: u64 = 256 << 10;
 /// Prices that differ by less are the same price.
-const NOISE: f64 = 1e-9;
+const PRICE_TOLERANCE: f64 = 1e-9;
 
 #[derive(Debug, PartialEq)]
 enum SavedCost {
-    /// The transcript is out of sight, as in a sandbox.
+    /// The transcript cannot be read, as in a sandbox.
     Unknown,
     Nothing,
     Totals(Totals),
@@ -29,7 +29,8 @@ pub(super) async fn complete(progress: &mut Progress, session_id: &str, known: &
         Ok(SavedCost::Unknown) | Err(_) => {}
         // Lower totals were saved by an earlier run.
         Ok(SavedCost::Totals(saved))
-            if saved.cost_usd > known.totals.cost_usd + NOISE && saved.cost_usd > streamed - NOISE =>
+            if saved.cost_usd > known.totals.cost_usd + PRICE_TOLERANCE
+                && saved.cost_usd > streamed - PRICE_TOLERANCE =>
         {
             (progress.totals, progress.worked, progress.are_totals_saved) = (Some(saved), true, true);
         }

@@ -18,24 +18,24 @@ pub struct StreamFile {
     size: u64,
     is_cut: bool,
     /// The end of the text being written, which may yet turn out to be part of a secret.
-    unsettled: String,
+    held_back: String,
 }
 
 impl StreamFile {
-    /// A disk that takes no more must not end the run, so nothing here fails.
+    /// A full disk must not end the run, so nothing here fails.
     pub fn create(path: &Path) -> StreamFile {
         let file = File::options().create(true).append(true).open(path);
         let file = file.inspect_err(|error| tracing::warn!("cannot write {}: {error}", path.display())).ok();
-        StreamFile { file, size: 0, is_cut: false, unsettled: String::new() }
+        StreamFile { file, size: 0, is_cut: false, held_back: String::new() }
     }
 
     pub fn keep(&mut self, line: &[u8], events: &[Event]) {
         let room = match events.first() {
             // These repeat the repository's settings, with whatever secrets they hold.
             Some(Event::Control { .. }) => return,
-            // Never as they come, since a secret in pieces would escape the mask.
+            // Pieces are not stored as they arrive, since a secret in pieces would escape the mask.
             Some(Event::Partial(Some(piece))) => return self.keep_words(piece),
-            Some(Event::Partial(None)) => return self.unsettled.clear(),
+            Some(Event::Partial(None)) => return self.held_back.clear(),
             Some(Event::Result(_)) => STREAM_LIMIT + ROOM_FOR_RESULTS,
             _ if self.is_cut => return,
             _ => STREAM_LIMIT,
@@ -48,8 +48,8 @@ impl StreamFile {
     }
 
     fn keep_words(&mut self, piece: &str) {
-        self.unsettled += piece;
-        let words: String = self.unsettled.drain(..secrets::settled(&self.unsettled)).collect();
+        self.held_back += piece;
+        let words: String = self.held_back.drain(..secrets::maskable_length(&self.held_back)).collect();
         if !words.is_empty() && self.size < STREAM_LIMIT / 2 {
             self.append(&serde_json::json!({"type": WORDS, "text": secrets::mask(&words)}).to_string());
         }

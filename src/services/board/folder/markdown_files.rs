@@ -14,13 +14,13 @@ use crate::base::text::{file, words};
 
 pub const FILE_LIMIT: u64 = 4 << 20;
 const EXTENSIONS: [&str; 4] = ["md", "MD", "Md", "markdown"];
-/// The coarsest clock of a file system. A file younger than this can change again with the same stamp.
+/// The coarsest timestamp resolution of a file system. A file younger than this can change again with the same stamp.
 const TICK: Duration = Duration::from_secs(2);
-const FILES_PER_TURN: usize = 256;
+const FILES_PER_YIELD: usize = 256;
 const AGE_ATTRIBUTE: &str = "user.agent-worker.created";
 
-/// Remembers what each file was read as, until the file changes.
-pub struct Shelf<T> {
+/// Caches each file's parsed value until the file changes.
+pub struct FileCache<T> {
     pub folder: PathBuf,
     seen: Mutex<HashMap<String, (Stamp, T)>>,
 }
@@ -44,18 +44,18 @@ impl Stamp {
     }
 }
 
-impl<T> Shelf<T> {
+impl<T> FileCache<T> {
     pub fn new(folder: &Path) -> Self {
-        Shelf { folder: folder.to_path_buf(), seen: Mutex::default() }
+        FileCache { folder: folder.to_path_buf(), seen: Mutex::default() }
     }
 
-    /// Shows `visit` what `read` makes of each file, and calls `read` only for files that changed.
+    /// Calls `visit` with each file's value. Calls `read` only for files that changed.
     pub async fn scan(&self, read: impl Fn(&str, &Path) -> T, mut visit: impl FnMut(&T)) -> io::Result<()> {
         let entries = fs::read_dir(&self.folder)?;
         let mut before = std::mem::take(&mut *self.seen.lock());
         let mut now = HashMap::with_capacity(before.len());
         for (index, entry) in entries.enumerate() {
-            if index % FILES_PER_TURN == FILES_PER_TURN - 1 {
+            if index % FILES_PER_YIELD == FILES_PER_YIELD - 1 {
                 tokio::task::yield_now().await;
             }
             let entry = entry?;
@@ -104,15 +104,15 @@ pub fn find(folder: &Path, id: &str) -> Option<PathBuf> {
     EXTENSIONS.iter().map(|extension| folder.join(format!("{id}.{extension}"))).find(is_there)
 }
 
-/// Each folder's ids by their folded spelling, so that many links that lead nowhere share one listing.
+/// Each folder's ids by their folded spelling, so that broken links do not each list the folder.
 #[derive(Default)]
-pub struct Spellings(Mutex<HashMap<PathBuf, (Stamp, Ids)>>);
+pub struct IdLookup(Mutex<HashMap<PathBuf, (Stamp, Ids)>>);
 
 type Ids = HashMap<String, String>;
 
-impl Spellings {
+impl IdLookup {
     /// The id that a person means by `web`, `Web`, `web.md` or `[[web|the site]]`.
-    pub fn id_meant(&self, folder: &Path, typed: &str) -> String {
+    pub fn resolve(&self, folder: &Path, typed: &str) -> String {
         if find(folder, typed).is_some() {
             return typed.to_string();
         }
@@ -122,10 +122,10 @@ impl Spellings {
         if find(folder, name).is_some() {
             return name.to_string();
         }
-        self.alike(folder, name).unwrap_or_else(|| name.to_string())
+        self.find_loosely(folder, name).unwrap_or_else(|| name.to_string())
     }
 
-    fn alike(&self, folder: &Path, name: &str) -> Option<String> {
+    fn find_loosely(&self, folder: &Path, name: &str) -> Option<String> {
         let metadata = fs::metadata(folder).ok()?;
         let (stamp, mut folders) = (Stamp::of(&metadata), self.0.lock());
         let known = folders.remove(folder).filter(|(old, _)| *old == stamp);
@@ -138,7 +138,7 @@ impl Spellings {
     }
 }
 
-/// Of those that fold alike, the first in order counts.
+/// If two ids have the same folded spelling, the first in sort order wins.
 fn ids_in(folder: &Path) -> Ids {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut ids: Vec<_> =
@@ -158,7 +158,7 @@ pub fn age(path: &Path) -> Time {
     times.chain(kept).min().unwrap_or_default()
 }
 
-/// Replacing a file makes it a new one, so its age moves into an extended attribute where there are such.
+/// Replacing a file makes it a new one, so its age moves into an extended attribute if the file system has them.
 pub fn rewrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let age = age(path).to_rfc3339();
     file::write_atomic(path, bytes)?;

@@ -1,4 +1,4 @@
-//! Whole collections, however many rows they have.
+//! Lists whole collections for memory, also past Notion's limit on the rows of a query.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -86,16 +86,16 @@ fn dividing_text(seen: &[(Time, String)]) -> Option<String> {
     dividing.min_by_key(|(_, count)| count.abs_diff(seen.len() / 2)).map(|(text, _)| text)
 }
 
-pub async fn list(archive: BoardCollection, schema: &Schema, client: &Client) -> Outcome<DocumentList> {
-    let mut records = DocumentList::default();
-    let Place::Notion(ids) = &schema.place else { return Ok(records) };
-    let Some((key, id)) = archive.locate(ids) else { return Ok(records) };
+pub async fn list(collection: BoardCollection, schema: &Schema, client: &Client) -> Outcome<DocumentList> {
+    let mut listing = DocumentList::default();
+    let Place::Notion(ids) = &schema.place else { return Ok(listing) };
+    let Some((key, id)) = collection.locate(ids) else { return Ok(listing) };
     let source = read_source(client, schema, key, id, None).await?;
     let title =
         source.title_column().ok_or_else(|| BoardError::Refused("it has no title property".into()))?;
-    let tracker = (archive == BoardCollection::Tasks).then(|| TrackerColumns::bind(&source, schema));
+    let tracker = (collection == BoardCollection::Tasks).then(|| TrackerColumns::bind(&source, schema));
     let tracker = tracker.transpose().map_err(BoardError::Schema)?;
-    let reader = Reader { archive, schema, source: &source, now: client.server_time() };
+    let reader = Reader { collection, schema, source: &source, now: client.server_time() };
     let columns = source.properties.values().map(|column| column.id.as_str());
 
     let (mut slices, mut ids, mut requests) = (vec![Slice::default()], HashSet::new(), 0);
@@ -107,7 +107,7 @@ pub async fn list(archive: BoardCollection, schema: &Schema, client: &Client) ->
             if requests > REQUEST_LIMIT {
                 return Ok(DocumentList {
                     gap: Some(format!("{REQUEST_LIMIT} queries did not reach its end")),
-                    ..records
+                    ..listing
                 });
             }
             let list: List<Page> = client.send(&request).await?;
@@ -115,21 +115,21 @@ pub async fn list(archive: BoardCollection, schema: &Schema, client: &Client) ->
             next = list.next_cursor.filter(|_| list.has_more).map(|cursor| call.clone().starting_at(&cursor));
             for page in list.results {
                 let Some(created) = page.created_time else {
-                    records.gap = Some(format!("Notion sent only a part of page {}", page.id));
+                    listing.gap = Some(format!("Notion sent only a part of page {}", page.id));
                     continue;
                 };
                 seen.push((created, cut::line(&page.title(), TITLE_LIMIT)));
                 if page.is_gone() || !ids.insert(page.id.clone()) {
                     continue;
                 }
-                let mut record = reader.record(&page, created);
+                let mut document = reader.document(&page, created);
                 if let Some(tracker) = &tracker {
-                    record.task = match tracker.row(&page, schema).into_card(client).await {
+                    document.task = match tracker.row(&page, schema).into_card(client).await {
                         Err(Failure::NotFound(_)) => continue,
                         card => card.map(|card| Some((card.stage, card.route)))?,
                     };
                 }
-                records.rows.push(record);
+                listing.rows.push(document);
             }
         }
         match is_cut_short.then(|| slice.rest(&seen)) {
@@ -137,18 +137,18 @@ pub async fn list(archive: BoardCollection, schema: &Schema, client: &Client) ->
             Some(None) => {
                 let cause =
                     "more rows were made in one minute, under one title, than a query gives; retitle some";
-                records.gap = Some(cause.into());
+                listing.gap = Some(cause.into());
                 let later = seen.last().filter(|_| slice.before.is_none());
                 slices.extend(later.map(|(last, _)| Slice { from: Some(*last + MINUTE), ..slice }));
             }
             None => {}
         }
     }
-    Ok(records)
+    Ok(listing)
 }
 
 struct Reader<'a> {
-    archive: BoardCollection,
+    collection: BoardCollection,
     schema: &'a Schema,
     source: &'a DataSource,
     /// By Notion's clock, before any page is read.
@@ -156,13 +156,13 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn record(&self, page: &Page, created: Time) -> BoardDocument {
+    fn document(&self, page: &Page, created: Time) -> BoardDocument {
         let names = &self.schema.properties;
         let edited = page.last_edited_time.unwrap_or(self.now);
         let (title, text) = (page.title(), self.fields(page));
         let mut known =
             Content { title: cut::line(&title, TITLE_LIMIT), date: edited, text, ..Content::default() };
-        if self.archive == BoardCollection::ActivityLog {
+        if self.collection == BoardCollection::ActivityLog {
             let session = page.cell(&names.session).map(Cell::text).unwrap_or_default();
             known.token = session_token(&session).or_else(|| session_token(&title));
             known.task_id = page.cell(&names.entry_task).and_then(|cell| cell.values().into_iter().next());
@@ -172,13 +172,13 @@ impl Reader<'_> {
             id: page.id.clone(),
             url: page.link(),
             stamp: words::digest(&format!("{edited}\n{title}\n{}", known.text), 16),
-            is_hot: self.now < edited + MINUTE + CLOCK_MARGIN,
+            is_just_edited: self.now < edited + MINUTE + CLOCK_MARGIN,
             task: None,
             known,
         }
     }
 
-    /// Many databases keep their substance in columns, and nothing in the page.
+    /// Many databases keep their content in columns, and nothing in the page.
     fn fields(&self, page: &Page) -> String {
         let names = &self.schema.properties;
         let is_content = |column: &&Column| {

@@ -14,12 +14,12 @@ use crate::services::board::{BoardError, BoardResult};
 /// A database's name and columns.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
-    /// Its data source's.
+    /// The id of its data source.
     pub id: String,
     /// What names it in `_schema.md`.
     pub link: String,
     pub title: String,
-    /// The page that it lies on.
+    /// The page that contains it.
     pub parent: Option<String>,
     pub fields: Vec<Field>,
 }
@@ -44,7 +44,7 @@ pub enum Kind {
 }
 
 #[derive(Deserialize)]
-struct Described {
+struct DescribedSource {
     #[serde(flatten)]
     source: DataSource,
     #[serde(default)]
@@ -88,7 +88,7 @@ impl Survey {
     pub async fn shared(&self) -> BoardResult<Vec<Outline>> {
         let body = json!({"filter": {"property": "object", "value": "data_source"}, "page_size": 100});
         let found: List<Value> = self.client.send(&Call::search(body)).await?;
-        let whole = found.results.into_iter().filter_map(|item| Described::deserialize(item).ok());
+        let whole = found.results.into_iter().filter_map(|item| DescribedSource::deserialize(item).ok());
         Ok(whole.filter(|described| !described.source.in_trash).map(outline).collect())
     }
 
@@ -101,8 +101,8 @@ impl Survey {
     }
 }
 
-fn outline(described: Described) -> Outline {
-    let Described { source, title, database_parent } = described;
+fn outline(described: DescribedSource) -> Outline {
+    let DescribedSource { source, title, database_parent } = described;
     Outline {
         link: source.id.clone(),
         id: source.id,
