@@ -1,8 +1,9 @@
 //! A Model Context Protocol server for tools, over any pair of byte streams.
 //!
-//! Four methods of JSON-RPC are all it takes, so an SDK would only add to the binary and to every start.
+//! It needs only four JSON-RPC methods, so an SDK would only add binary size and start-up time.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -51,17 +52,22 @@ pub trait Tools: Send + Sync {
     }
 }
 
-/// Whoever connects is the run that the listener belongs to.
+/// Serves a run's tools. Each run has its own socket, so a client needs no other identification.
 pub async fn serve_socket(listener: UnixListener, tools: Arc<dyn Tools>) {
     let mut connections = JoinSet::new();
-    while let Ok((stream, _)) = listener.accept().await {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Usually the process is out of file descriptors, and gets some back when a run ends.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
+        };
         let (reader, writer) = stream.into_split();
         connections.spawn(serve(reader, writer, tools.clone()));
         while connections.try_join_next().is_some() {}
     }
 }
 
-/// Calls run side by side, since one may wait for a person. Returns when the input has ended and all are answered.
+/// Calls run concurrently, since one may wait for a person. Returns when the input has ended and all are answered.
 pub async fn serve(
     reader: impl AsyncRead + Unpin,
     mut writer: impl AsyncWrite + Unpin,
@@ -158,6 +164,6 @@ mod tests {
         let listener = UnixListener::from_std(socket.into()).unwrap();
         assert!(listener.accept().await.is_err());
         let server = serve_socket(listener, Arc::new(NoTools));
-        assert!(tokio::time::timeout(std::time::Duration::from_secs(5), server).await.is_err());
+        assert!(tokio::time::timeout(Duration::from_secs(5), server).await.is_err());
     }
 }
