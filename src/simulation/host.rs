@@ -14,8 +14,10 @@ use crate::base::process::{ProcessTable, Vars};
 use crate::config::{Config, Org};
 use crate::model::{Change, Health, Workspace};
 use crate::services::memory::index::Document;
-use crate::services::memory::{Memory, Query, Recalled};
-use crate::services::workspace::{PrepareError, Workspaces};
+use crate::services::memory::interface::Memory;
+use crate::services::memory::{Query, Recalled};
+use crate::services::workspace::PrepareError;
+use crate::services::workspace::interface::Workspaces;
 
 impl ProcessTable for Outside {
     fn marked(&self, run_id: &str) -> Vec<Pid> {

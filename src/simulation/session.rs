@@ -18,7 +18,8 @@ use crate::model::{Ending, Entry, Fault, Kind, Provider, Run, SessionState, Tota
 use crate::run::journal;
 use crate::sabotage;
 use crate::services::runner::gate::Gatekeeper;
-use crate::services::runner::{Image, Launch, Progress, Runner, RunnerEvent, Session};
+use crate::services::runner::interface::Runner;
+use crate::services::runner::{Image, Launch, Progress, RunnerEvent, Session};
 use crate::store::folder::RunFolder;
 use crate::store::runs;
 

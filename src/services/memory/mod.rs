@@ -12,6 +12,5 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-pub use interface::Memory;
 pub use rank::Query;
 pub use recall::{Asker, Recalled, glance, health, recall};

@@ -7,5 +7,5 @@ mod progress;
 pub mod prompt;
 pub mod skills;
 
-pub use interface::{Image, Launch, Runner, RunnerEvent, Session};
+pub use interface::{Image, Launch, RunnerEvent, Session};
 pub use progress::{Limits, Progress};

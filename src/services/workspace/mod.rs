@@ -25,7 +25,6 @@ mod worktree;
 pub use checkouts::{checkouts, clone};
 pub use fast_forward::fast_forward;
 pub use inspect::inspect;
-pub use interface::Workspaces;
 pub use prepare::PrepareError;
 pub use removal::empty_bin;
 pub use workplace::{Workplace, repo_name, resolve};
