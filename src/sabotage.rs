@@ -1,4 +1,4 @@
-//! How the simulation harms the worker from inside. It exists only in tests, and acts on the calling thread.
+//! Fault injection for the simulation. It exists only in tests, and acts on the calling thread.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 pub enum Safeguard {
     /// A status write is dropped unless the card is where the worker left it.
     ExpectedStage,
-    /// That a write may have been saved is stored before it is sent.
+    /// A write is marked as possibly saved before it is sent.
     DoubtBeforeSending,
     /// A start ends the sessions that outlived the last worker.
     EndingOrphans,

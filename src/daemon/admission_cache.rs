@@ -1,4 +1,4 @@
-//! What admission last said of each org, so that many waiting jobs or many held orgs do not each ask at every event.
+//! Caches each org's admission result, so that waiting work does not query the store at every event.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,9 +9,9 @@ use crate::base::clock::{self, Time};
 use crate::run::Context;
 use crate::run::admission::conditions::{self, WaitReason};
 
-const HELD_LASTS: Duration = Duration::from_secs(1);
+const REFUSAL_LIFE: Duration = Duration::from_secs(1);
 
-/// Each with the times between which it holds.
+/// Each result with the period in which it is valid.
 #[derive(Default)]
 pub struct AdmissionCache(HashMap<String, (Result<(), WaitReason>, std::ops::Range<Time>)>);
 
@@ -23,7 +23,7 @@ impl AdmissionCache {
         }
         let answer = conditions::wait_reason(context)?.map_or(Ok(()), Err);
         let until = answer.as_ref().err().and_then(WaitReason::until).unwrap_or(Time::MAX_UTC);
-        self.0.insert(org.clone(), (answer.clone(), now..until.min(clock::after(now, HELD_LASTS))));
+        self.0.insert(org.clone(), (answer.clone(), now..until.min(clock::after(now, REFUSAL_LIFE))));
         Ok(answer)
     }
 

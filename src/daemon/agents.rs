@@ -1,4 +1,4 @@
-//! Gives agents their turns: for a message that waits, or for unread mail.
+//! Starts agents' turns, for a chat message or for unread mail.
 
 use std::time::Duration;
 
@@ -56,7 +56,7 @@ impl Worker {
         keys.filter_map(|key| self.live().handle(key)).for_each(|handle| handle.stop(Stop::Cancelled));
     }
 
-    /// The turns of the idle agents whose mail may be read now.
+    /// The idle agents whose mail may be read now.
     pub(super) fn mail_candidates(&mut self) -> Result<Vec<Candidate>> {
         let (store, now) = (self.settings.shared.store.clone(), self.settings.shared.clock.now());
         let mut names = store.read(inbox::agents_with_mail)?;
@@ -95,7 +95,7 @@ impl Worker {
     }
 
     /// Chats come first, in the order of their arrival, since a person is waiting.
-    pub(super) fn wanting_agents(&mut self) -> (Vec<Candidate>, Vec<Candidate>) {
+    pub(super) fn agent_candidates(&mut self) -> (Vec<Candidate>, Vec<Candidate>) {
         let commands = &self.commands;
         self.chats.retain(|(chat, _)| commands.iter().any(|command| command.left.contains(chat)));
         let is_free = |candidate: &&Candidate| matches!(candidate, Candidate::Agent { name, .. } if !self.is_in_turn(name));
@@ -132,7 +132,7 @@ impl Worker {
         }
     }
 
-    /// Live runs look into their inboxes.
+    /// Has every live run check its inbox.
     pub(super) fn announce_mail(&self) {
         self.live().handles().iter().for_each(|handle| handle.mail().notify_one());
     }

@@ -25,7 +25,13 @@ impl Alerts {
     }
 
     /// Replaces a scope's alerts.
-    pub fn set(&mut self, scope: &str, org: Option<&str>, alerts: AlertList) {
+    pub fn set(
+        &mut self,
+        scope: &str,
+        org: Option<&str>,
+        alerts: impl IntoIterator<Item = (String, String)>,
+    ) {
+        let alerts = Vec::from_iter(alerts);
         let known = self.by_scope.get(scope);
         let (is_first, known) = (known.is_none(), known.map_or(&[][..], Vec::as_slice));
         let [before, now] =
@@ -49,7 +55,7 @@ impl Alerts {
     /// An error opens the scope's one alert, and a success clears it.
     pub fn set_from(&mut self, scope: &str, result: Result<()>) {
         let alert = result.err().map(|error| (scope.to_string(), format!("{error:#}")));
-        self.set(scope, None, alert.into_iter().collect());
+        self.set(scope, None, alert);
     }
 
     /// A reached budget has an alert until its reset, whether or not any work is waiting.
@@ -59,7 +65,7 @@ impl Alerts {
             return;
         };
         let alert = |meter: Meter| (meter.name(), format!("Claude work is {}", WaitReason::Budget(meter)));
-        self.set("budget", None, meters.into_iter().filter(Meter::is_reached).map(alert).collect());
+        self.set("budget", None, meters.into_iter().filter(Meter::is_reached).map(alert));
     }
 
     pub fn watch_set_aside_writes(&mut self, org: &str) {

@@ -1,4 +1,4 @@
-//! What the loop knows of one org's board, and the look that renews it. A look takes no slot.
+//! What the event loop knows of one org's board, and the poll that updates it. A poll takes no slot.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
@@ -21,21 +21,21 @@ const ONE_PAGE: usize = 100;
 /// A query that took more requests than this is repeated only every so many polls.
 const REQUESTS_PER_POLL: u64 = 20;
 const MOST_POLLS_FOR_COST: u64 = 30;
-/// While nothing could start, only every so many polls ask for the Ready gate.
+/// While every slot is busy, the Ready cards are queried only once in this many polls.
 const POLLS_WHILE_BUSY: u32 = 10;
 /// So many cards behind the next one are examined for `status`, where that costs no request.
 const EXAMINED_AHEAD: usize = 20;
 
 pub struct BoardPoller {
     pub polling_since: Option<Instant>,
-    /// The next look asks the board, whatever else holds.
+    /// Forces the next poll to query the board.
     pub must_query: bool,
     queried_at: Instant,
     /// How many requests the last query took, with the examination of its cards.
     query_cost: u64,
     /// The cards of the last query that have not been taken.
     left: usize,
-    /// A run has ended with no card in hand, and asking again is cheap.
+    /// A run has ended, no Ready card is left, and another query is cheap.
     is_outdated: bool,
     maintain_at: Instant,
     /// When the cards that wait for an answer are read next.
@@ -43,7 +43,7 @@ pub struct BoardPoller {
     rest: RemainingCards,
     pub next: Option<Pick>,
     pub resumes: Vec<Task>,
-    /// Cards that were passed over until a run in this repository ends, in the order of work.
+    /// Cards that are skipped until a run in this repository ends, in the order of work.
     behind_repo: HashMap<String, VecDeque<Card>>,
 }
 
@@ -88,7 +88,7 @@ impl BoardPoller {
         }
     }
 
-    /// The look that is due, if one is. `polls` is false for a worker that only does what it is asked.
+    /// Returns the poll that is due, if one is. Only a daemon polls on a timer.
     pub fn start_poll(&mut self, interval: Duration, is_daemon: bool, has_slot: bool) -> Option<Poll> {
         let now = Instant::now();
         let reads_answers = self.must_query || now >= self.answers_at;
@@ -112,7 +112,7 @@ impl BoardPoller {
         Some(Poll { kind, reads_answers })
     }
 
-    pub fn take_in(&mut self, found: &mut PollResult, now: Time) {
+    pub fn apply(&mut self, found: &mut PollResult, now: Time) {
         self.resumes = std::mem::take(&mut found.unfinished.due);
         for (card, wait) in &found.waits {
             if let Wait::RepoBusy(repo, _) | Wait::RepoKept(repo) = wait {
@@ -135,8 +135,8 @@ impl BoardPoller {
         }
     }
 
-    /// Gives the next look the first card of each repository that has room again.
-    pub fn take_up_passed_over(&mut self, is_busy: impl Fn(&String) -> bool) {
+    /// Requeues the first skipped card of each repository that has room again.
+    pub fn requeue_skipped(&mut self, is_busy: impl Fn(&String) -> bool) {
         if self.polling_since.is_some() || self.next.is_some() {
             return;
         }
@@ -152,7 +152,7 @@ impl BoardPoller {
         cards.insert(cards.partition_point(|other| queue::order(other, &card).is_lt()), card);
     }
 
-    /// Until the next query.
+    /// Forgets the Ready cards until the next query.
     pub fn drop_cards(&mut self) {
         (self.next, self.rest, self.behind_repo) = Default::default();
     }
@@ -160,7 +160,7 @@ impl BoardPoller {
     /// After a run there may be more to do at once: the next card, a retry, a write that is still unsent.
     pub fn run_ended(&mut self) {
         self.maintain_at = Instant::now();
-        // Cards in hand are good until the next poll, so a backlog of short runs costs no query for each.
+        // Known cards stay valid until the next poll, so a backlog of short runs needs no query for each.
         let has_cards = self.next.is_some() || !self.rest.cards.is_empty();
         self.is_outdated |= !has_cards && self.left < ONE_PAGE && self.query_cost <= REQUESTS_PER_POLL;
     }
@@ -222,7 +222,7 @@ async fn keep_backlog(
 ) -> Result<()> {
     let (org, mut backlog) = (&context.org().name, Backlog::default());
     if found.broken.is_none() {
-        // This look went on where another had stopped, and the cards that that one passed over still wait.
+        // This poll continues an earlier query, and the cards that were skipped then still wait.
         let seen = found.waits.iter().map(|(card, _)| card).chain(pick.map(|pick| &pick.card));
         let shown = rest.cards.iter().take(backlog::MOST_CARDS);
         let seen: HashSet<_> = seen.chain(shown).map(|card| &card.id).collect();

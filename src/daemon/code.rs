@@ -6,7 +6,7 @@ use crate::config::{Problem, Usage};
 use crate::model::Outcome;
 use crate::services::board::BoardError;
 
-/// In rising order of weight: of several results, the greatest is the command's.
+/// In rising order of severity. A command with several results exits with the greatest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Code {
     #[default]

@@ -1,4 +1,4 @@
-//! Turns a command's request into a ticket, and answers it when its turns are over.
+//! Accepts commands from the control socket, and answers each when its runs have ended.
 
 use anyhow::{Context as _, Result, bail};
 use tokio::time::Instant;
@@ -112,10 +112,10 @@ impl Worker {
         Ok(())
     }
 
-    /// Tells the commands that wait for this turn that it will not come.
+    /// Reports to the commands that wait for this candidate that it will not start.
     pub(super) fn give_up(&mut self, candidate: &Candidate, code: Code, complaint: &str) {
         let waiting = self.commands.iter_mut().filter_map(|command| {
-            (command.left.remove(candidate) && command.is_owed(candidate)).then_some(command)
+            (command.left.remove(candidate) && command.is_required(candidate)).then_some(command)
         });
         waiting.for_each(|command| command.report(code, complaint));
     }
@@ -143,7 +143,7 @@ impl Worker {
         }
     }
 
-    /// A tick whose result is not on the board has not done its job.
+    /// A tick fails if its results could not be written to the board.
     fn mention_unsent(&self, command: &mut PendingCommand) {
         for org in self.settings.config.orgs.iter().map(|org| &org.name) {
             if !command.has_had(&Candidate::Org(org.clone())) {

@@ -1,4 +1,4 @@
-//! The control socket: one request in, one reply out, each a line of JSON.
+//! The control socket: one command in, one reply out, each a line of JSON.
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,14 +18,14 @@ use crate::store::folder::StateFolder;
 
 pub const STOPPING: &str = "the worker is stopping, and starts nothing new";
 const MESSAGE_LIMIT: usize = 16 << 20;
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
     /// One tick, answered when the runs that it started have ended.
     Tick { org: Option<String> },
-    /// Shows that the loop turns, and does nothing.
+    /// Shows that the event loop is responding, and does nothing.
     Ping,
     /// The store has changed. Answered at once.
     Wake,
@@ -62,7 +62,7 @@ pub struct Unanswered;
 
 pub type Call = (Command, oneshot::Sender<Reply>);
 
-/// Passes each request to the loop. Ends, once its last replies are written, when the loop has gone.
+/// Passes each command to the event loop. Ends when the loop has ended and the last replies are written.
 pub async fn serve(listener: UnixListener, calls: mpsc::UnboundedSender<Call>) {
     let mut connections = JoinSet::new();
     loop {
@@ -80,9 +80,9 @@ pub async fn serve(listener: UnixListener, calls: mpsc::UnboundedSender<Call>) {
 }
 
 async fn answer(mut stream: UnixStream, calls: mpsc::UnboundedSender<Call>) -> Result<()> {
-    let asked = tokio::time::timeout(REQUEST_TIMEOUT, read(&mut stream)).await??;
-    let (is_chat, (sender, reply)) = (matches!(asked, Command::Chat { .. }), oneshot::channel());
-    calls.send((asked, sender)).ok().context("the loop has ended")?;
+    let command = tokio::time::timeout(COMMAND_TIMEOUT, read(&mut stream)).await??;
+    let (is_chat, (sender, reply)) = (matches!(command, Command::Chat { .. }), oneshot::channel());
+    calls.send((command, sender)).ok().context("the loop has ended")?;
     let reply = tokio::select! {
         reply = reply => reply?,
         // The person has left, which the loop learns from the dropped receiver.
@@ -92,10 +92,10 @@ async fn answer(mut stream: UnixStream, calls: mpsc::UnboundedSender<Call>) -> R
 }
 
 /// `None` when nobody listens.
-pub async fn ask(state_dir: &Path, asked: &Command) -> Option<Result<Reply>> {
+pub async fn ask(state_dir: &Path, command: &Command) -> Option<Result<Reply>> {
     let mut stream = socket::connect(&StateFolder(state_dir).control_socket()).await.ok()?;
     let exchange = async {
-        write(&mut stream, asked).await?;
+        write(&mut stream, command).await?;
         read(&mut stream).await
     };
     Some(exchange.await.context(Unanswered))
@@ -112,7 +112,7 @@ async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> 
     Ok(stream.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes()).await?)
 }
 
-/// Tells the holder, if there is one, to look at the store now rather than at its next deadline.
+/// Has the holder, if there is one, read the store now rather than at its next deadline.
 pub async fn wake(state_dir: &Path) {
     let _ = tokio::time::timeout(Duration::from_secs(2), ask(state_dir, &Command::Wake)).await;
 }

@@ -1,4 +1,4 @@
-//! Hands out the session slots, and takes them back.
+//! Starts runs in the free slots, and handles their results.
 
 use std::time::Duration;
 
@@ -20,10 +20,10 @@ use crate::run::live::{Needs, STAGGER_ON_STORED_LOGIN};
 use crate::run::{Context, RunHandle};
 use crate::work::task::driver;
 
-/// How long an org's look keeps others waiting. A board that is down must not hold a slot back.
+/// How long an org's poll keeps other orgs waiting. A board that is down must not keep a slot empty.
 const POLL_GRACE: Duration = Duration::from_secs(2);
 
-/// Between two starts, with a token of their own.
+/// The gap between two starts when the CLI has a login token.
 const STAGGER: Duration = Duration::from_millis(100);
 
 pub trait RunFuture: Future<Output = Result<Option<Run>>> + Send + 'static {}
@@ -39,8 +39,11 @@ impl Worker {
         self.retry_at = None;
         loop {
             self.admission.forget_admitted();
-            let mut wanting: Vec<_> =
-                self.start_commands().into_iter().map(|candidate| (candidate, Readiness::Ready)).collect();
+            let mut eligible: Vec<_> = self
+                .start_command_jobs()
+                .into_iter()
+                .map(|candidate| (candidate, Readiness::Ready))
+                .collect();
             if self.free_slots() == 0 {
                 return self.commands.iter_mut().for_each(PendingCommand::stop_filling);
             }
@@ -49,28 +52,28 @@ impl Worker {
             {
                 return self.retry_by(at);
             }
-            let (chats, mail) = self.wanting_agents();
+            let (chats, mail) = self.agent_candidates();
             if let Some(chat) = chats.first() {
                 self.start(chat);
                 continue;
             }
-            wanting.extend(mail.into_iter().map(|candidate| (candidate, Readiness::Ready)));
+            eligible.extend(mail.into_iter().map(|candidate| (candidate, Readiness::Ready)));
             if !self.is_in_jobs_head_start() {
-                wanting.extend(self.wanting_tasks());
+                eligible.extend(self.next_task_candidate());
             }
-            let Some(candidate) = self.round.next(&wanting) else { return };
+            let Some(candidate) = self.round.next(&eligible) else { return };
             self.start(&candidate);
         }
     }
 
-    /// Of what has work and is admitted, that of the org with the fewest slots, and then by the round.
-    fn wanting_tasks(&mut self) -> Option<(Candidate, Readiness)> {
+    /// The next admitted task candidate: from the org that uses the fewest slots, and then by the round.
+    fn next_task_candidate(&mut self) -> Option<(Candidate, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
         for context in &self.settings.contexts {
             let org = &context.org().name;
             let Some(poller) = self.pollers.get_mut(org) else { continue };
             let is_busy = |repos: Vec<String>| repo_limits::busy_repo(context, &repos).is_some();
-            // The next look passes over it, and says why.
+            // The next poll skips the card, and records why.
             if let Some(pick) = poller.next.take_if(|pick| is_busy(pick.repos())) {
                 poller.put_back(pick.card);
             }
@@ -115,14 +118,14 @@ impl Worker {
             .context(org)
             .map_err(Into::into)
             .and_then(|context| self.admission.of(context, now));
-        // These last until a person acts, and a worker that only polls has no command to tell them to.
+        // These faults last until a person acts, so they raise an alert.
         let fault = match &answer {
             Ok(Err(reason @ WaitReason::NoCli(_))) => Some(reason.to_string()),
             Ok(_) => None,
             Err(error) => Some(format!("{error:#}")),
         };
         let alerts = fault.iter().map(|why| ("held".into(), format!("{org}: nothing starts: {why}")));
-        self.alerts.set(&format!("admission:{org}"), Some(org), alerts.collect());
+        self.alerts.set(&format!("admission:{org}"), Some(org), alerts);
         let complaint = match answer {
             Ok(Ok(())) => {
                 self.logged_waits.remove(org);
@@ -264,6 +267,6 @@ impl Worker {
             return failure.into_iter().for_each(|(_, message)| tracing::error!("{message}"));
         }
         let alerts = failure.map(|(_, message)| (message.clone(), message));
-        self.alerts.set(&format!("runs:{org}"), Some(&org), alerts.into_iter().collect());
+        self.alerts.set(&format!("runs:{org}"), Some(&org), alerts);
     }
 }

@@ -20,7 +20,7 @@ use crate::run::admission::repo_limits;
 use crate::store::outbox;
 use crate::work::recover;
 
-/// Timers stand still during a suspend and ignore a change of the clock, so no sleep is longer than this.
+/// Timers stop during a suspend and ignore a clock change, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const CLOCK_JUMP: Duration = Duration::from_secs(5);
 
@@ -31,7 +31,7 @@ impl Worker {
         recover::unowned_runs(shared, &config.state_dir, None).await?;
         shared.store.write(|db| outbox::hurry(db, shared.clock.now()))?;
         let (orgs, jobs) = (words::count(config.orgs.len(), "org"), words::count(jobs.jobs.len(), "job"));
-        self.take_in_settings();
+        self.apply_settings();
         self.keep_dashboard();
         if self.is_daemon {
             tracing::info!("started as pid {}, with {orgs} and {jobs}", std::process::id());
@@ -76,7 +76,7 @@ impl Worker {
         }
     }
 
-    /// Nothing that a run does could be recorded, so all of them end, as after a second stop signal.
+    /// With a damaged store nothing can be recorded, so all runs are stopped, as after a second stop signal.
     fn stop_if_damaged(&mut self) {
         if self.stop_signals < 2
             && let Some(damaged) = self.settings.shared.store.damage()
@@ -108,7 +108,6 @@ impl Worker {
         let expected = clock::after(time, now.0 - instant);
         if clock::between(expected, now.1).max(clock::between(now.1, expected)) > CLOCK_JUMP {
             self.settings.forget_stamps();
-            self.pollers.values_mut().for_each(|poller| poller.must_query = true);
             self.reload();
         } else if now.0 >= self.reload_at {
             self.reload();
@@ -121,7 +120,7 @@ impl Worker {
             tracing::info!("read the settings again");
             self.pollers.retain(|org, _| self.settings.context(org).is_ok());
             self.pollers.values_mut().for_each(|poller| poller.must_query = true);
-            self.take_in_settings();
+            self.apply_settings();
         }
         self.alerts.watch_budgets(&self.settings.config);
         self.keep_dashboard();
@@ -134,7 +133,7 @@ impl Worker {
         }
     }
 
-    fn take_in_settings(&mut self) {
+    fn apply_settings(&mut self) {
         let warnings: Vec<_> = self.settings.warnings().map(ToString::to_string).collect();
         warnings.iter().filter(|new| !self.warnings.contains(new)).for_each(|new| tracing::warn!("{new}"));
         self.warnings = warnings;
@@ -180,12 +179,9 @@ impl Worker {
             if !self.is_daemon && !self.wants(&Candidate::Org(org.clone())) {
                 continue;
             }
-            if !self.pollers.contains_key(org) {
-                self.pollers.insert(org.clone(), BoardPoller::new());
-            }
-            let Some(poller) = self.pollers.get_mut(org) else { continue };
+            let poller = self.pollers.entry(org.clone()).or_insert_with(BoardPoller::new);
             if has_slot {
-                poller.take_up_passed_over(|repo| repo_limits::busy_repo(context, [repo]).is_some());
+                poller.requeue_skipped(|repo| repo_limits::busy_repo(context, [repo]).is_some());
             }
             if let Some(poll) = poller.start_poll(interval, self.is_daemon, has_slot) {
                 let context = context.clone();
@@ -200,7 +196,7 @@ impl Worker {
         self.alerts.watch_set_aside_writes(&org);
         let Some(poller) = self.pollers.get_mut(&org) else { return };
         poller.polling_since = None;
-        poller.take_in(&mut found, self.settings.shared.clock.now());
+        poller.apply(&mut found, self.settings.shared.clock.now());
         let failure = result.err().map(|error| (Code::of_error(&error), format!("{org}: {error:#}")));
 
         let candidate = Candidate::Org(org.clone());
@@ -222,7 +218,7 @@ impl Worker {
             self.alerts.set(
                 &format!("board:{org}"),
                 Some(&org),
-                failure.map(|(_, message)| ("board".into(), message)).into_iter().collect(),
+                failure.map(|(_, message)| ("board".into(), message)),
             );
         }
         if let Some(broken) = found.broken {

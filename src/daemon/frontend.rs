@@ -1,10 +1,10 @@
-//! Lets a higher layer live inside the daemon without the daemon knowing it.
+//! Lets the daemon host a user interface, such as the dashboard, without importing it.
 
 use anyhow::Result;
 
 use super::Settings;
 
 pub trait Frontend {
-    /// Called at the start and at every poll. An error stands as an alert, and the worker goes on.
+    /// Called at the start and at every poll. An error becomes an alert, and the worker goes on.
     fn follow(&mut self, settings: &Settings) -> Result<()>;
 }

@@ -13,12 +13,12 @@ use crate::config::Config;
 use crate::store::folder::StateFolder;
 
 /// How long a holder may take between taking the lock and listening.
-const HOLDER_PATIENCE: Duration = Duration::from_secs(10);
+const HOLDER_TIMEOUT: Duration = Duration::from_secs(10);
 /// Other commands take the lock for a moment, to see whether it is free.
 const LOCK_TRIES: u32 = 10;
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
-/// Polls until it is told to stop.
+/// Runs the daemon until it is stopped.
 pub async fn run(config: Config, dashboard: Box<dyn Frontend>) -> Result<()> {
     for _ in 0..LOCK_TRIES {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
@@ -31,32 +31,32 @@ pub async fn run(config: Config, dashboard: Box<dyn Frontend>) -> Result<()> {
     bail!("another worker{pid} is already running on {}; stop it first", config.state_dir.display())
 }
 
-/// Has the holder of the state folder carry out the request, or becomes the holder for as long as it takes.
-/// The flag says that it was done in this process, whose log is the caller's terminal.
-pub async fn submit(config: Config, asked: Command) -> Result<(Reply, bool)> {
-    submit_until(config, asked, std::future::pending()).await?.context("no answer came")
+/// Sends the command to the holder of the state folder, or becomes the holder for as long as it takes.
+/// The flag says that it ran in this process, whose log is the caller's terminal.
+pub async fn submit(config: Config, command: Command) -> Result<(Reply, bool)> {
+    submit_until(config, command, std::future::pending()).await?.context("no answer came")
 }
 
 /// `None` if `leave` came first, which cancels a chat's turn. A holder in this process has ended by then.
 pub async fn submit_until(
     config: Config,
-    asked: Command,
+    command: Command,
     leave: impl Future<Output = ()>,
 ) -> Result<Option<(Reply, bool)>> {
     let mut leave = std::pin::pin!(leave);
-    let give_up = Instant::now() + HOLDER_PATIENCE;
+    let give_up = Instant::now() + HOLDER_TIMEOUT;
     loop {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
             let (sender, reply) = oneshot::channel();
             let (served, reply) =
-                tokio::join!(serve::serve(config, lock, Some((asked, sender)), None), unless(leave, reply));
+                tokio::join!(serve::serve(config, lock, Some((command, sender)), None), unless(leave, reply));
             served?;
             return Ok(reply.transpose()?.map(|reply| (reply, true)));
         }
-        let Some(asked) = unless(&mut leave, control::ask(&config.state_dir, &asked)).await else {
+        let Some(reply) = unless(&mut leave, control::ask(&config.state_dir, &command)).await else {
             return Ok(None);
         };
-        if let Some(reply) = asked {
+        if let Some(reply) = reply {
             return Ok(Some((reply?, false)));
         }
         if Instant::now() > give_up {

@@ -1,4 +1,4 @@
-//! The jobs that have come due and not yet started. Once here, a job waits as long as it must: that is no miss.
+//! The jobs that are due and have not started yet. A queued job never counts as missed.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -22,9 +22,9 @@ pub struct DueJob {
     pub queued: Instant,
     /// The job's attempt before this one.
     pub earlier_attempt: Option<Time>,
-    /// A slot before this one was missed.
+    /// An earlier occurrence was missed.
     pub is_catch_up: bool,
-    /// What a shared job must get before it runs. `jobs run` and an answered question need none.
+    /// The occurrence that a shared job must take before it runs. `jobs run` and an answered question need none.
     pub occurrence: Option<Occurrence>,
 }
 
@@ -50,7 +50,7 @@ impl DueJob {
 }
 
 impl JobQueue {
-    /// After a reload or a change of the clock. A waiting job follows its file, or goes with it.
+    /// Called after a reload or a clock change. A queued job takes its file's new content, or is dropped with it.
     pub fn renew(&mut self, settings: &Settings) -> Result<()> {
         let (store, now) = (&settings.shared.store, settings.shared.clock.now());
         self.next.clear();
@@ -90,33 +90,41 @@ impl JobQueue {
                     "job \"{}\": its last attempt lies in the future, and now counts as just made",
                     job.name
                 );
-                self.attempts.record(&settings.config.state_dir, store, &job.name, Some(now))?;
+                self.record_attempt(settings, &job.name, Some(now))?;
             }
             let state = store.read(|db| jobs::get(db, &job.name))?;
             let due_state = job.schedule.due_state(self.attempts.last(&job.name), state.known_since, now);
             if let Some(occurrence) = due_state.missed.filter(|occurrence| state.missed != Some(*occurrence))
             {
-                tracing::warn!("job \"{}\" missed its slot at {}", job.name, clock::rfc3339(occurrence));
+                tracing::warn!(
+                    "job \"{}\" missed its occurrence at {}",
+                    job.name,
+                    clock::rfc3339(occurrence)
+                );
                 store.write(|db| jobs::update(db, &job.name, |job| job.missed = Some(occurrence)))?;
             }
             let last = self.attempts.last(&job.name);
-            let owed = state.still_owed(job, last, now);
+            let pending_orgs = state.orgs_to_complete(job, last, now);
             let answered = store.read(|db| state.answered(db))?.into_keys();
             let answered: Vec<_> =
                 answered.filter(|org| job.takes_slot() && job.orgs.contains(org)).collect();
             if due_state.is_due(now) {
                 let occurrence = due_state.next.and_then(|due| sharing::occurrence(job, due));
                 self.queue(job, &job.orgs, queued, due_state.missed.is_some(), occurrence);
-            } else if !owed.is_empty() || !answered.is_empty() {
-                self.queue(job, &owed, queued, state.missed.is_some(), state.occurrence);
+            } else if !pending_orgs.is_empty() || !answered.is_empty() {
+                self.queue(job, &pending_orgs, queued, state.missed.is_some(), state.occurrence);
                 self.queue(job, &answered, queued, state.missed.is_some(), None);
             } else {
                 self.next.extend(due_state.next.map(|next| (job.name.clone(), next)));
-                if !state.owed.is_empty() {
-                    tracing::warn!("job \"{}\" missed its run for {}", job.name, state.owed.join(", "));
+                if !state.pending_orgs.is_empty() {
+                    tracing::warn!(
+                        "job \"{}\" missed its run for {}",
+                        job.name,
+                        state.pending_orgs.join(", ")
+                    );
                     store.write(|db| {
                         jobs::update(db, &job.name, |job| {
-                            (job.owed, job.missed) = (Vec::new(), job.missed.or(last))
+                            (job.pending_orgs, job.missed) = (Vec::new(), job.missed.or(last))
                         })
                     })?;
                 }
@@ -148,15 +156,21 @@ impl JobQueue {
         }
     }
 
-    /// Writes down for which orgs the job still waits.
-    pub fn note_owed(&self, store: &Store, name: &str) -> Result<()> {
+    /// Stores the orgs for which the job is still queued.
+    pub fn save_pending_orgs(&self, store: &Store, name: &str) -> Result<()> {
         let waiting = self.waiting.iter().filter(|waiting| waiting.job.name == name);
         let occurrence = waiting.clone().find_map(|waiting| waiting.occurrence);
-        let owed: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
-        if store.read(|db| jobs::get(db, name))?.owed == owed {
+        let pending_orgs: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
+        if store.read(|db| jobs::get(db, name))?.pending_orgs == pending_orgs {
             return Ok(());
         }
-        store.write(|db| jobs::update(db, name, |job| (job.owed, job.occurrence) = (owed, occurrence)))
+        store.write(|db| {
+            jobs::update(db, name, |job| (job.pending_orgs, job.occurrence) = (pending_orgs, occurrence))
+        })
+    }
+
+    pub fn record_attempt(&mut self, settings: &Settings, name: &str, time: Option<Time>) -> Result<()> {
+        self.attempts.record(&settings.config.state_dir, &settings.shared.store, name, time)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Starts the agenda's jobs, each when its `needs` and the order of the files allow.
+//! Starts the queued jobs, each when its `needs` and the order of the files allow.
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::store::jobs;
 use crate::work::job::{files, results, sharing};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
-const ORDER_PATIENCE: Duration = Duration::from_secs(60);
+const ORDER_TIMEOUT: Duration = Duration::from_secs(60);
 const HEAD_START: Duration = Duration::from_millis(900);
 
 impl Worker {
@@ -32,15 +32,15 @@ impl Worker {
         self.alerts.set_from("jobs:schedule", queued);
     }
 
-    /// Starts the command jobs that may start. Returns the turns of those that may and that need a slot.
-    pub(super) fn start_commands(&mut self) -> Vec<Candidate> {
-        let (mut wanting, mut held, now) = (Vec::new(), HashSet::new(), Instant::now());
+    /// Starts the command jobs that may start. Returns the jobs that may start but need a slot.
+    pub(super) fn start_command_jobs(&mut self) -> Vec<Candidate> {
+        let (mut eligible, mut held, now) = (Vec::new(), HashSet::new(), Instant::now());
         // Batches in which an earlier job has yet to finish.
         let mut busy: BTreeSet<_> = self.running_jobs().map(|live| live.queued).collect();
         for waiting in self.job_queue.waiting.clone() {
-            let patience_ends = waiting.queued + ORDER_PATIENCE;
-            if now < patience_ends && busy.contains(&waiting.queued) {
-                self.retry_by(patience_ends);
+            let wait_ends = waiting.queued + ORDER_TIMEOUT;
+            if now < wait_ends && busy.contains(&waiting.queued) {
+                self.retry_by(wait_ends);
                 continue;
             }
             let candidate = waiting.candidate();
@@ -59,13 +59,13 @@ impl Worker {
                 self.start_job(&candidate);
             } else if self.is_admitted(&candidate) {
                 busy.insert(waiting.queued);
-                wanting.push(candidate);
+                eligible.push(candidate);
             } else if self.free_slots() > 0 {
                 held.insert(waiting.job.name.clone());
             }
         }
         self.skip_dependants(held);
-        wanting
+        eligible
     }
 
     /// Due jobs come before tasks. A command takes no slot, so it gets a short head start instead.
@@ -81,7 +81,7 @@ impl Worker {
             && running.chain(&self.job_queue.waiting).any(|other| waiting.job.has_need(&other.job.name))
     }
 
-    /// A command must not wait for a job whose need is held back for hours.
+    /// Stops commands from waiting for a job that needs one of the `held` jobs, which may wait for hours.
     fn skip_dependants(&mut self, mut held: HashSet<String>) {
         while let Some(waiting) = self.job_queue.waiting.iter().find(|waiting| {
             !held.contains(&waiting.job.name) && waiting.job.needs.iter().any(|need| held.contains(need))
@@ -145,13 +145,8 @@ impl Worker {
         let due_job = self.job_queue.waiting.remove(index);
         let (name, shared) = (&due_job.job.name, &self.settings.shared);
         let mut record = || -> Result<()> {
-            self.job_queue.note_owed(&shared.store, name)?;
-            self.job_queue.attempts.record(
-                &self.settings.config.state_dir,
-                &shared.store,
-                name,
-                Some(shared.clock.now()),
-            )?;
+            self.job_queue.save_pending_orgs(&shared.store, name)?;
+            self.job_queue.record_attempt(&self.settings, name, Some(shared.clock.now()))?;
             if !due_job.is_catch_up && shared.store.read(|db| jobs::get(db, name))?.missed.is_some() {
                 shared.store.write(|db| jobs::update(db, name, |job| job.missed = None))?;
             }
@@ -173,18 +168,13 @@ impl Worker {
         self.job_queue.reconsider(&job.name);
         let mut tidied = Ok(());
         if run.is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
-            // A pause uses no attempt. Once another org has had its run, the rest are owed theirs.
+            // A pause uses no attempt. If the job ran for one org, it stays queued for the others.
             if job.orgs.first() == Some(&due_job.org) {
-                tidied = self.job_queue.attempts.record(
-                    &config.state_dir,
-                    store,
-                    &job.name,
-                    due_job.earlier_attempt,
-                );
+                tidied = self.job_queue.record_attempt(&self.settings, &job.name, due_job.earlier_attempt);
             }
             self.job_queue.waiting.insert(0, due_job);
             if job.orgs.len() > 1 {
-                tidied = tidied.and(self.job_queue.note_owed(store, &job.name));
+                tidied = tidied.and(self.job_queue.save_pending_orgs(store, &job.name));
             }
         } else if run.is_none_or(|run| run.outcome != Some(Outcome::Waiting) || run.kind == Kind::Agent)
             && job.is_one_shot()

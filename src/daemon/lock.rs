@@ -27,7 +27,7 @@ impl Lock {
             }
             fs::set_permissions(state_dir, fs::Permissions::from_mode(0o700))?;
             let _ = fs::remove_file(folder.live_runs());
-            // A full disk must not keep the worker from settling what it has.
+            // A full disk must not keep the worker from recovering its runs.
             if let Err(error) = fs::write(folder.pidfile(), format!("{}\n", std::process::id())) {
                 tracing::warn!("cannot write {}: {error}", folder.pidfile().display());
             }

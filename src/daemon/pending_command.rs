@@ -1,4 +1,4 @@
-//! A command that waits for the turns it asked for.
+//! A command that waits for the runs it asked for.
 
 use std::collections::HashSet;
 use std::task::Poll;
@@ -11,18 +11,18 @@ use super::control::Reply;
 use super::round::Candidate;
 
 pub struct PendingCommand {
-    /// Turns that have not started yet.
+    /// Candidates that have not started yet.
     pub left: HashSet<Candidate>,
-    /// Every turn that it ever had, so that a retry is left to the next tick.
+    /// Every candidate that was ever added, so that a retry is left to the next tick.
     had: HashSet<Candidate>,
-    /// Orgs that have had their task, and get more only while the tick has slots to fill.
+    /// Orgs that have started a task, and start more only while the tick has free slots.
     filling: HashSet<Candidate>,
     is_full: bool,
     pub running: HashSet<Id>,
     pub reply: Reply,
     /// Whether its runs' outcomes decide its exit code.
     pub wants_outcomes: bool,
-    /// Whether its turns end when its command leaves.
+    /// Whether its runs are cancelled when the caller disconnects.
     pub is_attended: bool,
     sender: oneshot::Sender<Reply>,
 }
@@ -65,14 +65,14 @@ impl PendingCommand {
         self.left.retain(|candidate| !filling.contains(candidate));
     }
 
-    /// For a turn that came to nothing.
+    /// For a candidate that started no run.
     pub fn give_back(&mut self, candidate: &Candidate) {
         self.filling.remove(candidate);
         self.left.insert(candidate.clone());
     }
 
-    /// A turn that only fills spare slots may be held back without that being a failure.
-    pub fn is_owed(&self, candidate: &Candidate) -> bool {
+    /// False for a candidate that only fills spare slots. It is no failure if that one cannot start.
+    pub fn is_required(&self, candidate: &Candidate) -> bool {
         !self.filling.contains(candidate)
     }
 
@@ -101,7 +101,7 @@ impl PendingCommand {
     }
 }
 
-/// Waits for an attended ticket's command to leave, and takes that ticket out.
+/// Waits until the caller of an attended command disconnects, and removes that command.
 pub async fn next_abandoned(commands: &mut Vec<PendingCommand>) -> PendingCommand {
     std::future::poll_fn(|waker| {
         let is_abandoned = |command: &mut PendingCommand| {

@@ -1,4 +1,4 @@
-//! Whose turn it is. In a round everything that has work gets one turn, so nothing can starve the rest.
+//! Picks the next candidate. In a round every candidate starts once, so none can starve the others.
 
 use std::collections::HashSet;
 
@@ -39,7 +39,7 @@ impl Candidate {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readiness {
     Ready,
-    /// It will know in a moment whether it has work, and keeps its place until then.
+    /// A poll will show in a moment whether it has work. It keeps its place until then.
     Polling,
 }
 
@@ -49,13 +49,13 @@ pub struct Round {
 }
 
 impl Round {
-    /// `wanting` is in order of precedence.
-    pub fn next(&mut self, wanting: &[(Candidate, Readiness)]) -> Option<Candidate> {
-        if !wanting.is_empty() && wanting.iter().all(|(candidate, _)| self.served.contains(candidate)) {
+    /// `eligible` is in order of precedence.
+    pub fn next(&mut self, eligible: &[(Candidate, Readiness)]) -> Option<Candidate> {
+        if !eligible.is_empty() && eligible.iter().all(|(candidate, _)| self.served.contains(candidate)) {
             self.served.clear();
         }
         let (candidate, readiness) =
-            wanting.iter().find(|(candidate, _)| !self.served.contains(candidate))?;
+            eligible.iter().find(|(candidate, _)| !self.served.contains(candidate))?;
         (*readiness == Readiness::Ready).then(|| self.served.insert(candidate.clone()))?;
         Some(candidate.clone())
     }
@@ -64,7 +64,7 @@ impl Round {
         self.served.contains(candidate)
     }
 
-    /// For a turn that came to nothing.
+    /// For a candidate that started no run.
     pub fn give_back(&mut self, candidate: &Candidate) {
         self.served.remove(candidate);
     }
@@ -75,19 +75,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn those_that_always_have_work_take_turns() {
-        let wanting = ["a", "b"].map(|org| (Candidate::Org(org.into()), Readiness::Ready));
+    fn candidates_that_always_have_work_alternate() {
+        let eligible = ["a", "b"].map(|org| (Candidate::Org(org.into()), Readiness::Ready));
         let mut round = Round::default();
-        let order: Vec<_> = (0..4).filter_map(|_| round.next(&wanting)).collect();
+        let order: Vec<_> = (0..4).filter_map(|_| round.next(&eligible)).collect();
         assert_eq!(order, ["a", "b", "a", "b"].map(|org| Candidate::Org(org.into())));
     }
 
     #[test]
-    fn an_org_that_is_still_looking_keeps_its_place() {
-        let wanting = [
+    fn an_org_that_is_still_polling_keeps_its_place() {
+        let eligible = [
             (Candidate::Org("a".into()), Readiness::Polling),
             (Candidate::Org("b".into()), Readiness::Ready),
         ];
-        assert_eq!(Round::default().next(&wanting), None);
+        assert_eq!(Round::default().next(&eligible), None);
     }
 }

@@ -15,7 +15,7 @@ use crate::run::attention::notify::Announcer;
 use crate::store::folder::StateFolder;
 use crate::store::{Store, holder, space};
 
-/// Without a first call it polls until it is told to stop.
+/// Without a first call it polls until it is stopped.
 pub(super) async fn serve(
     config: Config,
     _lock: Lock,

@@ -18,7 +18,7 @@ pub struct Settings {
     pub jobs: JobSet,
     /// Edits to the configuration or a schema that are not in effect.
     pub refused: Vec<Problem>,
-    /// Of the files as they were just before they were read.
+    /// A hash of the files' metadata, taken just before they were read.
     stamps: Option<u64>,
 }
 

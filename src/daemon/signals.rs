@@ -1,3 +1,5 @@
+//! The signals that stop the worker or make it read its settings again.
+
 use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};

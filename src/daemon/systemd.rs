@@ -1,4 +1,4 @@
-//! Tells systemd that the worker is ready, alive or stopping. Without `NOTIFY_SOCKET` it does nothing.
+//! Notifies systemd that the worker is ready, alive or stopping. Without `NOTIFY_SOCKET` it does nothing.
 
 use std::io;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -10,45 +10,45 @@ use crate::base::process::Vars;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const SHORTEST_SILENCE: Duration = Duration::from_millis(10);
-/// How much longer each beat of a stopping worker asks systemd to wait.
+/// How much longer each heartbeat of a stopping worker asks systemd to wait.
 const STOP_EXTENSION: Duration = Duration::from_secs(120);
 
 pub struct Systemd {
     address: Option<String>,
     watchdog: Option<Duration>,
     /// Whether the last message said that the worker is stopping; `None` before the first.
-    told_stopping: Option<bool>,
+    sent_stopping: Option<bool>,
     next_beat: Instant,
-    has_complained: bool,
+    has_warned: bool,
 }
 
 impl Systemd {
-    /// A command that holds the state folder for one request is not the service, and keeps quiet.
+    /// A process that holds the state folder for one command is not the service, and sends nothing.
     pub fn new(is_service: bool) -> Systemd {
         let vars = Vars::of_process();
         Systemd {
             address: vars.get("NOTIFY_SOCKET").filter(|_| is_service).map(String::from),
             watchdog: watchdog(&vars, std::process::id()),
-            told_stopping: None,
+            sent_stopping: None,
             next_beat: Instant::now(),
-            has_complained: false,
+            has_warned: false,
         }
     }
 
-    /// Called on every pass of the event loop, so that a stuck loop falls silent. Returns when to call again.
+    /// Called on every pass of the event loop, so that a stuck loop trips the watchdog. Returns when to call again.
     pub fn beat(&mut self, is_stopping: bool) -> Instant {
         let now = Instant::now();
         let silence = self.watchdog.map_or(LONGEST_SILENCE, |limit| limit / 3);
-        if now >= self.next_beat || self.told_stopping != Some(is_stopping) {
+        if now >= self.next_beat || self.sent_stopping != Some(is_stopping) {
             self.next_beat = now + silence.clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
-            self.tell(is_stopping);
+            self.notify(is_stopping);
         }
         self.next_beat
     }
 
-    fn tell(&mut self, is_stopping: bool) {
+    fn notify(&mut self, is_stopping: bool) {
         let Some(address) = &self.address else { return };
-        let mut message = match (self.told_stopping, is_stopping) {
+        let mut message = match (self.sent_stopping, is_stopping) {
             (None, false) => "READY=1\nSTATUS=Polling\n".to_string(),
             (None | Some(false), true) => "STOPPING=1\nSTATUS=Finishing the current run\n".to_string(),
             _ => String::new(),
@@ -63,11 +63,11 @@ impl Systemd {
             return;
         }
         match send(address, &message) {
-            Ok(()) => (self.told_stopping, self.has_complained) = (Some(is_stopping), false),
-            Err(_) if self.has_complained => {}
+            Ok(()) => (self.sent_stopping, self.has_warned) = (Some(is_stopping), false),
+            Err(_) if self.has_warned => {}
             Err(error) => {
                 tracing::warn!("cannot notify systemd at {address}: {error}");
-                self.has_complained = true;
+                self.has_warned = true;
             }
         }
     }

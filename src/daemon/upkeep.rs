@@ -30,7 +30,7 @@ impl Upkeep {
             && let Some(Ok(report)) = pass.now_or_never()
         {
             let failures = report.map_or_else(|error| vec![format!("{error:#}")], |report| report.failures);
-            alerts.set(scope, None, failures.into_iter().map(|failure| (failure.clone(), failure)).collect());
+            alerts.set(scope, None, failures.into_iter().map(|failure| (failure.clone(), failure)));
         }
         let is_due = |last: Option<Instant>, every| last.is_none_or(|last| last.elapsed() >= every);
         if !is_due(self.last_poll, settings.config.poll) {
@@ -40,7 +40,7 @@ impl Upkeep {
         space::keep_reserve(&settings.config.state_dir);
         let low = LowSpace::find(&settings.config);
         let alert = low.iter().map(|low| ("low".into(), format!("no session starts: {low}")));
-        alerts.set("disk", None, alert.collect());
+        alerts.set("disk", None, alert);
         if self.pass.is_some() {
             return;
         }

@@ -41,6 +41,6 @@ pub enum AfterState {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct After {
     pub state: AfterState,
-    /// What the card was told.
+    /// The text that was posted on the card.
     pub message: Option<String>,
 }

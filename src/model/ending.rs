@@ -81,7 +81,7 @@ impl Ending {
                  `claude setup-token` in the `env` file as CLAUDE_CODE_OAUTH_TOKEN."
             ),
             Ending::SessionLost => "Claude Code no longer has this session's conversation.".into(),
-            Ending::Stopped(Stop::Shutdown) => "The worker was told to stop.".into(),
+            Ending::Stopped(Stop::Shutdown) => "The worker was asked to stop.".into(),
             Ending::Stopped(Stop::LeaseLost) => "The claim's lease could not be renewed.".into(),
             Ending::Stopped(Stop::Cancelled) => "A person cancelled it.".into(),
             Ending::Stopped(Stop::Released) => "A person released the card again.".into(),

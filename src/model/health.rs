@@ -66,7 +66,7 @@ impl Health {
         Some(match self.state {
             HealthState::Ok => return None,
             _ if self.outside => {
-                "mend that program, or remove `agent_ctx_bin` to use the built-in memory".into()
+                "fix that program, or remove `agent_ctx_bin` to use the built-in memory".into()
             }
             HealthState::Stale => {
                 format!("run `agent-worker mirror {org}`, and see that a job does so every night")

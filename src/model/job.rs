@@ -14,11 +14,12 @@ pub struct JobState {
     pub name: String,
     pub known_since: Option<Time>,
     pub attempt: Option<Time>,
-    /// Stays until the job next runs without having missed a slot.
+    /// Stays until the job next runs without having missed an occurrence.
     pub missed: Option<Time>,
-    /// The orgs that the last attempt has yet to reach, so that a stop in between loses none.
-    pub owed: Vec<String>,
-    /// The slot that a shared job is owed for.
+    /// The orgs for which the last attempt has not run yet, stored so that a restart loses none.
+    #[serde(rename = "owed")]
+    pub pending_orgs: Vec<String>,
+    /// The occurrence of a shared job that `pending_orgs` are to run.
     #[serde(rename = "slot")]
     pub occurrence: Option<Occurrence>,
     /// The latest for each org.
@@ -48,7 +49,7 @@ pub enum JobStatus {
     Skipped,
     /// By `needs`.
     Blocked,
-    /// Another host took the slot. How its run went is not known here, so this meets no `needs`.
+    /// Another host took the occurrence. How its run went is not known here, so this meets no `needs`.
     Elsewhere,
 }
 
@@ -79,7 +80,7 @@ impl JobResult {
 }
 
 impl JobState {
-    /// The result that stands for all of `orgs`: the first that is no success, else the latest.
+    /// The result for all of `orgs` together: the first that is no success, else the latest.
     pub fn result(&self, orgs: &[String]) -> Option<&JobResult> {
         let results = || self.results.iter().filter(|(org, _)| orgs.contains(org)).map(|(_, result)| result);
         results()

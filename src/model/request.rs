@@ -9,7 +9,7 @@ use crate::base::clock::Time;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RequestKind {
-    /// A condition that a person should mend. It closes when the condition is gone.
+    /// A condition that a person should fix. It closes when the condition is gone.
     #[default]
     Alert,
     /// A session's question. Its run ends, and resumes on the answer.

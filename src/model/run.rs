@@ -82,7 +82,7 @@ pub struct Run {
     pub holds_token: bool,
     pub started_at: Time,
     pub ended_at: Option<Time>,
-    /// Set just before the session hears its first message.
+    /// Set just before the session gets its first message.
     pub prompted: bool,
     pub worked: bool,
     /// As recall found it. `None` for a run without a fresh prompt.
@@ -103,9 +103,9 @@ pub struct Run {
     /// `None` for a job, and for a task whose run ended before it began.
     pub check: Option<Check>,
     pub after: Option<After>,
-    /// Parts of the contract that were not met.
+    /// Reasons to flag the run.
     pub flags: Vec<String>,
-    /// Things worth knowing that flag nothing.
+    /// Remarks for the report that do not flag the run.
     pub notes: Vec<String>,
     pub report: Option<String>,
 }

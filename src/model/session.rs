@@ -14,7 +14,7 @@ pub struct SessionState {
     /// The runner's own id of the conversation, which a resume names.
     pub runner_id: Option<String>,
     pub worked: bool,
-    /// What the CLI will count on from.
+    /// The totals from which the CLI continues counting on a resume.
     pub totals: Totals,
     pub journal: JournalState,
     /// Where the CLI keeps its transcripts.

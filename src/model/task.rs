@@ -25,8 +25,9 @@ pub struct Task {
     pub seen: Seen,
     /// The ids of the card's comments when its last question was posted, if they could be read.
     pub before_question: Option<Vec<String>>,
-    /// The last reason that the card was given for not being claimed.
-    pub told: Option<String>,
+    /// The last reason that was posted on the card for not claiming it.
+    #[serde(rename = "told")]
+    pub last_notice: Option<String>,
     /// Set when the board refused a claim, so that it is not asked again on every poll.
     pub refused: Option<(Time, String)>,
 }

@@ -90,7 +90,7 @@ pub struct Item {
     pub result: Option<WriteResult>,
     pub failures: u32,
     pub not_before: Time,
-    /// The board's own demand, which a restart does not lift.
+    /// From the board's `Retry-After`, which a restart does not lift.
     pub forbidden_until: Option<Time>,
     /// When the last try was sent, for as long as nobody knows whether it was saved.
     pub unsure_since: Option<Time>,
@@ -99,6 +99,11 @@ pub struct Item {
 }
 
 impl Write {
+    /// A comment that links to no journal entry.
+    pub fn note(marker: String, text: String, plain: &str) -> Write {
+        Write::Note { note: Note { marker, text }, plain: plain.into(), journal: None }
+    }
+
     pub fn replaces(&self, earlier: &Write) -> bool {
         match (self, earlier) {
             (Write::Move { .. }, Write::Move { .. }) | (Write::Facts(_), Write::Facts(_)) => true,

@@ -48,7 +48,7 @@ pub struct Shared {
     pub workspaces: Arc<dyn Workspaces>,
     pub memory: Arc<dyn Memory>,
     pub open_board: Arc<OpenBoard>,
-    /// Notified when a tool has left mail or changed a reminder, so that the loop looks at once.
+    /// Notified when a tool has sent mail or changed a reminder, so that the event loop reacts at once.
     pub mail: Arc<Notify>,
     pub lane_locks: KeyedLocks,
 }

@@ -1,4 +1,4 @@
-//! One run's talk with its session: the prompt, the inbox, the time limits and the booking.
+//! A run's exchange with its session: the prompt, the inbox, the time limits and the cost.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,14 +15,14 @@ use crate::config::environment::LOGIN_TOKEN;
 use crate::config::session_settings::SessionSettings;
 use crate::model::{Ending, Fault, Kind, Run};
 use crate::services::memory::Query;
-use crate::services::runner::{Image, Launch, Progress, RunnerEvent, Session, prompt};
+use crate::services::runner::{Image, Launch, RunnerEvent, Session, prompt};
 use crate::store::{inbox, runs, sessions};
 
 const CARRY_ON: &str = "This session was cut off, and is now resumed in the same working directory. \
     A tool call that was under way may have been left half done. Check the state of things, then finish the work.";
 /// A long tool call shows a heartbeat only every 30 s.
 const HEARTBEAT_ALLOWANCE: Duration = Duration::from_secs(90);
-/// How long the real result may take to announce itself after a hollow one.
+/// How long to wait for the real result after an empty one.
 const AFTER_EMPTY_RESULT: Duration = Duration::from_secs(5);
 
 pub struct Brief {
@@ -30,7 +30,7 @@ pub struct Brief {
     pub vars: Vars,
     pub settings: SessionSettings,
     pub system_prompt: String,
-    /// The middle part of the prompt. A session that has already worked hears only its inbox.
+    /// The middle part of the prompt. A resumed session gets only its inbox.
     pub body: String,
     /// What to recall for the first part.
     pub query: Query,
@@ -48,7 +48,7 @@ pub struct Conversation<'a> {
     /// Messages that were sent and not yet confirmed, each with the inbox rows that it carries.
     unconfirmed: Vec<(String, Vec<String>)>,
     opening: Option<(String, Query)>,
-    /// An agent's mailbox, and what of it the session has heard. Its turn marks that as read, when it ends well.
+    /// An agent's mailbox, and the ids of the mail delivered so far. A turn that ends well marks those as read.
     mailbox: Option<(String, Vec<String>)>,
     images: Vec<Image>,
     is_resume: bool,
@@ -108,7 +108,7 @@ impl<'a> Conversation<'a> {
         })
     }
 
-    /// Says what there is to say, and returns when the session has answered all of it or cannot go on.
+    /// Sends the prompt and the inbox, and returns when the session has answered all of it or cannot go on.
     pub async fn listen(&mut self, run: &mut Run) -> Ending {
         let (handle, deadline) = (self.handle, self.deadline);
         tokio::select! {
@@ -129,10 +129,6 @@ impl<'a> Conversation<'a> {
 
     pub fn delivered(&self) -> Vec<String> {
         self.mailbox.iter().flat_map(|(_, delivered)| delivered.clone()).collect()
-    }
-
-    pub fn progress(&self) -> &Progress {
-        self.session.progress()
     }
 
     /// Ends the session's program, books the run and logs its cost.
@@ -168,12 +164,12 @@ impl<'a> Conversation<'a> {
                         continue;
                     }
                     let stalled = || Ending::fault(Fault::Stall, format!("Claude Code was silent for {}.", words::duration(silence)));
-                    return Ok(self.progress().ending.clone().filter(|_| is_empty_result).unwrap_or_else(stalled));
+                    return Ok(self.session.progress().ending.clone().filter(|_| is_empty_result).unwrap_or_else(stalled));
                 }
             };
             last_event_at = Instant::now();
             is_empty_result = matches!(event, RunnerEvent::EmptyResult)
-                || (is_empty_result && self.progress().ending.is_some());
+                || (is_empty_result && self.session.progress().ending.is_some());
             self.note_first_work(run)?;
             match event {
                 RunnerEvent::Receipt(id) => {
@@ -184,7 +180,7 @@ impl<'a> Conversation<'a> {
                     let gives_receipts = self.gives_receipts;
                     self.confirm(|_| !gives_receipts)?;
                     self.pass_on_inbox()?;
-                    // A message that came during the final answer gets a turn of its own.
+                    // A message that came during the final answer still needs an answer.
                     if self.unconfirmed.is_empty() {
                         return Ok(Ending::Finished);
                     }
@@ -274,9 +270,9 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    /// On disk at once, so that the session gets its entry even if the power goes.
+    /// Stored at once, so that the session gets a journal entry even after a power cut.
     fn note_first_work(&self, run: &mut Run) -> Result<()> {
-        if run.worked || !self.progress().worked {
+        if run.worked || !self.session.progress().worked {
             return Ok(());
         }
         run.worked = true;
@@ -287,7 +283,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn allowed_silence(&self) -> Duration {
-        let progress = self.progress();
+        let progress = self.session.progress();
         let in_tool = if progress.is_in_tool_call() { HEARTBEAT_ALLOWANCE } else { Duration::ZERO };
         self.stall_after + in_tool + progress.retry_wait.unwrap_or_default().min(Duration::from_secs(86_400))
     }

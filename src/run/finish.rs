@@ -18,7 +18,7 @@ pub trait Decide {
         Ok(Self::Evidence::default())
     }
 
-    /// Sets the outcome and queues the board writes. `in_outage` says that other runs meet the same fault.
+    /// Sets the outcome and queues the board writes. `in_outage` says that other runs fail with the same fault.
     fn decide(&self, db: &Db, run: &mut Run, evidence: Self::Evidence, in_outage: bool) -> Result<()>;
 }
 

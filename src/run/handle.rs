@@ -14,6 +14,7 @@ use crate::model::{Ending, RunKey, Stop};
 #[derive(Clone)]
 pub struct RunHandle(Arc<Inner>);
 
+#[derive(Default)]
 struct Inner {
     key: RunKey,
     /// Set for a subagent.
@@ -39,16 +40,7 @@ impl Drop for StallExemption<'_> {
 
 impl RunHandle {
     pub(super) fn new(key: RunKey, parent: Option<RunHandle>) -> RunHandle {
-        RunHandle(Arc::new(Inner {
-            key,
-            parent,
-            reason: OnceLock::new(),
-            stop: CancellationToken::new(),
-            mail: Notify::new(),
-            subagent_lock: Arc::default(),
-            subagent_budget: Mutex::default(),
-            exemptions: Mutex::default(),
-        }))
+        RunHandle(Arc::new(Inner { key, parent, ..Inner::default() }))
     }
 
     pub fn key(&self) -> &RunKey {
@@ -90,7 +82,7 @@ impl RunHandle {
         if held > 0 { Some(Instant::now()) } else { ended }
     }
 
-    /// The first reason stays.
+    /// Stops the run. If it is stopped twice, the first reason counts.
     pub fn stop(&self, reason: Stop) {
         self.0.reason.get_or_init(|| reason);
         self.0.stop.cancel();
@@ -105,7 +97,7 @@ impl RunHandle {
         self.0.reason.get().copied().unwrap_or(Stop::Shutdown)
     }
 
-    /// The run's ending, if it has been told to stop.
+    /// Fails with the run's ending if it has been stopped.
     pub fn check_stopped(&self) -> Result<(), Ending> {
         self.0.reason.get().map_or(Ok(()), |stop| Err(Ending::Stopped(*stop)))
     }

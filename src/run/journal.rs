@@ -11,7 +11,7 @@ use crate::model::{Address, Ending, Entry, Fault, Item, JournalState, Run, Write
 use crate::services::memory::index;
 use crate::store::{Db, entries, outbox, runs, sessions};
 
-const LOOK_AGAIN: Duration = Duration::from_secs(3);
+const QUERY_INTERVAL: Duration = Duration::from_secs(3);
 const LISTED_FILES: usize = 50;
 
 pub fn token(session_id: &str) -> String {
@@ -40,7 +40,7 @@ pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i6
     })
 }
 
-/// Under its token, so that the next mirror replaces it with the board's copy.
+/// Indexes the entry under its token, so that the next `mirror` replaces it with the board's copy.
 pub async fn make_recallable(context: &Context, run: &Run, title: &str, body: &str) {
     let document = index::Document {
         source: index::JOURNAL.into(),
@@ -57,8 +57,8 @@ pub async fn make_recallable(context: &Context, run: &Run, title: &str, body: &s
     }
 }
 
-/// Looks on the board for an entry that the session wrote without the tool. An outage counts as not found.
-pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
+/// Searches the board for an entry that the session wrote without the tool. An outage counts as not found.
+pub async fn find_own_entry(context: &Context, run: &Run) -> Result<()> {
     let Some(session_id) = &run.session_id else { return Ok(()) };
     let session = context.store().read(|db| sessions::get(db, session_id))?;
     if !session.worked || session.journal != JournalState::Missing {
@@ -76,7 +76,7 @@ pub async fn look_for_own_entry(context: &Context, run: &Run) -> Result<()> {
                     sessions::update(db, session_id, |session| session.journal = JournalState::Found)
                 });
             }
-            Ok(None) if !wait.is_zero() => tokio::time::sleep(wait.min(LOOK_AGAIN)).await,
+            Ok(None) if !wait.is_zero() => tokio::time::sleep(wait.min(QUERY_INTERVAL)).await,
             _ => return Ok(()),
         }
     }
@@ -116,13 +116,13 @@ pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Resu
     };
     let write = outbox::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
     if last.holds_token {
-        // The look for its own entry may have failed, or come before a query could show it.
+        // The search for the session's own entry may have failed, or run before a query could show it.
         outbox::doubt(db, write, last_chance_to_write(last, now))?;
     }
     sessions::update(db, session_id, |session| session.journal = JournalState::Draft)
 }
 
-/// An orphan works on after its last sign of life, until the next start ends it.
+/// After a crash, the session may keep working until the next start ends it.
 fn last_chance_to_write(run: &Run, now: Time) -> Time {
     run.ended_at.filter(|_| !matches!(run.ending, Some(Ending::Fault(Fault::Crash, _)))).unwrap_or(now)
 }

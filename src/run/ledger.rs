@@ -1,4 +1,4 @@
-//! Books what a run did and cost.
+//! Records what a run did and cost.
 
 use anyhow::Result;
 

@@ -19,7 +19,7 @@ use crate::model::{RunKey, Stop};
 use crate::store::folder::StateFolder;
 use crate::store::holder;
 
-/// Between two starts. CLIs that refresh one stored login at the same moment can log each other out.
+/// The gap between two starts. CLIs that refresh one stored login at the same moment can log each other out.
 pub const STAGGER_ON_STORED_LOGIN: Duration = Duration::from_secs(2);
 const SNAPSHOT_LIMIT: u64 = 16 << 20;
 
@@ -102,7 +102,7 @@ impl LiveRuns {
         self.0.entries.lock().values().map(|(run, _)| run).filter(|run| run.needs.slot).cloned().collect()
     }
 
-    /// Of one org, or of all.
+    /// The slots in use by one org, or by all.
     pub fn slots_used(&self, org: Option<&str>) -> usize {
         let entries = self.0.entries.lock();
         entries.values().filter(|(run, _)| run.needs.slot && org.is_none_or(|org| run.key.org == org)).count()

@@ -43,7 +43,7 @@ pub async fn end_orphan(shared: &Shared, state_dir: &Path, run: &mut Run) -> Res
     let now = shared.clock.now();
     let last_output =
         folder.events().metadata().and_then(|file| file.modified()).map_or(run.started_at, Time::from);
-    let ending = Ending::fault(Fault::Crash, "The worker stopped while this was running.");
+    let ending = crash_ending();
     run.end(ending.clone(), last_output.max(run.started_at).min(now));
     let Some(session_id) = run.session_id.clone().filter(|_| run.spent.is_none()) else {
         return shared.store.write(|db| runs::save(db, run));
@@ -56,4 +56,8 @@ pub async fn end_orphan(shared: &Shared, state_dir: &Path, run: &mut Run) -> Res
         .write(|db| ledger::book(db, run, &progress, progress.ending.as_ref().unwrap_or(&ending), now))?;
     ledger::log_cost(run);
     Ok(())
+}
+
+pub fn crash_ending() -> Ending {
+    Ending::fault(Fault::Crash, "The worker stopped while this was running.")
 }

@@ -1,4 +1,4 @@
-//! A run as JSON output shows it. These names are a promise to users' scripts; the stored record's are not.
+//! A run as JSON output shows it. Users' scripts rely on these keys, so they must not change.
 
 use anyhow::Result;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::world::{Editor, Outside, POISON, QUERY_LAG, World, tell};
+use super::world::{Editor, Outside, POISON, QUERY_LAG, World, trace};
 use crate::base::clock;
 use crate::config::Problem;
 use crate::config::finding::Finding;
@@ -16,14 +16,14 @@ use crate::services::board::{
 };
 
 impl Outside {
-    async fn read<T>(&self, what: &str, look: impl FnOnce(&mut World) -> BoardResult<T>) -> BoardResult<T> {
+    async fn read<T>(&self, what: &str, query: impl FnOnce(&mut World) -> BoardResult<T>) -> BoardResult<T> {
         self.halt_if_dead().await;
         let answer = {
             let mut world = self.world();
-            let answer = world.gate().and_then(|()| look(&mut world));
+            let answer = world.gate().and_then(|()| query(&mut world));
             if let Err(error) = &answer {
                 world.last_failed_read = world.now();
-                tell!(world, "a read of {what} fails: {error:?}");
+                trace!(world, "a read of {what} fails: {error:?}");
             }
             answer
         };
@@ -41,24 +41,24 @@ impl Outside {
         self.wait(1..300).await;
         let answer = {
             let mut world = self.world();
-            world.check_patience(name);
+            world.check_retry_after(name);
             let answer = world.gate().and_then(|()| world.take_write(text, save));
             if matches!(answer, Err(BoardError::Refused(_) | BoardError::Gone(_))) {
                 world.refused.push(name.into());
             }
-            tell!(world, "the write of {name} is answered {answer:?}");
+            trace!(world, "the write of {name} is answered {answer:?}");
             answer
         };
         let sent = self.clock.now();
         self.wait(1..300).await;
-        // Only an answer that has arrived binds the worker.
+        // The worker must obey only a `Retry-After` that has reached it.
         if let Err(BoardError::RetryAfter(wait)) = &answer {
-            self.world().told_to_wait.push((name.into(), sent, clock::after(sent, *wait)));
+            self.world().retry_afters.push((name.into(), sent, clock::after(sent, *wait)));
         }
         answer
     }
 
-    /// Bindings that do not fit set an entry aside, where other writes wait.
+    /// Wrong bindings set a journal entry aside, while other writes wait for a fix.
     fn for_entry<T>(&self, token: &str, answer: BoardResult<T>) -> BoardResult<T> {
         if let Err(BoardError::Schema(_)) = answer {
             self.world().refused.push(token.into());
@@ -83,7 +83,7 @@ impl World {
         }
         self.count("fault: request failed");
         Err(match self.rng.u32(..20) {
-            0 => BoardError::Schema(Problem::new("_schema.md".as_ref(), "tracker", "renamed", "mend it")),
+            0 => BoardError::Schema(Problem::new("_schema.md".as_ref(), "tracker", "renamed", "fix it")),
             _ => BoardError::Unavailable("502".into()),
         })
     }

@@ -1,4 +1,4 @@
-//! The contract, judged by what the world saw. Each exception is a limit that CONTRACTS.md states.
+//! The worker's guarantees, checked against what the simulated world saw. Each exception is a documented limit.
 
 use super::world::{ATTEMPTS, Editor, JOB_INTERVAL, ORGS, POISON, POLL, Page, QUERY_LAG, ROUND_TRIP, World};
 use crate::config::Config;
@@ -31,8 +31,8 @@ impl World {
         self.cards[index].awaits_report = to == InProgress;
     }
 
-    pub fn check_patience(&mut self, name: &str) {
-        if self.told_to_wait.iter().any(|(told, _, until)| told == name && self.now() < *until) {
+    pub fn check_retry_after(&mut self, name: &str) {
+        if self.retry_afters.iter().any(|(asked, _, until)| asked == name && self.now() < *until) {
             self.breach(format!("impatient: {name} is written again before its Retry-After"));
         }
     }
@@ -99,8 +99,8 @@ impl World {
     }
 }
 
-/// What has not come to rest, if anything.
-pub fn unrest(store: &Store, world: &World) -> Option<String> {
+/// The first piece of work that is still unfinished, if any.
+pub fn unfinished(store: &Store, world: &World) -> Option<String> {
     if let Some(page) = world.cards.iter().find(|page| !world.is_at_rest(page)) {
         return Some(format!("{} stays {:?}", page.card.id, page.card.stage));
     }

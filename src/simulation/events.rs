@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::world::{Editor, ORGS, Outside, ROUND_TRIP, World, tell};
+use super::world::{Editor, ORGS, Outside, ROUND_TRIP, World, trace};
 use crate::base::clock::Time;
 use crate::config::schema::Stage;
 use crate::daemon::Asked;
@@ -178,7 +178,7 @@ impl Person {
         page.is_trashed = is_trashed;
         page.is_persons_own = stage == Stage::InProgress && !is_involved.unwrap() && !is_being_claimed;
         if is_trashed {
-            tell!(world, "card-{index} is trashed");
+            trace!(world, "card-{index} is trashed");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One history: a stretch of trouble, then calm until everything has come to rest.
+//! One history: a period of faults, then none until all work has finished.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::bench::{self, Bench};
 use super::checks;
 use super::events::{EVENTS, Person};
-use super::world::{Outside, POLL, ROUND_TRIP, World, tell};
+use super::world::{Outside, POLL, ROUND_TRIP, World, trace};
 use crate::base::clock::{self, Time};
 use crate::config::Config;
 use crate::run::live::LiveRuns;
@@ -28,12 +28,12 @@ struct History {
 }
 
 /// Returns the world as the history left it.
-pub fn play(bench: &Bench, seed: u64, keeps_story: bool) -> Outside {
-    let outside = Outside::new(&bench.store, seed, keeps_story);
+pub fn play(bench: &Bench, seed: u64, keeps_trace: bool) -> Outside {
+    let outside = Outside::new(&bench.store, seed, keeps_trace);
     let steps_left = outside.world().rng.u32(TROUBLED_STEPS);
     let mut history = History { config: bench.reset(&outside), outside, steps_left, deadline: None };
     loop {
-        // Dropping the runtime drops every future where it stands, as a crash does.
+        // Dropping the runtime drops every future at its current await, as a crash does.
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let is_over = runtime.block_on(history.run_worker());
@@ -48,7 +48,7 @@ pub fn play(bench: &Bench, seed: u64, keeps_story: bool) -> Outside {
 }
 
 impl History {
-    /// One life of the worker. Says whether the history is over.
+    /// Runs the worker from one start to its exit or crash. Returns whether the history is over.
     async fn run_worker(&mut self) -> bool {
         let clock = self.outside.clock.clone();
         clock.advance(Duration::ZERO, true);
@@ -73,11 +73,11 @@ impl History {
 
     fn pass_downtime(&mut self) {
         let mut world = self.outside.world();
-        tell!(world, "the worker is gone");
+        trace!(world, "the worker is gone");
         world.count("restarts");
         let now = world.now();
         // An answer that was still on its way never arrives.
-        world.told_to_wait.retain(|(_, told, _)| clock::between(*told, now) > ROUND_TRIP);
+        world.retry_afters.retain(|(_, asked, _)| clock::between(*asked, now) > ROUND_TRIP);
         let downtime = world.rng.choice([1, 5_000, 120_000]).unwrap();
         self.outside.clock.advance(Duration::from_millis(world.rng.u64(..=downtime)), false);
         if let Some(orphan) = world.processes.first().and_then(|process| process.run.session_id.clone())
@@ -105,7 +105,7 @@ impl History {
                 let cards = world.cards.len();
                 let card = busy.filter(|_| world.chance(50)).unwrap_or_else(|| world.rng.usize(..cards));
                 let (name, _, happen) = world.draw(EVENTS);
-                tell!(world, "{name} (card-{card})");
+                trace!(world, "{name} (card-{card})");
                 (card, happen)
             };
             let Some(happen) = happen else { return false };
@@ -122,17 +122,17 @@ impl History {
         let deadline = *self.deadline.get_or_insert_with(|| {
             let mut world = self.outside.world();
             world.is_calm = true;
-            tell!(world, "calm");
+            trace!(world, "calm");
             clock::after(world.now(), TIME_TO_REST)
         });
         loop {
             sleep(POLL / 2).await;
             let mut world = self.outside.world();
             let busy = live.handles().first().map(|handle| format!("{} is live", handle.key()));
-            match busy.or_else(|| checks::unrest(&self.outside.store, &world)) {
+            match busy.or_else(|| checks::unfinished(&self.outside.store, &world)) {
                 None => return true,
-                Some(unrest) if world.now() > deadline => {
-                    world.breach(format!("stuck: {unrest}"));
+                Some(unfinished) if world.now() > deadline => {
+                    world.breach(format!("stuck: {unfinished}"));
                     return true;
                 }
                 Some(_) => {}

@@ -32,9 +32,10 @@ fn play(seeds: impl Iterator<Item = u64>) -> (Tally, Vec<(u64, String)>) {
         world.tally.iter().for_each(|(what, times)| *tally.entry(what).or_default() += times);
         if let Some(breach) = world.breaches.first() {
             if failures.iter().all(|(_, other): &(u64, String)| kind(other) != kind(breach)) {
-                let story = history::play(&bench, seed, true).world().story.take().unwrap().join("\n");
+                let trace_lines =
+                    history::play(&bench, seed, true).world().trace_lines.take().unwrap().join("\n");
                 println!(
-                    "{story}\nseed {seed} fails: {}; again: scripts/simulate.sh 1 {seed}\n",
+                    "{trace_lines}\nseed {seed} fails: {}; again: scripts/simulate.sh 1 {seed}\n",
                     kind(breach)
                 );
             }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::world::{self, Editor, Outside, POISON, Process, Step, World, tell};
+use super::world::{self, Editor, Outside, POISON, Process, Step, World, trace};
 use crate::base::mcp::Tools;
 use crate::base::process::descendants::RUN_VARIABLE;
 use crate::config::schema::Stage;
@@ -151,7 +151,7 @@ impl Session for FakeSession {
             apply(&mut self.progress, &step);
         }
         let mut world = self.outside.world();
-        tell!(world, "run {} ends: {:?}", self.run.id, self.progress.ending);
+        trace!(world, "run {} ends: {:?}", self.run.id, self.progress.ending);
         // Otherwise it has left a process behind.
         if world.chance(80) {
             world.processes.retain(|process| process.run.id != self.run.id);
@@ -189,7 +189,7 @@ impl Outside {
 impl World {
     fn start_process(&mut self, run: &Run) {
         let session = run.session_id.clone().unwrap();
-        tell!(self, "run {} starts on {}, session:{session}, token: {}", run.id, run.key(), run.holds_token);
+        trace!(self, "run {} starts on {}, session:{session}, token: {}", run.id, run.key(), run.holds_token);
         self.count(["runs: task", "runs: job", "runs: agent", "runs: subagent"][run.kind as usize]);
         self.check_start(run);
         let is_task = run.kind == Kind::Task;
@@ -233,7 +233,7 @@ impl World {
         Some(("journal", json!({"title": "What I did", "body": body})))
     }
 
-    /// Also an orphan does this, while no worker is watching.
+    /// A session can also do this after the worker has crashed.
     pub fn write_own_entry(&mut self, id: &str) {
         let (token, session) = (journal::token(id), &self.sessions[id]);
         if session.worked

@@ -26,16 +26,16 @@ pub const ATTEMPTS: usize = 3;
 /// The board's proxy refuses every text that has this in it.
 pub const POISON: &str = "../../etc/passwd";
 
-/// Adds a line to the history, if that is being kept.
-macro_rules! tell {
+/// Adds a line to the trace, if one is being kept.
+macro_rules! trace {
     ($world:expr, $($text:tt)*) => {
-        if $world.story.is_some() {
+        if $world.trace_lines.is_some() {
             let line = format!("{} {}", $world.now().format("%T%.3f"), format_args!($($text)*));
-            $world.story.iter_mut().for_each(|story| story.push(line.clone()));
+            $world.trace_lines.iter_mut().for_each(|trace_lines| trace_lines.push(line.clone()));
         }
     };
 }
-pub(super) use tell;
+pub(super) use trace;
 
 #[derive(Clone)]
 pub struct Outside {
@@ -66,8 +66,8 @@ pub struct World {
     pub down_until: Time,
     pub rate_limited_until: Time,
     pub last_failed_read: Time,
-    /// What was told to wait, when it was told, and until when.
-    pub told_to_wait: Vec<(String, Time, Time)>,
+    /// Each write that got a `Retry-After`, when it got it, and until when.
+    pub retry_afters: Vec<(String, Time, Time)>,
     /// No session may start before this.
     pub account_closed_until: Time,
     pub cards: Vec<Page>,
@@ -79,12 +79,12 @@ pub struct World {
     pub processes: Vec<Process>,
     pub breaches: Vec<String>,
     pub tally: Tally,
-    pub story: Option<Vec<String>>,
+    pub trace_lines: Option<Vec<String>>,
 }
 
 pub type Tally = BTreeMap<&'static str, u64>;
 
-/// In percent. They differ between histories, since a storm of one trouble hides the others.
+/// In percent. They differ between histories, since a frequent fault hides the others.
 pub struct Odds {
     pub board_fault: u32,
     pub bad_ending: u32,
@@ -144,7 +144,7 @@ pub enum Step {
 }
 
 impl Outside {
-    pub fn new(store: &Store, seed: u64, keeps_story: bool) -> Outside {
+    pub fn new(store: &Store, seed: u64, keeps_trace: bool) -> Outside {
         let (clock, mut rng) = (Clock::fake(), Rng::with_seed(seed));
         let mut one_of = |values: &[u32]| values[rng.usize(..values.len())];
         let odds = Odds {
@@ -168,7 +168,7 @@ impl Outside {
             down_until: Time::default(),
             rate_limited_until: Time::default(),
             last_failed_read: Time::default(),
-            told_to_wait: Vec::new(),
+            retry_afters: Vec::new(),
             account_closed_until: Time::default(),
             cards: Vec::new(),
             entries: Vec::new(),
@@ -177,9 +177,9 @@ impl Outside {
             processes: Vec::new(),
             breaches: Vec::new(),
             tally: Tally::new(),
-            story: keeps_story.then(Vec::new),
+            trace_lines: keeps_trace.then(Vec::new),
         };
-        tell!(world, "queries lag by up to {query_lag:?}");
+        trace!(world, "queries lag by up to {query_lag:?}");
         (0..world.rng.usize(1..=5)).for_each(|index| world.add_card(index));
         Outside {
             clock,
@@ -198,7 +198,7 @@ impl Outside {
         self.world.lock()
     }
 
-    /// A dead worker gets no further than this.
+    /// Never returns once the worker has crashed.
     pub async fn wait(&self, millis: std::ops::Range<u64>) {
         self.halt_if_dead().await;
         let span = Duration::from_millis(self.world().rng.u64(millis));
@@ -240,7 +240,7 @@ impl World {
     }
 
     pub fn breach(&mut self, what: String) {
-        tell!(self, "BREACH {what}");
+        trace!(self, "BREACH {what}");
         self.breaches.push(what);
     }
 
@@ -258,11 +258,11 @@ impl World {
         (page.card.stage, page.editor, page.edited_at, page.is_persons_own) =
             (Some(stage), editor, now, false);
         page.card.last_editor = Some(if editor == Editor::Person { "person" } else { "integration" }.into());
-        tell!(self, "{editor:?} sets card-{index} to {stage:?}");
+        trace!(self, "{editor:?} sets card-{index} to {stage:?}");
     }
 
     pub fn add_entry(&mut self, entry: Entry) -> usize {
-        tell!(self, "the board has a new entry for {}, draft: {}", entry.token, entry.draft);
+        trace!(self, "the board has a new entry for {}, draft: {}", entry.token, entry.draft);
         let visible_at = self.in_up_to(self.query_lag);
         self.entries.push((entry, visible_at));
         self.entries.len() - 1

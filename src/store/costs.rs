@@ -84,14 +84,14 @@ pub(super) fn shares(run: &Run) -> Option<BTreeMap<String, i64>> {
     let used = run.spent.iter().flat_map(|spent| &spent.models);
     let mut shares: BTreeMap<_, _> =
         used.map(|(model, used)| (model.clone(), units(used.cost_usd))).collect();
-    // The dearest model takes what rounding leaves over, so that the shares add up.
+    // The most expensive model takes the rounding difference, so that the parts add up.
     let rest = price(run).unwrap_or(0) - shares.values().sum::<i64>();
     let dearest = shares.iter().max_by_key(|(_, share)| **share).map(|(model, _)| model.clone());
     *shares.entry(dearest.or(run.model.clone()).unwrap_or_default()).or_default() += rest;
     Some(shares)
 }
 
-/// Days come oldest first, and only those with runs. Everything else comes dearest first.
+/// Days come oldest first, and only those with runs. Everything else comes most expensive first.
 pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
     let (join, price) =
         if by == By::Model { (", json_each(shares) AS share", "share.value") } else { ("", "price") };

@@ -1,4 +1,4 @@
-//! Tells a damaged `state.db` from a passing fault.
+//! Distinguishes a damaged `state.db` from a temporary fault.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -46,9 +46,9 @@ pub(super) fn identify(file: &Path) -> Result<Option<u64>> {
 
 /// Reads every page and every document.
 pub(super) fn examine(db: &Db) -> Result<()> {
-    let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    if verdict != "ok" {
-        bail!(Flaw(verdict.lines().last().unwrap_or_default().into()));
+    let result: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if result != "ok" {
+        bail!(Flaw(result.lines().last().unwrap_or_default().into()));
     }
     let mut tables = db.prepare(
         "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'doc'",

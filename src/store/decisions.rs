@@ -16,7 +16,6 @@ pub fn insert(db: &Db, run: &Run, mut decision: Decision) -> Result<Decision> {
 pub fn save(db: &Db, decision: &Decision) -> Result<()> {
     let masked = Decision { reason: secrets::mask(&decision.reason), ..decision.clone() };
     rows::execute(db, "UPDATE decisions SET doc = ? WHERE id = ?", (rows::doc(&masked)?, decision.id))
-        .map(drop)
 }
 
 /// Oldest first.

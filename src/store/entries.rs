@@ -12,13 +12,12 @@ pub fn get(db: &Db, org: &str, token: &str) -> Result<Option<EntryLink>> {
 }
 
 pub fn forget(db: &Db, org: &str, token: &str) -> Result<()> {
-    rows::execute(db, "DELETE FROM entries WHERE org = ? AND token = ?", [org, token]).map(drop)
+    rows::execute(db, "DELETE FROM entries WHERE org = ? AND token = ?", [org, token])
 }
 
 pub fn save(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
     facts::clear(db, &doubt_name(org, token))?;
     rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
-        .map(drop)
 }
 
 /// When an entry may have been saved by a write that was then set aside.

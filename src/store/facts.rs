@@ -11,9 +11,9 @@ pub fn get<T: DeserializeOwned>(db: &Db, name: &str) -> Result<Option<T>> {
 }
 
 pub fn set(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
-    rows::execute(db, "INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, rows::doc(value)?)).map(drop)
+    rows::execute(db, "INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, rows::doc(value)?))
 }
 
-pub fn clear(db: &Db, name: &str) -> Result<bool> {
-    Ok(rows::execute(db, "DELETE FROM facts WHERE name = ?", [name])? > 0)
+pub fn clear(db: &Db, name: &str) -> Result<()> {
+    rows::execute(db, "DELETE FROM facts WHERE name = ?", [name])
 }

@@ -21,7 +21,7 @@ pub enum State {
     Running,
     /// A command such as `once`, which ends when its work is done.
     Command,
-    /// It holds the lock and does not answer. Only whoever has asked it can tell.
+    /// It holds the lock and does not answer. Only a caller that has sent it a command can know this.
     Silent,
 }
 
@@ -32,8 +32,8 @@ pub struct Holder {
     pub since: Option<Time>,
 }
 
-pub fn announce(db: &Db, polls: bool, now: Time) -> Result<()> {
-    let state = if polls { State::Running } else { State::Command };
+pub fn announce(db: &Db, is_daemon: bool, now: Time) -> Result<()> {
+    let state = if is_daemon { State::Running } else { State::Command };
     facts::set(db, FACT, &Holder { state, pid: Some(std::process::id()), since: Some(now) })
 }
 

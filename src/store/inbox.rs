@@ -25,7 +25,7 @@ pub fn push(db: &Db, recipient: &str, text: &str) -> Result<()> {
 pub fn push_mail(db: &Db, recipient: &str, text: &str, hops: u32) -> Result<()> {
     let message = InboxMessage { id: crate::model::new_id(), text: text.to_string(), hops };
     let values = (&message.id, recipient, rows::doc(&message)?);
-    rows::execute(db, "INSERT INTO inbox (id, recipient, doc) VALUES (?, ?, ?)", values).map(drop)
+    rows::execute(db, "INSERT INTO inbox (id, recipient, doc) VALUES (?, ?, ?)", values)
 }
 
 /// Oldest first.
@@ -34,9 +34,9 @@ pub fn unread(db: &Db, recipient: &str) -> Result<Vec<InboxMessage>> {
 }
 
 pub fn mark_read(db: &Db, ids: &[String]) -> Result<()> {
-    ids.iter().try_for_each(|id| rows::execute(db, "DELETE FROM inbox WHERE id = ?", [id]).map(drop))
+    ids.iter().try_for_each(|id| rows::execute(db, "DELETE FROM inbox WHERE id = ?", [id]))
 }
 
 pub fn forward(db: &Db, from: &str, to: &str) -> Result<()> {
-    rows::execute(db, "UPDATE inbox SET recipient = ? WHERE recipient = ?", [to, from]).map(drop)
+    rows::execute(db, "UPDATE inbox SET recipient = ? WHERE recipient = ?", [to, from])
 }

@@ -19,9 +19,8 @@ pub fn save(db: &Db, org: &str, lease: &Lease) -> Result<()> {
         "INSERT OR REPLACE INTO leases VALUES (?, ?, ?)",
         (org, &lease.task_id, rows::doc(lease)?),
     )
-    .map(drop)
 }
 
 pub fn remove(db: &Db, org: &str, task_id: &str) -> Result<()> {
-    rows::execute(db, "DELETE FROM leases WHERE org = ? AND task = ?", [org, task_id]).map(drop)
+    rows::execute(db, "DELETE FROM leases WHERE org = ? AND task = ?", [org, task_id])
 }

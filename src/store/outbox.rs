@@ -46,7 +46,7 @@ pub fn save(db: &Db, item: &Item) -> Result<()> {
         facts::set(db, &entries::doubt_name(&item.address.org, &entry.token), &since)?;
     }
     let values = (item.result.map(WriteResult::name), rows::doc(item)?, item.id);
-    rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values).map(drop)
+    rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values)
 }
 
 /// Treats the write as one that may have been saved at `since`.
@@ -59,14 +59,17 @@ pub fn item(db: &Db, id: i64) -> Result<Option<Item>> {
 }
 
 pub fn pending(db: &Db, org: &str) -> Result<Vec<Item>> {
-    let mut items: Vec<Item> = rows::all(db, "SELECT doc FROM outbox WHERE fate IS NULL AND org = ?", [org])?;
+    oldest_first(db, "fate IS NULL AND org = ?", [org])
+}
+
+fn oldest_first(db: &Db, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Item>> {
+    let mut items: Vec<Item> = rows::all(db, &format!("SELECT doc FROM outbox WHERE {condition}"), params)?;
     items.sort_by_key(|item| item.id);
     Ok(items)
 }
 
 pub fn has_pending_move(db: &Db, org: &str, lane: &str) -> Result<bool> {
-    let items: Vec<Item> =
-        rows::all(db, "SELECT doc FROM outbox WHERE fate IS NULL AND org = ? AND lane = ?", [org, lane])?;
+    let items = oldest_first(db, "fate IS NULL AND org = ? AND lane = ?", [org, lane])?;
     Ok(items.iter().any(|item| matches!(item.write, Write::Move { .. })))
 }
 
@@ -80,23 +83,22 @@ pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
 
 /// Those that wait for a person, oldest first. A refused claim does not: the worker claims anew by itself.
 pub fn set_aside(db: &Db) -> Result<Vec<Item>> {
-    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside'", []).map(for_a_person)
+    oldest_first(db, "fate = 'set_aside'", []).map(for_a_person)
 }
 
 pub fn set_aside_in(db: &Db, org: &str) -> Result<Vec<Item>> {
-    rows::all(db, "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ?", [org]).map(for_a_person)
+    oldest_first(db, "fate = 'set_aside' AND org = ?", [org]).map(for_a_person)
 }
 
 fn for_a_person(mut items: Vec<Item>) -> Vec<Item> {
     items.retain(|item| !matches!(item.write, Write::Move { to: Stage::InProgress, .. }));
-    items.sort_by_key(|item| item.id);
     items
 }
 
 /// Of every org, oldest first.
 pub fn pending_or_set_aside(db: &Db) -> Result<Vec<Item>> {
     let mut items = set_aside(db)?;
-    items.extend(rows::all::<Item>(db, "SELECT doc FROM outbox WHERE fate IS NULL", [])?);
+    items.extend(oldest_first(db, "fate IS NULL", [])?);
     items.sort_by_key(|item| item.id);
     Ok(items)
 }
@@ -110,11 +112,10 @@ pub fn give_up(db: &Db, item: Item) -> Result<()> {
     save(db, &Item { result: Some(WriteResult::Dropped), ..item })
 }
 
-/// Gives up what a retry could only put in the place of something newer.
+/// Drops the set-aside writes that `landed` has replaced, so that a retry cannot overwrite it.
 pub fn give_up_outdated(db: &Db, landed: &Item) -> Result<()> {
-    let sql = "SELECT doc FROM outbox WHERE fate = 'set_aside' AND org = ? AND lane = ? AND id < ?";
-    let earlier: Vec<Item> = rows::all(db, sql, (&landed.address.org, &landed.address.lane, landed.id))?;
-    earlier
+    let condition = "fate = 'set_aside' AND org = ? AND lane = ? AND id < ?";
+    oldest_first(db, condition, (&landed.address.org, &landed.address.lane, landed.id))?
         .into_iter()
         .filter(|item| landed.write.replaces(&item.write))
         .try_for_each(|item| give_up(db, item))
@@ -122,7 +123,7 @@ pub fn give_up_outdated(db: &Db, landed: &Item) -> Result<()> {
 
 /// Ends every back-off, as a start does. `Retry-After` still holds.
 pub fn hurry(db: &Db, now: Time) -> Result<()> {
-    for item in rows::all::<Item>(db, "SELECT doc FROM outbox WHERE fate IS NULL", [])? {
+    for item in oldest_first(db, "fate IS NULL", [])? {
         save(db, &Item { not_before: now, failures: 0, ..item })?;
     }
     Ok(())
@@ -132,5 +133,5 @@ pub fn hurry(db: &Db, now: Time) -> Result<()> {
 pub fn delete_sent(db: &Db, before: Time) -> Result<()> {
     let sql = "DELETE FROM outbox WHERE fate IN ('landed', 'dropped') AND unixepoch(doc ->> 'queued_at', 'subsec') * 1000 < ?
         AND (org, lane) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
-    rows::execute(db, sql, [before.timestamp_millis()]).map(drop)
+    rows::execute(db, sql, [before.timestamp_millis()])
 }

@@ -22,7 +22,7 @@ pub fn insert(db: &Db, mut request: Request) -> Result<Request> {
 }
 
 pub fn save(db: &Db, request: &Request) -> Result<()> {
-    // An alert that has only grown old has not cleared, and gets no second message.
+    // An alert that has merely expired has not cleared, and gets no second notification.
     let has_lapsed = request.kind == RequestKind::Alert && request.resolution.is_some();
     let is_open = request.closed_at.is_none();
     let expiry = request
@@ -35,17 +35,19 @@ pub fn save(db: &Db, request: &Request) -> Result<()> {
         "UPDATE requests SET open = ?1, doc = ?2, told_open = told_open AND NOT ?4, org = ?5, expires_at = ?6 WHERE id = ?3",
         values,
     )
-    .map(drop)
 }
 
-/// Those that are not as a person was last told, oldest first.
-pub fn untold(db: &Db) -> Result<Vec<Request>> {
+/// The requests whose current state has not been announced, oldest first.
+pub fn unannounced(db: &Db) -> Result<Vec<Request>> {
     rows::all(db, "SELECT doc FROM requests WHERE open != told_open ORDER BY id LIMIT 100", [])
 }
 
-pub fn mark_told(db: &Db, told: &Request) -> Result<()> {
-    rows::execute(db, "UPDATE requests SET told_open = ? WHERE id = ?", (told.closed_at.is_none(), told.id))
-        .map(drop)
+pub fn mark_announced(db: &Db, request: &Request) -> Result<()> {
+    rows::execute(
+        db,
+        "UPDATE requests SET told_open = ? WHERE id = ?",
+        (request.closed_at.is_none(), request.id),
+    )
 }
 
 pub fn close(db: &Db, request: &Request, resolution: Resolution, now: Time) -> Result<()> {
@@ -90,16 +92,16 @@ pub fn open_in(db: &Db, scope: &str) -> Result<Vec<Request>> {
     rows::all(db, "SELECT doc FROM requests WHERE open AND scope = ?", [scope])
 }
 
-/// Makes a scope's open alerts be exactly `standing`, which are keys with their messages.
+/// Makes `alerts`, which are keys with their messages, the scope's only open alerts.
 pub fn set_alerts(
     db: &Db,
     scope: &str,
     org: Option<&str>,
-    standing: &[(String, String)],
+    alerts: &[(String, String)],
     now: Time,
 ) -> Result<()> {
     let open = open_in(db, scope)?;
-    let messages: HashMap<_, _> = standing.iter().rev().map(|(key, message)| (key, message)).collect();
+    let messages: HashMap<_, _> = alerts.iter().rev().map(|(key, message)| (key, message)).collect();
     let raised: HashSet<_> = open.iter().map(|alert| &alert.key).collect();
     for alert in &open {
         match messages.get(&alert.key) {
@@ -107,7 +109,7 @@ pub fn set_alerts(
             None => save(db, &Request { closed_at: Some(now), ..alert.clone() })?,
         }
     }
-    for (key, message) in standing.iter().filter(|(key, _)| !raised.contains(key)) {
+    for (key, message) in alerts.iter().filter(|(key, _)| !raised.contains(key)) {
         let (scope, key, org) = (scope.to_string(), key.clone(), org.map(String::from));
         insert(
             db,
@@ -119,5 +121,5 @@ pub fn set_alerts(
 
 pub fn delete_closed(db: &Db, before: Time) -> Result<()> {
     let sql = "DELETE FROM requests WHERE NOT open AND unixepoch(doc ->> 'closed_at', 'subsec') * 1000 < ?";
-    rows::execute(db, sql, [before.timestamp_millis()]).map(drop)
+    rows::execute(db, sql, [before.timestamp_millis()])
 }

@@ -23,8 +23,8 @@ pub fn one<T: DeserializeOwned>(db: &Db, sql: &str, params: impl Params) -> Resu
     Ok(all(db, sql, params)?.into_iter().next())
 }
 
-pub fn execute(db: &Db, sql: &str, params: impl Params) -> Result<usize> {
-    Ok(db.prepare_cached(sql)?.execute(params)?)
+pub fn execute(db: &Db, sql: &str, params: impl Params) -> Result<()> {
+    Ok(db.prepare_cached(sql)?.execute(params).map(drop)?)
 }
 
 pub fn doc(value: &impl Serialize) -> Result<String> {

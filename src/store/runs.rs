@@ -36,11 +36,11 @@ pub fn save(db: &Db, run: &Run) -> Result<()> {
         super::costs::price(run),
         super::costs::shares(run).as_ref().map(rows::doc).transpose()?,
     );
-    rows::execute(db, sql, values).map(drop)
+    rows::execute(db, sql, values)
 }
 
 pub fn forget(db: &Db, id: &str) -> Result<()> {
-    rows::execute(db, "DELETE FROM runs WHERE id = ?", [id]).map(drop)
+    rows::execute(db, "DELETE FROM runs WHERE id = ?", [id])
 }
 
 pub fn get(db: &Db, id: &str) -> Result<Option<Run>> {
@@ -53,7 +53,7 @@ pub fn live(db: &Db) -> Result<Vec<Run>> {
 }
 
 /// Those whose `after` command has no result yet.
-pub fn owing_after(db: &Db, org: &str) -> Result<Vec<Run>> {
+pub fn with_unfinished_after(db: &Db, org: &str) -> Result<Vec<Run>> {
     let sql = "SELECT doc FROM runs INDEXED BY runs_owing_after
                WHERE doc ->> '$.after.state' IN ('due', 'running') AND org = ?";
     rows::all(db, sql, [org])

@@ -9,7 +9,7 @@ use super::{Db, costs, rows};
 use crate::base::clock::Time;
 use crate::model::Run;
 
-/// A run that ended in a period is looked for this long before it. Older ones would make the query grow.
+/// The search starts a week before the period, which bounds the query and misses only longer runs.
 const ENDED_SINCE: &str = "started_at >= ?1 - 7 * 86400000 AND outcome NOT NULL
     AND (started_at >= ?1 OR unixepoch(doc ->> '$.ended_at', 'subsec') * 1000 >= ?1)";
 
@@ -30,7 +30,7 @@ impl Tally {
         Tally::of(db, "started_at >= ?1", since)
     }
 
-    /// Of two periods in a row, exactly one has a run that spans their border.
+    /// A run that spans the border of two periods counts in exactly one of them.
     pub fn of_ended(db: &Db, since: Time) -> Result<Tally> {
         Tally::of(db, ENDED_SINCE, since)
     }

@@ -25,7 +25,7 @@ pub fn save(db: &Db, task: &Task) -> Result<()> {
         task.workspace.as_ref().is_some_and(Workspace::has_worktree),
         rows::doc(task)?,
     );
-    rows::execute(db, "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+    rows::execute(db, "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", values)
 }
 
 pub fn update<T>(db: &Db, address: &Address, change: impl FnOnce(&mut Task) -> T) -> Result<T> {

@@ -9,7 +9,7 @@ use super::job;
 use crate::base::clock::Time;
 use crate::model::{Kind, Run, RunKey};
 use crate::run::live::{Needs, Reservation};
-use crate::run::recover::{end_orphan, recover};
+use crate::run::recover::{crash_ending, end_orphan, recover};
 use crate::run::{Decide, Shared, decide_by_ending};
 use crate::store::{Db, runs};
 
@@ -22,6 +22,10 @@ impl Decide for Unowned {
     fn decide(&self, db: &Db, run: &mut Run, (): (), _: bool) -> Result<()> {
         if run.kind == Kind::Job {
             return job::results::decide(db, run, self.0);
+        }
+        // A turn enters the history with its outcome, so one without an outcome is lost, however it ended.
+        if run.kind == Kind::Agent {
+            run.ending = Some(crash_ending());
         }
         decide_by_ending(db, run, self.0)?;
         job::turn::record_recovered(db, run, self.0)
@@ -52,4 +56,23 @@ pub async fn unowned_runs(shared: &Shared, state_dir: &Path, org: Option<&str>) 
         Ok(())
     };
     futures_util::future::try_join_all(reserved.map(finish_all)).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Ending, Outcome};
+    use crate::store::Store;
+
+    #[test]
+    fn a_turn_that_ended_but_never_reached_the_history_is_interrupted() {
+        let (store, now) = (Store::in_memory().unwrap(), Time::UNIX_EPOCH);
+        let outcome = |kind| {
+            let mut run = Run::new(kind, "acme", "lead", "lead", now);
+            run.end(Ending::Finished, now);
+            store.write(|db| Unowned(now).decide(db, &mut run, (), false)).unwrap();
+            run.outcome.unwrap()
+        };
+        assert_eq!([Kind::Agent, Kind::Job].map(outcome), [Outcome::Interrupted, Outcome::Done]);
+    }
 }

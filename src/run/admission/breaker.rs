@@ -1,4 +1,4 @@
-//! Stops one outside fault from burning through the board. Once it has tripped, runs are slow probes.
+//! Pauses work when several runs fail for the same outside reason, and then allows only occasional probe runs.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::model::{Ending, Fault, Provider, Run};
 use crate::store::{Db, facts};
 
 const FACT: &str = "breaker";
-/// Different tasks or jobs that must fail alike.
+/// How many different tasks or jobs must fail for the same reason.
 const TRIPS_AT: usize = 3;
 const FIRST_PROBE: Duration = Duration::from_secs(60);
 const SLOWEST_PROBE: Duration = Duration::from_secs(1800);
@@ -28,20 +28,20 @@ struct Streak {
     failed_probes: u32,
 }
 
-/// Takes in a session's ending. Says whether it failed in a known outage, which is not its own fault.
+/// Records a session's ending. Returns whether it failed in a known outage.
 pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
     let before: Vec<Streak> = facts::get(db, FACT)?.unwrap_or_default();
     let mut streaks = before.clone();
-    let tripped = take_in(&mut streaks, run);
+    let tripped = record_ending(&mut streaks, run);
     if streaks != before {
         facts::set(db, FACT, &streaks)?;
-        let stands = |pause: &Pause| {
+        let is_tripped = |pause: &Pause| {
             streaks.iter().any(|streak| {
                 (streak.provider, &streak.org) == (pause.provider, &pause.org)
                     && streak.subjects.len() >= TRIPS_AT
             })
         };
-        pause::lift(db, now, |pause| pause.cause == Cause::Outage && !stands(pause))?;
+        pause::lift(db, now, |pause| pause.cause == Cause::Outage && !is_tripped(pause))?;
     }
     let Some(streak) = tripped else { return Ok(false) };
     let cause = run.ending.as_ref().map(Ending::reason).unwrap_or_default();
@@ -56,7 +56,7 @@ pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
 }
 
 /// Returns the run's streak if that has tripped.
-fn take_in(streaks: &mut Vec<Streak>, run: &Run) -> Option<Streak> {
+fn record_ending(streaks: &mut Vec<Streak>, run: &Run) -> Option<Streak> {
     let outside = match run.ending {
         Some(Ending::Fault(fault @ (Fault::UnknownModel | Fault::Billing), _)) => {
             Some((fault, Some(run.org.clone())))

@@ -1,4 +1,4 @@
-//! Budgets beside what has been used of them.
+//! Each budget's limit, and how much of it is used.
 
 use std::fmt;
 
@@ -24,7 +24,7 @@ pub enum Measure {
     Reserve,
 }
 
-/// One limit as it stands. These names are a promise to users' scripts.
+/// One limit and its use so far. Users' scripts rely on these keys.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Meter {
     /// `None` for the worker's own.
@@ -50,7 +50,7 @@ impl Meter {
         matches!(self.key, Measure::DayUsd | Measure::WeekUsd).then_some(self.limit - self.used)
     }
 
-    /// Names it until its reset.
+    /// A key for its alert, which stays the same until the budget resets.
     pub fn name(&self) -> String {
         let (org, window) =
             (self.org.as_deref().unwrap_or_default(), self.window.as_deref().unwrap_or_default());

@@ -20,12 +20,12 @@ use crate::store::{Store, runs, space};
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
-    /// Those that cover the org.
+    /// The pauses that cover the org.
     pub pauses: Vec<Pause>,
     /// The program of `claude.bin`, if it cannot be found.
     pub missing_cli: Option<String>,
     pub low_space: Option<LowSpace>,
-    /// The worker's and the org's.
+    /// The worker's budgets and the org's.
     pub meters: Vec<Meter>,
     pub hours: Vec<(Hours, Tz)>,
     /// False also while the live runs have all the budget, or one of them tests whether an outage is over.

@@ -27,7 +27,7 @@ pub struct Pause {
     pub until: Option<Time>,
     /// `None` is the whole account.
     pub org: Option<String>,
-    /// An operator's pause holds every provider.
+    /// An operator's pause applies to every provider.
     #[serde(default)]
     pub provider: Provider,
 }
@@ -53,7 +53,7 @@ impl Pause {
             && (self.provider == provider || self.cause == Cause::Operator)
     }
 
-    /// Time alone is not known to mend it.
+    /// Whether only a successful run can show that the cause is gone.
     pub fn needs_proof(&self) -> bool {
         matches!(self.cause, Cause::Login | Cause::Outage)
     }
@@ -66,12 +66,12 @@ impl fmt::Display for Pause {
     }
 }
 
-/// Those whose time has passed too, until a run has proved them over.
+/// Includes expired pauses, until a run shows that their cause is gone.
 pub fn all(db: &Db) -> Result<Vec<Pause>> {
     Ok(facts::get(db, FACT)?.unwrap_or_default())
 }
 
-/// Replaces the pause of the same cause and reach.
+/// Replaces any pause with the same cause, org and provider.
 pub fn start(db: &Db, pause: Pause, now: Time) -> Result<()> {
     let mut pauses = all(db)?;
     pauses.retain(|other| {
@@ -90,7 +90,7 @@ pub fn lift(db: &Db, now: Time, is_over: impl Fn(&Pause) -> bool) -> Result<Vec<
     Ok(over)
 }
 
-/// Starts or ends the pauses that a session has given evidence of.
+/// Starts or lifts pauses according to how a session ended.
 pub fn follow(db: &Db, provider: Provider, progress: &Progress, ending: &Ending, now: Time) -> Result<()> {
     let reset =
         |time: Option<Time>| time.filter(|reset| *reset > now).unwrap_or(clock::after(now, LIMIT_RETRY));

@@ -34,7 +34,7 @@ pub fn busy_repo<'a>(context: &Context, repos: impl IntoIterator<Item = &'a Stri
     })
 }
 
-/// Whether the folder is in a checkout where a task is at work.
+/// Whether the folder is in a checkout that a live task uses.
 pub fn has_task(shared: &crate::run::Shared, folder: &Path) -> bool {
     let tasks = shared.live.in_slots().into_iter().filter(|other| !other.needs.repos.is_empty());
     tasks.flat_map(|task| task.needs.folders).any(|checkout| paths::real(folder).starts_with(checkout))

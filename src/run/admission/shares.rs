@@ -1,5 +1,5 @@
-//! How parallel runs share what is left of a budget. A run's cost is known only when it ends, so each is
-//! promised a share when it starts.
+//! How parallel runs share what is left of a budget.
+//! A run's cost is known only when it ends, so a share is reserved for it when it starts.
 
 use anyhow::Result;
 
@@ -8,27 +8,27 @@ use crate::model::{Kind, Role, Run};
 use crate::run::live::LiveRun;
 use crate::run::{Context, RunHandle};
 
-/// Smaller shares would spend the budget on resuming, so near its end fewer runs go at once.
+/// Smaller shares would be spent on resuming, so fewer runs go at once when a budget is nearly used.
 const LEAST_SHARE_USD: f64 = 1.0;
-/// Promises are a hair above their share, which must not keep the last run out.
+/// Tolerance for `MARGIN`, which must not keep the last run from starting.
 const CENT: f64 = 0.01;
 /// Claude Code fails a final answer that exactly meets its limit, so limits are this much higher.
 const MARGIN: f64 = 1e-6;
 
-/// What one meter has left, beside the runs that are seated.
+/// What one budget has left after the shares of the live runs.
 struct Pool {
-    unpromised: f64,
+    unreserved: f64,
     /// Set aside for runs whose session has yet to start.
     awaited: f64,
-    promises: usize,
+    shares: usize,
 }
 
 impl Pool {
     fn of(meter: &Meter, others: &[LiveRun]) -> Option<Pool> {
-        let mut pool = Pool { unpromised: meter.usd_left()?, awaited: 0.0, promises: 0 };
+        let mut pool = Pool { unreserved: meter.usd_left()?, awaited: 0.0, shares: 0 };
         for other in others.iter().filter(|other| meter.covers(&other.key.org)) {
             if other.share > 0.0 {
-                (pool.unpromised, pool.promises) = (pool.unpromised - other.share, pool.promises + 1);
+                (pool.unreserved, pool.shares) = (pool.unreserved - other.share, pool.shares + 1);
             } else {
                 pool.awaited += LEAST_SHARE_USD;
             }
@@ -37,7 +37,7 @@ impl Pool {
     }
 
     fn spare(&self) -> f64 {
-        self.unpromised - self.awaited
+        self.unreserved - self.awaited
     }
 }
 
@@ -47,12 +47,12 @@ pub fn has_room(meters: &[Meter], live: &[LiveRun]) -> bool {
     shared.filter_map(|meter| Pool::of(meter, live)).all(|pool| pool.spare() > LEAST_SHARE_USD - CENT)
 }
 
-/// The most that a run which starts now may spend. `slots` says among how many runs a meter is divided.
+/// The most that a run which starts now may spend. `slots` is the number of runs that divide a budget.
 fn allowance(meters: &[Meter], others: &[LiveRun], slots: impl Fn(&Meter) -> usize) -> Option<f64> {
     let share = |meter: &Meter| {
         let pool = Pool::of(meter, others)?;
-        let even = pool.unpromised / slots(meter).saturating_sub(pool.promises).max(1) as f64;
-        Some(even.min(pool.spare()).max(LEAST_SHARE_USD).min(pool.unpromised).max(0.0))
+        let even = pool.unreserved / slots(meter).saturating_sub(pool.shares).max(1) as f64;
+        Some(even.min(pool.spare()).max(LEAST_SHARE_USD).min(pool.unreserved).max(0.0))
     };
     meters.iter().filter_map(share).reduce(f64::min)
 }
@@ -85,7 +85,7 @@ pub fn give_back(context: &Context, handle: &RunHandle, run: &Run, limit: Option
     }
 }
 
-/// Only a task resumes when it meets its share, so any other run gets all that can be spared.
+/// Only a task resumes after spending its share, so any other run gets all that is unreserved.
 fn available(context: &Context, run: &Run) -> Result<Option<f64>> {
     let (config, mut others) = (&context.config, context.shared.live.in_slots());
     others.retain(|other| other.key != run.key());
@@ -116,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn promised_money_is_not_given_twice() {
+    fn reserved_money_is_not_given_twice() {
         for (usd, others, slots, expected) in [
             (40.0, &[][..], 8, Some(5.0)),
             (40.0, &[5.0, 0.0], 8, Some(5.0)),

@@ -1,4 +1,4 @@
-//! How full the subscription's windows were when a run last heard.
+//! How full the subscription's usage windows were, as the last run reported.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::model::Window;
 use crate::store::{Db, facts};
 
 const FACT: &str = "windows";
-/// How long a figure counts whose window names no reset.
+/// How long a reported figure stays valid if its window has no reset time.
 const WITHOUT_RESET: Duration = Duration::from_secs(3600);
 
 /// Those that have not reset since. Each has a reset time.

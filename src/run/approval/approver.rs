@@ -1,4 +1,4 @@
-//! The two who can say yes: the operator's command, and a person in `attention`. Whatever is not a yes is a no.
+//! Asks the operator's approval command, or a person. Anything but a yes is a denial.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use super::{Gate, closing};
 use crate::base::clock;
 use crate::base::process::{Exit, Spawn};
 use crate::base::text::{cut, secrets, words};
-use crate::model::{DecisionState, Request, RequestKind, Resolution};
+use crate::model::DecisionState::{self, Approved, Denied};
+use crate::model::{Request, RequestKind, Resolution};
 use crate::run::attention::questions;
 use crate::services::runner::gate::Call;
 use crate::store::requests;
@@ -18,7 +19,7 @@ const OUTPUT_LIMIT: usize = 64 << 10;
 /// A person cannot approve what they are not shown.
 const SHOWN_LIMIT: usize = 100_000;
 /// The answer comes from another process, by way of the store.
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Gate {
     pub(super) async fn ask_command(
@@ -43,13 +44,13 @@ impl Gate {
         let (spawn, input) = (Spawn::new(argv, &self.settings.folder, &self.vars), format!("{input}\n"));
         let (state, what) =
             match spawn.output_with_input(input.as_bytes(), self.settings.timeout, 2 * OUTPUT_LIMIT).await {
-                Err(error) => (DecisionState::Denied, format!("failed: {error}")),
+                Err(error) => (Denied, format!("failed: {error}")),
                 Ok(output) if output.both.len() > OUTPUT_LIMIT => (
-                    DecisionState::Denied,
+                    Denied,
                     format!("printed more than {}, and {}", words::bytes(OUTPUT_LIMIT as u64), output.exit),
                 ),
-                Ok(output) if output.exit == Exit::Code(0) => (DecisionState::Approved, output.failure()),
-                Ok(output) => (DecisionState::Denied, output.failure()),
+                Ok(output) if output.exit == Exit::Code(0) => (Approved, output.failure()),
+                Ok(output) => (Denied, output.failure()),
             };
         (state, format!("the approval command {what}"))
     }
@@ -63,10 +64,7 @@ impl Gate {
         let (store, now, timeout) = (self.context.store(), self.context.now(), self.settings.timeout);
         let shown = secrets::mask(&format!("{:#}", call.input));
         if shown.chars().count() > SHOWN_LIMIT {
-            return Ok((
-                DecisionState::Denied,
-                format!("a person is shown at most {SHOWN_LIMIT} characters of a call"),
-            ));
+            return Ok((Denied, format!("a person is shown at most {SHOWN_LIMIT} characters of a call")));
         }
         let request = Request {
             kind: RequestKind::Approval,
@@ -92,18 +90,15 @@ impl Gate {
         );
         let get = |db: &_| requests::get(db, id)?.context("its request is gone");
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
             let (request, now) = (store.read(get)?, self.context.now());
             match request.answer() {
                 Some(questions::APPROVE) => {
-                    return Ok((DecisionState::Approved, format!("a person approved request {id}")));
+                    return Ok((Approved, format!("a person approved request {id}")));
                 }
-                Some(_) => return Ok((DecisionState::Denied, format!("a person denied request {id}"))),
+                Some(_) => return Ok((Denied, format!("a person denied request {id}"))),
                 None if request.closed_at.is_some() => {
-                    return Ok((
-                        DecisionState::Denied,
-                        format!("request {id} is {}, with no answer", request.state()),
-                    ));
+                    return Ok((Denied, format!("request {id} is {}, with no answer", request.state())));
                 }
                 None if request.has_expired(now) => store.write(|db| match get(db)? {
                     open if open.closed_at.is_none() => requests::close(db, &open, Resolution::Expired, now),

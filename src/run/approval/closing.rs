@@ -7,7 +7,7 @@ use crate::model::{DecisionState, Run};
 use crate::run::attention::questions;
 use crate::store::{Db, decisions};
 
-/// Of a run's requests to a person.
+/// The scope of a run's approval requests.
 pub fn scope(run: &Run) -> String {
     format!("approval:{}", run.id)
 }

@@ -1,4 +1,4 @@
-//! One run's gate: asks whom the policy names, records the decision, and words it for the model.
+//! One run's gate: asks the approver that the policy names, records the decision, and explains it to the model.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::policy::{self, Need};
 use super::verdict::{self, ENGINE, Verdict};
@@ -50,17 +50,18 @@ impl Gate {
         }))
     }
 
-    fn verdicts(&self) -> MutexGuard<'_, BTreeMap<String, Verdict>> {
-        self.verdicts.lock()
-    }
-
     async fn decide(&self, call: &Call) -> Result<Ruling> {
-        let need =
-            policy::need(self.settings.mode, call, &self.workspace, &self.verdicts(), self.context.now());
+        let need = policy::need(
+            self.settings.mode,
+            call,
+            &self.workspace,
+            &self.verdicts.lock(),
+            self.context.now(),
+        );
         match need {
             Need::Nothing => Ok(Ruling::Pass),
             Need::Approval(why) => self.ask(call, why.as_deref()).await,
-            // A go is a model's word on a host, not on this call, so it widens no permission.
+            // A go is a model's verdict on a host, not on this call, so it grants no extra permission.
             Need::Go(reason) => {
                 self.record(call, Judge::Engine, DecisionState::Approved, &reason).map(|_| Ruling::Pass)
             }
@@ -117,7 +118,7 @@ impl Gatekeeper for Gate {
     }
 
     fn note_report(&self, report: Report) {
-        self.verdicts().extend(verdict::read(&report, self.context.now()));
+        self.verdicts.lock().extend(verdict::read(&report, self.context.now()));
     }
 }
 

@@ -1,9 +1,9 @@
-//! A rough reading of a shell command: which hosts it names, and whether it only looks.
+//! A rough parser of shell commands: which hosts a command names, and whether it only reads.
 
 use std::collections::BTreeSet;
 
 pub const LOCAL: &str = "local";
-const LOOKERS: [&str; 12] =
+const READ_ONLY_PROGRAMS: [&str; 12] =
     ["cat", "df", "du", "echo", "grep", "head", "ls", "ps", "pwd", "stat", "tail", "wc"];
 /// The options of ssh that take a value.
 const SSH_VALUE_OPTIONS: &str = "BbcDEeFIiJLlmOoPpQRSWw";
@@ -11,10 +11,10 @@ const SSH_VALUE_OPTIONS: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 /// The hosts on which `command` may change something. Empty if it only reads.
 /// `None` if it uses syntax that this reader cannot follow.
 pub fn changed_hosts(command: &str) -> Option<BTreeSet<String>> {
-    // Anything that could redirect, expand or hide a word makes a look more than a look.
+    // A command that could redirect, expand or hide a word never counts as read-only.
     let is_plain = command.chars().all(|c| c.is_alphanumeric() || " -_./,:=+@%'\"|;&\n".contains(c));
     let mut hosts = BTreeSet::new();
-    for words in simple_commands(command)?.iter().filter(|words| !(is_plain && only_looks(words))) {
+    for words in simple_commands(command)?.iter().filter(|words| !(is_plain && only_reads(words))) {
         let named = named_hosts(words)?;
         hosts.extend(named.is_empty().then(|| LOCAL.to_string()).into_iter().chain(named));
     }
@@ -37,17 +37,17 @@ pub fn host_name(target: &str) -> String {
     }
 }
 
-fn only_looks(words: &[String]) -> bool {
+fn only_reads(words: &[String]) -> bool {
     match words {
         [git, action, rest @ ..] if git == "git" => {
             ["status", "diff", "log", "show"].contains(&action.as_str())
                 && !rest.iter().any(|word| word.starts_with("--ou") || word.starts_with("--ext"))
         }
-        _ => words.first().is_some_and(|program| LOOKERS.contains(&program.as_str())),
+        _ => words.first().is_some_and(|program| READ_ONLY_PROGRAMS.contains(&program.as_str())),
     }
 }
 
-/// A program counts wherever it stands, so that `sudo`, `env` and `timeout` hide nothing.
+/// A program counts at any position, so that `sudo`, `env` and `timeout` hide nothing.
 fn named_hosts(words: &[String]) -> Option<Vec<String>> {
     let mut hosts = Vec::new();
     for (at, word) in words.iter().enumerate() {

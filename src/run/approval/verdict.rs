@@ -18,7 +18,7 @@ pub enum Word {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
-    /// `None` if the answer does not count. It still ends the verdict before it.
+    /// `None` if the answer is not a valid verdict. It still replaces the previous verdict.
     pub word: Option<Word>,
     pub reason: String,
     pub at: Time,
@@ -47,7 +47,7 @@ pub fn read(report: &Report, at: Time) -> Vec<(String, Verdict)> {
     hosts.into_iter().map(|host| (host, Verdict { word, reason: reason.clone(), at })).collect()
 }
 
-/// Of the lines `key: value`, whatever Markdown a model has put around them.
+/// The values of the lines `key: value`, without any Markdown around them.
 fn values<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     let bare = |part: &'a str| part.trim_matches(|c: char| c.is_whitespace() || "*`-.".contains(c));
     let pairs = text.lines().filter_map(|line| line.split_once(':'));

@@ -9,10 +9,10 @@ use crate::base::text::cut;
 use crate::model::{Health, HealthState, Kind, Outcome, Request, Run};
 use crate::store::{Db, requests};
 
-/// The worker does not watch a card that it has handed back, so it cannot see a person deal with it.
-const FAILED_TASK_STANDS: Duration = Duration::from_secs(3 * 86_400);
+/// The alert expires, since the worker does not watch a card that it has handed back.
+const FAILURE_ALERT_LIFE: Duration = Duration::from_secs(3 * 86_400);
 
-/// The failure of a task or of an agent's turn stands until that runs again.
+/// Opens an alert for a failed task or agent turn. Its next run clears the alert.
 pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     let is_over = matches!(run.outcome, Some(Outcome::Done | Outcome::Waiting | Outcome::Failed));
     // A job's alert comes with its result, which also covers failures without a run.
@@ -34,7 +34,7 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
                 cut::line(&run.title, 120)
             ),
             opened_at: now,
-            expires_at: Some(clock::after(now, FAILED_TASK_STANDS)),
+            expires_at: Some(clock::after(now, FAILURE_ALERT_LIFE)),
             run_id: Some(run.id.clone()),
             ..Request::default()
         };
@@ -43,10 +43,10 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     Ok(())
 }
 
-/// Memory that was never set up is no news.
+/// Memory that was never set up raises no alert.
 pub fn of_memory(db: &Db, org: &str, health: &Health, now: Time) -> Result<()> {
     let complaint = health.complaint(org).filter(|_| health.state != HealthState::Missing);
-    let standing: Vec<_> =
+    let alerts: Vec<_> =
         complaint.map(|complaint| ("memory".into(), format!("{org}: {complaint}"))).into_iter().collect();
-    requests::set_alerts(db, &format!("memory:{org}"), Some(org), &standing, now)
+    requests::set_alerts(db, &format!("memory:{org}"), Some(org), &alerts, now)
 }

@@ -1,4 +1,4 @@
-//! What waits for a person, and how they are told.
+//! Requests that wait for a person, and their notifications.
 
 pub mod alerts;
 pub mod notify;

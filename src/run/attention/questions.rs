@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
-use crate::model::{Kind, Note, Request, RequestKind, Resolution, Run, RunKey, Write};
+use crate::model::{Kind, Request, RequestKind, Resolution, Run, RunKey, Write};
 use crate::run::Context;
 use crate::store::{Db, inbox, outbox, requests, runs};
 
@@ -32,7 +32,7 @@ fn scope_of(run: &Run) -> String {
     scope(&RunKey { kind: run.kind, ..run.key() })
 }
 
-/// The flag says that it is new. A key that was asked before comes back as it stands.
+/// Returns the request, and whether it is new. A key that was asked before returns the earlier request.
 pub fn ask(db: &Db, run: &Run, question: &Question, now: Time) -> Result<(Request, bool)> {
     if let Some(earlier) = requests::keyed(db, &scope_of(run), question.key)? {
         return Ok((earlier, false));
@@ -80,7 +80,7 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
         _ if request.has_expired(now) => bail!("request {id} has expired"),
         (RequestKind::Alert, _) if request.run_id.is_some() => text,
         (RequestKind::Alert, _) => {
-            bail!(Usage(format!("request {id} is an alert, which closes when its cause is mended")))
+            bail!(Usage(format!("request {id} is an alert, which closes when its cause is fixed")))
         }
         (RequestKind::Approval, "approve" | "approved" | "allow" | "yes" | "y") => APPROVE.to_string(),
         (RequestKind::Approval, "deny" | "denied" | "no" | "n") => DENY.to_string(),
@@ -98,7 +98,7 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
             request.key,
             fence::inert(&text)
         );
-        tell_session(db, &request, &message)?;
+        send_to_session(db, &request, &message)?;
     }
     requests::close(db, &request, Resolution::Answered(text), now)?;
     Ok(request)
@@ -119,11 +119,12 @@ pub fn expire(context: &Context) -> Result<Option<Time>> {
                 return Ok(());
             }
             tracing::warn!("{}: its question has expired: {}", run.label(), due.title);
-            tell_session(db, due, &format!("Your question `{}` expired with no answer. That is not an approval.", due.key))?;
+            send_to_session(db, due, &format!("Your question `{}` expired with no answer. That is not an approval.", due.key))?;
             if let Some(task) = run.task_id() {
                 let plain = "The question has expired with no answer, which approves nothing. Comment and set the card to Ready to go on.";
-                let note = Note { marker: format!("expired:{}-{}", run.id, due.id), text: format!("{plain}\nIt was: {}", cut::line(&due.title, 200)) };
-                outbox::push(db, &context.address(task)?, Write::Note { note, plain: plain.into(), journal: None }, now)?;
+                let text = format!("{plain}\nIt was: {}", cut::line(&due.title, 200));
+                let note = Write::note(format!("expired:{}-{}", run.id, due.id), text, plain);
+                outbox::push(db, &context.address(task)?, note, now)?;
             }
             requests::close(db, due, Resolution::Expired, now)
         })?;
@@ -133,10 +134,9 @@ pub fn expire(context: &Context) -> Result<Option<Time>> {
 
 pub fn withdraw(db: &Db, run: &Run, key: &str, now: Time) -> Result<Option<Request>> {
     let found = requests::keyed(db, &scope_of(run), key)?;
-    found
-        .iter()
-        .filter(|request| request.closed_at.is_none())
-        .try_for_each(|open| requests::close(db, open, Resolution::Withdrawn, now))?;
+    if let Some(open) = found.as_ref().filter(|request| request.closed_at.is_none()) {
+        requests::close(db, open, Resolution::Withdrawn, now)?;
+    }
     Ok(found)
 }
 
@@ -146,7 +146,7 @@ pub fn withdraw_all(db: &Db, scope: &str, now: Time) -> Result<()> {
         .try_for_each(|open| requests::close(db, open, Resolution::Withdrawn, now))
 }
 
-fn tell_session(db: &Db, request: &Request, message: &str) -> Result<()> {
+fn send_to_session(db: &Db, request: &Request, message: &str) -> Result<()> {
     let Some(asker) = runs::get(db, request.run_id.as_deref().unwrap_or_default())? else { return Ok(()) };
     if asker.kind == Kind::Agent {
         return inbox::push(db, &inbox::mailbox(&asker.subject), message);

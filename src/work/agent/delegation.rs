@@ -18,7 +18,7 @@ impl Drop for CancelOnDrop {
     }
 }
 
-/// Returns the child's last words.
+/// Returns the child's final answer.
 pub async fn spawn(
     context: &Context,
     parent: &RunHandle,
@@ -60,7 +60,7 @@ pub(super) async fn one_off(
     let title = format!(
         "{} ({})",
         agent.name,
-        if role == Role::Summarizer { "distilling its history" } else { "subagent" }
+        if role == Role::Summarizer { "summarizing its history" } else { "subagent" }
     );
     let run =
         Run { role: Some(role), ..Run::new(Kind::Subagent, &agent.org, &agent.name, &title, context.now()) };

@@ -1,4 +1,4 @@
-//! `history/<name>.jsonl`, the source of truth for what an agent has heard and said.
+//! `history/<name>.jsonl`, the record of an agent's messages and answers.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -11,7 +11,7 @@ use crate::base::clock::{self, Time};
 use crate::base::text::{file, secrets};
 use crate::store::{Db, Store, facts};
 
-/// Of what has not been distilled, at most the last this many bytes are read.
+/// At most this many bytes are read from the end of the part that the summary does not cover.
 const READ_LIMIT: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Line {
     pub ts: serde_json::Value,
 }
 
-/// Stands in the prompt for the file's first `bytes`.
+/// Replaces the file's first `bytes` in the prompt.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub bytes: u64,
@@ -58,7 +58,7 @@ impl Line {
 }
 
 impl History {
-    /// Writes nothing. A line that does not read is passed over.
+    /// Writes nothing. A line that cannot be parsed is skipped.
     pub fn read(path: &Path) -> Result<History> {
         let mut file = match File::open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(History::default()),
@@ -68,7 +68,7 @@ impl History {
         let stored = file::read_bytes(&path.with_extension("summary"), READ_LIMIT).ok();
         let summary: Summary =
             stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        // A file that has shrunk is no longer the one that was distilled.
+        // A file that has shrunk is no longer the one that was summarized.
         let summary = if summary.bytes > size { Summary::default() } else { summary };
         let mut offset = file.seek(SeekFrom::Start(summary.bytes.max(size.saturating_sub(READ_LIMIT))))?;
         let mut lines = Vec::new();
@@ -113,7 +113,7 @@ pub fn queue(db: &Db, path: &Path, name: &str, lines: &[Line]) -> Result<()> {
     )
 }
 
-/// Sets a torn last line aside, and appends what is owed, whole, whatever an earlier try left of it.
+/// Appends the queued lines, replacing any partial earlier write, or else sets a torn last line aside.
 pub fn flush(store: &Store, path: &Path, name: &str) -> Result<()> {
     let queued: Option<QueuedLines> = store.read(|db| facts::get(db, &queue_fact(name)))?;
     let write = || -> std::io::Result<()> {
@@ -132,7 +132,7 @@ pub fn flush(store: &Store, path: &Path, name: &str) -> Result<()> {
     if queued.is_some() || path.exists() {
         write().with_context(|| format!("cannot write {}", path.display()))?;
     }
-    queued.map_or(Ok(()), |_| store.write(|db| facts::clear(db, &queue_fact(name)).map(drop)))
+    queued.map_or(Ok(()), |_| store.write(|db| facts::clear(db, &queue_fact(name))))
 }
 
 fn set_torn_line_aside(file: &mut File, path: &Path, size: u64) -> std::io::Result<()> {

@@ -1,4 +1,4 @@
-//! Mail. It lies in the inbox until the turn that read it is in the history.
+//! Mail to agents. It stays in the inbox until the turn that read it is in the history.
 
 use anyhow::{Result, bail};
 
@@ -14,7 +14,7 @@ pub const SENDER_PREFIX: &str = "[mailbox from";
 pub const SUBJECT_LIMIT: usize = 200;
 pub const BODY_LIMIT: usize = 20_000;
 const MOST_UNREAD: usize = 100;
-/// Mail that answers mail, counted from the last word of a person or a schedule.
+/// The longest chain of agents' mail, counted from the last message of a person or a schedule.
 const MOST_HOPS: u32 = 12;
 
 /// How sending went. A refusal is no error here, since its alert has to be stored.
@@ -52,7 +52,7 @@ pub fn from_person(db: &Db, recipient: &str, subject: Option<&str>, body: &str) 
 }
 
 pub fn recipient<'a>(roster: &'a Roster, from: &'a Agent, name: &str) -> Result<&'a Agent> {
-    // One answer for unknown and unreachable, so that it tells nothing of other orgs.
+    // Unknown and unreachable agents get the same error, so that it reveals nothing of other orgs.
     match roster.get(name).filter(|to| from.relation_to(to).is_some()) {
         Some(to) => Ok(to),
         None => {

@@ -1,4 +1,4 @@
-//! What an agent is told in a turn: its mandate, its history, unread mail, and then the message.
+//! An agent's prompt for a turn: its mandate, its history, unread mail, and then the message.
 
 use super::Agent;
 use super::history::{History, Line};

@@ -51,11 +51,17 @@ fn read(config: &Config, path: &Path) -> Result<Agent, Problem> {
 /// One agent's file, without regard to the others.
 pub fn read_named(config: &Config, name: &str) -> Result<Agent, String> {
     let files = files(config).map_err(|problem| problem.to_string())?;
-    let is_its =
-        |path: &&PathBuf| path.file_stem().is_some_and(|stem| words::same(&stem.to_string_lossy(), name));
-    let path =
-        files.iter().find(is_its).ok_or_else(|| format!("there is no agent `{}`", cut::line(name, 80)))?;
+
+    let path = files
+        .iter()
+        .find(|path| is_named(path, name))
+        .ok_or_else(|| format!("there is no agent `{}`", cut::line(name, 80)))?;
     read(config, path).map_err(|_| format!("{} is broken", path.display()))
+}
+
+/// Whether the file has this name before its extension, in any case.
+pub fn is_named(file: &Path, name: &str) -> bool {
+    file.file_stem().is_some_and(|stem| words::same(&stem.to_string_lossy(), name))
 }
 
 impl Roster {
@@ -85,10 +91,7 @@ impl Roster {
         if let Some(agent) = self.get(name) {
             return Ok(agent);
         }
-        let is_its = |problem: &&Problem| {
-            problem.file.file_stem().is_some_and(|stem| words::same(&stem.to_string_lossy(), name))
-        };
-        if let Some(problem) = self.problems.iter().find(is_its) {
+        if let Some(problem) = self.problems.iter().find(|problem| is_named(&problem.file, name)) {
             return Err(problem.clone().into());
         }
         let names: Vec<_> = self.agents.iter().map(|agent| agent.name.as_str()).collect();
@@ -153,7 +156,7 @@ impl Roster {
         }
     }
 
-    /// Keeps those whose line of parents ends in a root, and spells each parent as it spells itself.
+    /// Keeps the agents whose chain of parents ends in a root, and normalises the case of each parent's name.
     fn link_parents(&mut self) {
         let all = Roster { agents: std::mem::take(&mut self.agents), problems: Vec::new() };
         for agent in &all.agents {

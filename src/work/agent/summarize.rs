@@ -1,4 +1,4 @@
-//! Folds a history's older turns into its summary. The file keeps them all.
+//! Summarizes a history's older turns. The file keeps them all.
 
 use std::path::Path;
 
@@ -26,7 +26,7 @@ pub async fn if_outgrown(
     };
     let room = agent.history_budget / 4;
     let material = prompt::summary(&history) + &prompt::transcript(older.iter().map(|(line, _)| line));
-    let request = format!(
+    let instruction = format!(
         "Distil this history of the agent `{}` into a summary of at most {room} characters, which will stand in for it. \
          Keep decisions, promises, open matters, names and dates, and who said each. Use no tools. Answer with the summary alone.\n\n{}",
         agent.name,
@@ -36,7 +36,7 @@ pub async fn if_outgrown(
     (summarizer.settings.allowed_tools, summarizer.settings.mcp_servers, summarizer.settings.engines) =
         Default::default();
     (summarizer.settings.permission_mode, summarizer.settings.max_turns) = ("dontAsk", 3);
-    let run = delegation::one_off(context, handle, &summarizer, Role::Summarizer, &request).await?;
+    let run = delegation::one_off(context, handle, &summarizer, Role::Summarizer, &instruction).await?;
     if run.outcome != Some(Outcome::Done) || run.summary.is_empty() {
         return Ok(history);
     }

@@ -1,4 +1,4 @@
-//! What is old and is no work: runs' streams and logs, sent writes, closed requests.
+//! Deletes old streams and logs of runs, sent writes and closed requests. Patches stay.
 
 use std::fs;
 use std::path::Path;

@@ -10,9 +10,9 @@ use crate::model::Task;
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Freed,
-    /// TaskFiles of a Done card, which `--discard` removes.
+    /// Files of a Done card, which `--discard` removes.
     Discardable,
-    /// TaskFiles of a card that is not Done.
+    /// Files of a card that is not Done.
     Open,
 }
 

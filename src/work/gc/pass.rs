@@ -1,4 +1,4 @@
-//! One pass over the orgs.
+//! One `gc` pass over the orgs.
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
@@ -15,17 +15,17 @@ use crate::model::Run;
 use crate::run::Context;
 use crate::services::workspace;
 use crate::store::folder::StateFolder;
-use crate::store::outbox;
+use crate::store::{outbox, tasks};
 
 /// How far the board's clock may be from ours.
 const CLOCK_SLACK: Duration = Duration::from_secs(86_400);
-const LOCK_PATIENCE: Duration = Duration::from_secs(300);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth<'a> {
-    /// Only boards that cost no request.
+    /// Only boards that need no API call.
     Poll,
-    /// All that loses no work.
+    /// Frees everything that can go without losing work.
     Routine,
     /// As `Routine`, and lists the work that is left.
     List,
@@ -68,7 +68,9 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     let org = &context.org().name;
     if let Depth::DiscardTask(run) = depth {
         if run.org == *org {
-            let work = TaskFiles::all(context)?.into_iter().find(|work| work.task.id == run.subject);
+            let work = TaskFiles::found(context, |db| tasks::unclaimed(db, org))?
+                .into_iter()
+                .find(|work| work.task.id == run.subject);
             let mut work =
                 work.with_context(|| format!("`{}` is claimed, or has no workspace", run.subject))?;
             report.items.extend(work.discard().await?);
@@ -76,7 +78,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
         return Ok(());
     }
     if !is_asked {
-        // The tick tells of bad bindings, and a board that has writes waiting may be down.
+        // The poll reports bad bindings, and a board that has writes waiting may be down.
         let is_wanted = context.tracker().is_ok_and(|board| depth == Depth::Routine || board.is_local());
         if !is_wanted || !context.store().read(|db| outbox::pending(db, org))?.is_empty() {
             return Ok(());
@@ -90,8 +92,8 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     }
     let mut all = match depth {
         Depth::Poll => TaskFiles::done_with_worktree(context).await.context("cannot find the Done cards")?,
-        Depth::Routine => TaskFiles::with_worktree(context)?,
-        _ => TaskFiles::all(context)?,
+        Depth::Routine => TaskFiles::found(context, |db| tasks::with_worktree(db, org))?,
+        _ => TaskFiles::found(context, |db| tasks::unclaimed(db, org))?,
     };
     all.retain(|work| depth != Depth::Poll || work.workspace.kept.is_none());
     let done = done_cards(context, &all).await.unwrap_or_else(|error| {
@@ -120,7 +122,7 @@ async fn collect_task(
         return Ok(());
     }
     if is_done && work.workspace.has_worktree() {
-        items.extend(work.put_away().await?);
+        items.extend(work.save_and_remove().await?);
     }
     if depth == Depth::List {
         items.extend(work.items(if is_done { State::Discardable } else { State::Open }).await?);
@@ -138,12 +140,12 @@ async fn done_cards(context: &Context, all: &[TaskFiles<'_>]) -> Result<HashSet<
     Ok(waiting().map(|work| work.task.id.clone()).filter(|id| done.contains(id)).collect())
 }
 
-/// `None` if another process is at it, and nobody waits for this pass.
+/// `None` if another process has the lock and `waits` is false.
 async fn lock(context: &Context, waits: bool) -> Result<Option<File>> {
     let path = StateFolder(&context.config.state_dir).gc_lock();
     let file = File::options().create(true).append(true).open(&path);
     let file = file.with_context(|| format!("cannot open {}", path.display()))?;
-    let give_up = Instant::now() + LOCK_PATIENCE;
+    let give_up = Instant::now() + LOCK_TIMEOUT;
     loop {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) if !waits => return Ok(None),

@@ -1,4 +1,4 @@
-//! What one unclaimed task has on disk, and the two ways to free it.
+//! What one unclaimed task has on disk, and how to save or discard it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,14 +25,6 @@ pub struct TaskFiles<'a> {
 }
 
 impl<'a> TaskFiles<'a> {
-    pub fn all(context: &'a Context) -> Result<Vec<TaskFiles<'a>>> {
-        TaskFiles::found(context, |db| tasks::unclaimed(db, &context.org().name))
-    }
-
-    pub fn with_worktree(context: &'a Context) -> Result<Vec<TaskFiles<'a>>> {
-        TaskFiles::found(context, |db| tasks::with_worktree(db, &context.org().name))
-    }
-
     /// Runs at every poll of a local board, so it does not load the tasks that are still in review.
     pub async fn done_with_worktree(context: &'a Context) -> Result<Vec<TaskFiles<'a>>> {
         let (org, tracker) = (&context.org().name, context.tracker()?);
@@ -43,7 +35,7 @@ impl<'a> TaskFiles<'a> {
         TaskFiles::found(context, |db| tasks::with_worktree_among(db, org, &tracker.key(), &done))
     }
 
-    fn found(
+    pub fn found(
         context: &'a Context,
         query: impl FnOnce(&Db) -> Result<Vec<Task>>,
     ) -> Result<Vec<TaskFiles<'a>>> {
@@ -72,7 +64,7 @@ impl<'a> TaskFiles<'a> {
     }
 
     /// Saves the patches and removes the workspace, or notes why it stays.
-    pub async fn put_away(&mut self) -> Result<Option<Item>> {
+    pub async fn save_and_remove(&mut self) -> Result<Option<Item>> {
         let mut saved = self.workspace.clone();
         if saved.folder.exists() {
             let folder = self.folders().last().context("the task has no run")?;

@@ -35,7 +35,7 @@ impl Attempts {
         Ok(Attempts { times: copies.collect(), damage: Some(damage) })
     }
 
-    /// For the holder of the state folder: sets a damaged file aside. The times hold even if that fails.
+    /// Sets a damaged file aside. Only the holder of the state folder calls it. The times stay valid if it fails.
     pub fn repair(&mut self, state_dir: &Path, now: Time) -> Result<()> {
         if let Some(damage) = self.damage.take() {
             let path = StateFolder(state_dir).jobs_json();

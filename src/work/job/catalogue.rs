@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::{Job, files};
 use crate::base::text::{cut, file, words};
 use crate::config::{Config, FILE_LIMIT, Problem};
+use crate::work::agent::roster::is_named;
 
 #[derive(Clone, Default)]
 pub struct JobSet {
@@ -31,8 +32,7 @@ impl JobSet {
         });
         for path in paths {
             let text = file::read_text(&path, FILE_LIMIT);
-            let text =
-                text.map_err(|error| Problem::unreadable(&path, &error, "mend the link, or remove it"));
+            let text = text.map_err(|error| Problem::unreadable(&path, &error, "fix the link, or remove it"));
             let job = text.and_then(|text| Job::parse(config, &path, &text)).map(Arc::new);
             let last_good = |problem| {
                 set.problems.push(problem);
@@ -61,10 +61,8 @@ impl JobSet {
         if let Some(job) = self.jobs.iter().find(|job| words::same(&job.name, name)) {
             return Ok(job);
         }
-        let is_its_file = |problem: &&Problem| {
-            problem.file.file_stem().is_some_and(|stem| words::same(&stem.to_string_lossy(), name))
-        };
-        if let Some(problem) = self.problems.iter().find(is_its_file) {
+
+        if let Some(problem) = self.problems.iter().find(|problem| is_named(&problem.file, name)) {
             return Err(problem.clone().into());
         }
         let hint = words::nearest(name, self.jobs.iter().map(|job| job.name.as_str()))
@@ -100,7 +98,7 @@ impl JobSet {
                     }
                     Some(next) => current = next,
                     None => {
-                        break (format!("there is no working job `{need}`"), "name a job, or mend its file");
+                        break (format!("there is no working job `{need}`"), "name a job, or fix its file");
                     }
                 }
             };

@@ -42,7 +42,7 @@ pub struct Job {
     pub timeout: Duration,
     pub needs: Vec<String>,
     pub only_if: Option<Vec<String>>,
-    /// Of the hosts that have it, one runs each slot.
+    /// Each occurrence runs on only one of the hosts that have the job.
     pub shared: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The jobs as `jobs` and the dry run show them. These names are a promise to users' scripts.
+//! The jobs as `jobs` and the dry run show them. Users' scripts rely on these keys.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -77,7 +77,7 @@ fn row(job: &Job, state: &JobState, last_attempt: Option<Time>, now: Time) -> Li
         kind: Some(job.kind()),
         schedule: job.schedule.to_string(),
         file: Some(job.file.clone()),
-        due: due_state.is_due(now) || !state.still_owed(job, last_attempt, now).is_empty(),
+        due: due_state.is_due(now) || !state.orgs_to_complete(job, last_attempt, now).is_empty(),
         next: due_state.next,
         last_attempt,
         missed: due_state.missed.or(state.missed),

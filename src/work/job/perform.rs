@@ -1,4 +1,4 @@
-//! One job, once, for one org.
+//! Runs one job, once, for one org.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::base::process::{self, Exit, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
 use crate::config::Problem;
 use crate::config::session_settings::SessionSettings;
-use crate::model::{Ending, Fault, JobResult, JobStatus, JournalState, Kind, Run};
+use crate::model::{Ending, Fault, JobStatus, JournalState, Kind, Run};
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Decide, RunHandle, Work, execute, journal};
 use crate::services::memory::Query;
@@ -68,15 +68,7 @@ impl Work for JobWork<'_> {
                 Exit::Code(0) => {}
                 Exit::Code(1) => {
                     tracing::info!("{}: job \"{}\" is skipped by its `only_if`", run.org, job.name);
-                    let result = JobResult {
-                        at: run.started_at,
-                        status: JobStatus::Skipped,
-                        reason: None,
-                        run_id: None,
-                    };
-                    context
-                        .store()
-                        .write(|db| results::record(db, &job.name, &run.org, result, context.now()))?;
+                    results::record_without_run(context, job, run.started_at, JobStatus::Skipped, None)?;
                     return Ok(None);
                 }
                 _ => return Err(Ending::Failed(format!("Its `only_if` {}", output.failure()))),
@@ -171,7 +163,7 @@ fn brief(
     })
 }
 
-/// One look, without waiting out a query's lag: nothing is written either way.
+/// Queries once, without waiting for the query lag, since no Draft is written either way.
 async fn mention_missing_entry(context: &Context, run: &mut Run) -> Result<()> {
     let Some(id) = run.session_id.as_ref().filter(|_| run.worked) else { return Ok(()) };
     if context.store().read(|db| sessions::get(db, id))?.journal != JournalState::Missing {

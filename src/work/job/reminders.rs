@@ -14,7 +14,7 @@ use crate::model::new_id;
 use crate::store::{Store, facts};
 use crate::work::agent::roster;
 
-const MOST_STANDING: usize = 10;
+const MOST_REMINDERS: usize = 10;
 /// Stops an agent that sets the next reminder in each reminder's turn.
 const MOST_IN_A_DAY: usize = 24;
 const WHEN_FORMS: &str = "a delay such as `90m`, a time such as `2027-01-31 09:00`, or five cron fields with one minute, such as `30 7 * * MON-FRI`";
@@ -36,8 +36,8 @@ pub fn add(config: &Config, store: &Store, agent: &str, when: &str, prompt: &str
     ensure!(roster::read_named(config, agent).is_ok(), "only an agent with a file of its own has reminders");
     let rule = rule(when, config.timezone, now)?;
     ensure!(
-        list(config, agent).len() < MOST_STANDING,
-        "the limit is {MOST_STANDING} reminders; remove one first"
+        list(config, agent).len() < MOST_REMINDERS,
+        "the limit is {MOST_REMINDERS} reminders; remove one first"
     );
     let fact = format!("reminders:{agent}");
     let mut added: Vec<Time> = store.read(|db| facts::get(db, &fact))?.unwrap_or_default();

@@ -8,7 +8,7 @@ use super::Job;
 use crate::base::clock::Time;
 use crate::model::{JobResult, JobState, JobStatus, Outcome, Run};
 use crate::run::attention::questions;
-use crate::run::decide_by_ending;
+use crate::run::{Context, decide_by_ending};
 use crate::store::jobs::update;
 use crate::store::{Db, requests};
 
@@ -23,15 +23,15 @@ impl JobState {
     }
 
     /// The orgs for which the last attempt may still be completed.
-    pub fn still_owed(&self, job: &Job, last_attempt: Option<Time>, now: Time) -> Vec<String> {
+    pub fn orgs_to_complete(&self, job: &Job, last_attempt: Option<Time>, now: Time) -> Vec<String> {
         let is_recent = last_attempt.is_some_and(|last| last >= job.schedule.oldest_occurrence_to_run(now));
-        job.orgs.iter().filter(|org| is_recent && self.owed.contains(org)).cloned().collect()
+        job.orgs.iter().filter(|org| is_recent && self.pending_orgs.contains(org)).cloned().collect()
     }
 }
 
 pub const ALERT_SCOPE: &str = "job:";
 
-/// A failure stands as an alert until the job succeeds again.
+/// A failure opens an alert, which stays until the job succeeds again.
 pub fn record(db: &Db, name: &str, org: &str, result: JobResult, now: Time) -> Result<()> {
     let (scope, reason) =
         (format!("{ALERT_SCOPE}{org}/{name}"), result.reason.as_deref().unwrap_or_default());
@@ -54,4 +54,15 @@ pub fn decide(db: &Db, run: &mut Run, now: Time) -> Result<()> {
         _ => job.asking.retain(|org, (asker, _)| *org != run.org || *asker != session),
     })?;
     record(db, &run.subject, &run.org, JobResult::of(run), now)
+}
+
+pub fn record_without_run(
+    context: &Context,
+    job: &Job,
+    at: Time,
+    status: JobStatus,
+    reason: Option<String>,
+) -> Result<()> {
+    let result = JobResult { at, status, reason, run_id: None };
+    context.store().write(|db| record(db, &job.name, &context.org().name, result, context.now()))
 }

@@ -1,4 +1,4 @@
-//! When a job is due. Nothing here reads or writes anything.
+//! When a job is due, as pure functions.
 
 use std::fmt;
 use std::time::Duration;
@@ -9,11 +9,11 @@ use croner::Cron;
 use crate::base::clock::{self, Time, Tz};
 
 const CRON_GRACE: Duration = Duration::from_secs(300);
-/// A worker that is awake may still notice a slot this late.
+/// A worker that is awake may still notice an occurrence this late.
 const LEAST_GRACE: Duration = Duration::from_secs(15);
 /// An attempt may lie this far ahead after the clock was set back, and still count.
 const CLOCK_SETBACK: TimeDelta = TimeDelta::hours(26);
-/// More slots than fit in the two hours that a clock can repeat.
+/// More occurrences than fit in the two hours that a clock can repeat.
 const MOST_REPEATED: usize = 8000;
 
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub struct Schedule {
 pub struct DueState {
     /// Not later than now if the job is due. `None` if it never runs again.
     pub next: Option<Time>,
-    /// The first slot since the last attempt that is too old to be made up for.
+    /// The first occurrence since the last attempt that is too old to be made up for.
     pub missed: Option<Time>,
 }
 
@@ -46,7 +46,7 @@ impl DueState {
 }
 
 impl Schedule {
-    /// The first slot after `time`. An interval has no slots of its own, and counts from `time`.
+    /// The first occurrence after `time`. An interval has no occurrences of its own, and counts from `time`.
     pub fn after(&self, time: Time) -> Option<Time> {
         let local = time.with_timezone(&self.zone);
         match &self.rule {
@@ -72,7 +72,7 @@ impl Schedule {
         }
     }
 
-    /// `known_since` is when the worker first saw the job: earlier slots were not its to miss.
+    /// `known_since` is when the worker first saw the job: earlier occurrences were not its to miss.
     pub fn due_state(&self, last_attempt: Option<Time>, known_since: Option<Time>, now: Time) -> DueState {
         if let Rule::Every(_) = self.rule {
             return DueState { next: last_attempt.map_or(Some(now), |last| self.after(last)), missed: None };
@@ -153,7 +153,7 @@ mod tests {
     }
 
     #[test]
-    fn on_the_nights_the_clocks_change_a_slot_comes_once() {
+    fn on_the_nights_the_clocks_change_an_occurrence_comes_once() {
         let zone = Tz::named("Europe/Helsinki").unwrap();
         for schedule in [daily("3:17", zone), cron("17 3 * * *", zone)] {
             let two = |from| {
@@ -224,7 +224,7 @@ mod tests {
         #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn a_daily_job_has_one_slot_for_each_date(
+        fn a_daily_job_has_one_occurrence_for_each_date(
             zone in proptest::sample::select(Tz::all()),
             minute in prop_oneof![0..240_u32, 0..1440_u32],
         ) {

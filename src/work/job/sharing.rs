@@ -1,11 +1,11 @@
-//! `shared: true`: the host that asks first runs the slot.
+//! `shared: true`: the host that asks first runs the occurrence.
 
 use anyhow::Result;
 
 use super::schedule::Rule;
 use super::{Job, perform, results};
 use crate::base::clock::Time;
-use crate::model::{JobResult, JobStatus, Occurrence, Outcome, Run};
+use crate::model::{JobStatus, Occurrence, Outcome, Run};
 use crate::run::{Context, RunHandle};
 use crate::services::lease::postgres::Occurrences;
 
@@ -25,15 +25,14 @@ pub async fn run(
     occurrence: Option<Occurrence>,
 ) -> Result<Option<Run>> {
     let Some(occurrence) = occurrence else { return perform::run(context, handle, job).await };
-    let record = |status, reason| {
-        let result = JobResult { at: context.now(), status, reason: Some(reason), run_id: None };
-        context.store().write(|db| results::record(db, &job.name, &context.org().name, result, context.now()))
-    };
+    let record =
+        |status, reason| results::record_without_run(context, job, context.now(), status, Some(reason));
     let occurrences = match take(context, job, occurrence).await {
         Ok(Ok(occurrences)) => occurrences,
         Ok(Err(host)) => {
             tracing::info!("{}: job \"{}\" runs on {host} this time", context.org().name, job.name);
-            return record(JobStatus::Elsewhere, format!("a worker on {host} took the slot")).map(|()| None);
+            return record(JobStatus::Elsewhere, format!("a worker on {host} took the occurrence"))
+                .map(|()| None);
         }
         Err(error) => {
             record(JobStatus::Ran(Outcome::Failed), format!("It is shared, and did not start: {error:#}"))?;
@@ -41,7 +40,7 @@ pub async fn run(
         }
     };
     let run = perform::run(context, handle, job).await?;
-    // It is queued again after the pause, and then asks for the same slot.
+    // It is queued again after the pause, and then asks for the same occurrence.
     if run.as_ref().is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
         occurrences.give_back().await?;
     }

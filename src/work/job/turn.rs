@@ -35,13 +35,15 @@ pub(super) async fn deliver(
         .await
     };
     let ended = attempt.await;
-    store.write(|db| match &ended {
-        Ok(run) => run.iter().try_for_each(|run| record(db, &job.name, run, context.now())),
-        Err(error) => {
-            let (status, reason) = (JobStatus::Ran(Outcome::Failed), Some(format!("{error:#}")));
-            results::record(db, &job.name, org, JobResult { at, status, reason, run_id: None }, context.now())
+    match &ended {
+        Ok(run) => {
+            store.write(|db| run.iter().try_for_each(|run| record(db, &job.name, run, context.now())))?
         }
-    })?;
+        Err(error) => {
+            let failed = JobStatus::Ran(Outcome::Failed);
+            results::record_without_run(context, job, at, failed, Some(format!("{error:#}")))?
+        }
+    }
     ended
 }
 

@@ -1,4 +1,4 @@
-//! `tasks.after`: runs at most once after a good hand-back, and the card always hears what became of it.
+//! `tasks.after`: runs at most once after a successful hand-back, and its result is always posted on the card.
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -6,7 +6,7 @@ use super::vars;
 use crate::base::process::Spawn;
 use crate::base::text::{cut, secrets};
 use crate::config::paths;
-use crate::model::{After, AfterState, Note, Outcome, Run, Task, Write};
+use crate::model::{After, AfterState, Outcome, Run, Task, Write};
 use crate::run::recover::end_processes;
 use crate::run::{Context, RunHandle};
 use crate::store::{outbox, runs};
@@ -23,7 +23,7 @@ pub fn schedule(context: &Context, task: &Task, run: &mut Run) {
     }
 }
 
-/// Does nothing unless the run owes it.
+/// Does nothing unless `after` is due for this run.
 pub async fn perform(context: &Context, handle: &RunHandle, task: &Task, run: &mut Run) -> Result<()> {
     let Some(after) = &mut run.after else { return Ok(()) };
     after.state = AfterState::Running;
@@ -39,9 +39,9 @@ pub async fn perform(context: &Context, handle: &RunHandle, task: &Task, run: &m
     context.outbox()?.drain_lane(&task.id, None).await.map(drop)
 }
 
-/// Tells the cards whose `after` a crash prevented or cut off.
+/// Reports on their cards the `after` commands that a crash prevented or cut off.
 pub async fn recover(context: &Context) -> Result<()> {
-    for run in context.store().read(|db| runs::owing_after(db, &context.org().name))? {
+    for run in context.store().read(|db| runs::with_unfinished_after(db, &context.org().name))? {
         let Some(_reserved) = context.reserve_task(&run.subject) else { continue };
         let Some(mut run) = context.store().read(|db| runs::get(db, &run.id))? else { continue };
         let what = match run.after.as_ref().map(|after| after.state) {
@@ -95,8 +95,7 @@ async fn record(context: &Context, run: &mut Run, state: AfterState, message: &s
     run.after = Some(After { state, message: Some(text.clone()) });
     let plain =
         format!("The result of `after` could not be posted. Read it with: agent-worker show {}", run.id);
-    let write =
-        Write::Note { note: Note { marker: format!("after:{}", run.id), text }, plain, journal: None };
+    let write = Write::note(format!("after:{}", run.id), text, &plain);
     let address = context.address(&run.subject)?;
     context.store().write(|db| {
         outbox::push(db, &address, write, context.now())?;

@@ -1,4 +1,4 @@
-//! Saves a card's files where its session can read them. One that cannot be had never stops the task.
+//! Saves a card's files where its session can read them. A file that cannot be fetched never stops the task.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ const UPLOADED: &str = "uploaded";
 /// What became of one attachment.
 pub struct Attached {
     name: String,
-    /// Changes when the file, or its being there, does. Before a fetch only its start is known.
+    /// Changes when the file's content or availability does. Before a fetch only its prefix is known.
     pub version: String,
     result: FetchResult,
 }
@@ -103,7 +103,7 @@ struct Saver<'a> {
 }
 
 impl Saver<'_> {
-    /// The path, and what tells this content from another.
+    /// Returns the path and a version of the content.
     async fn save(&mut self, attachment: &Attachment) -> Result<(PathBuf, String), String> {
         if self.files == COUNT_LIMIT {
             return Err(format!("only {COUNT_LIMIT} files of a card are saved"));
@@ -136,7 +136,7 @@ impl Saver<'_> {
     }
 }
 
-/// Keeps the extension, by which Read tells an image. The hash keeps namesakes, and any `CLAUDE.md`, apart.
+/// Keeps the extension, by which Read detects an image. The hash separates equal names and renames `CLAUDE.md`.
 fn file_name(attachment: &Attachment) -> String {
     let name = Path::new(&attachment.name);
     let slug = |part: Option<&std::ffi::OsStr>, limit| {

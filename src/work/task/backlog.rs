@@ -1,4 +1,4 @@
-//! The Ready cards as the last look found them, kept for whoever asks why one waits.
+//! The Ready cards as the last poll found them, stored so that `status` can say why each waits.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub struct Ready {
 }
 
 impl Backlog {
-    /// `verdict` is `None` for a card that has not been examined.
+    /// `examined` is `None` for a card that has not been examined.
     pub fn add(&mut self, card: &Card, examined: Option<Result<(), &Wait>>) {
         match examined {
             Some(Err(Wait::Claimed)) => {}
@@ -78,7 +78,7 @@ pub fn keep(store: &Store, org: &str, found: Backlog, now: Time) -> Result<()> {
     store.write(|db| facts::set(db, &fact(org), &Backlog { as_of: Some(now), ..found }))
 }
 
-/// A card that is claimed is no longer Ready, whether or not another look follows.
+/// Removes a claimed card at once, since another poll may not follow.
 pub(super) fn remove(db: &Db, org: &str, id: &str) -> Result<()> {
     let mut backlog = get(db, org)?;
     if backlog.cards.extract_if(.., |card| card.id == id).count() == 0 {

@@ -1,4 +1,4 @@
-//! What a task's session is told. Board text is data here: it cannot close or forge a block.
+//! The prompt of a task's session. Board text is data here: it cannot close or forge a block.
 
 use std::path::Path;
 
@@ -73,7 +73,7 @@ impl CardText {
         let mut seen = Seen {
             claim_id: task.claim.as_ref().map(|claim| claim.id.clone()).unwrap_or_default(),
             body: fingerprint([&task.title, &self.body.text]),
-            // A comment that was out of reach this time is not new the next.
+            // A comment that could not be read this time must not count as new next time.
             comments: if self.misses_inline { task.seen.comments.clone() } else { Vec::new() },
             files: self.attached.iter().map(|file| file.version.clone()).collect(),
         };
@@ -226,7 +226,7 @@ mod tests {
     }
 
     #[test]
-    fn news_reserveds_only_what_is_new() {
+    fn news_holds_only_what_is_new() {
         let mut task = Task::default();
         task.seen = card("first text", &["old remark"]).seen(&task);
         assert!(card("first text", &["old remark"]).news(&task).contains("nothing new"));

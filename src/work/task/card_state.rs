@@ -6,18 +6,17 @@ use super::lifecycle::CardState;
 use crate::config::schema::Stage;
 use crate::model::{Stop, Task};
 use crate::run::{Context, RunHandle};
-use crate::services::board::BoardResult;
+use crate::services::board::{BoardError, BoardResult};
+use crate::services::lease::LeaseState;
 
 /// Only a session that holds the token can have made a move under the integration's name.
 pub async fn read(context: &Context, task: &Task, holds_token: bool) -> BoardResult<CardState> {
-    let board = context.tracker().map_err(crate::services::board::BoardError::Schema)?;
+    let board = context.tracker().map_err(BoardError::Schema)?;
     if board.key() != task.board {
         return Ok(CardState::MovedByPerson);
     }
     let lease = super::leasing::renew(context, &task.id).await;
-    if lease.map_err(|error| crate::services::board::BoardError::Unavailable(format!("{error:#}")))?
-        == crate::services::lease::LeaseState::Lost
-    {
+    if lease.map_err(|error| BoardError::Unavailable(format!("{error:#}")))? == LeaseState::Lost {
         return Ok(CardState::TakenOver);
     }
     Ok(match board.card(&task.id).await? {

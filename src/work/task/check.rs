@@ -30,11 +30,11 @@ pub struct Checker<'a> {
 struct Failure {
     reason: String,
     output: String,
-    /// A session cannot install a program.
-    is_mendable: bool,
+    /// False if the check could not start, since a session cannot install a program.
+    is_fixable: bool,
 }
 
-/// What a run says until its check has run.
+/// The check result of a run whose check has not run yet.
 pub fn not_yet(task: &Task, settings: &TaskSettings) -> Check {
     let reason =
         if settings.check.is_some() { "the session did not finish" } else { "no `tasks.check` is set" };
@@ -46,7 +46,7 @@ pub fn not_yet(task: &Task, settings: &TaskSettings) -> Check {
     }
 }
 
-/// Names what the check's result cannot vouch for, once the run's changes are known.
+/// Records the changed files that make the check's result doubtful.
 pub fn note_doubts(run: &mut Run, workspace: &Workspace, settings: &TaskSettings) {
     let (Some(check), Some(argv), Some(tree)) = (&mut run.check, &settings.check, workspace.trees.first())
     else {
@@ -68,7 +68,7 @@ pub fn named(paths: &[String]) -> String {
 }
 
 impl<'a> Checker<'a> {
-    /// Tells the session of the check, and lets it run it. `None` if there is no check.
+    /// Adds the check to the session's prompt and allowed commands. `None` if there is no check.
     pub fn announce(
         context: &'a Context,
         handle: &'a RunHandle,
@@ -126,7 +126,7 @@ impl<'a> Checker<'a> {
             };
             set(check, CheckResult::Failed, Some(&failure.reason));
             check.output = Some(failure.output.clone()).filter(|output| !output.is_empty());
-            if !failure.is_mendable || check.rounds >= settings.check_rounds {
+            if !failure.is_fixable || check.rounds >= settings.check_rounds {
                 run.flags.push(format!("The check fails: {}.", failure.reason));
                 return Ok(ending);
             }
@@ -154,21 +154,21 @@ impl<'a> Checker<'a> {
                 let all: BTreeSet<_> = left.drain(..).chain(before.differences(&after)).collect();
                 left.extend(all.into_iter().take(KEPT_PATHS));
             }
-            (Err(error), _) | (_, Err(error)) => run
-                .notes
-                .push(format!("The check's own files could not be told from the session's: {error:#}")),
+            (Err(error), _) | (_, Err(error)) => run.notes.push(format!(
+                "The check's own files could not be distinguished from the session's: {error:#}"
+            )),
         }
         match output {
             Ok(output) if output.succeeded() => Ok(()),
             Ok(output) => Err(Failure {
                 reason: format!("it {}", output.exit),
                 output: secrets::mask(&fence::printable(output.both.trim_end())),
-                is_mendable: true,
+                is_fixable: true,
             }),
             Err(error) => Err(Failure {
                 reason: secrets::mask(&error.to_string()),
                 output: String::new(),
-                is_mendable: false,
+                is_fixable: false,
             }),
         }
     }
@@ -181,7 +181,7 @@ fn set(check: &mut Check, result: CheckResult, reason: Option<&str>) {
 fn message(check: &Check, failure: &Failure, allowed: u32) -> String {
     format!(
         "The worker ran the project's check, and {}. This is round {} of {allowed}.\n\n{}\n\n\
-         Mend the cause, and do not weaken the check. If the cause lies outside this task, say so and stop. \
+         Fix the cause, and do not weaken the check. If the cause lies outside this task, say so and stop. \
          Bring the journal entry up to date. Your next final answer replaces your last on the card, \
          so let it report the whole task.",
         failure.reason,

@@ -1,6 +1,6 @@
-//! Which files say what a check does. A session that edits them can make the check pass without mending anything.
+//! Which files define a check. A session that edits them can make the check pass without fixing anything.
 
-/// A program, and the starts of the names of the files that it takes its orders from.
+/// Programs, and the name prefixes of their configuration files.
 const READS: [(&[&str], &[&str]); 10] = [
     (
         &["npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "eslint", "tsc"],

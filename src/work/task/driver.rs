@@ -14,7 +14,7 @@ use crate::model::{Address, Claim, Ending, Phase, Run, Stop, Task, Write, WriteR
 use crate::run::{Context, RunHandle, execute};
 use crate::services::board::Card;
 use crate::services::lease::LeaseState;
-use crate::store::tasks;
+use crate::store::{outbox, tasks};
 
 const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
 
@@ -32,7 +32,7 @@ pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<
     let Ok(pick) = pick else { return Ok(None) };
     let (planned, id) = (leasing::planned(context, &Pick { card: card.clone(), ..pick })?, new_id());
     let Some(grant) = leasing::acquire(context, &planned, &id).await? else { return Ok(None) };
-    // While an arbiter was asked, another host may have taken the card and finished it.
+    // While the lease backend was asked, another host may have taken the card and finished it.
     let just_read = (is_as_examined && context.lease_backend.is_none()).then_some(card);
     let claiming = async {
         if !take_card(context, &planned, id, just_read).await? {
@@ -51,12 +51,10 @@ pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<
 async fn take_card(context: &Context, planned: &Task, id: String, just_read: Option<Card>) -> Result<bool> {
     let (store, address) = (context.store(), planned.address());
     let write = store.write(|db| {
-        if planned.claim.is_some()
-            || crate::store::outbox::next_in_lane(db, &address.org, &address.lane)?.is_some()
-        {
+        if planned.claim.is_some() || outbox::next_in_lane(db, &address.org, &address.lane)?.is_some() {
             return Ok(None);
         }
-        let write = crate::store::outbox::push(
+        let write = outbox::push(
             db,
             &address,
             Write::Move { expect: Stage::Ready, to: Stage::InProgress },
@@ -85,7 +83,7 @@ async fn take_card(context: &Context, planned: &Task, id: String, just_read: Opt
 
 /// `None` while the claim's write is pending. A claim whose write did not land is ended here.
 pub(super) fn is_granted(context: &Context, address: &Address, write: i64) -> Result<Option<bool>> {
-    let item = context.store().read(|db| crate::store::outbox::item(db, write))?;
+    let item = context.store().read(|db| outbox::item(db, write))?;
     let refusal = match item.map(|item| (item.result, item.error)) {
         Some((None, _)) => return Ok(None),
         Some((Some(WriteResult::Landed), _)) => return Ok(Some(true)),

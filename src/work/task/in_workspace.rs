@@ -1,4 +1,4 @@
-//! Prepares a task's workspace, and holds its session there.
+//! Prepares a task's workspace, and runs its session there.
 
 use tokio::time::Instant;
 
@@ -46,7 +46,7 @@ pub async fn perform(
     })?);
     let card =
         card?.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
-    take_in(context, task, workspace, &card)?;
+    record_seen(context, task, workspace, &card)?;
     run.notes.extend(card.gaps());
     settings.add_dirs.extend(card.has_saved_files().then_some(attachments));
 
@@ -80,8 +80,8 @@ pub async fn perform(
     Ok(ending)
 }
 
-/// Notes what the session is about to see. One that worked under an earlier claim gets the news in its inbox.
-fn take_in(context: &Context, task: &Task, workspace: &Workspace, card: &CardText) -> anyhow::Result<()> {
+/// Records what the session is about to see. One that worked under an earlier claim gets the changes in its inbox.
+fn record_seen(context: &Context, task: &Task, workspace: &Workspace, card: &CardText) -> anyhow::Result<()> {
     let seen = card.seen(task);
     context.store().write(|db| {
         let has_worked = sessions::get(db, &task.session_id)?.worked;

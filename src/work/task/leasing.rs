@@ -1,4 +1,4 @@
-//! A claim's lease, where several hosts share the board. Without an arbiter, all of this does nothing.
+//! A claim's lease, where several hosts share the board. Without a lease backend, all of this does nothing.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -10,12 +10,12 @@ use super::queue::{self, Blockers, Pick};
 use crate::base::clock::{self, Time};
 use crate::config::paths;
 use crate::config::schema::Stage;
-use crate::model::{Claim, Lease, Note, Phase, Stop, Task, Workspace, Write, new_id};
+use crate::model::{Claim, Lease, Phase, Stop, Task, Workspace, Write, new_id};
 use crate::run::admission::conditions::{self, WaitReason};
 use crate::run::{Context, RunHandle};
 use crate::services::board::{BoardError, Card};
 use crate::services::lease::{Grant, LeaseBackend, LeaseState};
-use crate::store::{Db, leases, tasks};
+use crate::store::{Db, leases, outbox, tasks};
 
 /// The task as it will be under a new claim on this card.
 pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Task> {
@@ -32,13 +32,13 @@ pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Ta
         workspace: Some(workspace),
         title: card.title.clone(),
         url: card.url.clone(),
-        told: None,
+        last_notice: None,
         refused: None,
         ..task
     })
 }
 
-/// `None` when another host has the card. The caller holds the task.
+/// `None` when another host has the card. The caller has reserved the task.
 pub async fn acquire(context: &Context, task: &Task, claim_id: &str) -> Result<Option<Grant>> {
     let Some(lease_backend) = &context.lease_backend else { return Ok(Some(Grant::default())) };
     if !release_if_spent(context, &task.id).await? {
@@ -136,7 +136,7 @@ pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> 
     let address = context.address(task_id)?;
     let is_in_use = |db: &Db| {
         Ok(tasks::get(db, &address)?.claim.is_some()
-            || crate::store::outbox::next_in_lane(db, &address.org, task_id)?.is_some())
+            || outbox::next_in_lane(db, &address.org, task_id)?.is_some())
     };
     if context.store().read(is_in_use)? {
         return Ok(false);
@@ -145,7 +145,7 @@ pub async fn release_if_spent(context: &Context, task_id: &str) -> Result<bool> 
     context.store().write(|db| leases::remove(db, &address.org, task_id)).map(|()| true)
 }
 
-/// Tends the leases that no run is tending, and takes over the cards of hosts that have died. Returns when to do so again.
+/// Maintains leases that have no live run, and takes over the cards of dead hosts. Returns when to call again.
 pub async fn maintain(context: &Context) -> Result<Option<Time>> {
     let Some(lease_backend) = &context.lease_backend else { return Ok(None) };
     lease_backend.check().await?;
@@ -215,15 +215,7 @@ pub fn mention_earlier_work(
     plain: &str,
 ) -> Result<()> {
     let Some((host, workspace)) = &grant.earlier else { return Ok(()) };
-    let note = Note {
-        marker: format!("notice:{}", new_id()),
-        text: format!("{plain}\nThe earlier work is on {host}, in {workspace}"),
-    };
-    crate::store::outbox::push(
-        db,
-        &task.address(),
-        Write::Note { note, plain: plain.into(), journal: None },
-        context.now(),
-    )
-    .map(drop)
+    let text = format!("{plain}\nThe earlier work is on {host}, in {workspace}");
+    let note = Write::note(format!("notice:{}", new_id()), text, plain);
+    outbox::push(db, &task.address(), note, context.now()).map(drop)
 }

@@ -1,4 +1,4 @@
-//! What each event means for a claim. Nothing here reads or writes anything.
+//! What each event means for a claim, as a pure function.
 
 use std::time::Duration;
 
@@ -45,7 +45,7 @@ pub struct End {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum CardState {
-    /// In progress, or out of reach: the outbox looks again before it writes.
+    /// In progress, or unreadable: the outbox checks the stage again before it writes.
     #[default]
     Ours,
     MovedByPerson,
@@ -108,7 +108,7 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
     };
     let hand_back = |outcome, reason, to| {
         let move_card = match end.card {
-            // Only a person releases a task, so a session's own move to Ready does not stand.
+            // Only a person releases a task, so a session's own move to Ready is undone.
             CardState::MovedBySession(Some(Stage::Ready)) => Some((Stage::Ready, to)),
             CardState::MovedBySession(_) => None,
             _ => Some((Stage::InProgress, to)),
@@ -147,13 +147,13 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         (_, CardState::MovedBySession(_)) => {
             fail(format!("The session moved the card and then did not finish. {reason}"))
         }
-        (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent, _)
-            if !claim.used.worked =>
-        {
-            give_back(claim, Outcome::Paused)
-        }
+
         (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent, _) => {
-            resume(claim, Outcome::Paused, now)
+            if claim.used.worked {
+                resume(claim, Outcome::Paused, now)
+            } else {
+                give_back(claim, Outcome::Paused)
+            }
         }
         (Ending::Stopped(Stop::Released), _) => give_back(claim, Outcome::Cancelled),
         (Ending::SessionLost, _) => {

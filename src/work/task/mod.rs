@@ -15,7 +15,6 @@ mod leasing;
 pub mod lifecycle;
 pub mod poll;
 pub mod queue;
-mod recover;
 mod report;
 pub mod steer;
 mod transition;

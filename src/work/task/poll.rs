@@ -1,20 +1,20 @@
-//! The part of a tick that needs no slot: finish what was left over, then find the next card.
+//! The task part of a poll: finishes what was left over, then finds the next card. It needs no slot.
 
 use anyhow::Result;
 
 use super::lifecycle::Event;
 use super::queue::{self, Pick, RemainingCards, Wait};
-use super::{after, driver, recover, transition, waiting};
+use super::{after, driver, transition, waiting, work};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
-use crate::model::{Item, Note, Phase, Run, Task, Write, new_id};
+use crate::model::{Item, Phase, Run, Task, Write, new_id};
 use crate::run::Context;
 use crate::run::attention::questions;
 use crate::services::board::Card;
-use crate::store::tasks;
+use crate::store::{outbox, tasks};
 
-/// Each costs two requests. The other cards without a workplace are told by later looks.
+/// Each notice costs two API calls. Further cards without a workplace get theirs in later polls.
 const NOTICES_PER_POLL: usize = 10;
 const CARDS_BETWEEN_YIELDS: usize = 64;
 
@@ -30,7 +30,7 @@ pub struct Unfinished {
     pub unsent: Vec<Item>,
 }
 
-/// `is_poll` is false for a look between two polls, which asks no remote board for answers.
+/// Without `reads_answers`, no remote board is asked for answers to questions.
 pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfinished> {
     let (org, outbox) = (&context.org().name, context.outbox()?);
     let mut found = Unfinished { wake_at: questions::expire(context)?, ..Unfinished::default() };
@@ -43,13 +43,11 @@ pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfini
         if !std::mem::replace(&mut has_flushed, true) {
             outbox.flush().await?;
         }
-        found.recovered.extend(recover::run_of(context, task).await?);
+        found.recovered.extend(work::recover_run(context, task).await?);
         let task = advance_claim(context, task).await?;
         match task.claim.as_ref().map(|claim| &claim.phase) {
             Some(Phase::Due { .. })
-                if context
-                    .store()
-                    .read(|db| crate::store::outbox::has_pending_move(db, org, &task.id))? => {}
+                if context.store().read(|db| outbox::has_pending_move(db, org, &task.id))? => {}
             Some(Phase::Due { at }) if *at <= context.now() => found.due.push(task),
             Some(Phase::Due { at }) => {
                 found.wake_at = Some(found.wake_at.map_or(*at, |other| other.min(*at)))
@@ -59,13 +57,13 @@ pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfini
     }
     after::recover(context).await?;
     outbox.flush().await?;
-    found.unsent = context.store().read(|db| crate::store::outbox::pending(db, org))?;
+    found.unsent = context.store().read(|db| outbox::pending(db, org))?;
     let retries = found.unsent.iter().map(Item::due).filter(|due| *due > context.now());
     found.wake_at = retries.chain(found.wake_at).chain(leases?).min();
     Ok(found)
 }
 
-/// Acts on a claim that no driver holds.
+/// Advances a claim that has no live run.
 pub(super) async fn advance_claim(context: &Context, task: &Task) -> Result<Task> {
     let (store, address) = (context.store(), task.address());
     let task = store.read(|db| tasks::get(db, &address))?;
@@ -99,7 +97,7 @@ pub async fn next_pick(
     rest: &mut RemainingCards,
     waits: &mut Vec<(Card, Wait)>,
 ) -> Result<Option<Pick>> {
-    let mut told = 0;
+    let mut notices = 0;
     rest.blockers.forget_done();
     while let Some(card) = rest.cards.pop_front() {
         let mut examined = queue::examine(context, &card, &mut rest.blockers).await?;
@@ -110,9 +108,9 @@ pub async fn next_pick(
             Ok(pick) => return Ok(Some(pick)),
             Err(wait) => {
                 if let Wait::NoWorkplace(cause) = &wait
-                    && (told < NOTICES_PER_POLL || context.tracker()?.is_local())
+                    && (notices < NOTICES_PER_POLL || context.tracker()?.is_local())
                 {
-                    told += usize::from(tell_once(context, &card, cause).await?);
+                    notices += usize::from(post_notice_once(context, &card, cause).await?);
                 }
                 waits.push((card, wait));
             }
@@ -142,21 +140,22 @@ async fn is_ready(context: &Context, card: &Card) -> Result<bool> {
     Ok(now.is_some_and(|now| now.stage == Some(Stage::Ready) && now.route == card.route))
 }
 
-/// Says whether it did so now.
-async fn tell_once(context: &Context, card: &Card, cause: &str) -> Result<bool> {
+/// Returns whether it posted the notice now.
+async fn post_notice_once(context: &Context, card: &Card, cause: &str) -> Result<bool> {
     let address = context.address(&card.id)?;
-    if context.store().read(|db| tasks::get(db, &address))?.told.as_deref() == Some(cause)
+    if context.store().read(|db| tasks::get(db, &address))?.last_notice.as_deref() == Some(cause)
         || !is_ready(context, card).await?
     {
         return Ok(false);
     }
     tracing::warn!("{}: \"{}\" stays Ready: {cause}", address.org, cut::line(&card.title, 80));
-    let text = format!("Not started: {cause}\nThe card stays Ready, and is taken once that is mended.");
-    let note = Note { marker: format!("notice:{}", new_id()), text };
-    let plain = "Not started, because its repository cannot be found. The log of the worker says why.".into();
+    let text = format!("Not started: {cause}\nThe card stays Ready, and is taken once that is fixed.");
+
+    let plain = "Not started, because its repository cannot be found. The log of the worker says why.";
+    let note = Write::note(format!("notice:{}", new_id()), text, plain);
     context.store().write(|db| {
-        tasks::update(db, &address, |task| task.told = Some(cause.to_string()))?;
-        crate::store::outbox::push(db, &address, Write::Note { note, plain, journal: None }, context.now())
+        tasks::update(db, &address, |task| task.last_notice = Some(cause.to_string()))?;
+        outbox::push(db, &address, note, context.now())
     })?;
     context.outbox()?.flush_lane(&card.id, None).await.map(|_| true)
 }

@@ -14,7 +14,7 @@ use crate::services::board::{BoardError, Card, Listing};
 use crate::services::workspace::{self, Workplace};
 use crate::store::{outbox, tasks};
 
-/// Up to so many blockers are read one by one. More are looked for together.
+/// Up to this many blockers are read one by one. More are fetched in one query.
 const FEW_BLOCKERS: usize = 3;
 
 #[derive(Clone, Debug)]
@@ -36,10 +36,10 @@ pub enum Wait {
     RepoKept(String),
 }
 
-/// What was learnt of the blockers of one listing.
+/// What is known of the blockers of one listing.
 #[derive(Default)]
 pub struct Blockers {
-    /// How each that is not Done stands.
+    /// A description of each blocker that is not Done.
     open: HashMap<String, String>,
     done: HashSet<String>,
     /// Those that the board has not been asked for yet.
@@ -52,8 +52,8 @@ pub struct RemainingCards {
     /// In the order of work.
     pub cards: VecDeque<Card>,
     pub blockers: Blockers,
-    /// For each repository, the first card that waits for it together with another. Later cards leave it
-    /// alone, or the two would never be free at once.
+    /// For each repository, the first card that waits for it together with another repository.
+    /// Later cards must not take it, or the two would never be free at once.
     kept: HashMap<String, Card>,
 }
 
@@ -66,7 +66,7 @@ impl RemainingCards {
         self.kept.get(repo).is_some_and(|first| order(first, card).is_lt())
     }
 
-    /// Holds a card's verdict against the repositories that are kept, and keeps those that it waits for.
+    /// Makes the card wait if its repository is kept for an earlier card, and keeps the ones that it waits for.
     pub fn apply_kept(&mut self, card: &Card, examined: Result<Pick, Wait>) -> Result<Pick, Wait> {
         self.kept.retain(|_, first| first.id != card.id);
         if let Err(Wait::RepoBusy(_, capped)) = &examined
@@ -81,7 +81,7 @@ impl RemainingCards {
     }
 }
 
-/// The Ready gate in the order of work.
+/// The Ready cards in the order of work.
 pub async fn candidates(context: &Context) -> Result<Listing> {
     let mut listing = context.tracker()?.cards_in(Stage::Ready).await?;
     listing.cards.sort_by(order);
@@ -100,17 +100,17 @@ impl Pick {
 }
 
 impl Blockers {
-    /// A blocker that is itself in the Ready gate needs no request.
+    /// A blocker that is itself among the Ready cards needs no API call.
     pub fn among(ready: &[Card]) -> Blockers {
         let unasked = ready.iter().flat_map(|card| &card.blocked_by).cloned().collect();
         let mut blockers = Blockers { unasked, ..Blockers::default() };
         for card in ready.iter().filter(|card| blockers.unasked.remove(&card.id)) {
-            blockers.open.insert(card.id.clone(), standing(card));
+            blockers.open.insert(card.id.clone(), describe_blocker(card));
         }
         blockers
     }
 
-    /// Before a later pass over the same listing: a card must not start on old news of a blocker.
+    /// Called before a later pass over the same listing, since a blocker may have been reopened.
     pub fn forget_done(&mut self) {
         self.done.clear();
     }
@@ -130,7 +130,7 @@ impl Blockers {
         if !card.blocked_by.is_empty() && self.known_open(card).is_none() && self.unasked.len() > FEW_BLOCKERS
         {
             let found = board.open_among(&std::mem::take(&mut self.unasked)).await?;
-            self.open.extend(found.iter().map(|blocker| (blocker.id.clone(), standing(blocker))));
+            self.open.extend(found.iter().map(|blocker| (blocker.id.clone(), describe_blocker(blocker))));
         }
         if let Some(state) = self.known_open(card) {
             return Ok(Some(state));
@@ -144,7 +144,7 @@ impl Blockers {
                     self.done.insert(id.clone());
                     continue;
                 }
-                Ok(Some(blocker)) => standing(&blocker),
+                Ok(Some(blocker)) => describe_blocker(&blocker),
                 Ok(None) | Err(BoardError::Gone(_)) => {
                     format!("{id}, which is trashed, missing or not shared")
                 }
@@ -160,7 +160,7 @@ impl Blockers {
     }
 }
 
-fn standing(blocker: &Card) -> String {
+fn describe_blocker(blocker: &Card) -> String {
     format!(
         "\"{}\", which is {}",
         cut::line(&blocker.title, 80),

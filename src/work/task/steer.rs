@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 
 use super::lifecycle::Event;
-use super::{poll, recover, transition};
+use super::{poll, transition, work};
 use crate::config::schema::Stage;
 use crate::model::{Address, Ending, Kind, Outcome, Run, RunKey, Stop, Write};
 use crate::run::Context;
@@ -38,7 +38,7 @@ async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Res
     let store = context.store();
     context.outbox()?.flush_lane(&address.lane, None).await?;
     let task = store.read(|db| tasks::get(db, address))?;
-    recover::run_of(context, &task).await?;
+    work::recover_run(context, &task).await?;
     let task = poll::advance_claim(context, &task).await?;
     let mut last = store.read(|db| runs::latest(db, &task.key()))?;
     match task.claim {

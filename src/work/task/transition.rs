@@ -1,4 +1,4 @@
-//! Writes a step of the lifecycle down, whole: the claim, the run's outcome and the board writes that follow.
+//! Stores a step of the lifecycle: the claim, the run's outcome and the board writes that follow.
 
 use anyhow::{Context as _, Result};
 
@@ -43,7 +43,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     Ok(task)
 }
 
-/// One that never worked keeps its id, since there is nothing to tell apart from it.
+/// A session that never worked keeps its id.
 fn replace_session(db: &Db, task: &mut Task) -> Result<()> {
     if !sessions::get(db, &task.session_id)?.worked {
         return sessions::update(db, &task.session_id, |session| *session = Default::default());

@@ -13,10 +13,10 @@ use crate::run::attention::questions;
 use crate::services::board::Comment;
 use crate::store::{facts, outbox, requests, tasks};
 
-/// Notion tells of comments only card by card, at two requests each. More cards than this take turns.
+/// Notion lists comments only card by card, at two API calls each. More cards than this are read in rotation.
 const READ_PER_POLL: usize = 10;
 
-/// The ids of the waiting cards that this look does not read. An answer by command needs no turn.
+/// The ids of the waiting cards that this poll does not read. A card answered by command is always read.
 pub fn left_unread(context: &Context, claimed: &[Task], reads_answers: bool) -> Result<HashSet<String>> {
     if context.tracker()?.is_local() {
         return Ok(HashSet::new());
@@ -32,7 +32,7 @@ pub fn left_unread(context: &Context, claimed: &[Task], reads_answers: bool) -> 
         ids.extend(context.store().read(still_waits)?.then(|| task.id.clone()));
     }
     if reads_answers && ids.len() > READ_PER_POLL {
-        // Stored, so that the turns go round from one `once` to the next.
+        // Stored, so that the rotation continues from one `once` to the next.
         let fact = format!("last_waiting_read/{}", context.org().name);
         let last: String = context.store().read(|db| facts::get(db, &fact))?.unwrap_or_default();
         ids.sort_by(|a, b| (*a <= last, a).cmp(&(*b <= last, b)));
@@ -48,7 +48,7 @@ pub async fn note_earlier_comments(context: &Context, address: &Address) -> Resu
     context.store().write(|db| tasks::update(db, address, |task| task.before_question = ids))
 }
 
-/// What has happened to it, if anything has.
+/// The event that has happened to the waiting card, if any.
 pub async fn read_card(context: &Context, task: &Task, asked: &[i64]) -> Result<Option<Event>> {
     let (store, board) = (context.store(), context.tracker()?);
     if store.read(|db| outbox::next_in_lane(db, &task.org, &task.id))?.is_some() {

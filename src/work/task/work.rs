@@ -4,10 +4,11 @@ use anyhow::{Context as _, Result};
 
 use super::lifecycle::{CardState, End, Event};
 use super::{after, card_state, check, facts, guard, in_workspace, transition, vars, waiting};
-use crate::model::{Ending, Kind, Run, Task, Used};
+use crate::model::{Ending, Kind, Phase, Run, Task, Used};
 use crate::run::attention::{alerts, questions};
+use crate::run::recover::recover;
 use crate::run::{Context, Decide, RunHandle, Work, journal};
-use crate::store::Db;
+use crate::store::{Db, runs, tasks};
 
 pub struct TaskWork<'a> {
     pub context: &'a Context,
@@ -74,7 +75,7 @@ impl Decide for TaskWork<'_> {
     async fn gather(&self, run: &mut Run) -> Result<CardState> {
         let TaskWork { context, task } = self;
         context.outbox()?.flush_lane(&task.id, None).await?;
-        journal::look_for_own_entry(context, run).await?;
+        journal::find_own_entry(context, run).await?;
         let card = card_state::read(context, task, run.holds_token).await.unwrap_or(CardState::Ours);
         if run.ending == Some(Ending::Finished)
             && !context.store().read(|db| questions::open_for(db, run))?.is_empty()
@@ -110,7 +111,7 @@ impl Decide for TaskWork<'_> {
     }
 }
 
-/// The parts of the contract that the run did not meet.
+/// The reasons to flag the run.
 fn flags(db: &Db, run: &Run, task: &Task) -> Result<Vec<String>> {
     let mut flags = run.flags.clone();
     if run.ending == Some(Ending::Finished) {
@@ -124,4 +125,13 @@ fn flags(db: &Db, run: &Run, task: &Task) -> Result<Vec<String>> {
         flags.extend(journal::shortfall(db, &task.session_id)?);
     }
     Ok(flags)
+}
+
+/// The caller has reserved the task. `None` if its claim has no run under way.
+pub async fn recover_run(context: &Context, task: &Task) -> Result<Option<Run>> {
+    let task = context.store().read(|db| tasks::get(db, &task.address()))?;
+    let Some(Phase::Running { run }) = task.claim.as_ref().map(|claim| &claim.phase) else { return Ok(None) };
+    let run =
+        context.store().read(|db| runs::get(db, run))?.context("a claim names a run that is not stored")?;
+    recover(&context.shared, &context.config.state_dir, run, &TaskWork { context, task }).await.map(Some)
 }

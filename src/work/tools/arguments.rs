@@ -23,6 +23,10 @@ pub fn schema(arguments: &[&Text]) -> Value {
 }
 
 impl Text {
+    pub const fn required(name: &'static str, limit: usize, about: &'static str) -> Text {
+        Text { name, about, limit, required: true }
+    }
+
     /// Trimmed; empty when an optional one is absent.
     pub fn read<'a>(&self, arguments: &'a Value) -> Result<&'a str> {
         let Text { name, limit, .. } = self;

@@ -3,24 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::arguments::{self, Text};
 use super::tool::Tool;
-use crate::base::mcp::ToolSpec;
+use crate::base::mcp::Gating;
 use crate::base::text::{cut, fence};
 use crate::model::Role;
 use crate::run::Caller;
 use crate::run::attention::questions::{self, Question};
 
-const KEY: Text = Text {
-    name: "key",
-    about: "Names the question: letters, digits and `._:-`.",
-    limit: 128,
-    required: true,
-};
-const TITLE: Text = Text { name: "title", about: "The question.", limit: 120, required: true };
+const KEY: Text = Text::required("key", 128, "Names the question: letters, digits and `._:-`.");
+const TITLE: Text = Text::required("title", 120, "The question.");
 const BODY: Text = Text {
     name: "body",
     about: "What the person needs to know, and the options.",
@@ -30,9 +24,6 @@ const BODY: Text = Text {
 const DEFAULT_EXPIRY: u64 = 86_400;
 const LONGEST_EXPIRY: u64 = 604_800;
 const MOST_PER_RUN: u32 = 20;
-
-pub struct RequestAttention;
-pub struct ResolveAttention;
 
 /// A child asks its parent.
 fn is_root(caller: &Caller) -> bool {
@@ -59,76 +50,62 @@ fn expiry(arguments: &Value) -> Result<Duration> {
     }
 }
 
-#[async_trait]
-impl Tool for RequestAttention {
-    fn spec(&self) -> ToolSpec {
-        let mut schema = arguments::schema(&[&KEY, &TITLE, &BODY]);
-        schema["properties"]["expires_in"] =
-            json!({"type": "integer", "description": "Seconds, up to 604800; a day by default."});
-        ToolSpec {
-            name: "request_attention",
-            description: "Ask a person something that you cannot decide. Then end your turn: the session resumes with the answer.",
-            schema,
-            read_only: false,
-        }
-    }
-
-    fn most_calls(&self) -> u32 {
-        MOST_PER_RUN
-    }
-
-    fn suits(&self, caller: &Caller) -> bool {
-        is_root(caller)
-    }
-
-    async fn call(&self, Caller { context, run, .. }: &Caller, arguments: &Value) -> Result<String> {
-        let title = cut::line(TITLE.read(arguments)?, TITLE.limit);
-        let question = Question {
-            key: key(arguments)?,
-            title: &title,
-            body: BODY.read(arguments)?,
-            expires_in: expiry(arguments)?,
-        };
-        let (request, is_new) =
-            context.store().write(|db| questions::ask(db, run, &question, context.now()))?;
-        Ok(match (request.answer(), request.closed_at) {
-            _ if is_new => {
-                "Asked. Finish what does not depend on the answer, write the journal, and end your turn."
-                    .into()
-            }
-            (Some(answer), _) => format!("This key was answered already:\n{}", fence::inert(answer)),
-            (None, None) => {
-                "This key is open already, and stays as it was asked. End your turn to wait for the answer."
-                    .into()
-            }
-            (None, Some(_)) => {
-                format!("This key is {} and does not reopen. That is not an approval.", request.state())
-            }
-        })
-    }
+fn question_schema() -> Value {
+    let mut schema = arguments::schema(&[&KEY, &TITLE, &BODY]);
+    schema["properties"]["expires_in"] =
+        json!({"type": "integer", "description": "Seconds, up to 604800; a day by default."});
+    schema
 }
 
-#[async_trait]
-impl Tool for ResolveAttention {
-    fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "resolve_attention",
-            description: "Withdraw a question of yours that no longer needs an answer.",
-            schema: arguments::schema(&[&KEY]),
-            read_only: false,
-        }
-    }
+pub(super) const REQUEST_ATTENTION: Tool = Tool {
+    name: "request_attention",
+    description: "Ask a person something that you cannot decide. Then end your turn: the session resumes with the answer.",
+    schema: question_schema,
+    gating: Gating::Strict,
+    suits: is_root,
+    most_calls: MOST_PER_RUN,
+    call: |caller, arguments| Box::pin(request_attention(caller, arguments)),
+};
 
-    fn suits(&self, caller: &Caller) -> bool {
-        is_root(caller)
-    }
-
-    async fn call(&self, Caller { context, run, .. }: &Caller, arguments: &Value) -> Result<String> {
-        let key = key(arguments)?;
-        match context.store().write(|db| questions::withdraw(db, run, key, context.now()))? {
-            None => bail!("you have asked no question with this key"),
-            Some(request) if request.closed_at.is_some() => Ok(format!("It is {} already.", request.state())),
-            Some(_) => Ok("Withdrawn.".into()),
+async fn request_attention(Caller { context, run, .. }: &Caller, arguments: &Value) -> Result<String> {
+    let title = cut::line(TITLE.read(arguments)?, TITLE.limit);
+    let question = Question {
+        key: key(arguments)?,
+        title: &title,
+        body: BODY.read(arguments)?,
+        expires_in: expiry(arguments)?,
+    };
+    let (request, is_new) = context.store().write(|db| questions::ask(db, run, &question, context.now()))?;
+    Ok(match (request.answer(), request.closed_at) {
+        _ if is_new => {
+            "Asked. Finish what does not depend on the answer, write the journal, and end your turn.".into()
         }
+        (Some(answer), _) => format!("This key was answered already:\n{}", fence::inert(answer)),
+        (None, None) => {
+            "This key is open already, and stays as it was asked. End your turn to wait for the answer."
+                .into()
+        }
+        (None, Some(_)) => {
+            format!("This key is {} and does not reopen. That is not an approval.", request.state())
+        }
+    })
+}
+
+pub(super) const RESOLVE_ATTENTION: Tool = Tool {
+    name: "resolve_attention",
+    description: "Withdraw a question of yours that no longer needs an answer.",
+    schema: || arguments::schema(&[&KEY]),
+    gating: Gating::Strict,
+    suits: is_root,
+    most_calls: u32::MAX,
+    call: |caller, arguments| Box::pin(resolve_attention(caller, arguments)),
+};
+
+async fn resolve_attention(Caller { context, run, .. }: &Caller, arguments: &Value) -> Result<String> {
+    let key = key(arguments)?;
+    match context.store().write(|db| questions::withdraw(db, run, key, context.now()))? {
+        None => bail!("you have asked no question with this key"),
+        Some(request) if request.closed_at.is_some() => Ok(format!("It is {} already.", request.state())),
+        Some(_) => Ok("Withdrawn.".into()),
     }
 }

@@ -1,50 +1,36 @@
 //! `propose_task {key, title, body}`
 
 use anyhow::{Result, bail};
-use async_trait::async_trait;
 use serde_json::Value;
 
 use super::arguments::{self, Text};
 use super::sending;
 use super::tool::Tool;
-use crate::base::mcp::ToolSpec;
+use crate::base::mcp::Gating;
 use crate::base::text::{cut, words};
 use crate::config::schema::Stage;
-use crate::model::{Proposal, Write};
+use crate::model::{Kind, Proposal, Write};
 use crate::run::{Caller, Context};
 use crate::store::outbox;
 
-pub const KEY: Text = Text {
-    name: "key",
-    about: "Names the subject; the same key updates the open task.",
-    limit: 200,
-    required: true,
-};
-pub const TITLE: Text = Text { name: "title", about: "What should be done.", limit: 200, required: true };
-pub const BODY: Text = Text { name: "body", about: "Markdown: why, and how.", limit: 20_000, required: true };
+pub const KEY: Text = Text::required("key", 200, "Names the subject; the same key updates the open task.");
+pub const TITLE: Text = Text::required("title", 200, "What should be done.");
+pub const BODY: Text = Text::required("body", 20_000, "Markdown: why, and how.");
 const MOST_PER_RUN: u32 = 20;
 
-pub struct ProposeTask;
+pub(super) const PROPOSE_TASK: Tool = Tool {
+    name: "propose_task",
+    description: "File a task for a person to consider. It does not start until a person releases it. At most 20 per run.",
+    schema: || arguments::schema(&[&KEY, &TITLE, &BODY]),
+    gating: Gating::Strict,
+    suits: |caller| caller.run.kind != Kind::Subagent,
+    most_calls: MOST_PER_RUN,
+    call: |caller, arguments| Box::pin(propose_task(caller, arguments)),
+};
 
-#[async_trait]
-impl Tool for ProposeTask {
-    fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "propose_task",
-            description: "File a task for a person to consider. It does not start until a person releases it. At most 20 per run.",
-            schema: arguments::schema(&[&KEY, &TITLE, &BODY]),
-            read_only: false,
-        }
-    }
-
-    fn most_calls(&self) -> u32 {
-        MOST_PER_RUN
-    }
-
-    async fn call(&self, caller: &Caller, arguments: &Value) -> Result<String> {
-        let (lane, write) = enqueue(&caller.context, arguments).await?;
-        sending::send(&caller.context, lane, write).await
-    }
+async fn propose_task(caller: &Caller, arguments: &Value) -> Result<String> {
+    let (lane, write) = enqueue(&caller.context, arguments).await?;
+    sending::send(&caller.context, lane, write).await
 }
 
 /// Returns its lane and its number in the outbox.

@@ -1,4 +1,4 @@
-//! Tells a session how its write to the board went.
+//! Sends a session's write to the board, and reports the result to the session.
 
 use std::time::Duration;
 
@@ -9,17 +9,17 @@ use crate::run::Context;
 use crate::store::outbox;
 
 /// After this the session goes on, and the write follows from the outbox.
-const PATIENCE: Duration = Duration::from_secs(20);
+const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub async fn send(context: &Context, lane: String, write: i64) -> Result<String> {
     // Spawned, so that a write is never dropped halfway because the session stopped waiting.
     let sender = context.clone();
     let sending = tokio::spawn(async move { sender.outbox()?.flush_lane(&lane, None).await });
-    let _ = tokio::time::timeout(PATIENCE, sending).await;
+    let _ = tokio::time::timeout(SEND_TIMEOUT, sending).await;
     match context.store().read(|db| outbox::item(db, write))?.map(|item| (item.result, item.error)) {
         Some((Some(WriteResult::SetAside), error)) => {
             bail!(
-                "the board refused it, and the operator will be told; do not retry: {}",
+                "the board refused it, and the operator will be alerted; do not retry: {}",
                 error.unwrap_or_default()
             )
         }

@@ -8,30 +8,25 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::attention::{RequestAttention, ResolveAttention};
-use super::family::{ListAgents, SendMessage, SpawnSubagent, StartSession};
-use super::journal::Journal;
-use super::propose::ProposeTask;
-use super::recall::Recall;
-use super::reminders::{AddReminder, ListReminders, RemoveReminder};
 use super::tool::Tool;
+use super::{attention, family, journal, propose, recall, reminders};
 use crate::base::mcp::{Gating, ToolSpec, Tools};
 use crate::base::text::cut;
 use crate::run::Caller;
 
-const ALL: &[&dyn Tool] = &[
-    &Journal,
-    &Recall,
-    &ProposeTask,
-    &RequestAttention,
-    &ResolveAttention,
-    &ListAgents,
-    &SendMessage,
-    &SpawnSubagent,
-    &StartSession,
-    &AddReminder,
-    &ListReminders,
-    &RemoveReminder,
+const ALL: &[Tool] = &[
+    journal::JOURNAL,
+    recall::RECALL,
+    propose::PROPOSE_TASK,
+    attention::REQUEST_ATTENTION,
+    attention::RESOLVE_ATTENTION,
+    family::LIST_AGENTS,
+    family::SEND_MESSAGE,
+    family::SPAWN_SUBAGENT,
+    family::START_SESSION,
+    reminders::ADD_REMINDER,
+    reminders::LIST_REMINDERS,
+    reminders::REMOVE_REMINDER,
 ];
 
 struct Toolbox {
@@ -45,33 +40,37 @@ pub fn for_caller(caller: Caller) -> Arc<dyn Tools> {
 }
 
 impl Toolbox {
-    fn offered(&self) -> impl Iterator<Item = (&'static dyn Tool, &AtomicU32)> {
-        ALL.iter().copied().zip(&self.calls).filter(|(tool, _)| tool.suits(&self.caller))
+    fn offered(&self) -> impl Iterator<Item = (&'static Tool, &AtomicU32)> {
+        ALL.iter().zip(&self.calls).filter(|(tool, _)| (tool.suits)(&self.caller))
     }
 }
 
 #[async_trait]
 impl Tools for Toolbox {
     fn list(&self) -> Vec<ToolSpec> {
-        self.offered().map(|(tool, _)| tool.spec()).collect()
+        let spec = |tool: &Tool| ToolSpec {
+            name: tool.name,
+            description: tool.description,
+            schema: (tool.schema)(),
+            read_only: tool.gating == Gating::Free,
+        };
+        self.offered().map(|(tool, _)| spec(tool)).collect()
     }
 
     fn gating(&self, name: &str) -> Gating {
-        self.offered()
-            .find(|(tool, _)| tool.spec().name == name)
-            .map_or(Gating::Ask, |(tool, _)| tool.gating())
+        self.offered().find(|(tool, _)| tool.name == name).map_or(Gating::Ask, |(tool, _)| tool.gating)
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Result<String> {
-        let Some((tool, calls)) = self.offered().find(|(tool, _)| tool.spec().name == name) else {
+        let Some((tool, calls)) = self.offered().find(|(tool, _)| tool.name == name) else {
             bail!("this run has no tool `{}`", cut::line(name, 80));
         };
         // Counted first, since calls run side by side.
-        let answer = match calls.fetch_add(1, Relaxed) < tool.most_calls() {
-            true => tool.call(&self.caller, arguments).await,
+        let answer = match calls.fetch_add(1, Relaxed) < tool.most_calls {
+            true => (tool.call)(&self.caller, arguments).await,
             false => Err(anyhow!(
                 "the limit is {} calls of `{name}` per run; do not call it again",
-                tool.most_calls()
+                tool.most_calls
             )),
         };
         calls.fetch_sub(answer.is_err().into(), Relaxed);

@@ -1,4 +1,4 @@
-//! What past sessions' transcripts show: entries that the journal lacks, and tool calls that went in circles.
+//! What past transcripts show: missing journal entries, and repeated tool calls.
 
 mod draft;
 mod loops;

@@ -55,27 +55,27 @@ pub enum State {
 
 /// What the state folder alone says of a session.
 #[derive(PartialEq)]
-enum Standing {
+enum Coverage {
     Live,
     Covered,
-    /// Only the board can tell.
+    /// Only a query of the board can show whether it has an entry.
     Open(Option<EntryLink>),
 }
 
-fn standing(db: &Db, org: &str, session_id: &str) -> Result<Standing> {
+fn coverage(db: &Db, org: &str, session_id: &str) -> Result<Coverage> {
     let token = journal::token(session_id);
     // Between two runs of a claim nothing is running, yet the session will go on and write its own entry.
     if tasks::claimed(db, org)?.iter().any(|task| task.session_id == session_id)
         || runs::of_session(db, session_id)?.iter().any(|run| run.outcome.is_none())
     {
-        return Ok(Standing::Live);
+        return Ok(Coverage::Live);
     }
     let is_its_entry = |write: &Write| matches!(write, Write::Entry { entry, .. } if entry.token == token);
     let is_queued = outbox::pending(db, org)?.iter().any(|item| is_its_entry(&item.write));
     let link = entries::get(db, org, &token)?;
     // A Draft is made once: a query may not show it yet, or a person may have thrown it away.
     let was_drafted = link.is_some() && sessions::get(db, session_id)?.journal == JournalState::Draft;
-    Ok(if is_queued || was_drafted { Standing::Covered } else { Standing::Open(link) })
+    Ok(if is_queued || was_drafted { Coverage::Covered } else { Coverage::Open(link) })
 }
 
 /// Writes nothing.
@@ -83,7 +83,7 @@ pub async fn compare(context: &Context, days: u32) -> Result<Report> {
     let (org, board) = (&context.org().name, context.board()?);
     let mut report = Report { org: org.clone(), days, ..Report::default() };
     let mut seen = HashSet::new();
-    // Of two files with one id, the newer speaks for the session.
+    // Of two files with one session id, the newer counts.
     for found in survey::sessions(context, days, &mut report.skipped)?.into_iter().rev() {
         let (id, last_active) = (&found.transcript.session_id, found.transcript.changed);
         if !seen.insert(id.clone()) {
@@ -91,9 +91,9 @@ pub async fn compare(context: &Context, days: u32) -> Result<Report> {
         }
         let token = journal::token(id);
         let is_quiet = clock::between(last_active, context.now()) >= QUIET_FOR;
-        let stale_link = match context.store().read(|db| standing(db, org, id))? {
-            Standing::Open(link) if is_quiet => link,
-            Standing::Covered if is_quiet => {
+        let stale_link = match context.store().read(|db| coverage(db, org, id))? {
+            Coverage::Open(link) if is_quiet => link,
+            Coverage::Covered if is_quiet => {
                 report.journalled += 1;
                 continue;
             }
@@ -134,7 +134,7 @@ pub async fn compare(context: &Context, days: u32) -> Result<Report> {
 pub async fn queue_drafts(context: &Context, report: &mut Report) -> Result<()> {
     let org = &context.org().name;
     if report.missing.iter().any(|missing| missing.stale_link.is_some()) {
-        // That entry is either gone or too new for a query. After this wait, a second look tells which.
+        // That entry is either gone or too new for a query. After this wait, a second query shows which.
         tokio::time::sleep(context.board()?.journal.query_lag()).await;
     }
     for missing in &mut report.missing {
@@ -144,7 +144,7 @@ pub async fn queue_drafts(context: &Context, report: &mut Report) -> Result<()> 
         }
         let address = context.address(entry.task_id.as_ref().unwrap_or(&entry.token))?;
         missing.write = context.store().write(|db| {
-            if standing(db, org, session_id)? != Standing::Open(stale_link.clone()) {
+            if coverage(db, org, session_id)? != Coverage::Open(stale_link.clone()) {
                 return Ok(None);
             }
             entries::forget(db, org, &entry.token)?;
@@ -162,7 +162,7 @@ pub async fn send(context: &Context) -> Result<()> {
     let outbox = context.outbox()?;
     for item in context.store().read(|db| outbox::pending(db, &context.org().name))? {
         let is_draft = matches!(&item.write, Write::Entry { entry, .. } if entry.draft);
-        // What holds up one lane would hold up the next.
+        // Whatever blocks one lane would block the next too.
         if is_draft && outbox.drain_lane(&item.address.lane, None).await?.is_some() {
             break;
         }

@@ -1,4 +1,4 @@
-//! Announces each request when it opens and when it clears. It works beside the loop, and holds nothing up.
+//! Announces each request when it opens and when it clears, without blocking the event loop.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,13 +17,13 @@ use crate::run::attention::alerts;
 use crate::services::memory;
 use crate::store::{requests, runs};
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 const BETWEEN_MEMORY_CHECKS: Duration = Duration::from_secs(3600);
 /// How long a worker that is ending waits for its last messages. The rest go at the next start.
 const AT_EXIT: Duration = Duration::from_secs(5);
-/// Trouble of these scopes often passes by itself, and is only worth a message once it has lasted.
-const PASSING: [&str; 3] = ["board:", "runs:", "gc:"];
+/// Alerts of these scopes often clear by themselves, so they are announced only after `LONG_OUTAGE`.
+const TRANSIENT_SCOPES: [&str; 3] = ["board:", "runs:", "gc:"];
 const LONG_OUTAGE: Duration = Duration::from_secs(600);
 const FAILURES_PER_PASS: usize = 3;
 
@@ -61,11 +61,12 @@ async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shar
             failures = match announce(&config, &shared).await {
                 Ok(()) => 0,
                 Err(error) if failures == 0 => {
-                    (tracing::warn!("a notification waits, and is tried again: {error:#}"), 1).1
+                    tracing::warn!("a notification waits, and is tried again: {error:#}");
+                    1
                 }
                 Err(_) => failures + 1,
             };
-            wait = clock::backoff(BETWEEN_LOOKS, failures, LONGEST_RETRY);
+            wait = clock::backoff(CHECK_INTERVAL, failures, LONGEST_RETRY);
         }
         if is_last {
             return;
@@ -74,7 +75,7 @@ async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shar
     }
 }
 
-/// A worker with nothing to do would otherwise never notice.
+/// Without this check, an idle worker would never notice that its memory is stale.
 async fn check_memory(config: &Config, shared: &Shared) {
     for org in &config.orgs {
         let health = memory::health(config, org).await;
@@ -89,11 +90,11 @@ async fn check_memory(config: &Config, shared: &Shared) {
 async fn announce(config: &Config, shared: &Shared) -> Result<()> {
     let mut failures = Vec::new();
     for request in
-        shared.store.read(requests::untold)?.iter().filter(|request| is_ripe(request, shared.clock.now()))
+        shared.store.read(requests::unannounced)?.iter().filter(|request| is_due(request, shared.clock.now()))
     {
         let asker = shared.store.read(|db| runs::get(db, request.run_id.as_deref().unwrap_or_default()))?;
         match send(config, &Message::of_request(request, asker.as_ref())).await {
-            Ok(()) => shared.store.write(|db| requests::mark_told(db, request))?,
+            Ok(()) => shared.store.write(|db| requests::mark_announced(db, request))?,
             Err(error) => failures.push(error),
         }
         if failures.len() == FAILURES_PER_PASS {
@@ -103,8 +104,8 @@ async fn announce(config: &Config, shared: &Shared) -> Result<()> {
     failures.pop().map_or(Ok(()), Err)
 }
 
-fn is_ripe(request: &Request, now: Time) -> bool {
-    let may_pass = PASSING.iter().any(|scope| request.scope.starts_with(scope));
+fn is_due(request: &Request, now: Time) -> bool {
+    let may_pass = TRANSIENT_SCOPES.iter().any(|scope| request.scope.starts_with(scope));
     !may_pass || clock::between(request.opened_at, now) >= LONG_OUTAGE
 }
 
@@ -114,10 +115,10 @@ mod tests {
 
     #[test]
     fn an_outage_is_announced_only_once_it_has_lasted() {
-        let ripe = |scope: &str, minutes: u64| {
+        let due = |scope: &str, minutes: u64| {
             let request = Request { scope: scope.into(), ..Request::default() };
-            is_ripe(&request, clock::after(request.opened_at, Duration::from_secs(minutes * 60)))
+            is_due(&request, clock::after(request.opened_at, Duration::from_secs(minutes * 60)))
         };
-        assert_eq!([ripe("board:acme", 9), ripe("board:acme", 10), ripe("pause", 0)], [false, true, true]);
+        assert_eq!([due("board:acme", 9), due("board:acme", 10), due("pause", 0)], [false, true, true]);
     }
 }

@@ -9,7 +9,7 @@ use crate::model::{Request, RequestKind, Run};
 /// Discord takes 2,000 characters, and ntfy 4,096 bytes.
 const TEXT_LIMIT: usize = 1800;
 
-/// What a `notify.command` reads. These names are a promise to users' scripts.
+/// What a `notify.command` reads. Users' scripts rely on these keys.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Message {
     /// `alert`, `question`, `approval` or `digest`.
@@ -56,7 +56,7 @@ impl Message {
         Message { title: clean(&self.title), body: clean(&self.body), ..self.clone() }
     }
 
-    /// For a chat: short, and unable to mention anyone.
+    /// The text for a chat service: short, and with mentions disabled.
     pub(super) fn text(&self) -> String {
         let whole = [&self.title, &self.body].into_iter().chain(&self.url).filter(|part| !part.is_empty());
         let text = whole

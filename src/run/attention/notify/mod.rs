@@ -1,4 +1,4 @@
-//! Tells a person what needs them, by a command or a webhook.
+//! Notifies a person of requests, by a command or a webhook.
 
 mod announcer;
 mod message;

@@ -1,4 +1,4 @@
-//! One try at one notification.
+//! Sends one notification, without retries.
 
 use std::time::Duration;
 
