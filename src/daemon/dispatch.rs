@@ -150,6 +150,7 @@ impl Worker {
     }
 
     fn start(&mut self, candidate: &Candidate) {
+        let Ok(org) = self.settings.config.org(candidate.org()) else { return };
         let poller = self.pollers.get_mut(candidate.org());
         let task_id = match (candidate, poller) {
             (Candidate::Job { .. }, _) => return self.start_job(candidate),
@@ -157,7 +158,8 @@ impl Worker {
             (Candidate::Steer(_), _) | (_, None) => return,
             (Candidate::Resume { task, .. }, Some(poller)) => {
                 let Some(due) = poller.resumes.extract_if(.., |due| due.id == *task).next() else { return };
-                self.launch_task(candidate, task, due.repos(), |context, handle| async move {
+                let needs = repo_limits::needs_of_task(org, due.repos());
+                self.launch(candidate, due.key(), needs, None, |context, handle| async move {
                     driver::resume(&context, &handle, &due.address()).await
                 });
                 task.clone()
@@ -165,7 +167,9 @@ impl Worker {
             (Candidate::Org(_), Some(poller)) => {
                 let Some(pick) = poller.next.take() else { return };
                 let id = pick.card.id.clone();
-                self.launch_task(candidate, &id, pick.repos(), |context, handle| async move {
+                let (key, needs) =
+                    (RunKey::new(&org.name, Kind::Task, &id), repo_limits::needs_of_task(org, pick.repos()));
+                self.launch(candidate, key, needs, None, |context, handle| async move {
                     driver::claim(&context, &handle, pick).await
                 });
                 id
@@ -174,18 +178,6 @@ impl Worker {
         for command in self.commands.iter_mut().filter(|command| command.has_had(candidate)) {
             command.exclude(Candidate::Resume { org: candidate.org().to_string(), task: task_id.clone() });
         }
-    }
-
-    fn launch_task<F: RunFuture>(
-        &mut self,
-        candidate: &Candidate,
-        id: &str,
-        repos: Vec<String>,
-        work: impl FnOnce(Context, RunHandle) -> F,
-    ) {
-        let Ok(org) = self.settings.config.org(candidate.org()) else { return };
-        let (key, needs) = (RunKey::new(&org.name, Kind::Task, id), repo_limits::needs_of_task(org, repos));
-        self.launch(candidate, key, needs, None, work);
     }
 
     /// Does nothing while the key is reserved, as a poll's is for a moment. That poll finds the work again.

@@ -1,9 +1,12 @@
 //! What waits for a person: a question, an approval or an alert.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use crate::base::clock::Time;
+use super::run::Run;
+use crate::base::clock::{self, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -54,6 +57,13 @@ impl RequestKind {
 }
 
 impl Request {
+    /// A request that the run opens now, and that expires after `life`.
+    pub fn of_run(kind: RequestKind, run: &Run, now: Time, life: Duration) -> Request {
+        let (org, run_id) = (Some(run.org.clone()), Some(run.id.clone()));
+        let expires_at = Some(clock::after(now, life));
+        Request { kind, org, run_id, opened_at: now, expires_at, ..Request::default() }
+    }
+
     pub fn has_expired(&self, now: Time) -> bool {
         self.expires_at.is_some_and(|expiry| expiry <= now)
     }

@@ -85,15 +85,12 @@ impl<'a> Conversation<'a> {
             system_prompt: brief.system_prompt,
             is_watched: run.kind == Kind::Agent,
         };
-        let tools = (context.shared.tools)(Caller {
-            context: context.clone(),
-            run: run.clone(),
-            handle: handle.clone(),
-        });
+        let caller = Caller { context: context.clone(), run: run.clone(), handle: handle.clone() };
+        let tools = (context.shared.tools)(caller.clone());
         Ok(Conversation {
             context,
             handle,
-            session: context.shared.runner.start(&launch, tools, Gate::of(context, handle, run, &launch))?,
+            session: context.shared.runner.start(&launch, tools, Gate::of(caller, &launch))?,
             session_id,
             deadline: brief.deadline,
             stall_after: launch.settings.stall_after,

@@ -128,32 +128,31 @@ fn last_chance_to_write(run: &Run, now: Time) -> Time {
 }
 
 fn draft(runs: &[Run]) -> String {
-    let mut parts =
-        vec!["The session wrote no journal entry. The worker made this Draft from its record.".to_string()];
-    let mut section = |heading: &str, lines: Vec<String>| {
-        if !lines.is_empty() {
-            parts.push(format!("## {heading}\n\n{}", lines.join("\n")));
-        }
-    };
+    let opening = "The session wrote no journal entry. The worker made this Draft from its record.";
     let last_words = runs.iter().rev().map(|run| &run.summary).find(|summary| !summary.is_empty());
-    section("Its last words", last_words.map(|words| cut::head_and_tail(words, 4000)).into_iter().collect());
     let changes = runs.iter().rev().find_map(|run| run.changes.as_ref()).into_iter().flatten();
-    section("Files changed", changes.take(LISTED_FILES).map(|change| format!("- {change}")).collect());
-    let actions =
-        runs.iter().rev().map(|run| &run.actions).find(|actions| !actions.is_empty()).into_iter().flatten();
-    section("Its last tool calls", actions.map(|action| format!("- {action}")).collect());
-    let ending =
-        |run: &Run| run.ending.as_ref().map(|ending| ending.reason()).filter(|reason| !reason.is_empty());
+    let actions = runs.iter().rev().map(|run| &run.actions).find(|actions| !actions.is_empty());
     let line = |run: &Run| {
-        format!(
-            "- {}, run {}: {}",
-            clock::rfc3339(run.started_at),
-            run.id,
-            ending(run).unwrap_or("finished".into())
-        )
+        let reason = run.ending.as_ref().map(Ending::reason).filter(|reason| !reason.is_empty());
+        format!("{}, run {}: {}", clock::rfc3339(run.started_at), run.id, reason.unwrap_or("finished".into()))
     };
-    section("Runs", runs.iter().rev().take(10).rev().map(line).collect());
-    parts.join("\n\n")
+    let sections = [
+        ("Its last words", last_words.map(|words| cut::head_and_tail(words, 4000)).unwrap_or_default()),
+        ("Files changed", bullets(changes.take(LISTED_FILES))),
+        ("Its last tool calls", bullets(actions.into_iter().flatten())),
+        ("Runs", bullets(runs.iter().rev().take(10).rev().map(line))),
+    ];
+    draft_text(opening.into(), sections)
+}
+
+/// The opening, and each section that has any text under its heading.
+pub fn draft_text(opening: String, sections: [(&str, String); 4]) -> String {
+    let filled = sections.into_iter().filter(|(_, text)| !text.is_empty());
+    filled.fold(opening, |body, (heading, text)| format!("{body}\n\n## {heading}\n\n{text}"))
+}
+
+pub fn bullets(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    lines.into_iter().map(|line| format!("- {line}")).collect::<Vec<_>>().join("\n")
 }
 
 /// The link to the entry of the run's session, once that is on the board.

@@ -74,19 +74,12 @@ fn record_ending(streaks: &mut Vec<Streak>, run: &Run) -> Option<Streak> {
         });
         return None;
     };
-    let index = streaks
-        .iter()
-        .position(|streak| (streak.provider, streak.fault, &streak.org) == (run.provider, fault, &org))
-        .unwrap_or_else(|| {
-            streaks.push(Streak {
-                provider: run.provider,
-                fault,
-                org,
-                subjects: Vec::new(),
-                failed_probes: 0,
-            });
-            streaks.len() - 1
-        });
+    let is_its =
+        |streak: &Streak| (streak.provider, streak.fault, &streak.org) == (run.provider, fault, &org);
+    let index = streaks.iter().position(is_its).unwrap_or(streaks.len());
+    if index == streaks.len() {
+        streaks.push(Streak { provider: run.provider, fault, org, subjects: Vec::new(), failed_probes: 0 });
+    }
     let (streak, subject) = (streaks.get_mut(index)?, format!("{}/{}", run.org, run.subject));
     if streak.subjects.len() < TRIPS_AT && !streak.subjects.contains(&subject) {
         streak.subjects.push(subject);

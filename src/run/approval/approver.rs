@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Gate, closing};
-use crate::base::clock;
 use crate::base::process::{Exit, Spawn};
 use crate::base::text::{cut, secrets, words};
 use crate::model::DecisionState::{self, Approved, Denied};
@@ -67,20 +66,15 @@ impl Gate {
             return Ok((Denied, format!("a person is shown at most {SHOWN_LIMIT} characters of a call")));
         }
         let request = Request {
-            kind: RequestKind::Approval,
             scope: closing::scope(&self.run),
             key: key.to_string(),
-            org: Some(self.run.org.clone()),
             title: cut::line(&call.summary, 120),
             body: [Some(self.run.label().as_str()), why, Some(&shown)]
                 .into_iter()
                 .flatten()
                 .collect::<Vec<_>>()
                 .join("\n"),
-            opened_at: now,
-            expires_at: Some(clock::after(now, timeout)),
-            run_id: Some(self.run.id.clone()),
-            ..Request::default()
+            ..Request::of_run(RequestKind::Approval, &self.run, now, timeout)
         };
         let id = store.write(|db| requests::insert(db, request.clone()))?.id;
         tracing::warn!(

@@ -15,6 +15,7 @@ use crate::base::text::cut;
 use crate::config::approval::Approval;
 use crate::config::paths;
 use crate::model::{Decision, DecisionState, Judge, Run};
+use crate::run::context::Caller;
 use crate::run::{Context, RunHandle};
 use crate::services::runner::Launch;
 use crate::services::runner::gate::{Call, Gatekeeper, Report, Ruling};
@@ -32,20 +33,15 @@ pub struct Gate {
 
 impl Gate {
     /// `None` when the mode is `off`.
-    pub fn of(
-        context: &Context,
-        handle: &RunHandle,
-        run: &Run,
-        launch: &Launch,
-    ) -> Option<Arc<dyn Gatekeeper>> {
+    pub fn of(Caller { context, run, handle }: Caller, launch: &Launch) -> Option<Arc<dyn Gatekeeper>> {
         let settings = Some(&launch.settings.approval).filter(|settings| settings.is_on())?.clone();
         Some(Arc::new(Gate {
-            context: context.clone(),
-            run: run.clone(),
+            context,
+            run,
             settings,
             workspace: paths::real(&launch.cwd),
             vars: launch.vars.clone(),
-            handle: handle.clone(),
+            handle,
             verdicts: Mutex::default(),
         }))
     }

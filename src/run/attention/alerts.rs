@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::base::clock::{self, Time};
+use crate::base::clock::Time;
 use crate::base::text::cut;
-use crate::model::{Health, HealthState, Kind, Outcome, Request, Run};
+use crate::model::{Health, HealthState, Kind, Outcome, Request, RequestKind, Run};
 use crate::store::{Db, requests};
 
 /// The alert expires, since the worker does not watch a card that it has handed back.
@@ -26,17 +26,13 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
         let alert = Request {
             scope,
             key: "failed".into(),
-            org: Some(run.org.clone()),
             title: format!(
                 "{}: the {} \"{}\" failed: {reason}",
                 run.org,
                 run.kind.name(),
                 cut::line(&run.title, 120)
             ),
-            opened_at: now,
-            expires_at: Some(clock::after(now, FAILURE_ALERT_LIFE)),
-            run_id: Some(run.id.clone()),
-            ..Request::default()
+            ..Request::of_run(RequestKind::Alert, run, now, FAILURE_ALERT_LIFE)
         };
         requests::insert(db, alert)?;
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::base::clock::{self, Time};
+use crate::base::clock::Time;
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
 use crate::model::{Kind, Request, RequestKind, Resolution, Run, RunKey, Write};
@@ -38,16 +38,11 @@ pub fn ask(db: &Db, run: &Run, question: &Question, now: Time) -> Result<(Reques
         return Ok((earlier, false));
     }
     let request = Request {
-        kind: RequestKind::Question,
         scope: scope_of(run),
         key: question.key.into(),
-        org: Some(run.org.clone()),
         title: question.title.into(),
         body: question.body.into(),
-        opened_at: now,
-        expires_at: Some(clock::after(now, question.expires_in)),
-        run_id: Some(run.id.clone()),
-        ..Request::default()
+        ..Request::of_run(RequestKind::Question, run, now, question.expires_in)
     };
     Ok((requests::insert(db, request)?, true))
 }

@@ -49,9 +49,7 @@ pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfini
             Some(Phase::Due { .. })
                 if context.store().read(|db| outbox::has_pending_move(db, org, &task.id))? => {}
             Some(Phase::Due { at }) if *at <= context.now() => found.due.push(task),
-            Some(Phase::Due { at }) => {
-                found.wake_at = Some(found.wake_at.map_or(*at, |other| other.min(*at)))
-            }
+            Some(Phase::Due { at }) => found.wake_at = found.wake_at.into_iter().chain([*at]).min(),
             _ => {}
         }
     }

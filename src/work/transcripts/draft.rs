@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use super::survey::Found;
 use crate::base::clock;
 use crate::base::text::{cut, fence, secrets};
+use crate::run::journal::{bullets, draft_text};
 use crate::services::runner::claude::signature::{Effect, Signature};
 use crate::services::runner::claude::transcript::Step;
 
@@ -73,11 +74,6 @@ impl Draft {
             ("Files it edited, or tried to", bullets(&self.files)),
             ("Its last tool calls", bullets(&self.calls)),
         ];
-        let filled = sections.into_iter().filter(|(_, text)| !text.is_empty());
-        filled.fold(opening, |body, (heading, text)| format!("{body}\n\n## {heading}\n\n{text}"))
+        draft_text(opening, sections)
     }
-}
-
-fn bullets<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
-    lines.into_iter().map(|line| format!("- {line}")).collect::<Vec<_>>().join("\n")
 }
