@@ -56,12 +56,6 @@ impl Finding {
         Finding::fail(check, causes.join(": "), fix_if_none)
     }
 
-    /// A failure from a message of the usual form, `cause; fix`.
-    pub fn of_message(check: &str, message: &str, fix_if_none: &str) -> Finding {
-        let (cause, fix) = message.rsplit_once("; ").unwrap_or((message, fix_if_none));
-        Finding::fail(check, cause, fix)
-    }
-
     pub fn as_warning(&self) -> Finding {
         let status = if self.status == Status::Fail { Status::Warn } else { self.status };
         Finding { status, ..self.clone() }

@@ -13,6 +13,7 @@ use super::folder::StateFolder;
 use super::rows::Flaw;
 use super::{Damaged, Db, damage, space};
 use crate::base::text::file;
+use crate::config::Fixable;
 
 /// The format's version is the number of these that have run. A released one is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
@@ -218,10 +219,9 @@ pub fn untouched_uri(path: &Path) -> Option<String> {
 fn version(db: &Db) -> Result<usize> {
     let version = db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
     if version > MIGRATIONS.len() {
-        bail!(
-            "its format is version {version}, and this program knows up to {}; upgrade agent-worker",
-            MIGRATIONS.len()
-        );
+        let cause =
+            format!("its format is version {version}, and this program knows up to {}", MIGRATIONS.len());
+        bail!(Fixable::new(cause, "upgrade agent-worker"));
     }
     Ok(version)
 }

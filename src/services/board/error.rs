@@ -39,7 +39,7 @@ impl BoardError {
         let fix = "see that the board can be reached, and try again";
         match self {
             BoardError::Schema(problem) => Finding::of_problem(check, problem),
-            other => Finding::of_message(check, &other.to_string(), fix),
+            other => Finding::fail(check, other.to_string(), fix),
         }
     }
 }

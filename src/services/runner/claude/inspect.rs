@@ -82,9 +82,11 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
         Ok(()) => {
             Finding::ok("billing", "Claude Code takes the worker's flags, and would bill the subscription")
         }
-        Err(Ending::Fault(Fault::Billing, cause)) => {
-            Finding::of_message("billing", &cause, "run `claude update`")
-        }
+        Err(Ending::Fault(Fault::Billing, cause)) => Finding::fail(
+            "billing",
+            cause,
+            "check `claude.bin` and Claude Code's settings, or run `claude update`",
+        ),
         Err(ending) => Finding::fail(
             "claude",
             ending.reason(),

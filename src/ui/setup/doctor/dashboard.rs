@@ -15,10 +15,7 @@ pub fn check(config: &Config) -> Option<Finding> {
     let fault = if holder::is_locked(&config.state_dir).unwrap_or(false) {
         let alerts = Store::open_untouched(&config.state_dir)
             .and_then(|store| store.read(|db| requests::open_in(db, CHECK)));
-        alerts
-            .unwrap_or_default()
-            .pop()
-            .map(|alert| Finding::of_message(CHECK, &alert.title, fix).as_warning())
+        alerts.unwrap_or_default().pop().map(|alert| Finding::warn(CHECK, alert.title, fix))
     } else {
         TcpListener::bind(address)
             .err()

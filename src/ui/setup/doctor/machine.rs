@@ -65,7 +65,7 @@ fn state_folder(folder: &Path) -> Finding {
     }
     if let Err(error) = Store::open_untouched(folder).and_then(|store| store.examine()) {
         let fix = "stop the worker, and restore that file from a backup or move it away";
-        return Finding::of_message(CHECK, &format!("{error:#}"), fix);
+        return Finding::of_error(CHECK, &error, fix);
     }
     if folder.metadata().is_ok_and(|folder| folder.permissions().mode() & 0o077 != 0) {
         let folder = folder.display();

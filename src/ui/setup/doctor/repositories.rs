@@ -27,7 +27,11 @@ pub async fn check(config: &Config, org: &Org, mut wanted: Vec<String>) -> Vec<F
             Ok(found) if workplaces.iter().any(|(known, _)| found.contains(known)) => {}
             Ok(found) => workplaces.extend(found.into_iter().map(|workplace| (workplace, is_wanted))),
             Err(why) => {
-                let finding = Finding::of_message("repositories", &why, "correct the name");
+                let finding = Finding::fail(
+                    "repositories",
+                    why,
+                    "clone the repository into the org, or correct its name",
+                );
                 findings.push(if is_wanted { finding } else { finding.as_warning() });
             }
         }
