@@ -52,6 +52,19 @@ impl Workspaces for Outside {
         Ok(Vec::new())
     }
 
+    async fn probe(
+        &self,
+        _: &Path,
+        _: &Org,
+        _: &str,
+        _: &Vars,
+        _: Duration,
+        _: bool,
+        _: &CancellationToken,
+    ) -> Result<(), PrepareError> {
+        Ok(())
+    }
+
     async fn guard(&self, _: &Workspace, _: &str, _: &Path, _: &mut Vars) -> Result<()> {
         Ok(())
     }

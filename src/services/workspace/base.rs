@@ -1,12 +1,22 @@
 //! The commit that a new branch starts from.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
 
 use super::git::{self, Git, GitDirs};
 
-const NETWORK_LIMIT: Duration = Duration::from_secs(120);
+const ANSWER_LIMIT: Duration = Duration::from_secs(20);
+const FETCH_LIMIT: Duration = Duration::from_secs(120);
+/// A remote that failed is left alone for ten times as long as the failure took, within these bounds.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+
+/// By repository: until when it is not fetched, and why.
+static PAUSED: Mutex<BTreeMap<PathBuf, (Instant, String)>> = Mutex::new(BTreeMap::new());
 
 pub struct Base {
     pub name: String,
@@ -16,6 +26,30 @@ pub struct Base {
 }
 
 pub async fn find(git: &Git, dirs: &GitDirs, wanted: Option<&str>) -> Result<Base> {
+    let started = Instant::now();
+    let paused = PAUSED.lock().get(&dirs.common).filter(|(until, _)| started < *until).cloned();
+    // With no local copy to start from, the remote is asked in spite of the pause.
+    if let Some((_, why)) = paused
+        && let Ok(base) = look_up(git, dirs, wanted, Some(why)).await
+    {
+        return Ok(base);
+    }
+    let base = look_up(git, dirs, wanted, None).await?;
+    let until = Instant::now() + (started.elapsed() * 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    match &base.fetch_failure {
+        Some(why) => PAUSED.lock().insert(dirs.common.clone(), (until, why.clone())),
+        None => PAUSED.lock().remove(&dirs.common),
+    };
+    Ok(base)
+}
+
+/// With a `known_failure`, the remote is not asked.
+async fn look_up(
+    git: &Git,
+    dirs: &GitDirs,
+    wanted: Option<&str>,
+    known_failure: Option<String>,
+) -> Result<Base> {
     let listed = git.run(&["remote"]).await?;
     let remotes: Vec<_> = listed.lines().collect();
     let usual = remotes.iter().find(|name| **name == "origin").or(remotes.first()).copied();
@@ -24,7 +58,14 @@ pub async fn find(git: &Git, dirs: &GitDirs, wanted: Option<&str>) -> Result<Bas
     let (mut candidates, mut fetch_failure) = (Vec::new(), None);
     if let Some(remote) = remote.filter(|_| wanted != Some("HEAD")) {
         let remote = Remote { git, name: remote };
-        let default = if branch.is_none() { remote.default_branch().await } else { Ok(None) };
+        let default = match known_failure {
+            Some(why) => Err(why),
+            // Asked for a named base too, since it finds a hanging remote sooner than a fetch does.
+            None => remote
+                .default_branch()
+                .await
+                .map(|head| head.filter(|head| branch.is_none_or(|name| name == head.branch))),
+        };
         if let Ok(Some(head)) = &default {
             let name = format!("{}/{}", remote.name, head.branch);
             // A fetch would bring nothing, and costs a second connection.
@@ -76,7 +117,7 @@ struct Remote<'a> {
 impl Remote<'_> {
     /// Asks the remote, because the checkout's `origin/HEAD` is often missing or stale.
     async fn default_branch(&self) -> Result<Option<Head>, String> {
-        let listed = self.call(&["ls-remote", "--symref", "--", self.name, "HEAD"]).await?;
+        let listed = self.call(&["ls-remote", "--symref", "--", self.name, "HEAD"], ANSWER_LIMIT).await?;
         let values = || listed.lines().filter_map(|line| line.strip_suffix("\tHEAD"));
         let commit = values().find(|value| !value.starts_with("ref: ")).map(String::from);
         let branch = values().find_map(|value| value.strip_prefix("ref: refs/heads/"));
@@ -96,16 +137,19 @@ impl Remote<'_> {
         ];
         let refspec = |branch| format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
         if let Some(branch) = branch {
-            match self.call(&[&fetch[..], &["--no-tags", "--", name, &refspec(branch)]].concat()).await {
+            match self
+                .call(&[&fetch[..], &["--no-tags", "--", name, &refspec(branch)]].concat(), FETCH_LIMIT)
+                .await
+            {
                 Err(why) if why.contains("couldn't find remote ref") || why.contains("invalid refspec") => {}
                 result => return result.map(drop),
             }
         }
-        self.call(&[&fetch[..], &["--", name, &refspec("*")]].concat()).await.map(drop)
+        self.call(&[&fetch[..], &["--", name, &refspec("*")]].concat(), FETCH_LIMIT).await.map(drop)
     }
 
-    async fn call(&self, args: &[&str]) -> Result<String, String> {
-        match self.git.spawn(args).output(self.git.limit.min(NETWORK_LIMIT), 64 * 1024).await {
+    async fn call(&self, args: &[&str], limit: Duration) -> Result<String, String> {
+        match self.git.spawn(args).output(self.git.limit.min(limit), 64 * 1024).await {
             Ok(output) if output.succeeded() => Ok(output.stdout),
             Ok(output) => Err(git::error_line(&output)),
             Err(error) => Err(error.to_string()),

@@ -24,6 +24,20 @@ pub trait Workspaces: Send + Sync {
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError>;
 
+    /// Prepares a scratch workspace of one repository as a task's would be, and removes every trace of it.
+    #[allow(dead_code)]
+    #[allow(clippy::too_many_arguments)]
+    async fn probe(
+        &self,
+        workspaces_dir: &Path,
+        org: &Org,
+        repo: &str,
+        vars: &Vars,
+        limit: Duration,
+        with_setup: bool,
+        stop: &CancellationToken,
+    ) -> Result<(), PrepareError>;
+
     /// Writes the git guard into `folder`, points `vars` at it, and notes where the branches are.
     async fn guard(
         &self,
@@ -56,6 +70,19 @@ impl Workspaces for GitWorkspaces {
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
         workspace.prepare(org, vars, limit, stop).await
+    }
+
+    async fn probe(
+        &self,
+        workspaces_dir: &Path,
+        org: &Org,
+        repo: &str,
+        vars: &Vars,
+        limit: Duration,
+        with_setup: bool,
+        stop: &CancellationToken,
+    ) -> Result<(), PrepareError> {
+        super::probe::probe(workspaces_dir, org, repo, vars, limit, with_setup, stop).await
     }
 
     async fn guard(

@@ -1,6 +1,7 @@
 //! Where a task is done: its repositories, a git worktree of each, and what changed there.
 
 mod base;
+pub mod branch;
 mod changes;
 mod checkouts;
 mod commits;
@@ -13,6 +14,7 @@ mod inspect;
 pub mod interface;
 mod plan;
 mod prepare;
+pub mod probe;
 mod record;
 mod removal;
 mod saved;

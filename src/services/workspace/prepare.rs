@@ -42,8 +42,8 @@ impl Workspace {
         limit: Duration,
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
-        let notes = stop.run_until_cancelled(self.check_out(org, vars, limit)).await;
-        let notes = notes.context("it was stopped")??;
+        let notes = self.check_out_until(org, vars, limit, stop).await?;
+
         // Last, because one repository's setup may need its neighbours.
         for tree in self.trees.iter().filter(|tree| !tree.retired) {
             let (commands, folder) = (&org.tasks_in(&tree.repo).setup, record::folder(&self.folder, tree));
@@ -54,6 +54,17 @@ impl Workspace {
             }
         }
         Ok(notes)
+    }
+
+    /// Everything but `setup`.
+    pub(super) async fn check_out_until(
+        &mut self,
+        org: &Org,
+        vars: &Vars,
+        limit: Duration,
+        stop: &CancellationToken,
+    ) -> Result<Vec<String>> {
+        stop.run_until_cancelled(self.check_out(org, vars, limit)).await.context("it was stopped")?
     }
 
     async fn check_out(&mut self, org: &Org, vars: &Vars, limit: Duration) -> Result<Vec<String>> {
@@ -75,6 +86,7 @@ impl Workspace {
             };
             tree.saved = None;
             if tree.branch.is_some() {
+                tree.branch = record.branch.clone().or(tree.branch.take());
                 (tree.base, tree.base_commit) = (record.base.clone(), Some(record.start.clone()));
                 bring_copies(tree, &settings.copy, &mut record, &folder, &mut notes).await?;
             }

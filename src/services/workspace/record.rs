@@ -20,6 +20,8 @@ pub enum Progress {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     pub progress: Progress,
+    /// It differs from the planned name if that clashed with another branch.
+    pub branch: Option<String>,
     pub base: Option<String>,
     /// What changes are measured against: the base commit, or a snapshot with `isolation: none`.
     pub start: String,

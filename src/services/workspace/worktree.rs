@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::base;
 use super::git::{self, Git, GitDirs};
 use super::record::{Progress, Record};
+use super::{base, branch};
 use crate::config::paths;
 use crate::model::Tree;
 
@@ -33,17 +33,23 @@ impl Worktree<'_> {
             if let Some(record) = earlier {
                 return Ok(record);
             }
-            let record = Record { progress: Progress::Created, ..self.start_of_branch(None).await? };
+            let branch = branch::existing(&self.git, self.branch).await?;
+            let start = self.start_of_branch(branch.as_deref().unwrap_or(self.branch), None).await?;
+            let record = Record { progress: Progress::Created, branch, ..start };
             return record.save(self.record_folder).map(|()| record);
         }
 
-        let branch_ref = format!("refs/heads/{}", self.branch);
-        let mut has_branch = matches!(self.git.commits(&[&branch_ref]).await?[..], [Some(_)]);
+        let existing = branch::existing(&self.git, self.branch).await?;
+        let mut has_branch = existing.is_some();
+        let branch = match existing {
+            Some(name) => name,
+            None => branch::free(&self.git, self.branch).await?,
+        };
         if let Some(saved) = self.tree.saved.as_ref().filter(|_| !has_branch) {
-            has_branch = self.git.run(&["branch", "--no-track", self.branch, &saved.tip]).await.is_ok();
+            has_branch = self.git.run(&["branch", "--no-track", &branch, &saved.tip]).await.is_ok();
         }
         let mut record = if has_branch {
-            self.start_of_branch(earlier).await?
+            self.start_of_branch(&branch, earlier).await?
         } else {
             self.fresh_base(&dirs, notes).await?
         };
@@ -51,11 +57,13 @@ impl Worktree<'_> {
             notes.push(format!("{} was gone, and was made again from its branch", path.display()));
         }
         self.set_aside(notes)?;
+        record.branch = Some(branch.clone());
         record.save(self.record_folder)?;
-        self.forget_leftovers(&dirs, &branch_ref);
+        unregister(&dirs, path);
+        let _ = fs::remove_file(dirs.common.join(format!("refs/heads/{branch}.lock")));
         let target = paths::text(path);
-        let place = [target.as_str(), self.branch];
-        let new_branch = ["--no-track", "-b", self.branch, &target, &record.start];
+        let place = [target.as_str(), &branch];
+        let new_branch = ["--no-track", "-b", &branch, &target, &record.start];
         let rest = if has_branch { &place[..] } else { &new_branch[..] };
         self.git.run(&[&["worktree", "add", "--quiet"], rest].concat()).await?;
         if path.join(".gitmodules").is_file() {
@@ -74,23 +82,12 @@ impl Worktree<'_> {
 
     /// Both ways, because in a checkout that was cloned again the old link may lead to another task's index.
     async fn is_linked(&self, dirs: &GitDirs) -> bool {
-        let (path, registrations) = (&self.tree.path, self.registrations(dirs));
+        let (path, registrations) = (&self.tree.path, registrations(dirs, &self.tree.path));
         if !registrations.is_empty() && path.is_dir() && GitDirs::of(path).is_none() {
             // The checkout was moved.
             let _ = self.git.run(&["worktree", "repair", &paths::text(path)]).await;
         }
         GitDirs::of(path).is_some_and(|found| registrations.contains(&found.own))
-    }
-
-    /// The folders in which the repository keeps track of a worktree at this path.
-    fn registrations(&self, dirs: &GitDirs) -> Vec<PathBuf> {
-        let link = paths::real(&self.tree.path).join(".git");
-        let leads_here = |folder: &PathBuf| {
-            git::first_line(&folder.join("gitdir"))
-                .is_some_and(|target| paths::real(&folder.join(target)) == link)
-        };
-        let entries = fs::read_dir(dirs.common.join("worktrees")).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path()).filter(leads_here).collect()
     }
 
     async fn fresh_base(&self, dirs: &GitDirs, notes: &mut Vec<String>) -> Result<Record> {
@@ -105,12 +102,12 @@ impl Worktree<'_> {
     }
 
     /// For a branch that exists. With no other trace of its start, the oldest entry of its reflog has it.
-    async fn start_of_branch(&self, earlier: Option<Record>) -> Result<Record> {
+    async fn start_of_branch(&self, branch: &str, earlier: Option<Record>) -> Result<Record> {
         let remembered = self.tree.base_commit.clone().map(|commit| (self.tree.base.clone(), commit));
         let (base, start) = match earlier.map(|record| (record.base, record.start)).or(remembered) {
             Some(known) => known,
             None => {
-                let branch = format!("refs/heads/{}", self.branch);
+                let branch = format!("refs/heads/{branch}");
                 let mut log =
                     self.git.run(&["rev-list", "--walk-reflogs", &branch, "--"]).await.unwrap_or_default();
                 if log.is_empty() {
@@ -143,12 +140,22 @@ impl Worktree<'_> {
         ));
         Ok(())
     }
+}
 
-    /// Only this tree's: `git worktree prune` would also drop the operator's worktree on an unplugged disk.
-    fn forget_leftovers(&self, dirs: &GitDirs, branch_ref: &str) {
-        for folder in self.registrations(dirs) {
-            let _ = fs::remove_dir_all(folder);
-        }
-        let _ = fs::remove_file(dirs.common.join(format!("{branch_ref}.lock")));
+/// The folders in which the repository keeps track of a worktree at this path.
+fn registrations(dirs: &GitDirs, path: &Path) -> Vec<PathBuf> {
+    let link = paths::real(path).join(".git");
+    let leads_here = |folder: &PathBuf| {
+        git::first_line(&folder.join("gitdir"))
+            .is_some_and(|target| paths::real(&folder.join(target)) == link)
+    };
+    let entries = fs::read_dir(dirs.common.join("worktrees")).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).filter(leads_here).collect()
+}
+
+/// Only this tree's: `git worktree prune` would also drop the operator's worktree on an unplugged disk.
+pub fn unregister(dirs: &GitDirs, path: &Path) {
+    for folder in registrations(dirs, path) {
+        let _ = fs::remove_dir_all(folder);
     }
 }
