@@ -84,11 +84,12 @@ install_test_tools() {
   local packages=()
   command -v bwrap >/dev/null || packages+=(bubblewrap)
   command -v chromedriver >/dev/null || packages+=(chromium chromium-driver fonts-dejavu-core)
+    command -v git-lfs >/dev/null || packages+=(git-lfs)
   command -v openssl >/dev/null || packages+=(openssl)
   has_postgres || packages+=(postgresql)
   install_packages "${packages[@]}"
   [[ $OSTYPE != linux* ]] || require_tools bwrap || exit 1
-  require_tools chromedriver openssl || exit 1
+  require_tools chromedriver git-lfs openssl || exit 1
   has_postgres && return
   echo "PostgreSQL is missing: install it (Debian and Ubuntu: sudo apt install postgresql), or put the folder of its initdb on PATH" >&2
   exit 1

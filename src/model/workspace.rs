@@ -39,9 +39,13 @@ pub struct Tree {
 pub struct Saved {
     /// The branch's last commit.
     pub tip: String,
-    pub since_tip: PathBuf,
-    /// For when the branch's commits are gone.
-    pub since_base: PathBuf,
+    /// Holds the changed files and their list.
+    #[serde(default)]
+    pub folder: Option<PathBuf>,
+    /// The patch that release 0.1.0 saved instead.
+    pub since_tip: Option<PathBuf>,
+    /// Likewise, for when the branch's commits are gone.
+    pub since_base: Option<PathBuf>,
 }
 
 impl Workspace {

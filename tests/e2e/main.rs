@@ -14,6 +14,7 @@ mod budgets;
 mod chaos;
 mod chat;
 mod checks;
+mod clean_up;
 mod credentials;
 mod cycle;
 mod daemon;

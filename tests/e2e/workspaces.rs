@@ -99,3 +99,49 @@ fn a_card_released_again_gets_its_deleted_workspace_back() {
     assert_eq!((card.status().as_str(), card.notes().len()), ("Review", 2));
     assert_eq!(read_file(&first.workspace().join("again.txt")), "again\n");
 }
+
+#[test]
+fn a_branch_called_agent_blocks_no_task() {
+    let world = World::new(Board::Folder);
+    world.site.git(&["branch", "agent"]);
+    let card = world.add(task("Greet"));
+
+    world.once().exits(0);
+
+    let branch = git(world.last_run().workspace(), &["branch", "--show-current"]);
+    assert!(branch.starts_with("agent-greet-"), "{branch}");
+    assert_has(&card.report(), &[&branch, DEFAULT_FILE]);
+}
+
+#[test]
+fn a_session_sees_all_of_a_sparse_partial_shallow_and_encrypted_clone() {
+    let mut world = World::new(Board::Folder);
+    world.site.publish("deep/note.secret", "uhfu\n");
+    world.site.publish(".gitattributes", "*.secret filter=crypt\n");
+    let remote = world.site.remote.clone();
+    git(&remote, &["config", "uploadpack.allowFilter", "true"]);
+    std::fs::remove_dir_all(&world.site.path).unwrap();
+    let (url, path) = (format!("file://{}", remote.display()), world.site.path.to_str().unwrap());
+    git(&remote, &["clone", "-q", "--sparse", "--filter=blob:none", "--depth=1", &url, path]);
+    write_file(&world.site.path.join(".git/crypt/key"), "n-za-m");
+    write_file(
+        &world.site.path.join("bin/crypt"),
+        r#"key=$(cat "$(git rev-parse --git-dir)/crypt/key") && tr a-z "$key""#,
+    );
+    for (key, value) in [("clean", "sh bin/crypt"), ("smudge", "sh bin/crypt"), ("required", "true")] {
+        world.site.git(&["config", &format!("filter.crypt.{key}"), value]);
+    }
+    world.allow_bash();
+    let card = world.add(task("Edit the note"));
+    world
+        .model
+        .script([bash("echo more >>deep/note.secret; git diff --stat >stat.txt"), journal("Edited", "Yes.")]);
+
+    world.once().exits(0);
+
+    let run = world.last_run();
+    assert_eq!(read_file(&run.workspace().join("deep/note.secret")), "hush\nmore\n");
+    assert_has(&read_file(&run.workspace().join("stat.txt")), &["1 file changed, 1 insertion(+)"]);
+    assert_has(&card.report(), &["deep/note.secret"]);
+    assert!(!world.site.path.join("deep").exists());
+}

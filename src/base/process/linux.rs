@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -39,4 +39,26 @@ impl ProcessTable for SystemProcesses {
 /// A short path to a folder, valid while the folder is open.
 pub(super) fn short_path(folder: &File) -> PathBuf {
     format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
+}
+
+/// The id and name of another process that works in `folder`, or has a file there open or mapped.
+/// Only root sees those of other users.
+pub fn user_of(folder: &Path) -> Option<(i32, String)> {
+    let folder = folder.canonicalize().ok()?;
+    let mapped = format!(" {}/", folder.display());
+    let entries = |path: String| std::fs::read_dir(path).into_iter().flatten().flatten();
+    let read = |pid: i32, name: &str| {
+        String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default())
+            .into_owned()
+    };
+    let uses = |pid: &i32| {
+        let mut links = entries(format!("/proc/{pid}/fd"))
+            .map(|entry| entry.path())
+            .chain([format!("/proc/{pid}/cwd").into()]);
+        links.any(|link| link.read_link().is_ok_and(|target| target.starts_with(&folder)))
+            || read(*pid, "maps").contains(&mapped)
+    };
+    let pids = entries("/proc".into()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let pid = pids.filter(|pid| *pid != Pid::this().as_raw()).find(uses)?;
+    Some((pid, read(pid, "comm").trim().to_string()))
 }

@@ -1,26 +1,27 @@
 //! What a task changed: a list of files, and a patch.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::path::Path;
-use std::time::Duration;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::git::{self, Git, GitDirs};
+use super::files::{self, LARGE};
+use super::git::{self, GIT_LIMIT, Git, GitDirs};
+use super::index::{self, Entries, Entry};
 use super::record::{self, Progress, Record};
 use super::snapshot::Snapshot;
 use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::model::{Change, ChangeKind, Workspace};
 
-pub(super) const GIT_LIMIT: Duration = Duration::from_secs(300);
-
 /// One repository's part of the patch: a tree, or a submodule in it.
-pub(super) struct Part {
-    pub git: Git,
-    pub start: String,
-    pub prefix: String,
-    pub hidden: Vec<String>,
+struct Part {
+    git: Git,
+    start: String,
+    prefix: String,
+    hidden: Vec<String>,
 }
 
 impl Workspace {
@@ -48,7 +49,7 @@ impl Workspace {
                 tree.path.display()
             );
             let prefix = self.prefix(tree);
-            let git = Git::new(&tree.path, vars, GIT_LIMIT);
+            let git = tree.git(vars);
             let mut parts = vec![Part { git, start: record.start, prefix, hidden: record.copied }];
             while let Some(part) = parts.pop() {
                 changes.extend(part.write(&folder, patch.as_file()).await?);
@@ -64,12 +65,24 @@ impl Workspace {
 
 impl Part {
     /// `diff-index` is plumbing, which the user's diff settings do not reach.
-    pub async fn write(&self, folder: &Path, patch: &File) -> Result<Vec<Change>> {
+    async fn write(&self, folder: &Path, mut patch: &File) -> Result<Vec<Change>> {
         let snapshot = Snapshot::take(self.git.clone(), folder).await?;
         let hidden: Vec<_> = self.hidden.iter().map(|path| format!(":(exclude,literal){path}")).collect();
         let scope: Vec<_> =
             [self.start.as_str(), "--"].into_iter().chain(hidden.iter().map(String::as_str)).collect();
         let diff = ["diff-index", "--cached", "--no-renames"];
+        let raw = snapshot.git.bytes(&[&diff[..], &["-z", "--raw"], &scope].concat(), &[]).await?;
+        if raw.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut large, mut as_before) = (Vec::new(), Entries::new());
+        for (path, old, kind) in large_changes(&snapshot.git, &raw).await? {
+            let name = format!("{}{}", self.prefix, path.display());
+            writeln!(patch, "# Too large for this patch: {}", name.escape_debug())?;
+            large.push(Change { path: name, kind, added: None, removed: None });
+            as_before.insert(path, old);
+        }
+        snapshot.git.stage(&as_before).await?;
         let listed = snapshot.git.run(&[&diff[..], &["-z", "--raw", "--numstat"], &scope].concat()).await?;
         ensure!(
             listed.len() < git::OUTPUT_LIMIT,
@@ -85,7 +98,7 @@ impl Part {
                 snapshot.git.spawn(&args).output_into(patch.try_clone()?, GIT_LIMIT, 64 * 1024).await?;
             snapshot.git.checked(&args, output)?;
         }
-        Ok(changes)
+        Ok([changes, large].concat())
     }
 
     async fn submodules(&self) -> Result<Vec<Part>> {
@@ -115,11 +128,7 @@ fn parse(listed: &str, prefix: &str) -> Vec<Change> {
     let mut fields = listed.split('\0').peekable();
     let mut changes = Vec::new();
     while let Some(status) = fields.next_if(|field| field.starts_with(':')) {
-        let kind = match status.chars().last() {
-            Some('A') => ChangeKind::Added,
-            Some('D') => ChangeKind::Deleted,
-            _ => ChangeKind::Modified,
-        };
+        let kind = kind(status);
         let path = format!("{prefix}{}", fields.next().unwrap_or_default());
         changes.push(Change { path, kind, added: None, removed: None });
     }
@@ -128,4 +137,47 @@ fn parse(listed: &str, prefix: &str) -> Vec<Change> {
         (change.added, change.removed) = (counts.next().flatten(), counts.next().flatten());
     }
     changes
+}
+
+fn kind(status: &str) -> ChangeKind {
+    match status.chars().last() {
+        Some('A') => ChangeKind::Added,
+        Some('D') => ChangeKind::Deleted,
+        _ => ChangeKind::Modified,
+    }
+}
+
+/// The changes in `raw` with a large file on either side, each with its old entry.
+async fn large_changes(git: &Git, raw: &[u8]) -> Result<Vec<(PathBuf, Entry, ChangeKind)>> {
+    let fields = Vec::from_iter(index::fields(raw));
+    let (mut blobs, mut changes) = (Vec::new(), Vec::new());
+    for [status, path] in fields.as_chunks().0 {
+        let status = String::from_utf8_lossy(status);
+        let words: Vec<_> = status.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, old, new, _] = words[..] else { continue };
+        let sides = [Entry::new(old_mode, old), Entry::new(new_mode, new)];
+        let path = index::path(path);
+        // The snapshot lacks its blob, and a partial clone would ask the remote for it.
+        let is_large = sides[1].is_regular_file() && files::is_large(&git.folder.join(&path));
+        blobs.extend(
+            sides
+                .iter()
+                .filter(|side| !is_large && side.is_regular_file())
+                .map(|side| format!("{}\n", side.id)),
+        );
+        changes.push((path, sides, kind(&status), is_large));
+    }
+    let sizes = git
+        .bytes(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], blobs.concat().as_bytes())
+        .await?;
+    let sizes = String::from_utf8_lossy(&sizes);
+    let sizes = sizes.lines().filter_map(|line| line.split_once(' '));
+    let large: HashSet<_> = sizes
+        .filter(|(_, size)| !size.parse().is_ok_and(|size: u64| size <= LARGE))
+        .map(|(id, _)| id)
+        .collect();
+    changes.retain(|(_, sides, _, is_large)| {
+        *is_large || sides.iter().any(|side| large.contains(side.id.as_str()))
+    });
+    Ok(changes.into_iter().map(|(path, [old, _], kind, _)| (path, old, kind)).collect())
 }

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::changes::GIT_LIMIT;
-use super::git::Git;
+use super::git::{GIT_LIMIT, Git};
 use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::config::FILE_LIMIT;

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
-use super::changes::GIT_LIMIT;
-use super::git::{self, Git};
+use super::git;
 use super::record::{self, Record};
 use super::snapshot::Snapshot;
 use crate::base::process::Vars;
@@ -25,7 +24,7 @@ impl Workspace {
     pub async fn contents(&self, vars: &Vars) -> Result<Contents> {
         let mut files = BTreeMap::new();
         for tree in self.trees.iter().filter(|tree| !tree.retired) {
-            let git = Git::new(&tree.path, vars, GIT_LIMIT);
+            let git = tree.git(vars);
             let snapshot = Snapshot::take(git, &record::folder(&self.folder, tree)).await?;
             let listed = snapshot.git.run(&["ls-files", "--stage", "-z"]).await?;
             ensure!(listed.len() < git::OUTPUT_LIMIT, "{} has too many files to list", tree.path.display());

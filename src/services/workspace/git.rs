@@ -1,21 +1,24 @@
 //! Runs `git` unattended, and finds a repository's own folders without it.
 
 use std::collections::BTreeMap;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-use crate::base::process::{Output, Spawn, Vars};
+use crate::base::process::{Exit, Output, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
 use crate::config::paths;
 
+pub const GIT_LIMIT: Duration = Duration::from_secs(300);
 pub const OUTPUT_LIMIT: usize = 32 << 20;
-/// No hook and no background process runs on the worker's behalf.
-const SETTINGS: [&str; 6] = [
+/// No hook and no background process runs on the worker's behalf, and large files are read as streams.
+const SETTINGS: [&str; 7] = [
+    "core.bigFileThreshold=10m",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
@@ -23,6 +26,7 @@ const SETTINGS: [&str; 6] = [
     "gc.auto=0",
     "maintenance.auto=false",
 ];
+const BYTES_LIMIT: u64 = 256 << 20;
 const UNATTENDED: [(&str, &str); 6] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_ASKPASS", ""),
@@ -60,6 +64,42 @@ impl Git {
 
     pub async fn run(&self, args: &[&str]) -> Result<String> {
         self.checked(args, self.spawn(args).output(self.limit, OUTPUT_LIMIT).await?)
+    }
+
+    /// For paths and contents, which need not be text.
+    pub async fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let (output, bytes) = self.exchange(args, input).await?;
+        self.checked(args, output).map(|_| bytes)
+    }
+
+    /// As `bytes`, and the caller judges the exit.
+    pub async fn exchange(&self, args: &[&str], input: &[u8]) -> Result<(Output, Vec<u8>)> {
+        let (mut stdin, mut stdout, mut stderr) =
+            (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        stdin.write_all(input).and_then(|()| stdin.rewind())?;
+        let mut group =
+            self.spawn(args).start(stdin.into(), stdout.try_clone()?.into(), stderr.try_clone()?.into())?;
+        let exit = match tokio::time::timeout(self.limit, group.child.wait()).await {
+            Ok(status) => Exit::from(status?),
+            Err(_) => Exit::TimedOut(self.limit),
+        };
+        drop(group);
+        ensure!(
+            stdout.metadata()?.len() <= BYTES_LIMIT,
+            "{} has too many files to list",
+            self.folder.display()
+        );
+        let (mut bytes, mut errors) = (Vec::new(), Vec::new());
+        stdout.rewind().and_then(|()| stdout.read_to_end(&mut bytes))?;
+        stderr.rewind().and_then(|()| stderr.take(64 * 1024).read_to_end(&mut errors))?;
+        let stderr = String::from_utf8_lossy(&errors).into_owned();
+        Ok((Output { exit, stdout: String::new(), both: stderr.clone(), stderr }, bytes))
+    }
+
+    pub fn with(&self, settings: &BTreeMap<String, String>) -> Git {
+        let mut git = self.clone();
+        settings.iter().for_each(|(key, value)| add_setting(&mut git.vars, key, value));
+        git
     }
 
     pub fn checked(&self, args: &[&str], output: Output) -> Result<String> {
@@ -132,4 +172,12 @@ impl GitDirs {
 
 pub fn first_line(path: &Path) -> Option<String> {
     file::read_text(path, 16 * 1024).ok()?.lines().next().map(String::from)
+}
+
+/// After those that the operator's environment has.
+pub fn add_setting(vars: &mut Vars, key: &str, value: &str) {
+    let count: u64 = vars.get("GIT_CONFIG_COUNT").and_then(|count| count.trim().parse().ok()).unwrap_or(0);
+    vars.set(&format!("GIT_CONFIG_KEY_{count}"), key);
+    vars.set(&format!("GIT_CONFIG_VALUE_{count}"), value);
+    vars.set("GIT_CONFIG_COUNT", count.saturating_add(1).to_string());
 }

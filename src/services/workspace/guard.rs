@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::git::GitDirs;
+use super::git::{GitDirs, add_setting};
 use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::config::{FILE_LIMIT, paths};
@@ -35,6 +35,7 @@ done
 impl Workspace {
     /// Writes the guard into `folder`. It holds for the processes that get `vars`; no repository is changed.
     pub fn guard(&self, folder: &Path, vars: &mut Vars) -> Result<()> {
+        self.trees.iter().skip(1).for_each(|tree| tree.export_filters(vars));
         self.write_guard(folder, vars)
             .with_context(|| format!("cannot write the git guard in {}", folder.display()))
     }
@@ -86,14 +87,6 @@ fn settings(hooks: &Path, own_settings: &str) -> String {
         text += &format!("[remote \"{name}\"]\ntagOpt = --no-tags\n{forget}pushurl = \"{NOWHERE}\"\n");
     }
     text
-}
-
-/// After those that the operator's environment has.
-fn add_setting(vars: &mut Vars, key: &str, value: &str) {
-    let count: u64 = vars.get("GIT_CONFIG_COUNT").and_then(|count| count.trim().parse().ok()).unwrap_or(0);
-    vars.set(&format!("GIT_CONFIG_KEY_{count}"), key);
-    vars.set(&format!("GIT_CONFIG_VALUE_{count}"), value);
-    vars.set("GIT_CONFIG_COUNT", count.saturating_add(1).to_string());
 }
 
 fn escaped(text: &str, special: &str) -> String {

@@ -93,6 +93,7 @@ impl Workspaces for GitWorkspaces {
         vars: &mut Vars,
     ) -> Result<()> {
         workspace.watch_commits(claim_id, vars).await?;
+        workspace.watch_attachments()?;
         workspace.guard(folder, vars)
     }
 
@@ -102,7 +103,11 @@ impl Workspaces for GitWorkspaces {
         claim_id: &str,
         vars: &Vars,
     ) -> Result<Vec<String>> {
-        workspace.commits_by_session(claim_id, vars).await
+        let commits = workspace.commits_by_session(claim_id, vars).await?;
+        if let Err(error) = workspace.compare_attachments() {
+            tracing::warn!("{error:#}");
+        }
+        Ok(commits)
     }
 
     async fn changes(&self, workspace: &Workspace, vars: &Vars, patch: &Path) -> Result<Vec<Change>> {

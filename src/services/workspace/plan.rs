@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Workplace;
-use super::git::GitDirs;
+use super::git::{self, GIT_LIMIT, Git, GitDirs};
+use super::record::{self, Record};
 use crate::base::process::Vars;
 use crate::base::text::words;
 use crate::config::task_settings::Isolation;
@@ -57,7 +58,25 @@ impl Tree {
         self.branch.as_ref().and_then(|_| GitDirs::of(&self.checkout)).map(|dirs| dirs.common)
     }
 
+    /// Git in this tree.
+    pub(super) fn git(&self, vars: &Vars) -> Git {
+        let mut git = Git::new(&self.path, vars, GIT_LIMIT);
+        self.export_filters(&mut git.vars);
+        git
+    }
+
+    pub(super) fn export_filters(&self, vars: &mut Vars) {
+        let workspace = self.path.parent().filter(|_| self.branch.is_some());
+        let record = workspace.and_then(|workspace| Record::load(&record::folder(workspace, self)));
+        record
+            .iter()
+            .flat_map(|record| &record.filters)
+            .for_each(|(key, value)| git::add_setting(vars, key, value));
+    }
+
     pub fn export(&self, vars: &mut Vars) {
+        self.export_filters(vars);
+
         vars.set("AGENT_WORKER_WORKSPACE", paths::text(&self.path));
         vars.set("AGENT_WORKER_CHECKOUT", paths::text(&self.checkout));
         for (name, value) in [("AGENT_WORKER_BRANCH", &self.branch), ("AGENT_WORKER_BASE", &self.base)] {

@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::copy;
 use super::git::Git;
+use super::made::Maker;
 use super::record::{self, Progress, Record};
 use super::snapshot::Snapshot;
 use super::worktree::Worktree;
+use super::{copy, restore};
 use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, fence, secrets};
-use crate::config::{Org, paths};
+use crate::config::Org;
 use crate::model::{Tree, Workspace};
 
 const SETUP_OUTPUT: usize = 1500;
@@ -49,7 +50,8 @@ impl Workspace {
             let (commands, folder) = (&org.tasks_in(&tree.repo).setup, record::folder(&self.folder, tree));
             let record = Record::load(&folder).context("the workspace's record cannot be read")?;
             if record.progress != Progress::SetUp && !commands.is_empty() {
-                set_up(tree, commands, vars, limit, stop).await?;
+                let set_up = self.noting_files(Maker::Setup, set_up(tree, commands, vars, limit, stop));
+                restore::keeping_restored(&tree.path, record.restored.as_deref(), set_up).await??;
                 Record { progress: Progress::SetUp, ..record }.save(&folder)?;
             }
         }
@@ -78,7 +80,7 @@ impl Workspace {
             let mut record = match &tree.branch {
                 Some(branch) => {
                     let wanted_base = settings.base.as_deref();
-                    Worktree { tree, branch, wanted_base, record_folder: &folder, git }
+                    Worktree { tree, branch, wanted_base, copy: &settings.copy, record_folder: &folder, git }
                         .ensure(&mut notes)
                         .await?
                 }
@@ -88,7 +90,7 @@ impl Workspace {
             if tree.branch.is_some() {
                 tree.branch = record.branch.clone().or(tree.branch.take());
                 (tree.base, tree.base_commit) = (record.base.clone(), Some(record.start.clone()));
-                bring_copies(tree, &settings.copy, &mut record, &folder, &mut notes).await?;
+                copy::bring_all(tree, &settings.copy, &mut record, &folder, &mut notes).await?;
             }
         }
         Ok(notes)
@@ -103,45 +105,6 @@ async fn in_place(git: Git, folder: &Path) -> Result<Record> {
     let start = Snapshot::keep(git, folder).await?;
     let record = Record { progress: Progress::Created, start, ..Record::default() };
     record.save(folder).map(|()| record)
-}
-
-async fn bring_copies(
-    tree: &Tree,
-    wanted: &[String],
-    record: &mut Record,
-    folder: &Path,
-    notes: &mut Vec<String>,
-) -> Result<()> {
-    let mut names = Vec::new();
-    for name in wanted {
-        if tree.checkout.join(name).exists() {
-            names.extend(copy::missing(tree, Path::new(name)));
-        } else {
-            notes.push(format!(
-                "`{name}` was not copied, because {} has no such file",
-                tree.checkout.display()
-            ));
-        }
-    }
-    names.sort();
-    names.dedup_by(|later, earlier| later.starts_with(earlier));
-    if names.is_empty() {
-        return Ok(());
-    }
-    // Stored first: after a crash, a secret that arrived unlisted would reach the patch.
-    record.copied.extend(names.iter().map(|name| paths::text(name)));
-    record.copied.sort();
-    record.copied.dedup();
-    record.save(folder)?;
-    let (tree, folder) = (tree.clone(), folder.to_path_buf());
-    let failures = tokio::task::spawn_blocking(move || {
-        let failures = names.iter().filter_map(|name| Some((name, copy::bring(&tree, name, &folder).err()?)));
-        failures
-            .map(|(name, error)| format!("`{}` was not copied: {error}", name.display()))
-            .collect::<Vec<_>>()
-    });
-    notes.extend(failures.await?);
-    Ok(())
 }
 
 async fn set_up(

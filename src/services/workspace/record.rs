@@ -1,5 +1,6 @@
 //! How far a tree's preparation got, kept beside it so that it outlives a crash.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -7,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text::file;
 use crate::model::Tree;
+
+/// In a workspace, beside its trees.
+pub const OWN_FOLDER: &str = ".agent-worker";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Progress {
@@ -27,12 +31,17 @@ pub struct Record {
     pub start: String,
     /// What `copy` brought, which no patch may show.
     pub copied: Vec<String>,
+    /// The folder of saved work that was put back.
+    pub restored: Option<PathBuf>,
+    /// The git settings that make the repository's filters work in this worktree.
+    #[serde(default)]
+    pub filters: BTreeMap<String, String>,
 }
 
 /// The worker's own folder for one tree.
 pub fn folder(workspace: &Path, tree: &Tree) -> PathBuf {
     workspace
-        .join(".agent-worker")
+        .join(OWN_FOLDER)
         .join(if tree.branch.is_some() { "worktree" } else { "in-place" })
         .join(&tree.repo)
 }

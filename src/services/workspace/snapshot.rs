@@ -1,19 +1,25 @@
 //! A working tree's files, staged in an index and an object store of the worker's own.
 
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use tokio::task::spawn_blocking;
+
+use super::files;
 use super::git::{self, Git, GitDirs};
+use super::index::{self, Entries, Entry};
 use crate::base::process::Exit;
 use crate::base::text::file;
 use crate::config::paths;
 
 /// It writes nothing in the repository, so it does not need the repository's lock.
 pub struct Snapshot {
-    /// Sees the staged files as its index.
+    /// Sees the staged files as its index. Of a large file that changed it has the hash, but not the content.
     pub git: Git,
     scratch: TempDir,
 }
@@ -42,8 +48,10 @@ impl Snapshot {
         git.vars.set("GIT_INDEX_FILE", paths::text(&index));
         git.vars.set("GIT_OBJECT_DIRECTORY", paths::text(&objects));
 
-        let args = ["add", "--all", "--ignore-errors"];
-        let output = git.spawn(&args).output(git.limit, 64 * 1024).await?;
+        let large = large_files(&git).await?;
+        let args = ["add", "--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let (output, _) = git.exchange(&args, &index::input(":(exclude,literal)", large.keys())).await?;
+
         if output.exit == Exit::Code(1) {
             // One unreadable file, or a nested repository with no commit, must not fail the whole patch.
             tracing::warn!(
@@ -54,6 +62,7 @@ impl Snapshot {
         } else {
             git.checked(&args, output)?;
         }
+        git.stage(&large).await?;
         Ok(Snapshot { git, scratch })
     }
 
@@ -62,7 +71,7 @@ impl Snapshot {
         let kept = folder.join("objects");
         let _ = fs::remove_dir_all(&kept);
         let snapshot = Snapshot::take(git, folder).await?;
-        let tree = snapshot.git.run(&["write-tree"]).await?;
+        let tree = snapshot.git.run(&["write-tree", "--missing-ok"]).await?;
         fs::rename(snapshot.scratch.path().join("objects"), &kept)
             .with_context(|| format!("cannot write {}", kept.display()))?;
         Ok(tree.trim().to_string())
@@ -74,4 +83,28 @@ fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
     let Ok(found) = from.metadata() else { return Ok(()) };
     fs::copy(from, to)?;
     File::open(to)?.set_modified(found.modified()?)
+}
+
+async fn large_files(git: &Git) -> Result<Entries> {
+    let mut paths =
+        git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"], &[]).await?;
+    let folder = git.folder.clone();
+    let paths = spawn_blocking(move || {
+        paths.retain(|path| files::is_large(&folder.join(path)));
+        paths
+    })
+    .await?;
+    let mut large = Entries::new();
+    for path in paths {
+        // It reads a name on each line, and quotes let a name hold any byte.
+        let quoted: String = path.as_os_str().as_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
+        let hashed = git
+            .bytes(&["hash-object", "--no-filters", "--stdin-paths"], format!("\"{quoted}\"\n").as_bytes())
+            .await;
+        // One that cannot be read is left for `git add` to report.
+        let (Ok(id), Ok(found)) = (hashed, git.folder.join(&path).metadata()) else { continue };
+        let mode = if found.mode() & 0o100 == 0 { "100644" } else { "100755" };
+        large.insert(path, Entry::new(mode, String::from_utf8_lossy(&id).trim()));
+    }
+    Ok(large)
 }

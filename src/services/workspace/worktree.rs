@@ -1,13 +1,15 @@
 //! Makes a tree's git worktree, or finds it again.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::filters::Filters;
 use super::git::{self, Git, GitDirs};
 use super::record::{Progress, Record};
-use super::{base, branch};
+use super::{base, branch, copy, ignores, made};
 use crate::config::paths;
 use crate::model::Tree;
 
@@ -15,6 +17,7 @@ pub struct Worktree<'a> {
     pub tree: &'a Tree,
     pub branch: &'a str,
     pub wanted_base: Option<&'a str>,
+    pub copy: &'a [String],
     pub record_folder: &'a Path,
     /// Runs in the operator's checkout.
     pub git: Git,
@@ -65,19 +68,53 @@ impl Worktree<'_> {
         let place = [target.as_str(), &branch];
         let new_branch = ["--no-track", "-b", &branch, &target, &record.start];
         let rest = if has_branch { &place[..] } else { &new_branch[..] };
-        self.git.run(&[&["worktree", "add", "--quiet"], rest].concat()).await?;
-        if path.join(".gitmodules").is_file() {
-            let inside = Git::new(path, &self.git.vars, self.git.limit);
-            if let Err(error) = inside.run(&["submodule", "update", "--quiet", "--init", "--recursive"]).await
-            {
-                notes.push(format!("the submodules of {} are incomplete: {error}", self.tree.repo));
-            }
-        }
-        if let Some(saved) = &self.tree.saved {
-            notes.extend(saved.restore(&Git::new(path, &self.git.vars, self.git.limit), has_branch).await);
-        }
+        // A worktree would otherwise take over the patterns of a sparse checkout.
+        let whole = self.git.with(&[("core.sparseCheckout".into(), "false".into())].into());
+        whole.run(&[&["worktree", "add", "--quiet", "--no-checkout"], rest].concat()).await?;
+        ignores::remember(&self.git, &dirs, self.record_folder).await?;
+        self.fill(&mut record, has_branch, notes).await?;
         record.progress = Progress::Created;
         record.save(self.record_folder).map(|()| record)
+    }
+
+    /// Brings the files into an empty worktree: the commit's, the submodules' and the saved work.
+    async fn fill(&self, record: &mut Record, has_commits: bool, notes: &mut Vec<String>) -> Result<()> {
+        let (tree, git) = (self.tree, Git::new(&self.tree.path, &self.git.vars, self.git.limit));
+        if let Some(settings) =
+            GitDirs::of(&tree.path).map(|dirs| dirs.own.join("config.worktree")).filter(|file| file.exists())
+        {
+            git.run(&["config", "--file", &paths::text(&settings), "core.sparseCheckout", "false"]).await?;
+        }
+        let (filters, head) = (Filters::of(&git).await, git.entries("HEAD").await?);
+        filters.switched_off(&git).run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
+        if tree.path.join(".gitmodules").is_file()
+            && let Err(error) = git.run(&["submodule", "update", "--quiet", "--init", "--recursive"]).await
+        {
+            notes.push(format!("the submodules of {} are incomplete: {error}", tree.repo));
+        }
+        if !filters.is_empty() {
+            // A filter may need what `copy` brings. Saved work of the same name must not be hidden as a copy.
+
+            let saved = tree.saved.as_ref();
+            let wanted = Vec::from_iter(
+                self.copy.iter().filter(|name| !saved.is_some_and(|saved| saved.has(name))).cloned(),
+            );
+            copy::bring_all(tree, &wanted, record, self.record_folder, &mut Vec::new()).await?;
+            let replaced = match saved.filter(|_| has_commits) {
+                Some(saved) => saved.replaces(&head).await,
+                None => HashSet::new(),
+            };
+            record.filters = filters.smudge(tree, &git, &head, &replaced, notes).await?;
+        }
+        made::note_checkout(&tree.path, head.clone()).await?;
+        if let Some(saved) = &tree.saved {
+            record.restored = saved.folder.clone();
+
+            notes.extend(
+                saved.restore(&git.with(&record.filters), &head, has_commits, self.record_folder).await,
+            );
+        }
+        Ok(())
     }
 
     /// Both ways, because in a checkout that was cloned again the old link may lead to another task's index.

@@ -95,7 +95,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
         Depth::Routine => TaskFiles::found(context, |db| tasks::with_worktree(db, org))?,
         _ => TaskFiles::found(context, |db| tasks::unclaimed(db, org))?,
     };
-    all.retain(|work| depth != Depth::Poll || work.workspace.kept.is_none());
+    all.retain(|work| depth != Depth::Poll || work.is_worth_a_try());
     let done = done_cards(context, &all).await.unwrap_or_else(|error| {
         report.failures.push(format!("{org}: cannot find the Done cards: {error:#}"));
         HashSet::new()

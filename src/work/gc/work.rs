@@ -3,18 +3,21 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
 use super::{Item, State};
 use crate::base::clock::Time;
+use crate::base::process::linux;
 use crate::config::schema::Stage;
 use crate::model::{Task, Workspace};
 use crate::run::Context;
 use crate::services::runner::claude::cache;
-use crate::services::workspace;
+use crate::services::workspace::{self, Listing};
 use crate::store::folder::{RunFolder, StateFolder};
 use crate::store::{Db, runs, space, tasks};
+
+const IN_USE: &str = "it is in use";
 
 pub struct TaskFiles<'a> {
     context: &'a Context,
@@ -63,38 +66,92 @@ impl<'a> TaskFiles<'a> {
         Ok(board.card(&self.task.id).await?.map_or(if_gone, |card| card.stage == Some(Stage::Done)))
     }
 
-    /// Saves the patches and removes the workspace, or notes why it stays.
+    /// Saves the work and removes the workspace, or notes why it stays.
     pub async fn save_and_remove(&mut self) -> Result<Option<Item>> {
-        let mut saved = self.workspace.clone();
-        if saved.folder.exists() {
-            let folder = self.folders().last().context("the task has no run")?;
-            let vars = self.context.config.child_vars(self.context.org())?;
-            if let Err(error) = saved.save(&vars, &folder.saved(), &folder.final_patch()).await {
-                let reason = format!("{error:#}");
-                if self.workspace.kept.as_ref() != Some(&reason) {
-                    tracing::warn!("{} stays, though its card is Done: {reason}", saved.folder.display());
-                    self.change(Workspace { kept: Some(reason), ..self.workspace.clone() }, || Ok(()))?;
-                }
-                return Ok(None);
-            }
-        }
-        // Where the patches are is stored before anything is removed.
+        let (saved, listing) = match self.save().await {
+            Ok(saved) => saved,
+            Err(error) => return self.keep(&error),
+        };
+        // Where the work is saved is stored before anything is removed.
         if !self.is_done(false).await? || !self.change(saved, || Ok(()))? {
             return Ok(None);
         }
         let freed = self.workspace_item(State::Freed).await?;
+        if let Err(error) = self.check_unchanged(&listing).await {
+            return self.keep(&error);
+        }
         if !self.remove(self.workspace.clone(), &[]).await? {
             return Ok(None);
         }
         tracing::info!(
-            "{}: saved the patch of {}, which is Done, and removed its workspace",
+            "{}: saved the work of {}, which is Done, and removed its workspace",
             self.task.org,
             self.task.id
         );
+        let (workspace, folders) = (self.workspace.clone(), Vec::from_iter(self.folders()));
+        spawn_blocking(move || drop_twins(&workspace, &folders)).await??;
         Ok(freed)
     }
 
+    /// Whether the reason for which it stays can pass by itself.
+    pub fn is_worth_a_try(&self) -> bool {
+        self.workspace.kept.as_ref().is_none_or(|reason| reason.starts_with(IN_USE))
+    }
+
+    async fn save(&self) -> Result<(Workspace, Listing)> {
+        let mut saved = self.workspace.clone();
+        if !saved.folder.exists() {
+            return Ok((saved, Listing::new()));
+        }
+        self.check_unused().await?;
+        let folder = self.folders().last().context("the task has no run")?;
+        let (vars, listing) = (self.context.config.child_vars(self.context.org())?, saved.listing().await?);
+        saved.save(&listing, &vars, &folder.saved(), &folder.final_patch()).await?;
+        Ok((saved, listing))
+    }
+
+    fn keep(&mut self, error: &anyhow::Error) -> Result<Option<Item>> {
+        let reason = format!("{error:#}");
+        if self.workspace.kept.as_ref() != Some(&reason) {
+            tracing::warn!("{} stays, though its card is Done: {reason}", self.workspace.folder.display());
+            self.change(Workspace { kept: Some(reason), ..self.workspace.clone() }, || Ok(()))?;
+        }
+        Ok(None)
+    }
+
+    async fn check_unused(&self) -> Result<()> {
+        if !self.workspace.has_worktree() || !self.workspace.folder.exists() {
+            return Ok(());
+        }
+        let unfinished = self.context.store().read(|db| runs::with_unfinished_after(db, &self.task.org))?;
+        ensure!(!unfinished.iter().any(|run| run.subject == self.task.id), "{IN_USE}: `after` has not ended");
+        let (folder, processes) = (self.workspace.folder.clone(), self.context.shared.processes.clone());
+        let last_run = self.runs.last().map(|(id, _)| id.clone());
+        spawn_blocking(move || {
+            if let Some((pid, name)) = linux::user_of(&folder) {
+                bail!("{IN_USE}: process {pid} ({name}) works there");
+            }
+            match last_run.and_then(|id| processes.marked(&id).pop()) {
+                Some(pid) => bail!("{IN_USE}: process {pid} of its last run is still alive"),
+                None => Ok(()),
+            }
+        })
+        .await?
+    }
+
+    async fn check_unchanged(&self, listing: &Listing) -> Result<()> {
+        self.check_unused().await?;
+        ensure!(
+            self.workspace.listing().await? == *listing,
+            "{IN_USE}: its files changed while they were saved"
+        );
+        Ok(())
+    }
+
     pub async fn discard(&mut self) -> Result<Vec<Item>> {
+        self.check_unused()
+            .await
+            .with_context(|| format!("{} was not removed", self.workspace.folder.display()))?;
         let freed = self.items(State::Freed).await?;
         let mut emptied = self.workspace.clone();
         emptied.trees.iter_mut().for_each(|tree| tree.saved = None);
@@ -163,4 +220,13 @@ impl<'a> TaskFiles<'a> {
         }
         Ok(is_free)
     }
+}
+
+/// Removes what a save has made redundant.
+fn drop_twins(workspace: &Workspace, runs: &[RunFolder]) -> Result<()> {
+    if let Some(last) = runs.last().filter(|last| workspace::same_file(&last.patch(), &last.final_patch())) {
+        fs::File::open(last.patch())?.sync_all()?;
+        fs::remove_file(last.final_patch())?;
+    }
+    workspace.drop_earlier_copies(&Vec::from_iter(runs.iter().map(RunFolder::saved)))
 }

@@ -12,6 +12,7 @@ use crate::model::{Check, CheckResult, Ending, Run, Task, Workspace};
 use crate::run::attention::questions;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, RunHandle};
+use crate::services::workspace::Maker;
 use crate::store::{inbox, runs, tasks};
 
 const OUTPUT_LIMIT: usize = 12_000;
@@ -147,7 +148,10 @@ impl<'a> Checker<'a> {
         let limit = self.task.settings(self.context.org()).check_timeout;
         let before = self.workspace.contents(&self.spawn.vars).await;
         let limit = limit.min(self.deadline.saturating_duration_since(Instant::now()));
-        let output = self.handle.output(&self.spawn, limit, OUTPUT_LIMIT).await;
+        let output = self
+            .workspace
+            .noting_files(Maker::Check, self.handle.output(&self.spawn, limit, OUTPUT_LIMIT))
+            .await;
         match (before, self.workspace.contents(&self.spawn.vars).await) {
             (Ok(before), Ok(after)) => {
                 let left = &mut run.check.get_or_insert_default().left_behind;

@@ -1,6 +1,8 @@
 //! Tests of workspaces, with real git.
 
 mod changes;
+mod clean_up;
 mod naming;
 mod prepare;
+mod repositories;
 mod scene;

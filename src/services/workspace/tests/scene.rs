@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::base::process::{Spawn, Vars};
 use crate::config::{Config, Org, paths};
 use crate::model::Workspace;
-use crate::services::workspace::{PrepareError, resolve};
+use crate::services::workspace::{PrepareError, empty_bin, resolve};
 
 pub const LIMIT: Duration = Duration::from_secs(60);
 
@@ -63,6 +63,23 @@ impl Scene {
         let mut workspace = self.plan("t", repos);
         let notes = workspace.prepare(&self.org, &self.vars, LIMIT, &Default::default()).await?;
         Ok((workspace, notes))
+    }
+
+    /// Saves the work and removes the workspace, or returns why it stays.
+    pub async fn clean_up(&self, workspace: &mut Workspace) -> Result<(), String> {
+        let target = self.path(&format!("saved-{}", uuid::Uuid::new_v4()));
+        let listing = workspace.listing().await.unwrap();
+        let saved = workspace.save(&listing, &self.vars, &target, &target.join("patch")).await;
+        saved.map_err(|error| format!("{error:#}"))?;
+        workspace.move_to_bin().unwrap();
+        empty_bin(workspace.folder.parent().unwrap()).unwrap();
+        assert!(!workspace.folder.exists());
+        Ok(())
+    }
+
+    /// Returns the notes.
+    pub async fn prepare_again(&self, workspace: &mut Workspace) -> Vec<String> {
+        workspace.prepare(&self.org, &self.vars, LIMIT, &Default::default()).await.unwrap()
     }
 
     pub async fn changes(&self, workspace: &Workspace) -> Vec<String> {
