@@ -11,8 +11,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
+use super::blocking;
 use super::process::socket::{Line, Lines};
-use super::text::{secrets, words};
+use super::text::{json, secrets, words};
 
 const MESSAGE_LIMIT: usize = 8 << 20;
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -96,8 +97,11 @@ async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
     let error = |id: &Value, code: i32, message: String| json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}});
     let request: Value = match line {
         Line::Whole(bytes) if bytes.trim_ascii().is_empty() => return None,
-        Line::Whole(bytes) => match serde_json::from_slice(&bytes) {
-            Ok(request) => request,
+        Line::Whole(bytes) => match blocking::if_large(bytes.len(), move || json::parse(&bytes)).await {
+            Ok((request, true)) => request,
+            Ok((part, false)) => {
+                return Some(error(&part["id"], -32600, "the message holds too many values".into()));
+            }
             Err(cause) => return Some(error(&Value::Null, -32700, cause.to_string())),
         },
         Line::TooLong(_) => {

@@ -1,5 +1,6 @@
 //! General helpers that do not depend on tasks or boards.
 
+pub mod blocking;
 pub mod clock;
 pub mod http;
 pub mod keyed_locks;

@@ -2,6 +2,8 @@
 
 pub mod approval;
 pub mod budget;
+pub mod copied_secrets;
+pub mod credentials;
 mod dashboard;
 mod disk;
 pub mod environment;

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::approval::{Approval, Mode};
-use super::paths;
 use super::table::{Read, Table};
 use super::yaml::Node;
+use super::{Fixable, paths};
+use crate::base::process::Vars;
+use crate::base::text::{secret_values, secrets};
 
 pub const ENGINES: [&str; 6] = ["memory", "interpretation", "epistemic", "action-gate", "goals", "curiosity"];
 const PERMISSION_MODES: [&str; 7] =
@@ -114,6 +116,7 @@ fn mcp_server(servers: &Table, name: &str, node: &Node) -> Read<McpServer> {
     if server.command.is_some() == server.url.is_some() {
         return Err(servers.problem(name, "a server needs `command` or `url`", "give exactly one of them"));
     }
+    server.register_secrets(&Vars::default());
     Ok(server)
 }
 
@@ -124,4 +127,41 @@ fn text_map(table: &Table) -> Read<BTreeMap<String, String>> {
         _ => Some(Err(table.problem(key, "expected one value", "put quotes around it"))),
     };
     table.entries().iter().filter_map(entry).collect()
+}
+
+impl McpServer {
+    /// Tells the masker about those in its variables, headers, address and arguments.
+    pub fn register_secrets(&self, vars: &Vars) {
+        let named = self.env.iter().chain(&self.headers).map(|(name, value)| (name.as_str(), value));
+        let flags =
+            self.args.iter().map(|flag| if flag.starts_with('-') && !flag.contains('=') { flag } else { "" });
+        let arguments = std::iter::once("").chain(flags).zip(&self.args);
+        for (name, typed) in named.chain(arguments).chain(self.url.iter().map(|url| ("", url))) {
+            let Ok(value) = expand(typed, vars) else { continue };
+            // An argument can be a header: `Authorization: Bearer …`.
+            let (inner_name, inner) = value.split_once(": ").unwrap_or_default();
+            let found = [(name, value.as_str()), (inner_name, inner)]
+                .map(|(name, value)| secret_values::in_variable(name, value));
+            found.iter().flatten().for_each(|secret| secrets::register(secret));
+        }
+    }
+}
+
+/// `${NAME}` and `${NAME:-default}`.
+pub fn expand(mut text: &str, vars: &Vars) -> Result<String, Fixable> {
+    let mut expanded = String::new();
+    while let Some((before, (inside, after))) =
+        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let (name, default) =
+            inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        let fix = "add it to the `env` file, or to the org's `env_file` if it is a Notion token or a webhook";
+        let value = vars
+            .get(name)
+            .or(default)
+            .ok_or_else(|| Fixable::new(format!("{name} is not set for this org"), fix))?;
+        expanded.extend([before, value]);
+        text = after;
+    }
+    Ok(expanded + text)
 }

@@ -1,9 +1,12 @@
 //! `config.yaml`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
 
 use super::budget::Budget;
+use super::credentials::{self, Credentials};
 use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
 use super::notify::NotifySettings;
@@ -11,10 +14,10 @@ use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
 use super::values::{MOST_SESSIONS, base_url, program, timezone};
-use super::{FILE_LIMIT, NotionSettings, Org, Problem, environment, paths, yaml};
+use super::{FILE_LIMIT, NotionSettings, Org, Problem, copied_secrets, environment, paths, yaml};
 use crate::base::clock::Tz;
 use crate::base::process::Vars;
-use crate::base::text::{file, secrets};
+use crate::base::text::{file, secret_values, secrets};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -42,12 +45,21 @@ pub struct Config {
     pub postgres: PostgresSettings,
     /// The variables of the `env` file, overridden by those of the process.
     pub vars: Vars,
+    pub credentials: Credentials,
+    /// The names of those `vars` that hold a credential of the worker's, named in the configuration or not.
+    pub withheld: BTreeSet<String>,
     pub warnings: Vec<Problem>,
 }
 
 impl Config {
     pub fn load(file: &Path) -> Read<Config> {
-        Config::parse(file, &read(file)?)?.with_variables()
+        // Later loads are the daemon's, which must not wait for the disk, and whose runs read these files again.
+        static FIRST_LOAD: Once = Once::new();
+        let text = read(file)?;
+        secret_values::in_urls(&text).iter().for_each(|secret| secrets::register(secret));
+        let config = Config::parse(file, &text)?.with_variables()?;
+        FIRST_LOAD.call_once(|| copied_secrets::register_all(&config.orgs, &config.workspaces_dir));
+        Ok(config)
     }
 
     /// Adds those of the `env` file and of the process.
@@ -59,14 +71,41 @@ impl Config {
             config.vars = vars;
             config.warnings.extend(warning);
         }
+        let of_file = config.vars.clone();
         for (name, value) in Vars::of_process().0 {
             if !value.is_empty() || !config.vars.0.contains_key(&name) {
                 config.vars.0.insert(name, value);
             }
         }
         config.vars.register_secrets();
-        config.secret_names().iter().filter_map(|name| config.vars.get(name)).for_each(secrets::register);
+        config.find_credentials(&of_file);
         Ok(config)
+    }
+
+    /// Also registers the secrets of every org. `of_file` are the variables of the `env` file.
+    fn find_credentials(&mut self, of_file: &Vars) {
+        let mut known = Credentials::load(&self.state_dir);
+        // A faulty `env_file` is reported when its org needs it.
+        let of_orgs: Vec<_> = self.orgs.iter().map(|org| self.org_vars(org).unwrap_or_default()).collect();
+        for vars in of_orgs.iter().chain([of_file, &self.vars]) {
+            self.secret_names().iter().filter_map(|name| vars.get(name)).for_each(|value| known.add(value));
+        }
+        for (name, value) in of_file.0.iter().chain(&self.vars.0) {
+            let is_webhook = of_file.get(name).is_some() && secret_values::is_webhook(name, value);
+            if is_webhook || known.has(value) || credentials::is_notion_token(name, value) {
+                secret_values::with_parts(value).iter().for_each(|part| secrets::register(part));
+                self.withheld.insert(name.clone());
+            }
+        }
+        self.credentials = known;
+        for (org, own) in self.orgs.iter().zip(of_orgs) {
+            let all = org.repos.iter().map(|(_, settings)| settings).chain([&org.tasks]);
+            let servers: Vec<_> = all.flat_map(|settings| &settings.session.mcp_servers).collect();
+            if !servers.is_empty() {
+                let vars = self.vars_with(own);
+                servers.iter().for_each(|server| server.register_secrets(&vars));
+            }
+        }
     }
 
     /// Reads no other key, so that a worker can be found and stopped after a bad edit.
@@ -105,6 +144,8 @@ impl Config {
             notion: NotionSettings::read(top.table("notion")?)?,
             postgres: PostgresSettings::read(top.table("postgres")?)?,
             vars: Vars::default(),
+            credentials: Credentials::default(),
+            withheld: BTreeSet::new(),
             warnings: Vec::new(),
         };
         [claude, top].into_iter().try_for_each(Table::finish)?;
@@ -148,7 +189,10 @@ impl Config {
     pub fn org_vars(&self, org: &Org) -> Read<Vars> {
         let vars = org.env_file.as_deref().map(environment::read_file).transpose()?.unwrap_or_default().0;
         vars.register_secrets();
-        vars.get(&org.notion_token_env).into_iter().for_each(secrets::register);
+        let is_own = |(name, value): &(&String, &String)| {
+            **name == org.notion_token_env || self.credentials.has(value)
+        };
+        vars.0.iter().filter(is_own).for_each(|(_, value)| secrets::register(value));
         Ok(vars)
     }
 
@@ -188,7 +232,8 @@ impl Config {
     /// What any child inherits, with `more` overriding it.
     pub fn vars_with(&self, more: Vars) -> Vars {
         let mut vars = self.vars.clone();
-        vars.0.extend(more.0);
+        vars.0.retain(|name, _| !self.withheld.contains(name));
+        vars.0.extend(more.0.into_iter().filter(|(_, value)| !self.credentials.has(value)));
         let secret_names = self.secret_names();
         vars.0.retain(|name, _| !environment::is_withheld(name) && !secret_names.contains(&name.as_str()));
         vars.set("AGENT_WORKER_CONFIG", paths::text(&self.file));

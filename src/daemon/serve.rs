@@ -34,6 +34,7 @@ pub(super) async fn serve(
     let (sender, asked) = mpsc::unbounded_channel();
     let forwarder = tokio::spawn(async move { while sender.send(signals.next().await).is_ok() {} });
 
+    config.credentials.save(&config.state_dir);
     let settings = Settings::new(config, store.clone());
     settings.shared.live.publish_in(&settings.config.state_dir);
     if let Err(error) = store.write(|db| holder::announce(db, is_daemon, settings.shared.clock.now())) {

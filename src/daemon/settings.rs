@@ -81,6 +81,7 @@ impl Settings {
             }
             self.contexts.push(context);
         }
+        self.config.credentials.save(&self.config.state_dir);
         self.jobs = self.jobs.reloaded(&self.config);
         true
     }

@@ -19,21 +19,21 @@ macro_rules! errln {
 }
 
 pub fn line(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
+    let _ = writeln!(std::io::stdout(), "{}", fence::masked(text));
 }
 
 /// Part of a line, shown at once.
 pub fn part(text: &str) {
-    let _ = write!(std::io::stdout(), "{}", fence::printable(&secrets::mask(text)));
+    let _ = write!(std::io::stdout(), "{}", fence::masked(text));
     let _ = std::io::stdout().flush();
 }
 
 pub fn error_line(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", fence::printable(&secrets::mask(text)));
+    let _ = writeln!(std::io::stderr(), "{}", fence::masked(text));
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    let _ = writeln!(std::io::stdout(), "{}", secrets::mask(&serde_json::to_string_pretty(value)?));
+    let _ = writeln!(std::io::stdout(), "{}", secrets::mask_json(&serde_json::to_string_pretty(value)?));
     Ok(())
 }
 

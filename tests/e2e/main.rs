@@ -33,6 +33,7 @@ mod hosts;
 mod init;
 mod jobs;
 mod journal;
+mod large_input;
 mod ledger;
 mod limits;
 mod mail;

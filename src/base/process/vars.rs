@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::text::secrets;
+use crate::base::text::{secret_values, secrets};
 
 /// Its `Debug` form shows names only.
 #[derive(Clone, Default, PartialEq)]
@@ -26,15 +26,10 @@ impl Vars {
         self.0.insert(name.to_string(), value.into().replace('\0', ""));
     }
 
-    /// Tells the masker about every value whose name says that it is secret.
+    /// Tells the masker about every value with a secret's name, and about the secrets inside other values.
     pub fn register_secrets(&self) {
-        const ENDINGS: [&str; 7] =
-            ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "_KEY", "WEBHOOK", "WEBHOOK_URL"];
-        for (name, value) in &self.0 {
-            if ENDINGS.iter().any(|ending| name.to_uppercase().ends_with(ending)) && !value.starts_with('/') {
-                secrets::register(value);
-            }
-        }
+        let found = self.0.iter().flat_map(|(name, value)| secret_values::in_variable(name, value));
+        found.for_each(|secret| secrets::register(&secret));
     }
 }
 

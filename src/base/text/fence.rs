@@ -24,6 +24,13 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c))).collect()
 }
 
+/// Printable and masked. A secret is looked for again where a removed character could have split it.
+pub fn masked(text: &str) -> String {
+    let masked = super::secrets::mask(text);
+    let printable = printable(&masked);
+    if printable.len() == masked.len() { printable } else { super::secrets::mask(&printable) }
+}
+
 /// Escapes the tags that could close or forge a block of the prompt.
 pub fn inert(text: &str) -> String {
     let text = printable(text);

@@ -1,81 +1,152 @@
-//! Masks the secrets that the worker knows of, and text that has a token's shape.
+//! Masks the secrets that the worker knows of, and text that has a secret's shape.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use aho_corasick::AhoCorasick;
 use parking_lot::RwLock;
-use regex_lite::Regex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
 
-const MASK: &str = "[masked]";
-/// Masking a shorter value would hide ordinary words too.
-const SHORTEST: usize = 8;
+use super::secret_shapes;
 
-/// Longest first, so that a secret which contains another is masked whole.
-static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+pub const MASK: &str = "[masked]";
+/// In bytes. A longer value is known in pieces, so this much text around a cut shows whether it splits a secret.
+pub const LONGEST: usize = 8 << 10;
+const SHORTEST: usize = 6;
+/// Masking these would hide ordinary words.
+const PLACEHOLDERS: &str = "password changeme change-me change_me postgres localhost undefined placeholder \
+    disabled required optional development production";
+const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// What each shape starts with or contains; a plain search for these spares most text the regex.
-const HINTS: [&str; 20] = [
-    "k_live_",
-    "ASIA",
-    "AIza",
-    ".eyJ",
-    "hooks.slack.com",
-    "sk-",
-    "ntn_",
-    "secret_",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "xox",
-    "AKIA",
-    "npm_",
-    "PRIVATE KEY",
-    "://",
-];
-static SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"(^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*m)(?:sk-(?:ant|proj)-[A-Za-z0-9_-]{16,}|(?:ntn|secret|npm)_[A-Za-z0-9]{30,}",
-        r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,}|glpat-[A-Za-z0-9_-]{20,}",
-        r"|xox[abprs]-[A-Za-z0-9-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[A-Za-z0-9_-]{35}",
-        r"|[sr]k_live_[A-Za-z0-9]{20,}|eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}",
-        r"|hooks\.slack\.com/services/[A-Za-z0-9/]{20,}",
-        r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\[nr])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
-        r#"|(://[^/\s:@"\\]+:)[^/\s@"\\]+(@)"#
-    ))
-    .ok()
-});
+struct Known {
+    forms: BTreeSet<String>,
+    /// Built at the first search after a change.
+    searcher: OnceLock<Option<Arc<AhoCorasick>>>,
+}
 
+static KNOWN: RwLock<Known> = RwLock::new(Known { forms: BTreeSet::new(), searcher: OnceLock::new() });
+
+/// False for a value that is too short to tell from ordinary text, and for one that only stands for a secret.
+pub fn is_plausible(value: &str) -> bool {
+    let is_mixed = value.contains(char::is_alphabetic) && value.contains(|c: char| c.is_ascii_digit());
+    let is_enclosed = |(open, close)| value.starts_with(open) && value.ends_with(close);
+    let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    value.len() >= if is_mixed { SHORTEST } else { 8 }
+        && !PLACEHOLDERS.split(' ').any(|word| value.eq_ignore_ascii_case(word))
+        && ![("${", "}"), ("$(", ")"), ("{", "}"), ("<", ">"), ("%(", ")s")].into_iter().any(is_enclosed)
+        && !value.strip_prefix('$').is_some_and(is_variable)
+        && !value.bytes().all(|byte| matches!(byte, b'x' | b'X' | b'*' | b'.'))
+        && !MASK.contains(value)
+}
+
+/// From now on it is masked: as it is, inside JSON, in a URL, and with its white space joined.
 pub fn register(secret: &str) {
     let secret = secret.trim();
-    if secret.len() < SHORTEST {
+    if secret.len() > LONGEST / 4 {
+        let (first, second) = secret.split_at(secret.floor_char_boundary(secret.len() / 2));
+        return [first, second].into_iter().for_each(register);
+    } else if !is_plausible(secret) {
         return;
     }
-    // Stored streams hold it as JSON.
-    let quoted = serde_json::Value::from(secret).to_string();
+    let quoted = Value::from(secret).to_string();
+    let forms = [
+        secret.to_string(),
+        quoted[1..quoted.len() - 1].to_string(),
+        utf8_percent_encode(secret, ESCAPED_IN_URLS).to_string(),
+        secret.split_whitespace().collect::<Vec<_>>().join(" "),
+    ];
     let mut known = KNOWN.write();
-    for form in [secret, &quoted[1..quoted.len() - 1]] {
-        if !known.iter().any(|other| other == form) {
-            known.push(form.to_string());
+    for form in forms.into_iter().filter(|form| form.len() >= SHORTEST) {
+        if known.forms.insert(form) {
+            known.searcher = OnceLock::new();
         }
     }
-    known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+}
+
+/// Where the registered secrets are, in order. Those that overlap make one span.
+pub fn known_spans(text: &str) -> Vec<Range<usize>> {
+    let searcher = {
+        let known = KNOWN.read();
+        known.searcher.get_or_init(|| AhoCorasick::new(&known.forms).ok().map(Arc::new)).clone()
+    };
+    let mut spans: Vec<Range<usize>> = Vec::new();
+    // Matches come in the order of their ends.
+    for found in searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(text)) {
+        let mut span = found.range();
+        while let Some(last) = spans.pop_if(|last| last.end > span.start) {
+            span.start = span.start.min(last.start);
+        }
+        spans.push(span);
+    }
+    spans
+}
+
+/// Where all secrets are, in order and without overlap.
+pub fn spans(text: &str) -> Vec<Range<usize>> {
+    let mut spans = known_spans(text);
+    spans.extend(secret_shapes::spans(text));
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, last| {
+        let overlaps = next.start < last.end;
+        if overlaps {
+            last.end = last.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
 }
 
 pub fn mask(text: &str) -> String {
-    let mut text = Cow::Borrowed(text);
-    for secret in KNOWN.read().iter() {
-        if text.contains(secret.as_str()) {
-            text = Cow::Owned(text.replace(secret.as_str(), MASK));
+    mask_spans(text, spans(text))
+}
+
+pub fn mask_spans(text: &str, spans: Vec<Range<usize>>) -> String {
+    let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+    for span in spans {
+        masked.extend([&text[done..span.start], MASK]);
+        done = span.end;
+    }
+    masked + &text[done..]
+}
+
+/// Masks each string of a JSON text by what it says, however it is escaped. The text stays JSON.
+pub fn mask_json(json: &str) -> String {
+    let (mut masked, mut done, mut open) = (String::with_capacity(json.len()), 0, None);
+    let mut bytes = json.bytes().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, open) {
+            (b'\\', _) => drop(bytes.next()),
+            (b'"', None) => open = Some(at),
+            (b'"', Some(start)) => {
+                open = None;
+                if let Some(literal) = masked_literal(&json[start..=at]) {
+                    masked.extend([&json[done..start], &literal]);
+                    done = at + 1;
+                }
+            }
+            _ => {}
         }
     }
-    let has_hint = HINTS.iter().any(|hint| text.contains(hint) && (*hint != "://" || text.contains('@')));
-    match has_hint.then(|| SHAPES.as_ref()).flatten() {
-        Some(shapes) => shapes.replace_all(&text, format!("${{1}}${{2}}{MASK}${{3}}")).into_owned(),
-        None => text.into_owned(),
+    masked + &json[done..]
+}
+
+/// `None` if it holds no secret.
+fn masked_literal(literal: &str) -> Option<String> {
+    let typed = literal.get(1..literal.len() - 1).filter(|typed| typed.len() >= SHORTEST)?;
+    let unescaped = typed.contains('\\').then(|| serde_json::from_str::<String>(literal).ok()).flatten();
+    let text = unescaped.as_deref().unwrap_or(typed);
+    let found = spans(text);
+    (!found.is_empty()).then(|| Value::from(mask_spans(text, found)).to_string())
+}
+
+pub fn mask_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = mask(text),
+        Value::Array(items) => items.iter_mut().for_each(mask_strings),
+        Value::Object(fields) => fields.values_mut().for_each(mask_strings),
+        _ => {}
     }
 }
 
@@ -84,7 +155,8 @@ pub fn maskable_length(text: &str) -> usize {
     let words = &text[..text.rfind([' ', '\n']).map_or(0, |gap| gap + 1)];
     let ends_inside =
         |secret: &String| secret.match_indices([' ', '\n']).any(|(gap, _)| words.ends_with(&secret[..=gap]));
-    let is_open = words.contains("-----BEGIN") || KNOWN.read().iter().any(ends_inside);
+    let is_open =
+        words.is_empty() || words.contains("-----BEGIN") || KNOWN.read().forms.iter().any(ends_inside);
     if is_open { 0 } else { words.len() }
 }
 
@@ -109,5 +181,18 @@ mod tests {
         }
         let plain = "task-ant-colony secret_santa https://a.example:8080/@me";
         assert_eq!(mask(plain), plain);
+    }
+
+    #[test]
+    fn overlapping_secrets_leave_no_part() {
+        ["first-half-9", "half-9-second"].into_iter().for_each(register);
+        assert_eq!(mask("a first-half-9-second b"), "a [masked] b");
+    }
+
+    #[test]
+    fn json_is_masked_by_what_it_says_and_stays_json() {
+        ["größe-77", "4815162342"].into_iter().for_each(register);
+        let json = r#"{"a":"gr\u00f6\u00dfe-77\n","n":4815162342}"#;
+        assert_eq!(mask_json(json), r#"{"a":"[masked]\n","n":4815162342}"#);
     }
 }

@@ -32,7 +32,8 @@ pub fn slug(text: &str, limit: usize) -> String {
 /// The first `length` hex digits of the SHA-256 hash.
 pub fn digest(text: &(impl AsRef<[u8]> + ?Sized), length: usize) -> String {
     let hash = <sha2::Sha256 as sha2::Digest>::digest(text);
-    hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>().chars().take(length).collect()
+    let digits = hash.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).take(length).collect()
 }
 
 /// The numbers of the first word that looks like `2.31.0`.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+/// In bytes.
+const LONGEST: usize = 100_000;
 pub const LOCAL: &str = "local";
 const READ_ONLY_PROGRAMS: [&str; 12] =
     ["cat", "df", "du", "echo", "grep", "head", "ls", "ps", "pwd", "stat", "tail", "wc"];
@@ -9,8 +11,11 @@ const READ_ONLY_PROGRAMS: [&str; 12] =
 const SSH_VALUE_OPTIONS: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 
 /// The hosts on which `command` may change something. Empty if it only reads.
-/// `None` if it uses syntax that this reader cannot follow.
+/// `None` if it is too long, or uses syntax that this reader cannot follow.
 pub fn changed_hosts(command: &str) -> Option<BTreeSet<String>> {
+    if command.len() > LONGEST {
+        return None;
+    }
     // A command that could redirect, expand or hide a word never counts as read-only.
     let is_plain = command.chars().all(|c| c.is_alphanumeric() || " -_./,:=+@%'\"|;&\n".contains(c));
     let mut hosts = BTreeSet::new();
@@ -50,20 +55,24 @@ fn only_reads(words: &[String]) -> bool {
 /// A program counts at any position, so that `sudo`, `env` and `timeout` hide nothing.
 fn named_hosts(words: &[String]) -> Option<Vec<String>> {
     let mut hosts = Vec::new();
+    // Each looks at the words that follow it, so a repetition finds nothing new.
+    let (mut has_copied, mut searched_to) = (false, 0);
     for (at, word) in words.iter().enumerate() {
         let rest = &words[at + 1..];
         match word.rsplit('/').next().unwrap_or_default() {
             "ssh" | "mosh" | "sftp" => {
                 return Some(hosts.into_iter().chain(ssh_target(rest).map(host_name)).collect());
             }
-            "scp" | "rsync" => {
+            "scp" | "rsync" if !has_copied => {
+                has_copied = true;
                 let is_remote =
                     |word: &&String| word.split_once(':').is_some_and(|(host, _)| !host.contains(['/', ' ']));
                 hosts.extend(rest.iter().filter(is_remote).map(|word| host_name(word)));
             }
-            "sh" | "bash" => {
-                let script =
-                    rest.iter().skip_while(|word| !(word.starts_with('-') && word.ends_with('c'))).nth(1);
+            "sh" | "bash" if at >= searched_to => {
+                let flag = rest.iter().position(|word| word.starts_with('-') && word.ends_with('c'));
+                searched_to = flag.map_or(words.len(), |flag| at + 1 + flag);
+                let script = words.get(searched_to + 1);
                 hosts.extend(script.map_or(Some(BTreeSet::new()), |script| changed_hosts(script))?);
             }
             _ if word.contains("://") && !word.contains(char::is_whitespace) => hosts.push(host_name(word)),

@@ -1,7 +1,7 @@
 //! The recall block: the best passages that fit, fenced as untrusted data.
 
 use super::rank::Hit;
-use crate::base::text::{cut, fence, secrets};
+use crate::base::text::{cut, fence};
 
 /// In characters, fence included.
 const LIMIT: usize = 6000;
@@ -33,8 +33,7 @@ pub fn of_hits(hits: &[Hit]) -> Option<String> {
 
 /// Masked again, for the secrets that the worker has learned since the text was indexed.
 pub fn of_text(text: &str) -> Option<String> {
-    let text =
-        cut::head(fence::inert(&secrets::mask(&fence::printable(text))).trim(), LIMIT - ROOM_FOR_FENCE);
+    let text = cut::head(fence::inert(&fence::masked(text)).trim(), LIMIT - ROOM_FOR_FENCE);
     (!text.is_empty()).then(|| fence::untrusted("memory", &format!("{PREFACE}\n\n{text}")))
 }
 

@@ -57,7 +57,7 @@ pub enum Command {
     /// Show one run and its report
     Show(runs::Show),
     /// Print a run's changes as a patch for `git apply`
-    Diff(runs::Which),
+    Diff(runs::Diff),
     /// Show a run as a conversation, or a command job's output
     Logs(super::logs::Options),
     /// Sum what runs cost, at list price

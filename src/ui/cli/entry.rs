@@ -51,7 +51,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Digest(options) => super::digest::run(&config()?, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
-        Command::Diff(which) => runs::diff(&config()?, &which)?,
+        Command::Diff(options) => runs::diff(&config()?, &options)?,
         Command::Logs(options) => super::logs::run(&config()?, &options).await?,
         Command::Cost(options) => super::cost::run(&config()?, &options)?,
         Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,

@@ -1,9 +1,11 @@
 //! `runs`, `show` and `diff`.
 
+use std::io::{BufReader, BufWriter, IsTerminal, Write};
+
 use anyhow::{Context, Result};
 use clap::Args;
 
-use crate::base::text::{cut, words};
+use crate::base::text::{cut, fence, patch_secrets, secrets, words};
 use crate::config::Config;
 use crate::model::{Outcome, Run};
 use crate::ops::report::runs::{Selection, show_json};
@@ -27,6 +29,15 @@ pub struct Show {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    which: Which,
+    /// Print the stored patch byte for byte, secrets included
+    #[arg(long)]
+    exact: bool,
 }
 
 pub fn list(config: &Config, selection: &Selection) -> Result<()> {
@@ -88,7 +99,7 @@ pub fn show(config: &Config, options: &Show) -> Result<()> {
     Ok(())
 }
 
-pub fn diff(config: &Config, which: &Which) -> Result<()> {
+pub fn diff(config: &Config, Diff { which, exact }: &Diff) -> Result<()> {
     let run = Store::open_if_present(&config.state_dir)?.read(|db| runs::find(db, &which.run))?;
     let why = if run.outcome.is_none() {
         "it is still live"
@@ -100,13 +111,31 @@ pub fn diff(config: &Config, which: &Which) -> Result<()> {
     let path = if has_final { folder.final_patch() } else { folder.patch() };
     let mut patch =
         std::fs::File::open(path).ok().with_context(|| format!("run {} has no patch: {why}", run.id))?;
-    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        let lines = std::io::BufRead::split(std::io::BufReader::new(patch), b'\n');
-        lines.map_while(Result::ok).for_each(|line| terminal::line(&String::from_utf8_lossy(&line)));
-        return Ok(());
-    }
-    match std::io::copy(&mut patch, &mut std::io::stdout().lock()) {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let written =
+        if *exact { std::io::copy(&mut patch, &mut out).map(drop) } else { write_masked(patch, &mut out) };
+    match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// Into a pipe only known secrets are masked, so that a patch with an example token still applies.
+fn write_masked(patch: std::fs::File, out: &mut impl Write) -> std::io::Result<()> {
+    let (is_terminal, mut is_changed) = (std::io::stdout().is_terminal(), false);
+    patch_secrets::read(BufReader::new(patch), |piece| {
+        if is_terminal {
+            return out.write_all(fence::masked(&secrets::mask_spans(piece.text, piece.spans)).as_bytes());
+        }
+        let known = if piece.spans.is_empty() { Vec::new() } else { secrets::known_spans(piece.text) };
+        is_changed |= !known.is_empty();
+        match known.is_empty() {
+            true => out.write_all(piece.bytes),
+            false => out.write_all(secrets::mask_spans(piece.text, known).as_bytes()),
+        }
+    })?;
+    if is_changed {
+        terminal::error_line("Secrets in this patch were masked. To apply it, use `diff --exact`.");
+    }
+    Ok(())
 }

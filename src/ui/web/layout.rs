@@ -109,7 +109,7 @@ fn document(title: &str, body: Markup) -> Html<String> {
 }
 
 pub fn json_response(value: &serde_json::Value) -> Response {
-    ([(CONTENT_TYPE, "application/json")], secrets::mask(&value.to_string())).into_response()
+    ([(CONTENT_TYPE, "application/json")], secrets::mask_json(&value.to_string())).into_response()
 }
 
 pub fn error_response(Failure(status, message): Failure, as_json: bool) -> Response {

@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use crate::base::clock::Time;
-use crate::base::text::{cut, fence, secrets};
+use crate::base::text::{cut, fence};
 use crate::model::{Outcome, Run};
 use crate::ops::report::wording;
 
 /// Outside text, without secrets or invisible characters.
 pub fn text(raw: &str) -> String {
-    fence::printable(&secrets::mask(raw))
+    fence::masked(raw)
 }
 
 pub fn line(raw: &str, limit: usize) -> String {

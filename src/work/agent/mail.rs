@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::definition::OPERATOR;
 use super::{Agent, Roster};
 use crate::base::clock::Time;
-use crate::base::text::{cut, fence, secrets};
+use crate::base::text::{cut, fence};
 use crate::config::Usage;
 use crate::store::{Db, inbox, requests};
 
@@ -24,9 +24,7 @@ pub enum Sent {
 }
 
 fn text(from: &str, subject: &str, body: &str) -> String {
-    let plain = |text: &str| {
-        secrets::mask(&fence::printable(text)).replace(SENDER_PREFIX, "[mailbox\u{a0}quote, from")
-    };
+    let plain = |text: &str| fence::masked(text).replace(SENDER_PREFIX, "[mailbox\u{a0}quote, from");
     fence::untrusted(
         "mail",
         &format!("{SENDER_PREFIX} {from}] {}\n{}", plain(&cut::line(subject, SUBJECT_LIMIT)), plain(body)),

@@ -1,5 +1,6 @@
 //! The prompt of a task's session. Board text is data here: it cannot close or forge a block.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::attachments::{self, Attached};
@@ -26,8 +27,10 @@ pub struct CardText {
 }
 
 impl Seen {
-    pub fn has(&self, comment: &Comment) -> bool {
-        self.comments.contains(&fingerprint([&comment.id, &comment.text]))
+    /// A filter that keeps the comments that are new.
+    pub fn lacks(&self) -> impl Fn(&&Comment) -> bool {
+        let seen: HashSet<_> = self.comments.iter().collect();
+        move |comment| !seen.contains(&fingerprint([&comment.id, &comment.text]))
     }
 
     pub fn add(&mut self, comment: &Comment) {
@@ -118,7 +121,7 @@ impl CardText {
 
     /// For a session whose card was released again: only what it has not seen.
     pub fn news(&self, task: &Task) -> String {
-        let comments: Vec<_> = self.comments.iter().filter(|comment| !task.seen.has(comment)).collect();
+        let comments: Vec<_> = self.comments.iter().filter(task.seen.lacks()).collect();
         let body = (self.seen(task).body != task.seen.body).then_some(&self.body);
         let files = self.unseen_files(task);
         let close = "Then call `journal` with the whole entry brought up to date, and report as before.";

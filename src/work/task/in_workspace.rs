@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::brief::CardText;
 use super::check::Checker;
-use super::{guard, vars};
+use super::{guard, leaks, vars};
 use crate::base::text::file;
 use crate::model::{Ending, Fault, Run, Task, Workspace};
 use crate::run::conversation::{Brief, Conversation};
@@ -46,6 +46,7 @@ pub async fn perform(
     })?);
     let card =
         card?.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
+    leaks::learn(context, workspace).await;
     record_seen(context, task, workspace, &card)?;
     run.notes.extend(card.gaps());
     settings.add_dirs.extend(card.has_saved_files().then_some(attachments));

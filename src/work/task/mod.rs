@@ -11,6 +11,7 @@ pub mod driver;
 mod facts;
 mod guard;
 pub mod in_workspace;
+pub mod leaks;
 mod leasing;
 pub mod lifecycle;
 pub mod poll;

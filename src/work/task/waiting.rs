@@ -89,6 +89,7 @@ fn replies<'a>(task: &Task, comments: &'a [Comment]) -> Vec<&'a Comment> {
     };
     let later = comments.iter().enumerate().filter(is_later).map(|(_, comment)| comment);
     later
-        .filter(|comment| !comment.by_worker && !comment.text.trim().is_empty() && !task.seen.has(comment))
+        .filter(|comment| !comment.by_worker && !comment.text.trim().is_empty())
+        .filter(task.seen.lacks())
         .collect()
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::lifecycle::{CardState, End, Event};
-use super::{after, card_state, check, facts, guard, in_workspace, transition, vars, waiting};
+use super::{after, card_state, check, facts, guard, in_workspace, leaks, transition, vars, waiting};
 use crate::model::{Ending, Kind, Phase, Run, Task, Used};
 use crate::run::attention::{alerts, questions};
 use crate::run::recover::recover;
@@ -48,6 +48,7 @@ impl Work for TaskWork<'_> {
         run.check = Some(check::not_yet(task, task.settings(context.org())));
         let (known, holds_token) = (task.clone(), run.holds_token);
         let workspace = task.workspace.as_mut().context("the task has no workspace")?;
+        leaks::learn(context, workspace).await;
         tokio::select! {
             biased;
             ending = in_workspace::perform(context, handle, &known, workspace, run) => ending.map(Some),
@@ -65,6 +66,7 @@ impl Work for TaskWork<'_> {
                 Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
             }
         }
+        leaks::flag(context, workspace, &vars, run).await;
         check::note_doubts(run, workspace, task.settings(context.org()));
     }
 }

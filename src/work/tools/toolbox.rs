@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::tool::Tool;
 use super::{attention, family, journal, propose, recall, reminders};
+use crate::base::blocking;
 use crate::base::mcp::{Gating, ToolSpec, Tools};
-use crate::base::text::cut;
+use crate::base::text::{cut, secrets};
 use crate::run::Caller;
 
 const ALL: &[Tool] = &[
@@ -65,6 +66,15 @@ impl Tools for Toolbox {
         let Some((tool, calls)) = self.offered().find(|(tool, _)| tool.name == name) else {
             bail!("this run has no tool `{}`", cut::line(name, 80));
         };
+        // Before a tool cuts, escapes or stores them.
+        let mut arguments = arguments.clone();
+        let texts = arguments.as_object().into_iter().flat_map(|fields| fields.values());
+        let size = texts.map(|text| text.as_str().map_or(0, str::len)).sum();
+        let arguments = &blocking::if_large(size, move || {
+            secrets::mask_strings(&mut arguments);
+            arguments
+        })
+        .await;
         // Counted first, since calls run side by side.
         let answer = match calls.fetch_add(1, Relaxed) < tool.most_calls {
             true => (tool.call)(&self.caller, arguments).await,

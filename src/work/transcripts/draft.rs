@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::survey::Found;
 use crate::base::clock;
-use crate::base::text::{cut, fence, secrets};
+use crate::base::text::{cut, fence};
 use crate::run::journal::{bullets, draft_text};
 use crate::services::runner::claude::signature::{Effect, Signature};
 use crate::services::runner::claude::transcript::Step;
@@ -25,7 +25,7 @@ pub struct Draft {
 
 /// Masked before any cut, which could otherwise leave half a secret.
 fn clean(text: &str) -> String {
-    secrets::mask(&fence::printable(text.trim()))
+    fence::masked(text.trim())
 }
 
 impl Draft {

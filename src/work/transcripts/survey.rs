@@ -33,8 +33,7 @@ pub struct Found {
 /// The org's sessions of the last `days`, oldest first, without the worker's jobs.
 pub fn sessions(context: &Context, days: u32, skipped: &mut Skipped) -> Result<Vec<Found>> {
     let (config, org) = (&context.config, context.org());
-    // Reading an `env_file` makes its secrets known to the masker. Another org's faults are not this one's.
-    config.orgs.iter().for_each(|org| drop(config.org_vars(org)));
+
     let folder = transcript::folder(&config.child_vars(org)?);
     let since = clock::before(context.now(), Duration::from_secs(u64::from(days) * 86_400));
     let (transcripts, unreadable) = transcript::list(&folder, since);

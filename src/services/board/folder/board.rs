@@ -12,6 +12,7 @@ use super::journal::ActivityLog;
 use super::markdown_files::{self, FileCache, IdLookup};
 use super::notes::{self, Page};
 use super::{files, proposals, route, task_file};
+use crate::base::blocking;
 use crate::base::clock::Clock;
 use crate::base::text::encoding::{self, Encoding};
 use crate::base::text::{cut, file, words};
@@ -46,6 +47,10 @@ struct Task {
 impl Task {
     fn page(&self) -> Page {
         Header::of(&self.path, &self.text).map(|header| Page::parse(header.rest)).unwrap_or_default()
+    }
+
+    async fn into_page(self) -> Page {
+        blocking::if_large(self.text.len(), move || self.page()).await
     }
 
     fn save(&self, text: &str) -> BoardResult<()> {
@@ -232,16 +237,21 @@ impl Tracker for FolderBoard {
     }
 
     async fn body(&self, id: &str) -> BoardResult<Body> {
-        Ok(Body { text: self.open(id).await?.page().body, ..Body::default() })
+        Ok(Body { text: self.open(id).await?.into_page().await.body, ..Body::default() })
     }
 
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
-        Ok(self.open(id).await?.page().comments)
+        Ok(self.open(id).await?.into_page().await.comments)
     }
 
     async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
         let texts = std::iter::once(&body.text).chain(comments.iter().map(|comment| &comment.text));
-        Ok(texts.flat_map(|text| files::linked(&self.tasks.folder, id, text)).collect())
+        let texts: Vec<String> = texts.cloned().collect();
+        let (folder, id) = (self.tasks.folder.clone(), id.to_string());
+        Ok(blocking::if_large(texts.iter().map(String::len).sum(), move || {
+            files::linked(&folder, &id, &texts)
+        })
+        .await)
     }
 
     async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {

@@ -9,7 +9,8 @@ use crate::base::text::links::{self, Link};
 use crate::config::paths;
 use crate::services::board::{Attachment, Origin};
 
-pub fn linked(folder: &Path, id: &str, text: &str) -> Vec<Attachment> {
+pub fn linked(folder: &Path, id: &str, texts: &[String]) -> Vec<Attachment> {
+    let own = markdown_files::find(folder, id);
     let attachment = |Link { target, is_embed }| {
         if url::Url::parse(&target).is_ok() {
             return (is_embed && !target.starts_with("data:")).then(|| Attachment::elsewhere(&target));
@@ -18,14 +19,14 @@ pub fn linked(folder: &Path, id: &str, text: &str) -> Vec<Attachment> {
         let path = if folder.join(&target).exists() { &target } else { &decoded }.trim_start_matches("./");
         // An anchor, a `[[note]]`, or this very task, whose file changes with every report.
         let is_no_file = Path::new(path).extension().is_none() && !is_embed && !folder.join(path).is_file();
-        let is_itself = markdown_files::find(folder, id).is_some_and(|own| own == folder.join(path));
+        let is_itself = own.as_ref().is_some_and(|own| *own == folder.join(path));
         (!is_no_file && !is_itself).then(|| Attachment {
             name: path.into(),
             key: path.into(),
             origin: Origin::Local,
         })
     };
-    links::find(text).into_iter().filter_map(attachment).collect()
+    texts.iter().flat_map(|text| links::find(text)).take(links::MOST).filter_map(attachment).collect()
 }
 
 pub fn read(folder: &Path, path: &str, limit: u64) -> Result<Vec<u8>, String> {

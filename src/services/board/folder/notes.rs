@@ -1,7 +1,6 @@
 //! What follows a task's front matter: the instruction, the worker's notes and people's comments.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{HashMap, VecDeque};
 
 use crate::base::clock::{self, Time};
 use crate::base::text::{encoding, fence, words};
@@ -12,6 +11,9 @@ use crate::services::board::Comment;
 const OPENING: &str = "### agent-worker ";
 const CLOSING: &str = "<!-- /agent-worker -->";
 
+/// Of a longer list, the oldest are left out.
+const MOST_COMMENTS: usize = 10_000;
+
 #[derive(Debug, Default)]
 pub struct Page {
     pub body: String,
@@ -19,86 +21,96 @@ pub struct Page {
     has_heading: bool,
 }
 
-/// A line that a person wrote, or a worker's note with its marker and line range.
+/// A line that a person wrote, or a worker's note with its marker and all of its lines.
 enum Piece<'a> {
     Line(&'a str),
-    Note(&'a str, Range<usize>),
+    Note(&'a str, &'a str),
 }
 
 impl Page {
     pub fn parse(rest: &str) -> Page {
         let rest = encoding::unix_newlines(rest);
-        let lines: Vec<_> = rest.lines().collect();
-        let pieces = pieces(&lines);
-        let in_code = in_code(&pieces);
-        let mut page = Page::default();
-        let (mut body, mut paragraph) = (Vec::new(), Vec::new());
-        let mut seen = HashMap::new();
-        for (piece, in_code) in pieces.into_iter().zip(in_code) {
+        let (mut page, mut paragraph) = (Page::default(), String::new());
+        // Each one's text, and a note's marker.
+        let mut newest = VecDeque::new();
+        let mut keep = |text: &str, marker| {
+            if !text.is_empty() || Option::is_some(&marker) {
+                newest.push_back((text.to_string(), marker));
+                newest.drain(..newest.len().saturating_sub(MOST_COMMENTS));
+            }
+        };
+        for (piece, in_code) in pieces(&rest).zip(in_code(pieces(&rest))) {
             match piece {
-                Piece::Note(_, span) if in_code && !page.has_heading => body.extend(&lines[span]),
-                Piece::Note(marker, span) => {
-                    page.comments.extend(comment(&mut paragraph, &mut seen));
-                    let text = lines[span.start + 1..span.end - 1].join("\n").trim().to_string();
-                    page.comments.push(Comment {
-                        id: marker.to_string(),
-                        text,
-                        author: Some("agent-worker".into()),
-                        by_worker: true,
-                        ..Comment::default()
-                    });
+                Piece::Note(_, lines) if in_code && !page.has_heading => page.body.extend([lines, "\n"]),
+                Piece::Note(marker, lines) => {
+                    keep(std::mem::take(&mut paragraph).trim_end(), None);
+                    let inside = lines.split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n'));
+                    keep(inside.map_or("", |(text, _)| text.trim()), Some(marker));
                 }
                 Piece::Line(line) if !in_code && is_heading(line) => page.has_heading = true,
-                Piece::Line(line) if !page.has_heading => body.push(line),
+                Piece::Line(line) if !page.has_heading => page.body.extend([line, "\n"]),
                 Piece::Line(line) if !in_code && line.trim().is_empty() => {
-                    page.comments.extend(comment(&mut paragraph, &mut seen));
+                    keep(std::mem::take(&mut paragraph).trim_end(), None);
                 }
-                Piece::Line(line) => paragraph.push(line),
+                Piece::Line(line) => paragraph.extend([line, "\n"]),
             }
         }
-        page.comments.extend(comment(&mut paragraph, &mut seen));
-        page.body = body.join("\n").trim_start_matches('\n').trim_end().to_string();
+        keep(paragraph.trim_end(), None);
+        let mut seen = HashMap::new();
+        page.comments = newest.into_iter().map(|(text, marker)| comment(text, marker, &mut seen)).collect();
+        page.body = page.body.trim_start_matches('\n').trim_end().to_string();
         page
     }
 }
 
 /// A person's paragraph is known by its text, and by how often that text came before.
-fn comment(paragraph: &mut Vec<&str>, seen: &mut HashMap<String, usize>) -> Option<Comment> {
-    let text = std::mem::take(paragraph).join("\n").trim_end().to_string();
-    if text.is_empty() {
-        return None;
+fn comment(text: String, marker: Option<&str>, seen: &mut HashMap<String, usize>) -> Comment {
+    if let Some(marker) = marker {
+        let author = Some("agent-worker".into());
+        return Comment { id: marker.into(), text, author, by_worker: true, ..Comment::default() };
     }
-    let digest = words::digest(&text.split_whitespace().collect::<Vec<_>>().join(" "), 16);
+    let joined: String = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).collect();
+    let digest = words::digest(&joined, 16);
     let count = seen.entry(digest.clone()).or_default();
     *count += 1;
-    Some(Comment { id: format!("{digest}-{count}"), text, ..Comment::default() })
+    Comment { id: format!("{digest}-{count}"), text, ..Comment::default() }
 }
 
 /// A note without its closing line counts as a person's text, so that nothing after it is lost.
-fn pieces<'a>(lines: &[&'a str]) -> Vec<Piece<'a>> {
-    let mut pieces = Vec::new();
-    let mut open = None;
-    for (index, line) in lines.iter().enumerate() {
-        if let Some(marker) = marker_of(line) {
-            open = Some((marker, index, pieces.len()));
+fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
+    let mut after_note = None;
+    std::iter::from_fn(move || {
+        if let Some(line) = after_note.take() {
+            return Some(Piece::Line(line));
         }
-        match open.take_if(|_| line.trim_start().starts_with(CLOSING)) {
-            Some((marker, start, earlier)) => {
-                pieces.truncate(earlier);
-                pieces.push(Piece::Note(marker, start..index + 1));
-                pieces.push(Piece::Line(line.trim_start().trim_start_matches(CLOSING).trim()));
+        let line = rest.split('\n').next().filter(|_| !rest.is_empty())?;
+        let (piece, length) = match marker_of(line).and_then(|marker| Some((marker, closing_line(rest)?))) {
+            Some((marker, (closing, end))) => {
+                after_note = Some(closing.trim_start().trim_start_matches(CLOSING).trim());
+                (Piece::Note(marker, &rest[..end]), end)
             }
-            None => pieces.push(Piece::Line(line)),
-        }
-    }
-    pieces
+            None => (Piece::Line(line), line.len()),
+        };
+        rest = rest.get(length + 1..).unwrap_or_default();
+        Some(piece)
+    })
+}
+
+/// The line that closes the note with which `text` starts, and where it ends. `None` if another note opens first.
+fn closing_line(text: &str) -> Option<(&str, usize)> {
+    let mut lines = text.split('\n');
+    let mut end = lines.next()?.len();
+    let mut inside = lines.take_while(|line| marker_of(line).is_none()).inspect(|line| end += line.len() + 1);
+    let closing = inside.find(|line| line.trim_start().starts_with(CLOSING))?;
+    Some((closing, end))
 }
 
 /// Which pieces stand in a fenced block. A fence that is never closed hides nothing.
-fn in_code(pieces: &[Piece]) -> Vec<bool> {
-    let mut in_code = vec![false; pieces.len()];
+fn in_code<'a>(pieces: impl Iterator<Item = Piece<'a>>) -> Vec<bool> {
+    let mut in_code = Vec::new();
     let mut open: Option<(usize, &str)> = None;
-    for (index, piece) in pieces.iter().enumerate() {
+    for (index, piece) in pieces.enumerate() {
+        in_code.push(false);
         let Piece::Line(line) = piece else { continue };
         let line = line.trim();
         let info = line.trim_start_matches(['`', '~']);

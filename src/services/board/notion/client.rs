@@ -11,9 +11,10 @@ use serde_json::Value;
 use super::failure::{Failure, Outcome};
 use super::limiter::Limiter;
 use super::replies::List;
+use crate::base::blocking;
 use crate::base::clock::Time;
 use crate::base::http::{self, read_bounded, root_cause};
-use crate::base::text::words;
+use crate::base::text::{json, words};
 use crate::config::{Fixable, NotionSettings, link};
 use crate::services::board::BoardError;
 
@@ -222,7 +223,7 @@ impl Client {
             Ok(None) => {
                 Try::Done(Err(lost(format!("Notion's answer is over {}", words::bytes(REPLY_LIMIT as u64)))))
             }
-            Ok(Some(body)) if status.is_success() => match serde_json::from_slice(&body) {
+            Ok(Some(body)) if status.is_success() => match decode(body).await {
                 Ok(reply) => Try::Done(Ok(reply)),
                 Err(error) => Try::Temporary(lost(format!("cannot read Notion's answer: {error}"))),
             },
@@ -249,4 +250,16 @@ fn retry_after(response: &Response) -> Duration {
 
 fn header<'a>(response: &'a Response, name: &str) -> &'a str {
     response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
+}
+
+/// A large reply is parsed on another thread, and within a bound on memory.
+async fn decode<T: DeserializeOwned>(body: Vec<u8>) -> serde_json::Result<T> {
+    const ROOM: usize = 3_000_000;
+    if body.len() < 1 << 20 {
+        return serde_json::from_slice(&body);
+    }
+    match blocking::run(move || json::parse_within(&body, ROOM)).await? {
+        (reply, true) => serde_json::from_value(reply),
+        (_, false) => Err(serde::de::Error::custom("it holds too many values")),
+    }
 }

@@ -1,13 +1,11 @@
 //! Files that Notion hosts. Their links are signed, so they are fetched without the token.
 
-use std::sync::LazyLock;
-
-use regex_lite::{Captures, Regex};
 use serde_json::Value;
 use url::Url;
 
 use super::client::{Call, Client, checked_id};
 use crate::base::http;
+use crate::base::text::json;
 use crate::base::text::links::{self, Link};
 use crate::services::board::{Attachment, BoardError, Origin, too_large};
 
@@ -24,9 +22,6 @@ const REDIRECT_LIMIT: usize = 3;
 /// Markdown may give a file as this, followed by encoded JSON that names its block.
 const REFERENCE: &str = "file://";
 
-static WITH_QUERY: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(https?://[^\s"<>?\[\]]+)\?[^\s"<>()\[\]]*"#).ok());
-
 /// Whatever stands in for the API at `notion.base_url` may serve files too.
 fn is_hosted(base_url: &str, address: &str) -> bool {
     let Ok(url) = Url::parse(address) else { return false };
@@ -37,7 +32,7 @@ fn is_hosted(base_url: &str, address: &str) -> bool {
 }
 
 fn reference(address: &str) -> Option<Value> {
-    serde_json::from_str(&links::decoded(address.strip_prefix(REFERENCE)?)).ok()
+    json::parse(links::decoded(address.strip_prefix(REFERENCE)?).as_bytes()).ok().map(|(value, _)| value)
 }
 
 fn at(client: &Client, address: &str) -> Attachment {
@@ -73,10 +68,24 @@ fn address_in(item: &Value) -> Option<&str> {
     item["file"]["url"].as_str().or(item["external"]["url"].as_str())
 }
 
+/// Without the queries of hosted links, which hold a signature that changes with every read.
 pub fn unsigned(client: &Client, markdown: &str) -> String {
-    let Some(pattern) = &*WITH_QUERY else { return markdown.into() };
-    let keep = |link: &Captures| link[usize::from(is_hosted(client.base_url(), &link[1]))].to_string();
-    pattern.replace_all(markdown, keep).into_owned()
+    let length = |text: &str, ends: &str| {
+        text.find(|c: char| c.is_ascii_whitespace() || ends.contains(c)).unwrap_or(text.len())
+    };
+    let (mut kept, mut rest) = (String::new(), markdown);
+    while let Some(start) = rest.find("http") {
+        let is_link = ["http://", "https://"].iter().any(|scheme| rest[start..].starts_with(scheme));
+        let end = start + if is_link { length(&rest[start..], "\"<>?[]") } else { "http".len() };
+        let is_signed =
+            is_link && rest[end..].starts_with('?') && is_hosted(client.base_url(), &rest[start..end]);
+        kept += &rest[..end];
+        rest = &rest[end..];
+        if is_signed {
+            rest = &rest[length(rest, "\"<>()[]")..];
+        }
+    }
+    kept + rest
 }
 
 pub async fn fetch(client: &Client, address: &str, limit: u64) -> Result<Vec<u8>, String> {

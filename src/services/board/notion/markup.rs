@@ -1,6 +1,6 @@
 //! Prepares the worker's text for Notion, and recognises its notes there.
 
-use crate::base::text::{cut, fence, secrets};
+use crate::base::text::{cut, fence};
 
 /// In characters. It keeps a request under Notion's 100 pieces of text and 500 KB.
 const TEXT_LIMIT: usize = 60_000;
@@ -10,7 +10,7 @@ const SIGNATURE: &str = "— agent-worker ";
 pub const HEADING: &str = "agent-worker";
 
 pub fn clean(text: &str) -> String {
-    cut::head_and_tail(secrets::mask(&fence::printable(text)).trim(), TEXT_LIMIT)
+    cut::head_and_tail(fence::masked(text).trim(), TEXT_LIMIT)
 }
 
 /// A note's last line.
@@ -38,17 +38,18 @@ pub fn is_signed(text: &str, marker: &str) -> bool {
 
 /// A section that has lost its signature stays, since a person's words may follow it.
 pub fn without_sections(markdown: &str) -> String {
-    let (mut kept, mut start) = (Vec::new(), None);
+    let (mut kept, mut start) = (String::new(), None);
     for line in markdown.lines() {
         if line.trim().strip_prefix("### ") == Some(HEADING) {
             start = Some(kept.len());
         }
         match start.take_if(|_| marker_in(line).is_some()) {
             Some(start) => kept.truncate(start),
-            None => kept.push(line),
+            None => kept.extend([line, "\n"]),
         }
     }
-    kept.join("\n")
+    kept.pop();
+    kept
 }
 
 /// Ordinary Markdown stays. Notion's tags, which mention people and move pages, and images become text.

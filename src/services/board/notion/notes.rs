@@ -10,6 +10,7 @@ use super::client::{Call, Client, checked_id};
 use super::failure::{Failure, Outcome};
 use super::replies::{self, Markdown, User};
 use super::{files, markup, requests};
+use crate::base::blocking;
 use crate::model::Note;
 use crate::services::board::{Body, Comment};
 
@@ -79,17 +80,22 @@ impl Notes {
     pub async fn body(&self, id: &str) -> Outcome<Body> {
         let page = self.markdown(id).await?;
         let incomplete = page.truncated || !page.unknown_block_ids.is_empty();
-        let text = markup::without_sections(&page.markdown);
-        Ok(Body {
-            text: files::unsigned(&self.client, &text),
-            incomplete,
-            files: files::in_markdown(&self.client, &text),
-        })
+        let client = self.client.clone();
+        let body = blocking::if_large(page.markdown.len(), move || {
+            let text = markup::without_sections(&page.markdown);
+            Body {
+                text: files::unsigned(&client, &text),
+                incomplete,
+                files: files::in_markdown(&client, &text),
+            }
+        });
+        Ok(body.await)
     }
 
     /// With the worker's own sections.
     pub async fn whole_text(&self, id: &str) -> Outcome<String> {
-        Ok(files::unsigned(&self.client, &self.markdown(id).await?.markdown))
+        let (client, text) = (self.client.clone(), self.markdown(id).await?.markdown);
+        Ok(blocking::if_large(text.len(), move || files::unsigned(&client, &text)).await)
     }
 
     pub fn may_read_comments(&self) -> bool {

@@ -51,7 +51,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::services::runner::claude::stream_file::StreamFile;
+    use crate::services::runner::claude::stream_file::{ParsedLine, StreamFile};
 
     #[test]
     fn words_come_before_the_answer_ends_and_a_secret_in_pieces_stays_masked() {
@@ -61,7 +61,7 @@ mod tests {
         let (mut stream, mut follower) = (StreamFile::create(file.path()), Follower::new(file.path()));
         let mut hear = |event: serde_json::Value| {
             let (line, mut shown) = (event.to_string().into_bytes(), String::new());
-            stream.keep(&line, &Event::parse(&line));
+            stream.keep(&ParsedLine::of(&line));
             follower
                 .catch_up(|piece| {
                     if let Piece::Words(words) = piece {

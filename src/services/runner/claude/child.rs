@@ -13,14 +13,15 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::ending::SESSION_LOST;
 use super::event::Event;
 use super::hook::ToolsWithHooks;
-use super::stream_file::StreamFile;
+use super::stream_file::{ParsedLine, StreamFile};
 use super::{billing, saved_cost, transcript};
+use crate::base::blocking;
 use crate::base::mcp::{self, Tools};
 use crate::base::process::socket::{self, Line, Lines};
 use crate::base::process::{Exit, Group};
@@ -47,6 +48,8 @@ pub struct ClaudeSession {
     stdout: Lines<BufReader<ChildStdout>>,
     stderr: Arc<Mutex<HeadAndTail>>,
     unread: VecDeque<Event>,
+    /// The line being parsed. It is kept here so that a cancelled wait does not lose it.
+    parsing: Option<JoinHandle<ParsedLine>>,
     stream: StreamFile,
     folder: RunFolder,
     pinned: std::collections::BTreeMap<String, String>,
@@ -92,6 +95,7 @@ impl ClaudeSession {
             stdout: Lines::new(BufReader::new(stdout), LINE_LIMIT),
             stderr: kept,
             unread: VecDeque::new(),
+            parsing: None,
             stream: StreamFile::create(&launch.folder.events()),
             folder: launch.folder.clone(),
             pinned: command.pinned,
@@ -124,15 +128,18 @@ impl ClaudeSession {
                 self.progress.take(&event);
                 return Some(event);
             }
+            if let Some(parsing) = &mut self.parsing {
+                let parsed = parsing.await;
+                self.parsing = None;
+                parsed.into_iter().for_each(|line| self.take_line(line));
+                continue;
+            }
             let drained = self.exit.map(|(_, at)| at + DRAIN);
             tokio::select! {
                 biased;
                 line = self.stdout.next() => match line? {
-                    Line::Whole(line) => {
-                        let events = Event::parse(&line);
-                        self.stream.keep(&line, &events);
-                        self.unread.extend(events);
-                    }
+                    Line::Whole(line) if line.len() < blocking::LARGE => self.take_line(ParsedLine::of(&line)),
+                    Line::Whole(line) => self.parsing = Some(spawn_blocking(move || ParsedLine::of(&line))),
                     Line::TooLong(length) => {
                         self.stream.note(&format!("a line of {} was skipped", words::bytes(length)));
                         self.unread.push_back(Event::Other);
@@ -144,6 +151,11 @@ impl ClaudeSession {
                 () = sleep_until(drained.unwrap_or_else(Instant::now)), if drained.is_some() => return None,
             }
         }
+    }
+
+    fn take_line(&mut self, line: ParsedLine) {
+        self.stream.keep(&line);
+        self.unread.extend(line.events);
     }
 
     async fn ending(&mut self) -> Ending {

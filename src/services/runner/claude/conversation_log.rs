@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::event::{Event, ToolCall, content_text};
-use crate::base::text::{cut, fence, secrets, words};
+use crate::base::text::{cut, fence, json, words};
 
 const KEPT_FIRST: usize = 200;
 const KEPT_LAST: usize = 800;
@@ -46,7 +46,7 @@ pub struct Said {
 }
 
 fn shown(text: &str, limit: usize) -> String {
-    fence::printable(&cut::head_and_tail(&secrets::mask(text.trim_end()), limit))
+    cut::head_and_tail(&fence::masked(text.trim_end()), limit)
 }
 
 impl Said {
@@ -141,7 +141,7 @@ impl Reader {
         let mut line = Vec::new();
         while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             self.offset += line.len() as u64;
-            match serde_json::from_slice(&line) {
+            match json::parse(&line).map(|(value, _)| value) {
                 Ok(Value::Array(events)) => events.iter().for_each(&mut take),
                 Ok(event) => take(&event),
                 Err(_) => {}

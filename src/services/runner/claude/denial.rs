@@ -17,7 +17,9 @@ impl Denial {
             Path::new(folder).file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
         };
         let allow_with = match (call.input["command"].as_str(), folder) {
-            (Some(command), _) if call.name == "Bash" => allowed_tools(&command_rules(command)),
+            (Some(command), _) if call.name == "Bash" => {
+                allowed_tools(&command_rules(&secrets::mask(&cut::head(command, 2000))))
+            }
             (_, Some(folder)) if folder.starts_with('/') && !is_hidden(folder) => {
                 format!("add_dirs: [{}]", yaml::quote(folder))
             }

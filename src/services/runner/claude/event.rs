@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::text::{cut, secrets};
+use crate::base::text::{cut, json, secrets};
 use crate::model::{Denial, Totals};
 use crate::services::runner::Limits;
 
@@ -88,7 +88,7 @@ pub(super) fn content_text(content: &Value) -> String {
 impl Event {
     /// A line holds one event, or with some settings an array of all of them.
     pub fn parse(line: &[u8]) -> Vec<Event> {
-        match serde_json::from_slice(line) {
+        match json::parse(line).map(|(value, _)| value) {
             Ok(Value::Array(events)) => events.iter().map(Event::of).collect(),
             Ok(event) => vec![Event::of(&event)],
             Err(_) => Vec::new(),
@@ -161,7 +161,7 @@ impl ToolCall {
         const TARGETS: [&str; 9] =
             ["command", "file_path", "pattern", "url", "query", "title", "description", "skill", "path"];
         let target = TARGETS.iter().find_map(|key| self.input[key].as_str()).unwrap_or_default();
-        // Masked before the cut, which could otherwise leave half a secret.
+
         cut::line(&secrets::mask(&format!("{} {}", self.name, cut::head(target, 2000))), 160)
     }
 }

@@ -15,7 +15,7 @@ pub fn stream(bytes: &[u8]) {
     let mut progress = Progress::default();
     let is_json = |line: &[u8]| serde_json::from_slice::<Value>(line).is_ok();
     for line in bytes.split(|byte| *byte == b'\n') {
-        let stored = secrets::mask(&String::from_utf8_lossy(line));
+        let stored = secrets::mask_json(&String::from_utf8_lossy(line));
         assert!(!is_json(line) || is_json(stored.as_bytes()), "masking broke a line: {stored}");
         for event in Event::parse(line) {
             progress.take(&event);

@@ -10,8 +10,8 @@ use super::{billing, permissions};
 use crate::base::process::{self, Spawn, Vars};
 use crate::base::text::file;
 use crate::config::environment::LOGIN_TOKEN;
-use crate::config::session_settings::McpServer;
-use crate::config::{Fixable, paths};
+use crate::config::paths;
+use crate::config::session_settings::{McpServer, expand};
 use crate::services::runner::{Launch, skills};
 
 /// The CLI's own limit on a call to the worker's tools. Each of them keeps a shorter one.
@@ -127,6 +127,7 @@ impl Launch<'_> {
 }
 
 pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
+    server.register_secrets(vars);
     let map = |entries: &BTreeMap<String, String>| {
         entries
             .iter()
@@ -135,7 +136,7 @@ pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
     };
     let mut entry = match (&server.command, &server.url) {
         (Some(command), _) => {
-            let args = server.args.iter().map(|arg| expand(arg, vars)).collect::<Result<Vec<_>>>()?;
+            let args = server.args.iter().map(|arg| expand(arg, vars)).collect::<Result<Vec<_>, _>>()?;
             json!({"type": "stdio", "command": expand(command, vars)?, "args": args, "env": map(&server.env)?})
         }
         (None, url) => json!({
@@ -148,22 +149,6 @@ pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
     entry["alwaysLoad"] = server.always_load.unwrap_or(true).into();
     server.timeout_ms.into_iter().for_each(|limit| entry["timeout"] = limit.into());
     Ok(entry)
-}
-
-/// `${NAME}` and `${NAME:-default}`.
-fn expand(text: &str, vars: &Vars) -> Result<String> {
-    let Some((before, (inside, after))) =
-        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    else {
-        return Ok(text.to_string());
-    };
-    let (name, default) =
-        inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-    let value = vars
-        .get(name)
-        .or(default)
-        .ok_or_else(|| Fixable::new(format!("{name} is not set for this org"), "add it to the `env` file"))?;
-    Ok(format!("{before}{value}{}", expand(after, vars)?))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use crate::model::Ending;
 use crate::services::runner::Progress;
 
 const KEPT_ACTIONS: usize = 40;
+const MOST_OPEN_CALLS: usize = 1000;
 const KEPT_DENIALS: usize = 20;
 const SUMMARY_LIMIT: usize = 20_000;
 
@@ -38,15 +39,20 @@ impl Progress {
                 if !nested {
                     self.summarize(text);
                 }
-                self.open_calls.extend(calls.iter().map(|call| call.id.clone()));
-                self.actions.extend(calls.iter().map(|call| call.summary()));
+                let room = MOST_OPEN_CALLS.saturating_sub(self.open_calls.len());
+                self.open_calls.extend(calls.iter().take(room).map(|call| call.id.clone()));
+                self.actions.extend(
+                    calls[calls.len().saturating_sub(KEPT_ACTIONS)..].iter().map(|call| call.summary()),
+                );
                 self.actions.drain(..self.actions.len().saturating_sub(KEPT_ACTIONS));
             }
             Event::ApiError { kind, is_usage_limit } => {
                 self.api_error = Some((kind.clone(), *is_usage_limit))
             }
             Event::ToolResults(results) => {
-                self.open_calls.retain(|id| results.iter().all(|result| result.id != *id))
+                for result in results {
+                    self.open_calls.remove(&result.id);
+                }
             }
             Event::Retry { delay_ms } => self.retry_wait = Some(Duration::from_millis(*delay_ms)),
             Event::Limits(limits) => {
@@ -80,7 +86,10 @@ impl Progress {
 
     fn summarize(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.summary = cut::head_and_tail(&secrets::mask(text.trim()), SUMMARY_LIMIT);
+            self.summary = cut::head_and_tail(
+                &secrets::mask(&cut::head_and_tail(text.trim(), SUMMARY_LIMIT)),
+                SUMMARY_LIMIT,
+            );
         }
     }
 }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::child::ClaudeSession;
 use super::saved_cost;
+use crate::base::blocking;
 use crate::base::mcp::Tools;
 use crate::model::{Ending, Provider, SessionState};
 use crate::services::runner::gate::Gatekeeper;
@@ -31,7 +32,9 @@ impl Runner for Claude {
     }
 
     async fn replay(&self, folder: &RunFolder, session_id: &str, known: &SessionState) -> Progress {
-        let mut progress = Progress { are_totals_saved: true, ..Progress::replay(&folder.events()) };
+        let events = folder.events();
+        let mut progress =
+            Progress { are_totals_saved: true, ..blocking::run(move || Progress::replay(&events)).await };
         saved_cost::complete(&mut progress, session_id, known).await;
         progress
     }

@@ -57,7 +57,6 @@ static SHELL_PAGING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     ];
     rules.into_iter().filter_map(|(pattern, with)| Some((Regex::new(&pattern).ok()?, with))).collect()
 });
-static QUOTED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"'[^']*'|"(?:[^"\\]|\\.)*""#).ok());
 static WRITES: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(concat!(
         r">[^&]|\b(?:sed|perl) (?:-\S+ )*(?:-[a-zA-Z]*i|--in-place)| --(?:fix|write)\b| -(?:delete|exec)\b",
@@ -95,7 +94,7 @@ impl Signature {
                 (file.clone(), Effect::EditsFile(file))
             }
             ("Bash", _, Some(command)) => {
-                let command = without_paging(&relative(command));
+                let command = without_paging(&relative(&secrets::mask(command)));
                 let effect = effect_of(&command);
                 (command, effect)
             }
@@ -134,8 +133,26 @@ fn without_paging(command: &str) -> String {
         .fold(command, |command, (pattern, with)| pattern.replace_all(&command, *with).into_owned())
 }
 
+/// With `_` for each quoted part. What follows a quote that is not closed stays.
+fn without_quoted(command: &str) -> String {
+    let (mut bare, mut open, mut characters) = (String::new(), None, command.char_indices());
+    while let Some((at, c)) = characters.next() {
+        match (open, c) {
+            (None, '\'' | '"') => open = Some((at, c)),
+            (None, _) => bare.push(c),
+            (Some((_, '"')), '\\') => drop(characters.next()),
+            (Some((_, quote)), _) if c == quote => {
+                open = None;
+                bare.push('_');
+            }
+            _ => {}
+        }
+    }
+    bare + open.map_or("", |(at, _)| &command[at..])
+}
+
 fn effect_of(command: &str) -> Effect {
-    let bare = QUOTED.as_ref().map_or(command.into(), |quoted| quoted.replace_all(command, "_"));
+    let bare = without_quoted(command);
     let only_reads = |part: &str| {
         let mut words = part.split_whitespace().skip_while(|word| word.contains('='));
         words.next().is_none_or(|program| is_among(READING_PROGRAMS, program))

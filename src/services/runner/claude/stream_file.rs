@@ -13,6 +13,27 @@ const STREAM_LIMIT: u64 = 32 << 20;
 /// Results are small and hold the cost, so they may go this far past the limit.
 const ROOM_FOR_RESULTS: u64 = 1 << 20;
 
+/// An answer with a longer word or key is not followed further, and appears when it is whole.
+const HELD_BACK_LIMIT: usize = 4 << 10;
+
+/// A line's events, and its text as it is stored.
+pub struct ParsedLine {
+    pub events: Vec<Event>,
+    masked: String,
+}
+
+impl ParsedLine {
+    pub fn of(line: &[u8]) -> ParsedLine {
+        let (events, text) = (Event::parse(line), String::from_utf8_lossy(line));
+        let masked = match events.first() {
+            None => secrets::mask(&text),
+            Some(Event::Control { .. } | Event::Partial(_)) => String::new(),
+            Some(_) => secrets::mask_json(&text),
+        };
+        ParsedLine { events, masked }
+    }
+}
+
 pub struct StreamFile {
     file: Option<File>,
     size: u64,
@@ -29,7 +50,7 @@ impl StreamFile {
         StreamFile { file, size: 0, is_cut: false, held_back: String::new() }
     }
 
-    pub fn keep(&mut self, line: &[u8], events: &[Event]) {
+    pub fn keep(&mut self, ParsedLine { events, masked: line }: &ParsedLine) {
         let room = match events.first() {
             // These repeat the repository's settings, with whatever secrets they hold.
             Some(Event::Control { .. }) => return,
@@ -41,13 +62,16 @@ impl StreamFile {
             _ => STREAM_LIMIT,
         };
         if self.size + line.len() as u64 <= room {
-            self.append(&secrets::mask(&String::from_utf8_lossy(line)));
+            self.append(line);
         } else if !std::mem::replace(&mut self.is_cut, true) {
             self.note("the stored stream reached its size limit; only results follow");
         }
     }
 
     fn keep_words(&mut self, piece: &str) {
+        if self.held_back.len() > HELD_BACK_LIMIT {
+            return;
+        }
         self.held_back += piece;
         let words: String = self.held_back.drain(..secrets::maskable_length(&self.held_back)).collect();
         if !words.is_empty() && self.size < STREAM_LIMIT / 2 {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::event::{Event, content_text};
 use crate::base::clock::Time;
 use crate::base::process::Vars;
-use crate::base::text::file;
+use crate::base::text::{file, json};
 use crate::config::paths;
 
 pub use super::event::{ToolCall, ToolResult};
@@ -135,7 +135,7 @@ impl<R: Read> Reader<R> {
             }
             let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
             if !line.is_empty()
-                && let Some(step) = self.step_of(&serde_json::from_slice(line).unwrap_or_default())
+                && let Some(step) = self.step_of(&json::parse(line).unwrap_or_default().0)
             {
                 return Ok(Some(step));
             }

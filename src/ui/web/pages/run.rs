@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::requests::{self, Entry};
 use crate::base::clock::Time;
-use crate::base::text::words;
+use crate::base::text::{cut, secrets, words};
 use crate::model::{Decision, Run};
 use crate::ops::commands;
 use crate::run::{journal, view};
@@ -45,11 +45,11 @@ struct Head {
 impl Head {
     fn of(path: &Path) -> Head {
         let mut bytes = Vec::new();
-        let _ = std::fs::File::open(path).and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes));
+        let _ = std::fs::File::open(path)
+            .and_then(|file| file.take(FILE_LIMIT + secrets::LONGEST as u64).read_to_end(&mut bytes));
         let is_cut = bytes.len() as u64 > FILE_LIMIT;
         if is_cut {
-            // Half a secret would not be masked.
-            bytes.truncate(bytes.iter().rposition(u8::is_ascii_whitespace).unwrap_or(0));
+            bytes.truncate(cut::around_secret(&bytes, FILE_LIMIT as usize).start);
         }
         Head { text: String::from_utf8_lossy(&bytes).into(), is_cut }
     }
