@@ -11,6 +11,8 @@ use super::yaml_size::Size;
 use crate::base::text::words;
 
 const MOST_BRACKETS: usize = 10_000;
+/// The parser keeps about 400 bytes for each value before the first can be counted.
+const MOST_SEPARATORS: usize = 100_000;
 const BRACKETS_PER_STEP: usize = 500;
 
 /// Every scalar is the text as typed, so that `1.10` and `0755` reach their reader unchanged.
@@ -76,6 +78,11 @@ fn excess(text: &str) -> Option<String> {
     let brackets = || text.match_indices(['[', '{']).map(|(at, _)| at);
     if brackets().nth(MOST_BRACKETS).is_some() {
         return Some(format!("{MOST_BRACKETS} opening brackets"));
+    }
+    let is_separator =
+        |pair: &&[u8]| pair[0] == b',' || (b"-?:".contains(&pair[0]) && !pair[1].is_ascii_alphanumeric());
+    if text.as_bytes().windows(2).filter(is_separator).nth(MOST_SEPARATORS).is_some() {
+        return Some(format!("{MOST_SEPARATORS} separators"));
     }
     // The parser reads all before it reports, in time that grows with the square of the depth.
     // Parsing longer and longer prefixes stops it soon after the limit.
@@ -213,6 +220,7 @@ mod tests {
             ("[".repeat(500_000), "10000 opening brackets"),
             ("[']',".repeat(9000), "32 levels"),
             ("- ".repeat(5000), "32 levels"),
+            ("? ".repeat(500_000), "100000 separators"),
             ("&a [*a]".into(), "32 levels"),
             ((0..1001).map(|n| format!("k{n}: v\n")).collect(), "1000 keys"),
         ] {

@@ -205,7 +205,10 @@ fn in_pairs(text: &str, syntax: Syntax, found: &mut Vec<String>) {
             None if syntax == Syntax::Code || mark == "," => continue,
             None => bare(typed, starts_line && mark != ">"),
         };
-        rest = &typed[length..];
+        // In `key="ApiKey" value="…"`, the first value is the next name.
+        if name != "key" || length > 100 || readings.iter().any(|value| is_secret(name, value)) {
+            rest = &typed[length..];
+        }
         for value in readings.into_iter().filter(|value| is_secret(name, value)) {
             let lines = value.lines().map(str::trim).filter(|line| line.len() >= 16 && !line.contains(' '));
             found.extend(lines.chain(value.strip_prefix("Bearer ")).map(String::from));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use parking_lot::RwLock;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -69,7 +69,9 @@ pub fn register(secret: &str) {
 pub fn known_spans(text: &str) -> Vec<Range<usize>> {
     let searcher = {
         let known = KNOWN.read();
-        known.searcher.get_or_init(|| AhoCorasick::new(&known.forms).ok().map(Arc::new)).clone()
+        // The default kind is faster, but takes hundreds of bytes for each byte of a secret.
+        let build = || AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(&known.forms);
+        known.searcher.get_or_init(|| build().ok().map(Arc::new)).clone()
     };
     let mut spans: Vec<Range<usize>> = Vec::new();
     // Matches come in the order of their ends.

@@ -2,7 +2,7 @@
 
 use super::check;
 use crate::base::clock;
-use crate::base::text::{cut, secrets, words};
+use crate::base::text::{cut, fence, words};
 use crate::model::{CheckResult, Ending, Note, Outcome, Request, Run, Stop, Task, Write};
 use crate::run::journal;
 
@@ -30,7 +30,7 @@ pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
         notes.join("\n"),
         facts(run, &claim),
     ];
-    secrets::mask(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
+    fence::masked(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }
 
 pub fn write(run: &Run, task: &Task) -> Write {

@@ -165,6 +165,6 @@ pub fn with_note(text: &str, page: &Page, note: &Note, now: Time) -> String {
 }
 
 fn without_markers(text: &str) -> String {
-    let text = fence::printable(&encoding::unix_newlines(text));
+    let text = fence::masked(&encoding::unix_newlines(text));
     text.trim().replace(CLOSING, "&lt;!-- /agent-worker -->").replace(OPENING, "### agent\\-worker ")
 }
