@@ -95,7 +95,7 @@ fn expose_token_gives_a_session_its_own_orgs_token_only() {
     let other = world.add_org("other", Board::Notion);
     world.configure("tasks: {expose_token: true}");
 
-    world.once().exits(0);
+    world.once().exits(3).says(&["add a secret to session.env"]);
 
     let variables = recorded(&world, "session.env");
     assert_has(&variables, &[&world.notion().token]);
