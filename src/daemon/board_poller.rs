@@ -12,6 +12,7 @@ use crate::model::Task;
 use crate::run::Context;
 use crate::services::board::Card;
 use crate::work::recover;
+use crate::work::task::audit;
 use crate::work::task::backlog::{self, Backlog};
 use crate::work::task::poll::{self, Unfinished};
 use crate::work::task::queue::{self, Pick, RemainingCards, Wait};
@@ -210,7 +211,7 @@ pub async fn run(context: &Context, Poll { kind, reads_answers }: Poll) -> (Poll
         found.queue = Some((pick, rest));
         Ok(())
     };
-    let result = result.await;
+    let result = result.await.and(audit::of_org(context).await);
     (found, result)
 }
 

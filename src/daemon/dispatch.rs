@@ -15,6 +15,7 @@ use crate::base::clock;
 use crate::config::environment::LOGIN_TOKEN;
 use crate::model::{Kind, Run, RunKey, Task};
 use crate::run::admission::conditions::WaitReason;
+use crate::run::admission::holds::Hold;
 use crate::run::admission::repo_limits;
 use crate::run::live::{Needs, STAGGER_ON_STORED_LOGIN};
 use crate::run::{Context, RunHandle};
@@ -216,6 +217,13 @@ impl Worker {
         let Some(Started { candidate, due_job, .. }) = self.started.remove(&id) else { return };
         self.admission.clear();
         self.alerts.watch_budgets(&self.settings.config);
+        // A hold has its own alert, and says nothing of the cards in other repositories.
+        let hold = result
+            .as_ref()
+            .err()
+            .and_then(|error| error.downcast_ref::<Hold>())
+            .map(|hold| format!("{}: {hold}", candidate.org()));
+        let result = if hold.is_some() { Ok(None) } else { result };
         let is_turn = matches!(candidate, Candidate::Agent { .. });
         if let (Candidate::Agent { name, .. }, Err(_)) = (&candidate, &result) {
             self.turn_failed_at.insert(name.clone(), Instant::now());
@@ -241,6 +249,7 @@ impl Worker {
                 continue;
             }
             failure.iter().for_each(|(code, message)| command.report(*code, message));
+            hold.iter().for_each(|message| command.report(Code::Failed, message));
             match &result {
                 Ok(Some(run)) => {
                     command.stop_filling();

@@ -16,9 +16,10 @@ use super::{Code, Settings, alerts, pending_command};
 use crate::base::clock;
 use crate::base::text::words;
 use crate::model::Stop;
-use crate::run::admission::repo_limits;
+use crate::run::admission::{holds, repo_limits};
 use crate::store::outbox;
 use crate::work::recover;
+use crate::work::task::audit;
 
 /// Timers stop during a suspend and ignore a clock change, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -46,7 +47,7 @@ impl Worker {
         mut calls: UnboundedReceiver<Call>,
         mut each_pass: impl FnMut(&mut Worker) -> Option<Instant>,
     ) {
-        let mail = self.settings.shared.mail.clone();
+        let (mail, live) = (self.settings.shared.mail.clone(), self.live().clone());
         loop {
             self.tick();
             let asked_wake = each_pass(self);
@@ -71,6 +72,7 @@ impl Worker {
                     self.reload();
                     self.announce_mail();
                 }
+                () = live.slot_freed() => self.admission.clear(),
                 () = sleep_until(wake) => {}
             }
         }
@@ -146,6 +148,11 @@ impl Worker {
         self.report_roster();
         let renewed = self.job_queue.renew(&self.settings);
         self.alerts.set_from("jobs:attempts", renewed);
+        let Settings { config, shared, .. } = &self.settings;
+        self.alerts.set_from(
+            "tasks:settings",
+            holds::hurry(&shared.store, shared.clock.now()).and_then(|()| audit::of_settings(config, shared)),
+        );
     }
 
     fn is_finished(&self) -> bool {
@@ -213,6 +220,9 @@ impl Worker {
                 .for_each(|problem| command.report(Code::Fine, &problem.to_string()));
             command.reply.run_ids.extend(found.unfinished.recovered.iter().map(|run| run.id.clone()));
             command.reply.waiting += found.waits.len();
+            for hold in found.waits.iter().filter_map(|(_, wait)| wait.hold()) {
+                command.report(Code::Failed, &format!("{org}: {hold}"));
+            }
         }
         if failure.is_some() || found.broken.is_some() {
             self.alerts.set(

@@ -21,6 +21,8 @@ pub enum Ending {
         message: String,
     },
     LoginRefused(String),
+    /// Its session did not start, for a reason that is not the task's and that holds other work too.
+    Held(String),
     /// Trying again may work.
     Fault(Fault, String),
     /// The CLI has no conversation to resume under this id.
@@ -72,7 +74,7 @@ impl Ending {
             Ending::CostLimit => "It reached the cost limit. Raise `max_cost_usd`, or split the work.".into(),
             Ending::BudgetSpent => "It has spent what the budget had left for it.".into(),
             Ending::TimeLimit => "It reached the time limit. Raise `timeout`, or split the work.".into(),
-            Ending::Failed(reason) | Ending::Fault(_, reason) => reason.clone(),
+            Ending::Failed(reason) | Ending::Held(reason) | Ending::Fault(_, reason) => reason.clone(),
             Ending::UsageLimit { message, .. } => {
                 format!("The subscription's usage limit is reached: {message}")
             }

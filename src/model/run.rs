@@ -82,6 +82,8 @@ pub struct Run {
     pub holds_token: bool,
     pub started_at: Time,
     pub ended_at: Option<Time>,
+    /// Time that does not count toward `timeout`: the machine slept, or the run waited for a slot.
+    pub idle: Duration,
     /// Set just before the session gets its first message.
     pub prompted: bool,
     pub worked: bool,
@@ -152,7 +154,9 @@ impl Outcome {
         match ending {
             Ending::Finished => Outcome::Done,
             Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_) => Outcome::Failed,
-            Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent => Outcome::Paused,
+            Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent | Ending::Held(_) => {
+                Outcome::Paused
+            }
             Ending::Fault(..) | Ending::SessionLost | Ending::Stopped(Stop::Shutdown) => Outcome::Interrupted,
             Ending::Stopped(_) => Outcome::Cancelled,
         }

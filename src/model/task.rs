@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Address, Kind, RunKey, Workspace};
 use crate::base::clock::Time;
+use crate::base::text::cut;
 use crate::config::Org;
 use crate::config::task_settings::TaskSettings;
 
@@ -21,7 +22,11 @@ pub struct Task {
     /// The session replaces one that had worked here and was lost.
     pub replaces_session: bool,
     pub workspace: Option<Workspace>,
+    /// Set when an earlier task had this id, so that the two get different folders and branches.
+    pub workspace_name: Option<String>,
     pub claim: Option<Claim>,
+    /// How the board spelled In progress at the last claim.
+    pub claimed_status: Option<String>,
     pub seen: Seen,
     /// The ids of the card's comments when its last question was posted, if they could be read.
     pub before_question: Option<Vec<String>>,
@@ -35,6 +40,15 @@ pub struct Task {
 impl Task {
     pub fn key(&self) -> RunKey {
         RunKey::new(&self.org, Kind::Task, &self.id)
+    }
+
+    pub fn workspace_name(&self) -> &str {
+        self.workspace_name.as_ref().unwrap_or(&self.id)
+    }
+
+    /// For messages.
+    pub fn label(&self) -> String {
+        format!("{}: the task \"{}\" ({})", self.org, cut::line(&self.title, 80), self.id)
     }
 
     pub fn address(&self) -> Address {

@@ -148,6 +148,12 @@ impl Item {
         format!("{what} for {}", self.address.lane)
     }
 
+    /// A dropped status write, other than a claim that is known not to have been saved.
+    pub fn may_strand_its_card(&self) -> bool {
+        let Write::Move { expect, .. } = self.write else { return false };
+        self.result == Some(WriteResult::Dropped) && (expect != Stage::Ready || self.unsure_since.is_some())
+    }
+
     pub fn due(&self) -> Time {
         self.forbidden_until.map_or(self.not_before, |until| until.max(self.not_before))
     }

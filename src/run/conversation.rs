@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::time::{Instant, sleep_until};
 
 use super::admission::shares;
 use super::approval::Gate;
 use super::{Caller, Context, RunHandle, ledger};
+use crate::base::clock::awake::{Instant, sleep_until};
 use crate::base::process::Vars;
 use crate::base::text::{secrets, words};
 use crate::config::environment::LOGIN_TOKEN;

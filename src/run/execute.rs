@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::finish::{Decide, finish};
 use super::recover::end_processes;
-use super::{Context, RunHandle};
+use super::{Context, RunHandle, sleep};
 use crate::model::{Ending, Run};
 use crate::store::{Db, runs};
 
@@ -27,13 +27,19 @@ pub async fn execute(context: &Context, handle: &RunHandle, work: &mut impl Work
         let run = Run { provider: shared.runner.provider(), ..work.begin(db)? };
         runs::save(db, &run).map(|()| run)
     })?;
-    let ending = work.perform(&mut run, handle).await.unwrap_or_else(Some);
-    end_processes(shared, &run, &context.folder_of(&run)).await;
-    let Some(ending) = ending else {
-        return shared.store.write(|db| runs::forget(db, &run.id)).map(|()| None);
+    let id = run.id.clone();
+    let perform = async {
+        let ending = work.perform(&mut run, handle).await.unwrap_or_else(Some);
+        end_processes(shared, &run, &context.folder_of(&run)).await;
+        if ending.is_some() {
+            work.collect(&mut run, handle).await;
+        }
+        ending
     };
-    work.collect(&mut run, handle).await;
+    let Some(ending) = sleep::measure(shared, &id, perform).await else {
+        return shared.store.write(|db| sleep::take(db, &id).and(runs::forget(db, &id))).map(|()| None);
+    };
     run.end(ending, context.now());
     shared.store.write(|db| runs::save(db, &run))?;
-    finish(shared, run, work).await.map(Some)
+    shared.live.lend_slot_if_slow(handle.key(), finish(shared, run, work)).await.map(Some)
 }

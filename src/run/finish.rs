@@ -26,6 +26,7 @@ pub async fn finish(shared: &Shared, mut run: Run, work: &impl Decide) -> Result
     let evidence = work.gather(&mut run).await?;
     shared.store.write(|db| {
         let now = shared.clock.now();
+        run.idle += super::sleep::take(db, &run.id)?;
         let in_outage = run.session_id.is_some() && breaker::follow(db, &run, now)?;
         work.decide(db, &mut run, evidence, in_outage)?;
         runs::save(db, &run)?;

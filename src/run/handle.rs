@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::clock::awake::Instant;
 use crate::base::process::{Output, Spawn};
 use crate::model::{Ending, RunKey, Stop};
 

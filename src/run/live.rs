@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::RunHandle;
@@ -21,6 +22,8 @@ use crate::store::holder;
 
 /// The gap between two starts. CLIs that refresh one stored login at the same moment can log each other out.
 pub const STAGGER_ON_STORED_LOGIN: Duration = Duration::from_secs(2);
+/// A board that answers within this time does not cost a run its slot.
+const LEND_AFTER: Duration = Duration::from_secs(2);
 const SNAPSHOT_LIMIT: u64 = 16 << 20;
 
 /// What a run keeps others from using. The default is nothing but its key.
@@ -38,6 +41,18 @@ pub struct LiveRun {
     pub needs: Needs,
     /// Its share of the budgets in dollars, from its session's start until its cost is booked.
     pub share: f64,
+    pub slot: SlotState,
+}
+
+/// For a run that needs a slot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum SlotState {
+    #[default]
+    Held,
+    /// It waits for something outside, and others may use its slot.
+    Lent,
+    /// It needs a slot again, and gets the next one before any new run.
+    Wanted,
 }
 
 #[derive(Clone, Default)]
@@ -47,6 +62,7 @@ pub struct LiveRuns(Arc<Table>);
 struct Table {
     entries: Mutex<BTreeMap<RunKey, (LiveRun, RunHandle)>>,
     locks: KeyedLocks,
+    slot_freed: Notify,
     /// Where the holder of the state folder shows its slots to other processes.
     snapshot: OnceLock<PathBuf>,
     last_session_start: tokio::sync::Mutex<Option<Instant>>,
@@ -98,14 +114,48 @@ impl LiveRuns {
         self.0.entries.lock().values().map(|(_, handle)| handle.clone()).collect()
     }
 
+    /// The runs that need a slot, also those that have lent theirs.
     pub fn in_slots(&self) -> Vec<LiveRun> {
         self.0.entries.lock().values().map(|(run, _)| run).filter(|run| run.needs.slot).cloned().collect()
     }
 
-    /// The slots in use by one org, or by all.
+    /// Of one org, or of all.
     pub fn slots_used(&self, org: Option<&str>) -> usize {
-        let entries = self.0.entries.lock();
-        entries.values().filter(|(run, _)| run.needs.slot && org.is_none_or(|org| run.key.org == org)).count()
+        self.count(org, &[SlotState::Held, SlotState::Wanted])
+    }
+
+    pub fn count(&self, org: Option<&str>, states: &[SlotState]) -> usize {
+        let counts = |run: &LiveRun| {
+            run.needs.slot && states.contains(&run.slot) && org.is_none_or(|org| run.key.org == org)
+        };
+        self.0.entries.lock().values().filter(|(run, _)| counts(run)).count()
+    }
+
+    /// Resolves when a slot is next lent or given up.
+    pub fn slot_freed(&self) -> tokio::sync::futures::Notified<'_> {
+        self.0.slot_freed.notified()
+    }
+
+    /// Lets others use the run's slot if `outside` takes long. `admission::slot::retake` gets one back.
+    pub async fn lend_slot_if_slow<T>(&self, key: &RunKey, outside: impl Future<Output = T>) -> T {
+        let mut outside = std::pin::pin!(outside);
+        if let Ok(value) = tokio::time::timeout(LEND_AFTER, &mut outside).await {
+            return value;
+        }
+        self.set_slot(key, SlotState::Lent);
+        outside.await
+    }
+
+    pub fn slot(&self, key: &RunKey) -> Option<SlotState> {
+        self.0.entries.lock().get(key).map(|(run, _)| run.slot)
+    }
+
+    pub fn set_slot(&self, key: &RunKey, state: SlotState) {
+        self.0.entries.lock().get_mut(key).into_iter().for_each(|(run, _)| run.slot = state);
+        self.publish();
+        if state == SlotState::Lent {
+            self.0.slot_freed.notify_waiters();
+        }
     }
 
     pub fn set_share(&self, key: &RunKey, usd: f64) {
@@ -127,7 +177,10 @@ impl LiveRuns {
 
     fn insert(&self, key: RunKey, needs: Needs, lock: KeyGuard) -> Reservation {
         let (handle, has_slot) = (RunHandle::new(key.clone(), None), needs.slot);
-        self.0.entries.lock().insert(key.clone(), (LiveRun { key, needs, share: 0.0 }, handle.clone()));
+        self.0
+            .entries
+            .lock()
+            .insert(key.clone(), (LiveRun { key, needs, ..LiveRun::default() }, handle.clone()));
         if has_slot {
             self.publish();
         }
@@ -160,6 +213,7 @@ impl Drop for Reservation {
         let removed = self.table.0.entries.lock().remove(self.handle.key());
         if removed.is_some_and(|(run, _)| run.needs.slot) {
             self.table.publish();
+            self.table.0.slot_freed.notify_waiters();
         }
     }
 }

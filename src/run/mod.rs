@@ -12,6 +12,7 @@ pub mod journal;
 pub mod ledger;
 pub mod live;
 pub mod recover;
+mod sleep;
 pub mod view;
 
 pub use context::{Caller, Context, Shared};

@@ -142,7 +142,7 @@ impl Tracker for Outside {
         self.read("the Ready gate", |world| {
             let shown = world.cards.iter().filter(|page| page.org == self.org).filter(|page| {
                 let has_arrived = page.card.stage == Some(stage) && !page.is_trashed;
-                world.now() < page.listed_until
+                stage == Stage::Ready && world.now() < page.listed_until
                     || has_arrived && world.since(page.edited_at) >= world.query_lag / 2
             });
             let cards = shown.map(|page| Card { stage: Some(stage), ..page.card.clone() }).collect();
@@ -158,7 +158,9 @@ impl Tracker for Outside {
             if page.card.stage == Some(Stage::Ready) {
                 page.read_as_ready_at = now;
             }
-            Ok((!page.is_trashed).then(|| page.card.clone()))
+            let stage =
+                page.card.stage.filter(|stage| *stage != Stage::InProgress || now >= world.renamed_until);
+            Ok((!page.is_trashed).then(|| Card { stage, ..page.card.clone() }))
         })
         .await
     }
@@ -190,6 +192,7 @@ impl Tracker for Outside {
         let answer = self.write(&note.marker, &note.text, |world| {
             let index = world.reachable(id)?;
             world.cards[index].notes.push(note.marker.clone());
+            world.cards[index].was_let_go |= note.text.contains("has let go");
             world.cards[index].awaits_report = false;
             Ok(None)
         });

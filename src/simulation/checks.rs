@@ -1,11 +1,13 @@
 //! The worker's guarantees, checked against what the simulated world saw. Each exception is a documented limit.
 
-use super::world::{ATTEMPTS, Editor, JOB_INTERVAL, ORGS, POISON, POLL, Page, QUERY_LAG, ROUND_TRIP, World};
+use super::world::{
+    ATTEMPTS, BROKEN_REPO, Editor, JOB_INTERVAL, ORGS, POISON, POLL, Page, QUERY_LAG, ROUND_TRIP, Step, World,
+};
 use crate::config::Config;
 use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
-use crate::model::{Ending, Kind, Outcome, Run};
+use crate::model::{Address, Ending, Fault, Kind, Outcome, RequestKind, Run};
 use crate::run::journal;
-use crate::store::{Store, inbox, outbox, runs, tasks};
+use crate::store::{Store, inbox, outbox, requests, runs, tasks, watched};
 use crate::work::agent::history;
 
 impl World {
@@ -85,7 +87,7 @@ impl World {
         }
     }
 
-    fn is_at_rest(&self, page: &Page) -> bool {
+    fn is_at_rest(&self, store: &Store, page: &Page) -> bool {
         let is_done = |id: &String| {
             let blocker = &self.cards[World::index(id)];
             blocker.card.stage == Some(Done) && !blocker.is_trashed
@@ -93,7 +95,12 @@ impl World {
         match page.card.stage {
             _ if page.is_trashed => true,
             Some(Ready) => page.card.route.filled.is_empty() || !page.card.blocked_by.iter().all(is_done),
-            Some(InProgress) => page.editor == Editor::Person || page.move_was_refused,
+            Some(InProgress) => {
+                page.editor == Editor::Person
+                    || page.move_was_refused
+                    || page.was_let_go
+                    || has_alert(store, page)
+            }
             _ => true,
         }
     }
@@ -101,7 +108,7 @@ impl World {
 
 /// The first piece of work that is still unfinished, if any.
 pub fn unfinished(store: &Store, world: &World) -> Option<String> {
-    if let Some(page) = world.cards.iter().find(|page| !world.is_at_rest(page)) {
+    if let Some(page) = world.cards.iter().find(|page| !world.is_at_rest(store, page)) {
         return Some(format!("{} stays {:?}", page.card.id, page.card.stage));
     }
     let left_over = |org| {
@@ -129,6 +136,8 @@ pub fn check_records(config: &Config, store: &Store, world: &mut World) {
         .chain(entries(world))
         .chain(reports(world, &tasks))
         .chain(claims(&tasks))
+        .chain(wrongly_blamed(world, &tasks))
+        .chain(wrongly_blamed(world, &others))
         .chain(jobs(world, &others))
         .chain(mail(config, store, world))
         .collect();
@@ -206,5 +215,47 @@ fn claims(runs: &[Run]) -> impl Iterator<Item = String> {
             return None;
         };
         Some(format!("{fault}: run {} follows the end of its claim", run.id))
+    })
+}
+
+fn has_alert(store: &Store, page: &Page) -> bool {
+    let open = store.read(requests::open).unwrap();
+    open.iter().any(|alert| alert.kind == RequestKind::Alert && alert.title.contains(&page.card.id))
+}
+
+/// A card that the worker put In progress has a next step, or a person has been told.
+pub fn check_none_is_forgotten(store: &Store, world: &mut World) {
+    let has_next_step = |page: &Page| {
+        let address =
+            Address { org: ORGS[page.org].into(), board: "simulated".into(), lane: page.card.id.clone() };
+        store.read(|db| {
+            Ok(tasks::get(db, &address)?.claim.is_some()
+                || outbox::next_in_lane(db, &address.org, &address.lane)?.is_some()
+                || watched::all(db, &address.org)?.iter().any(|card| card.address == address))
+        })
+    };
+    let forgotten = world.cards.iter().find(|page| {
+        page.card.stage == Some(InProgress) && !world.is_at_rest(store, page) && !has_next_step(page).unwrap()
+    });
+    if let Some(id) = forgotten.map(|page| page.card.id.clone()) {
+        world.breach(format!("forgotten: {id} is In progress, and nobody was told"));
+    }
+}
+
+/// Neither a broken repository nor a sleeping machine is a run's own fault.
+fn wrongly_blamed(world: &World, runs: &[Run]) -> impl Iterator<Item = String> {
+    runs.iter().filter_map(|run| {
+        let came_from_session =
+            world.streams.get(&run.id).into_iter().flatten().any(
+                |step| matches!(step, Step::Ended { ending, .. } if Some(ending) == run.ending.as_ref()),
+            );
+        match &run.ending {
+            Some(Ending::Failed(reason)) if reason.contains(BROKEN_REPO) => Some("blamed for the host"),
+            Some(Ending::TimeLimit | Ending::Fault(Fault::Stall, _)) if !came_from_session => {
+                Some("blamed for sleep")
+            }
+            _ => None,
+        }
+        .map(|fault| format!("{fault}: run {}", run.id))
     })
 }

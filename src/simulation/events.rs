@@ -17,6 +17,9 @@ use crate::services::board::Tracker;
 use crate::store::{inbox, outbox, requests, tasks};
 use crate::work::agent::mail;
 
+/// Longer than a run's `timeout` and `stall_after`.
+const LONG_SLEEP: Duration = Duration::from_secs(3 * 3600);
+
 /// Whoever uses the board and the worker's commands.
 pub struct Person {
     pub outside: Outside,
@@ -128,6 +131,31 @@ pub const EVENTS: &[(&str, u32, Option<fn(&Person, usize)>)] = &[
             person.outside.world().account_closed_until = Time::default();
             person.outside.store.write(|db| pause::lift(db, person.outside.clock.now(), |_| true)).unwrap();
             person.command(Command::Wake)
+        }),
+    ),
+    (
+        "host: a repository breaks",
+        3,
+        Some(|person, _| {
+            let mut world = person.outside.world();
+            world.repo_broken_until = world.in_up_to(Duration::from_secs(400));
+        }),
+    ),
+    (
+        "host: is suspended",
+        1,
+        Some(|person, _| {
+            person.outside.world().skip(LONG_SLEEP);
+            person.outside.clock.advance(LONG_SLEEP, true)
+        }),
+    ),
+    ("host: is stopped by a signal", 1, Some(|person, _| person.outside.world().freeze = Some(LONG_SLEEP))),
+    (
+        "board: In progress is renamed for a while",
+        2,
+        Some(|person, _| {
+            let mut world = person.outside.world();
+            world.renamed_until = world.in_up_to(Duration::from_secs(300));
         }),
     ),
     (

@@ -93,6 +93,7 @@ impl History {
         while self.steps_left > 0 {
             let _ = timeout(POLL, activity.changed()).await;
             self.steps_left -= 1;
+            checks::check_none_is_forgotten(&self.outside.store, &mut self.outside.world());
             let odds = self.outside.world().odds.event;
             if !self.outside.world().chance(odds) {
                 continue;
@@ -113,6 +114,11 @@ impl History {
             let fuse = sabotage::FUSE.take();
             happen(person, card);
             sabotage::FUSE.set(sabotage::FUSE.get().or(fuse));
+            let freeze = self.outside.world().freeze.take();
+            if let Some(span) = freeze {
+                self.outside.world().skip(span);
+                tokio::time::advance(span).await;
+            }
         }
         true
     }
@@ -128,6 +134,7 @@ impl History {
         loop {
             sleep(POLL / 2).await;
             let mut world = self.outside.world();
+            checks::check_none_is_forgotten(&self.outside.store, &mut world);
             let busy = live.handles().first().map(|handle| format!("{} is live", handle.key()));
             match busy.or_else(|| checks::unfinished(&self.outside.store, &world)) {
                 None => return true,

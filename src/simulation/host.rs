@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use tokio_util::sync::CancellationToken;
 
-use super::world::Outside;
+use super::world::{BROKEN_REPO, Outside, REPOS};
 use crate::base::process::{ProcessTable, Vars};
 use crate::config::{Config, Org};
 use crate::model::{Change, Health, Workspace};
@@ -42,27 +42,28 @@ impl ProcessTable for Outside {
 impl Workspaces for Outside {
     async fn prepare(
         &self,
-        _: &mut Workspace,
+        workspace: &mut Workspace,
         _: &Org,
         _: &Vars,
         _: Duration,
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
         stop.run_until_cancelled(self.wait(1..3000)).await;
-        Ok(Vec::new())
+        self.use_repo(&workspace.trees[0].repo).map(|()| Vec::new())
     }
 
     async fn probe(
         &self,
         _: &Path,
         _: &Org,
-        _: &str,
+        repo: &str,
         _: &Vars,
         _: Duration,
         _: bool,
         _: &CancellationToken,
     ) -> Result<(), PrepareError> {
-        Ok(())
+        self.wait(1..1000).await;
+        self.use_repo(repo)
     }
 
     async fn guard(&self, _: &Workspace, _: &str, _: &Path, _: &mut Vars) -> Result<()> {
@@ -86,5 +87,13 @@ impl Memory for Outside {
 
     async fn remember(&self, _: &Config, _: &Org, _: Document) -> Result<()> {
         Ok(())
+    }
+}
+
+impl Outside {
+    fn use_repo(&self, repo: &str) -> Result<(), PrepareError> {
+        let world = self.world();
+        let is_broken = repo == REPOS[0] && world.now() < world.repo_broken_until;
+        if is_broken { Err(PrepareError::Git(BROKEN_REPO.into())) } else { Ok(()) }
     }
 }

@@ -18,6 +18,7 @@ use crate::store::Store;
 pub const ORGS: [&str; 2] = ["acme", "beta"];
 pub const REPOS: [&str; 2] = ["app", "site"];
 pub const JOB_INTERVAL: Duration = Duration::from_secs(7 * 60);
+pub const BROKEN_REPO: &str = "bad object HEAD";
 pub const POLL: Duration = Duration::from_secs(60);
 pub const QUERY_LAG: Duration = Duration::from_secs(45);
 /// From a read of a card to the write that relies on it.
@@ -64,6 +65,12 @@ pub struct World {
     pub has_blocked_stage: bool,
     pub query_lag: Duration,
     pub down_until: Time,
+    /// No workspace of the first repository can be prepared before this.
+    pub repo_broken_until: Time,
+    /// Until then, In progress has a name that the bindings do not know.
+    pub renamed_until: Time,
+    /// Set by an event: how long the worker and its sessions are to be frozen.
+    pub freeze: Option<Duration>,
     pub rate_limited_until: Time,
     pub last_failed_read: Time,
     /// Each write that got a `Retry-After`, when it got it, and until when.
@@ -119,6 +126,8 @@ pub struct Page {
     pub was_released_by_session: bool,
     pub awaits_report: bool,
     pub move_was_refused: bool,
+    /// A comment has said that the worker let go of it, since its status was last set.
+    pub was_let_go: bool,
 }
 
 #[derive(Default)]
@@ -166,6 +175,9 @@ impl Outside {
             is_calm: false,
             query_lag,
             down_until: Time::default(),
+            repo_broken_until: Time::default(),
+            renamed_until: Time::default(),
+            freeze: None,
             rate_limited_until: Time::default(),
             last_failed_read: Time::default(),
             retry_afters: Vec::new(),
@@ -257,8 +269,16 @@ impl World {
         page.releases += usize::from(stage == Stage::Ready && editor != Editor::Worker);
         (page.card.stage, page.editor, page.edited_at, page.is_persons_own) =
             (Some(stage), editor, now, false);
+        page.was_let_go = false;
         page.card.last_editor = Some(if editor == Editor::Person { "person" } else { "integration" }.into());
         trace!(self, "{editor:?} sets card-{index} to {stage:?}");
+    }
+
+    /// Nobody acts while the machine sleeps, so that time does not separate a read from its write.
+    pub fn skip(&mut self, span: Duration) {
+        let times = self.cards.iter_mut().flat_map(|page| [&mut page.edited_at, &mut page.read_as_ready_at]);
+        times.for_each(|time| *time = clock::after(*time, span));
+        self.last_failed_read = clock::after(self.now(), span);
     }
 
     pub fn add_entry(&mut self, entry: Entry) -> usize {

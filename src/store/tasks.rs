@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Db, rows, sessions};
+use super::sessions::{self, new_id};
+use super::{Db, rows};
 use crate::model::{Address, Task, Workspace};
 
 const WITH_WORKTREE: &str =
@@ -55,4 +56,34 @@ pub fn any_with_worktree(db: &Db, org: &str) -> Result<bool> {
 pub fn with_worktree_among(db: &Db, org: &str, board: &str, ids: &[String]) -> Result<Vec<Task>> {
     let sql = format!("SELECT doc {WITH_WORKTREE} AND board = ? AND id IN (SELECT value FROM json_each(?))");
     rows::all(db, &sql, [org, board, &rows::doc(&ids)?])
+}
+
+/// Of every org.
+pub fn all_claimed(db: &Db) -> Result<Vec<Task>> {
+    rows::all(db, "SELECT doc FROM tasks INDEXED BY tasks_claimed WHERE claimed", [])
+}
+
+/// On any board that the org has had.
+pub fn with_id(db: &Db, org: &str, id: &str) -> Result<Vec<Task>> {
+    rows::all(db, "SELECT doc FROM tasks WHERE org = ? AND id = ?", [org, id])
+}
+
+/// Gives a task another address, with its runs, requests and unsent writes. The old address starts afresh.
+pub fn rename(db: &Db, task: &Task, to: &Address) -> Result<Task> {
+    let (org, old, new) = (&task.org, &task.id, &to.lane);
+    let runs = "UPDATE runs SET subject = ?3, doc = json_set(doc, '$.subject', ?3) WHERE subject = ?2 AND org = ?1 AND kind = 'task'";
+    rows::execute(db, runs, [org, old, new])?;
+    for prefix in [format!("question:{org}/task/"), format!("task:{org}/")] {
+        let requests = "UPDATE requests SET scope = ?1 || ?3, doc = json_set(doc, '$.scope', ?1 || ?3) WHERE scope = ?1 || ?2";
+        rows::execute(db, requests, [&prefix, old, new])?;
+    }
+    let writes = "UPDATE outbox SET lane = ?3, doc = json_set(doc, '$.address', json(?4)) WHERE fate IS NULL AND org = ?1 AND lane = ?2";
+    rows::execute(db, writes, [org, old, new, &rows::doc(to)?])?;
+    rows::execute(db, "DELETE FROM tasks WHERE org = ? AND board = ? AND id = ?", [org, &task.board, old])?;
+    save(
+        db,
+        &Task { workspace_name: Some(format!("{old}-{}", &new_id()[..4])), ..get(db, &task.address())? },
+    )?;
+    let renamed = Task { board: to.board.clone(), id: new.clone(), ..task.clone() };
+    save(db, &renamed).map(|()| renamed)
 }

@@ -223,6 +223,13 @@ impl World {
         self.run(&Vec::from_iter(command.split(' ').chain(["--json"]))).json()
     }
 
+    /// The titles of the open alerts.
+    pub fn alerts(&self) -> Vec<String> {
+        let open = self.json("attention");
+        let alerts = open.as_array().unwrap().iter().filter(|request| request["kind"] == "alert");
+        alerts.map(|alert| alert["title"].as_str().unwrap().into()).collect()
+    }
+
     /// Newest first.
     #[track_caller]
     pub fn runs(&self) -> Vec<Run> {

@@ -1,5 +1,6 @@
 //! Wall-clock time, behind a value that tests can replace.
 
+pub mod awake;
 mod zone;
 
 use std::time::Duration;

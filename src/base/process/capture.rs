@@ -9,9 +9,9 @@ use std::{fmt, io};
 
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep_until};
 
 use super::Spawn;
+use crate::base::clock::awake::{Instant, sleep_until};
 use crate::base::text::cut::{self, HeadAndTail};
 use crate::base::text::words;
 

@@ -126,7 +126,7 @@ async fn claim(
     let workspace = Workspace::plan(
         &context.config.workspaces_dir,
         context.org(),
-        &card.id,
+        known.workspace_name(),
         &card.title,
         &workplaces,
         known.workspace.as_ref(),

@@ -14,9 +14,12 @@ use crate::base::text::words;
 use crate::config::budget::Hours;
 use crate::config::{Config, Org};
 use crate::model::Run;
-use crate::run::live::LiveRun;
+use crate::run::live::{LiveRun, SlotState};
 use crate::run::{Context, Shared};
 use crate::store::{Store, runs, space};
+
+/// When this many of an org's runs wait for its board, the board is slow, and no more of its cards are claimed.
+const MOST_LENT: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
@@ -60,8 +63,9 @@ impl Conditions {
                 && !(pause.cause == Cause::Overage && config.allow_overage)
         });
         let meters = store.read(|db| budget::meters(db, config, [org], shared.clock.now()))?;
-        let is_probing = !live.is_empty() && pauses.iter().any(Pause::needs_proof);
-        let has_slot = live.len() < config.max_sessions
+        let is_probing = shared.live.slots_used(None) > 0 && pauses.iter().any(Pause::needs_proof);
+        let has_slot = shared.live.slots_used(None) < config.max_sessions
+            && shared.live.count(Some(&org.name), &[SlotState::Lent]) < MOST_LENT
             && org.max_sessions.is_none_or(|cap| shared.live.slots_used(Some(&org.name)) < cap)
             && !is_probing
             && shares::has_room(&meters, &live)

@@ -3,7 +3,9 @@
 pub mod breaker;
 pub mod budget;
 pub mod conditions;
+pub mod holds;
 pub mod pause;
 pub mod repo_limits;
 pub mod shares;
+pub mod slot;
 pub mod windows;

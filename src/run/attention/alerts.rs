@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::model::{Health, HealthState, Kind, Outcome, Request, RequestKind, Run};
+use crate::run::admission::holds;
 use crate::store::{Db, requests};
 
 /// The alert expires, since the worker does not watch a card that it has handed back.
@@ -21,7 +22,8 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     }
     let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
     requests::set_alerts(db, &scope, None, &[], now)?;
-    if run.outcome == Some(Outcome::Failed) {
+    let has_hold = || anyhow::Ok(holds::all(db)?.iter().any(|hold| hold.run_id.as_ref() == Some(&run.id)));
+    if run.outcome == Some(Outcome::Failed) && !has_hold()? {
         let reason = cut::line(run.reason.as_deref().unwrap_or_default(), 400);
         let alert = Request {
             scope,

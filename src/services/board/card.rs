@@ -2,8 +2,10 @@
 
 use super::Attachment;
 use crate::base::clock::Time;
+use crate::base::text::words;
 use crate::config::Problem;
 use crate::config::schema::Stage;
+use crate::model::Task;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Card {
@@ -64,4 +66,12 @@ pub struct Comment {
     /// The text that an inline comment is on.
     pub passage: Option<String>,
     pub files: Vec<Attachment>,
+}
+
+impl Card {
+    /// A card that still has the status that its claim gave it is In progress, even if the bindings have changed.
+    pub fn as_claimed_by(self, task: &Task) -> Card {
+        let is_unmoved = task.claimed_status.as_ref().is_some_and(|status| words::same(status, &self.status));
+        Card { stage: self.stage.or(is_unmoved.then_some(Stage::InProgress)), ..self }
+    }
 }

@@ -14,7 +14,7 @@ use crate::model::{Entry, EntryLink, Item, Note, Proposal, Write, WriteResult};
 use crate::sabotage::{Safeguard, has_removed};
 use crate::services::board::{BoardError, BoardResult, Card};
 use crate::services::lease::LeaseState;
-use crate::store::{entries, leases, outbox};
+use crate::store::{entries, leases, outbox, tasks};
 
 const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
 
@@ -23,13 +23,14 @@ type Delivery = anyhow::Result<Option<WriteResult>>;
 
 impl Outbox<'_> {
     pub(super) async fn deliver(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
-        if item.address.board != self.board.tracker.key() {
+        let is_entry = matches!(item.write, Write::Entry { .. });
+        if !is_entry && item.address.board != self.board.tracker.key() {
             return Err(
                 BoardError::Refused("it is for a board that `_schema.md` no longer names".into()).into()
             );
         }
         // An entry is the session's own and not on the card, so it outlives the claim.
-        let lease_backend = self.lease_backend.filter(|_| !matches!(item.write, Write::Entry { .. }));
+        let lease_backend = self.lease_backend.filter(|_| !is_entry);
         let lease =
             lease_backend.map(|_| self.store.read(|db| leases::get(db, self.org, &item.address.lane)));
         let Some((lease_backend, lease)) = lease_backend.zip(lease.transpose()?.flatten()) else {
@@ -92,6 +93,8 @@ impl Outbox<'_> {
             None => self.board.tracker.card(&id).await?,
         };
         let Some(card) = card else { return Ok(Some(WriteResult::Dropped)) };
+        let card =
+            self.store.read(|db| tasks::get(db, &item.address)).map(|task| card.as_claimed_by(&task))?;
         if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
             return Ok(Some(WriteResult::Landed));
         }

@@ -8,7 +8,7 @@ use crate::base::clock::{self, Clock};
 use crate::base::keyed_locks::KeyedLocks;
 use crate::model::{Item, WriteResult};
 use crate::services::board::{Board, Card};
-use crate::store::{Store, outbox};
+use crate::store::{Store, outbox, watched};
 
 /// How often a caller that waits for its lane sees a write fail before it leaves the rest to later ticks.
 const FAILURES_TO_WAIT_FOR: u32 = 4;
@@ -36,7 +36,10 @@ impl Outbox<'_> {
             }
         }
         for lane in lanes {
-            self.flush_lane(&lane, None).await?;
+            // A lane that is being sent may hang, and must not hold up the others.
+            if self.lane_locks.try_lock(format!("{}/{lane}", self.org)).is_some() {
+                self.flush_lane(&lane, None).await?;
+            }
         }
         Ok(())
     }
@@ -56,6 +59,8 @@ impl Outbox<'_> {
             self.store.write(|db| {
                 if item.result == Some(WriteResult::Landed) {
                     outbox::give_up_outdated(db, &item)?;
+                } else if item.may_strand_its_card() {
+                    watched::add(db, &item.address, self.clock.now())?;
                 }
                 outbox::save(db, &item)
             })?;

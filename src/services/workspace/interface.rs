@@ -25,7 +25,6 @@ pub trait Workspaces: Send + Sync {
     ) -> Result<Vec<String>, PrepareError>;
 
     /// Prepares a scratch workspace of one repository as a task's would be, and removes every trace of it.
-    #[allow(dead_code)]
     #[allow(clippy::too_many_arguments)]
     async fn probe(
         &self,

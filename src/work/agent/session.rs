@@ -1,10 +1,10 @@
 //! One session of an agent, as `Work`: a turn, a subagent, or a summary of its history.
 
 use anyhow::Result;
-use tokio::time::Instant;
 
 use super::history::{self, Line};
 use super::{Agent, pace};
+use crate::base::clock::awake::Instant;
 use crate::base::text::file;
 use crate::model::{Ending, Fault, InboxMessage, Outcome, Run};
 use crate::run::conversation::{Brief, Conversation};

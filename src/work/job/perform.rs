@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::time::Instant;
 
 use super::{Action, Job, results};
+use crate::base::clock::awake::Instant;
 use crate::base::process::{self, Exit, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
 use crate::config::Problem;

@@ -38,7 +38,7 @@ impl Seen {
     }
 }
 
-fn fingerprint(parts: [&str; 2]) -> String {
+pub(super) fn fingerprint(parts: [&str; 2]) -> String {
     words::digest(&parts.map(str::trim).join("\n"), 16)
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use tokio::time::Instant;
-
 use super::check_files;
+use crate::base::clock::awake::Instant;
 use crate::base::process::Spawn;
 use crate::base::text::{cut, fence, secrets, words};
 use crate::config::task_settings::TaskSettings;

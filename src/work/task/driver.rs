@@ -2,26 +2,53 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 
 use super::lifecycle::{CardState, Event};
 use super::queue::{self, Blockers, Pick};
 use super::work::TaskWork;
-use super::{after, backlog, card_state, leasing, transition};
+use super::{after, backlog, card_state, identity, leasing, probe, transition};
 use crate::base::clock;
+use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::model::{Address, Claim, Ending, Phase, Run, Stop, Task, Write, WriteResult, new_id};
 use crate::run::{Context, RunHandle, execute};
 use crate::services::board::Card;
-use crate::services::lease::LeaseState;
+use crate::services::lease::{Grant, LeaseState};
 use crate::store::{outbox, tasks};
 
 const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
 
 /// Returns its run, or none if the card turned out not to be ours to take.
 pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<Option<Run>> {
-    let (store, address) = (context.store(), context.address(&pick.card.id)?);
-    let card = context.tracker()?.card(&address.lane).await?;
+    probe::before_start(context, handle, &pick.repos()).await?;
+    let (live, address) = (&context.shared.live, context.address(&pick.card.id)?);
+    let planned = live.lend_slot_if_slow(handle.key(), plan_claim(context, pick)).await?;
+    let Some(Planned { task, claim_id, grant, just_read }) = planned else { return Ok(None) };
+    let claiming = async {
+        if !live.lend_slot_if_slow(handle.key(), take_card(context, &task, claim_id, just_read)).await? {
+            return Ok(None);
+        }
+        if grant.earlier.is_some() {
+            let news = "Another host takes this card.";
+            context.store().write(|db| leasing::mention_earlier_work(db, context, &task, &grant, news))?;
+        }
+        run_claim(context, handle, &address).await
+    };
+    leasing::keep_during(context, handle, &address.lane, claiming).await
+}
+
+/// A claim that has its lease, and is not on the board yet.
+struct Planned {
+    task: Task,
+    claim_id: String,
+    grant: Grant,
+    /// The card, if it cannot have changed since it was read.
+    just_read: Option<Card>,
+}
+
+async fn plan_claim(context: &Context, pick: Pick) -> Result<Option<Planned>> {
+    let card = context.tracker()?.card(&pick.card.id).await?;
     let Some(card) = card.filter(|card| card.stage == Some(Stage::Ready)) else { return Ok(None) };
     let is_as_examined = (&card.route, &card.blocked_by) == (&pick.card.route, &pick.card.blocked_by);
     let pick = if is_as_examined {
@@ -30,21 +57,14 @@ pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<
         queue::examine(context, &card, &mut Blockers::default()).await?
     };
     let Ok(pick) = pick else { return Ok(None) };
-    let (planned, id) = (leasing::planned(context, &Pick { card: card.clone(), ..pick })?, new_id());
-    let Some(grant) = leasing::acquire(context, &planned, &id).await? else { return Ok(None) };
+    identity::before_claim(context, &card).await?;
+    let claimed_status = context.tracker()?.stage_name(Stage::InProgress).await?;
+    let task = Task { claimed_status, ..leasing::planned(context, &Pick { card: card.clone(), ..pick })? };
+    let claim_id = new_id();
+    let Some(grant) = leasing::acquire(context, &task, &claim_id).await? else { return Ok(None) };
     // While the lease backend was asked, another host may have taken the card and finished it.
     let just_read = (is_as_examined && context.lease_backend.is_none()).then_some(card);
-    let claiming = async {
-        if !take_card(context, &planned, id, just_read).await? {
-            return Ok(None);
-        }
-        if grant.earlier.is_some() {
-            let news = "Another host takes this card.";
-            store.write(|db| leasing::mention_earlier_work(db, context, &planned, &grant, news))?;
-        }
-        run_claim(context, handle, &address).await
-    };
-    leasing::keep_during(context, handle, &address.lane, claiming).await
+    Ok(Some(Planned { task, claim_id, grant, just_read }))
 }
 
 /// Sets it In progress, and says whether it is now ours.
@@ -104,12 +124,25 @@ pub async fn resume(context: &Context, handle: &RunHandle, address: &Address) ->
         return Ok(None);
     }
     let resuming = async {
-        if card_state::read(context, &task, false).await? == CardState::Ours {
-            return run_claim(context, handle, address).await;
+        probe::before_start(context, handle, &task.repos()).await?;
+        let card = context
+            .shared
+            .live
+            .lend_slot_if_slow(handle.key(), card_state::read(context, &task, false))
+            .await;
+        match card.with_context(|| format!("the task \"{}\" cannot resume", cut::line(&task.title, 80)))? {
+            CardState::Ours => return run_claim(context, handle, address).await,
+            // The next poll follows it.
+            CardState::Renamed => return Ok(None),
+            _ => {}
         }
         tracing::info!("{}: task {} is not resumed, since its card has moved", task.org, task.id);
         context.store().write(|db| transition::apply(db, address, Event::Moved, None, context.now()))?;
-        context.outbox()?.drain_lane(&task.id, None).await?;
+        context
+            .shared
+            .live
+            .lend_slot_if_slow(handle.key(), context.outbox()?.drain_lane(&task.id, None))
+            .await?;
         Ok(None)
     };
     leasing::keep_during(context, handle, &task.id, resuming).await
@@ -125,12 +158,16 @@ async fn run_claim(context: &Context, handle: &RunHandle, address: &Address) -> 
         if run.ending == Some(Ending::SessionLost) && task.claim.is_some() {
             continue;
         }
-        context.outbox()?.drain_lane(&address.lane, None).await?;
-        // `after` may publish the work, which a host that has lost the card must not do.
-        if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(LeaseState::Lost)) {
-            handle.stop(Stop::LeaseLost);
-        }
-        after::perform(context, handle, &task, &mut run).await?;
+        let hand_back = async {
+            context.outbox()?.drain_lane(&address.lane, None).await?;
+            // `after` may publish the work, which a host that has lost the card must not do.
+            if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(LeaseState::Lost))
+            {
+                handle.stop(Stop::LeaseLost);
+            }
+            after::perform(context, handle, &task, &mut run).await
+        };
+        context.shared.live.lend_slot_if_slow(handle.key(), hand_back).await?;
         return Ok(Some(run));
     }
 }

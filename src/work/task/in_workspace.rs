@@ -1,12 +1,20 @@
 //! Prepares a task's workspace, and runs its session there.
 
-use tokio::time::Instant;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use futures_util::future::maybe_done;
 
 use super::brief::CardText;
 use super::check::Checker;
-use super::{guard, leaks, vars};
+use super::{guard, leaks, probe, vars};
+use crate::base::clock::awake::Instant;
+use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::model::{Ending, Fault, Run, Task, Workspace};
+use crate::run::admission::slot;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, RunHandle};
 use crate::services::runner::skills;
@@ -20,7 +28,7 @@ pub async fn perform(
     workspace: &mut Workspace,
     run: &mut Run,
 ) -> Result<Ending, Ending> {
-    let vars = &vars::of_run(context, task, run).map_err(|problem| Ending::fault(Fault::Worker, problem))?;
+    run.idle += slot::retake(context, handle).await?;
     let used = task.claim.as_ref().map(|claim| claim.used.clone()).unwrap_or_default();
     let mut settings = task.settings(context.org()).session.clone();
     settings.max_cost_usd = settings.max_cost_usd.map(|limit| limit - used.cost_usd);
@@ -29,38 +37,39 @@ pub async fn perform(
     }
     let time_left = settings.timeout.checked_sub(used.time).ok_or(Ending::TimeLimit)?;
     let deadline = Instant::now() + time_left;
-    file::create_private_dir(&context.folder_of(run).0)
-        .map_err(|error| Ending::fault(Fault::Worker, error))?;
 
     let board = context.tracker().map_err(|problem| Ending::fault(Fault::Board, problem))?;
     let attachments = workspace.attachments();
-    let (prepared, card) = tokio::join!(
+    let mut card =
+        pin!(maybe_done(handle.unless_stopped(CardText::read_with_files(board, &task.id, &attachments))));
+    let read_meanwhile = async {
+        card.as_mut().await;
+        std::future::pending::<Infallible>().await
+    };
+    let (mut vars, system_prompt) = tokio::select! {
         biased;
-        context.shared.workspaces.prepare(workspace, context.org(), vars, time_left, handle.stop_token()),
-        handle.unless_stopped(CardText::read_with_files(board, &task.id, &attachments))
-    );
-    handle.check_stopped()?;
-    run.notes.extend(prepared.map_err(|error| match error {
-        PrepareError::Setup(_) => Ending::Failed(error.to_string()),
-        PrepareError::Git(_) => Ending::Failed(format!("The workspace could not be prepared: {error}")),
-    })?);
-    let card =
-        card?.map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
-    leaks::learn(context, workspace).await;
+        prepared = prepare(context, handle, task, workspace, run, time_left) => prepared?,
+        never = read_meanwhile => match never {},
+    };
+    context.shared.live.lend_slot_if_slow(handle.key(), card.as_mut()).await;
+    let waited = slot::retake(context, handle).await?;
+    run.idle += waited;
+    let card = card
+        .take_output()
+        .context("the card was not read")??
+        .map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
     record_seen(context, task, workspace, &card)?;
     run.notes.extend(card.gaps());
-    settings.add_dirs.extend(card.has_saved_files().then_some(attachments));
+    settings.add_dirs.extend(card.has_saved_files().then(|| attachments.clone()));
 
     let tree =
         workspace.trees.first().ok_or_else(|| Ending::fault(Fault::Worker, "the workspace is empty"))?;
     run.branch = tree.branch.clone();
-    let mut vars = vars.clone();
+
     tree.export(&mut vars);
     settings.add_dirs.extend(
         workspace.trees.iter().skip(1).filter(|other| !other.retired).map(|other| other.path.clone()),
     );
-    let skill = skills::text(skills::EXECUTE_TASK, &[&tree.path, &tree.checkout], &context.org().layer);
-    let system_prompt = skill.map_err(|problem| Ending::Failed(problem.to_string()))?;
     let mut brief = Brief {
         cwd: tree.path.clone(),
         vars: guard::session_vars(context, task, workspace, run, &vars).await?,
@@ -68,7 +77,7 @@ pub async fn perform(
         system_prompt,
         body: card.body(task),
         query: card.query(task, Some(&tree.repo)),
-        deadline,
+        deadline: deadline + waited,
     };
 
     let checker = Checker::announce(context, handle, task, workspace, &mut brief);
@@ -79,6 +88,59 @@ pub async fn perform(
     };
     conversation.close(run, &ending).await?;
     Ok(ending)
+}
+
+/// Returns the run's variables and its skill. A fault that is not the task's own holds the work instead.
+async fn prepare(
+    context: &Context,
+    handle: &RunHandle,
+    task: &Task,
+    workspace: &mut Workspace,
+    run: &mut Run,
+    limit: Duration,
+) -> Result<(Vars, String), Ending> {
+    // A second try tells a fault that has passed from one of this task's workspace.
+    let mut is_first_try = true;
+    loop {
+        let prepared = try_to_prepare(context, handle, task, workspace, run, limit).await;
+        leaks::learn(context, workspace).await;
+        handle.check_stopped()?;
+        let error = match prepared {
+            Ok(prepared) => return Ok(prepared),
+            Err(PrepareError::Setup(cause)) => {
+                return Err(probe::after_failed_setup(context, handle, task, run, cause).await?);
+            }
+            Err(error) => error,
+        };
+        if let Some(hold) = probe::after_failure(context, handle, task).await? {
+            return Err(Ending::Held(hold.to_string()));
+        } else if !std::mem::take(&mut is_first_try) {
+            return Err(Ending::Failed(format!("The workspace could not be prepared: {error}")));
+        }
+    }
+}
+
+async fn try_to_prepare(
+    context: &Context,
+    handle: &RunHandle,
+    task: &Task,
+    workspace: &mut Workspace,
+    run: &mut Run,
+    limit: Duration,
+) -> Result<(Vars, String), PrepareError> {
+    let vars = vars::of_run(context, task, run).map_err(anyhow::Error::new)?;
+    let folder = context.folder_of(run).0;
+    file::create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    run.notes.extend(
+        context
+            .shared
+            .workspaces
+            .prepare(workspace, context.org(), &vars, limit, handle.stop_token())
+            .await?,
+    );
+    let tree = workspace.trees.first().context("the workspace is empty")?;
+    let skill = skills::text(skills::EXECUTE_TASK, &[&tree.path, &tree.checkout], &context.org().layer);
+    Ok((vars, skill.map_err(anyhow::Error::new)?))
 }
 
 /// Records what the session is about to see. One that worked under an earlier claim gets the changes in its inbox.

@@ -23,7 +23,7 @@ pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Ta
     let workspace = Workspace::plan(
         &context.config.workspaces_dir,
         context.org(),
-        &card.id,
+        task.workspace_name(),
         &card.title,
         workplaces,
         task.workspace.as_ref(),

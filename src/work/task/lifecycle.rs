@@ -49,6 +49,9 @@ pub enum CardState {
     #[default]
     Ours,
     MovedByPerson,
+    /// It has another id or board now, and the next poll moves the task there.
+    Renamed,
+
     /// Another host holds it now.
     TakenOver,
     MovedBySession(Option<Stage>),
@@ -122,6 +125,10 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             result: Some((Outcome::Cancelled, "Another host holds the card now.".into())),
             ..Step::default()
         },
+        (_, CardState::Renamed) => Step {
+            result: Some((Outcome::Interrupted, "Its card was renamed or moved to another board.".into())),
+            ..resume(claim, Outcome::Interrupted, now)
+        },
         (_, CardState::MovedByPerson) => {
             let result = (Outcome::Cancelled, Ending::Stopped(Stop::CardMoved).reason());
             Step { result: Some(result), report: claim.used.worked, ..Step::default() }
@@ -148,7 +155,7 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             fail(format!("The session moved the card and then did not finish. {reason}"))
         }
 
-        (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent, _) => {
+        (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent | Ending::Held(_), _) => {
             if claim.used.worked {
                 resume(claim, Outcome::Paused, now)
             } else {

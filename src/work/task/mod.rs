@@ -2,6 +2,7 @@
 
 mod after;
 mod attachments;
+pub mod audit;
 pub mod backlog;
 pub mod brief;
 mod card_state;
@@ -10,11 +11,13 @@ mod check_files;
 pub mod driver;
 mod facts;
 mod guard;
+mod identity;
 pub mod in_workspace;
 pub mod leaks;
 mod leasing;
 pub mod lifecycle;
 pub mod poll;
+mod probe;
 pub mod queue;
 mod report;
 pub mod steer;

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::lifecycle::Event;
 use super::queue::{self, Pick, RemainingCards, Wait};
-use super::{after, driver, transition, waiting, work};
+use super::{after, driver, identity, transition, waiting, work};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::model::{Item, Phase, Run, Task, Write, new_id};
 use crate::run::Context;
+use crate::run::admission::holds;
 use crate::run::attention::questions;
 use crate::services::board::Card;
 use crate::store::{outbox, tasks};
@@ -40,6 +41,7 @@ pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfini
     let unread = waiting::left_unread(context, &claimed, reads_answers)?;
     for task in claimed.iter().filter(|task| !unread.contains(&task.id)) {
         let Some(_reserved) = context.reserve_task(&task.id) else { continue };
+        let task = &identity::follow(context, task.clone()).await?;
         if !std::mem::replace(&mut has_flushed, true) {
             outbox.flush().await?;
         }
@@ -48,6 +50,11 @@ pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfini
         match task.claim.as_ref().map(|claim| &claim.phase) {
             Some(Phase::Due { .. })
                 if context.store().read(|db| outbox::has_pending_move(db, org, &task.id))? => {}
+            Some(Phase::Due { .. })
+                if context
+                    .store()
+                    .read(|db| holds::in_force(db, org, &task.repos(), context.now()))?
+                    .is_some() => {}
             Some(Phase::Due { at }) if *at <= context.now() => found.due.push(task),
             Some(Phase::Due { at }) => found.wake_at = found.wake_at.into_iter().chain([*at]).min(),
             _ => {}

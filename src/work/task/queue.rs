@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::run::Context;
+use crate::run::admission::holds::{self, Hold};
 use crate::run::admission::repo_limits;
 use crate::services::board::{BoardError, Card, Listing};
 use crate::services::workspace::{self, Workplace};
@@ -34,6 +35,7 @@ pub enum Wait {
     /// With all of the card's repositories that have a cap.
     RepoBusy(String, Vec<String>),
     RepoKept(String),
+    Held(Hold),
 }
 
 /// What is known of the blockers of one listing.
@@ -91,6 +93,13 @@ pub async fn candidates(context: &Context) -> Result<Listing> {
 pub fn order(a: &Card, b: &Card) -> Ordering {
     let rank = |card: &Card| card.priority.unwrap_or(f64::INFINITY);
     rank(a).total_cmp(&rank(b)).then(a.created.cmp(&b.created))
+}
+
+impl Wait {
+    pub fn hold(&self) -> Option<&Hold> {
+        let Wait::Held(hold) = self else { return None };
+        Some(hold)
+    }
 }
 
 impl Pick {
@@ -191,6 +200,10 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
         Err(error) => return Err(error.into()),
     };
     let repos = || workplaces.iter().flatten().map(|workplace| &workplace.name);
+    let names: Vec<_> = repos().cloned().collect();
+    if let Some(hold) = context.store().read(|db| holds::in_force(db, &address.org, &names, context.now()))? {
+        return Ok(Err(Wait::Held(hold)));
+    }
     if let Some(repo) = repo_limits::busy_repo(context, repos()) {
         let capped = repos().filter(|repo| repo_limits::cap(context.org(), repo).is_some());
         return Ok(Err(Wait::RepoBusy(repo.clone(), capped.cloned().collect())));
@@ -207,6 +220,7 @@ impl fmt::Display for Wait {
             Wait::Blocked(by) => write!(f, "blocked by {by}"),
             Wait::RepoBusy(repo, _) => write!(f, "the repository `{repo}` has as many runs as it may have"),
             Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
+            Wait::Held(hold) => hold.fmt(f),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }
     }

@@ -8,10 +8,11 @@ use crate::base::clock::Time;
 use crate::model::{Address, Run, Task, Write};
 use crate::run::attention::questions;
 use crate::run::journal;
-use crate::store::{Db, inbox, outbox, runs, sessions, tasks};
+use crate::store::{Db, inbox, outbox, runs, sessions, tasks, watched};
 
 pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
     let mut task = tasks::get(db, address)?;
+    let was_never_ours = matches!(event, Event::Denied);
     let step = lifecycle::step(task.claim.clone().context("the task has no claim")?, event, now);
     if let Some(run) = run.as_deref_mut() {
         step.result.iter().for_each(|(outcome, reason)| run.decide(*outcome, reason, now));
@@ -34,6 +35,9 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     }
     if let Some((expect, to)) = step.move_card {
         outbox::push(db, address, Write::Move { expect, to }, now)?;
+    }
+    if step.claim.is_none() && step.move_card.is_none() && !was_never_ours {
+        watched::add(db, address, now)?;
     }
     if step.replace_session {
         replace_session(db, &mut task)?;

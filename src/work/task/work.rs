@@ -93,7 +93,7 @@ impl Decide for TaskWork<'_> {
             ending: run.ending.clone().context("the run has no ending")?,
             at: run.ended_at.unwrap_or(context.now()),
             used: Used {
-                time: run.duration(context.now()),
+                time: run.duration(context.now()).saturating_sub(run.idle),
                 cost_usd: run.cost_usd().unwrap_or(0.0),
                 prompted: run.prompted,
                 worked: run.worked,

@@ -220,6 +220,15 @@ impl Tracker for FolderBoard {
     async fn card(&self, id: &str) -> BoardResult<Option<Card>> {
         match self.open(id).await {
             Err(BoardError::Gone(_)) => Ok(None),
+            // Its status may be a stage of the new bindings, so it must not count as moved.
+            Ok(task)
+                if task.card.stage.is_none()
+                    && Schema::load(&self.schema.file).is_ok_and(|now| now.stages != self.schema.stages) =>
+            {
+                Err(BoardError::Unavailable(
+                    "the stages in `_schema.md` have changed, and are read at the next poll".into(),
+                ))
+            }
             task => Ok(Some(task?.card)),
         }
     }

@@ -113,11 +113,16 @@ impl NotionBoard {
             return Ok(None);
         }
         self.keep_files(id, &page);
-        // A renamed column must not look like a card that a person has moved.
+        // A renamed column or option must not look like a card that a person has moved.
         if page.cell(&tracker.status.name).is_none() {
             tracker = self.tracker.reload().await?;
         }
-        tracker.row(&page, &self.schema).into_card(&self.client).await.map(Some)
+        let card = tracker.row(&page, &self.schema).into_card(&self.client).await?;
+        if !card.status.is_empty() && tracker.status.options().iter().all(|option| option.name != card.status)
+        {
+            self.tracker.reload().await?;
+        }
+        Ok(Some(card))
     }
 
     /// A card is only gone if the tracker itself is still shared.

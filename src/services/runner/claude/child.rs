@@ -22,6 +22,7 @@ use super::hook::ToolsWithHooks;
 use super::stream_file::{ParsedLine, StreamFile};
 use super::{billing, saved_cost, transcript};
 use crate::base::blocking;
+use crate::base::clock::awake;
 use crate::base::mcp::{self, Tools};
 use crate::base::process::socket::{self, Line, Lines};
 use crate::base::process::{Exit, Group};
@@ -184,9 +185,9 @@ impl Session for ClaudeSession {
             ("mcp_status", self.hooked.is_none().then_some(Value::Null)),
         ];
         answers.iter().filter(|(_, answer)| answer.is_none()).for_each(|(request, _)| self.request(request));
-        let deadline = Instant::now() + PREFLIGHT_LIMIT;
+        let deadline = awake::Instant::now() + PREFLIGHT_LIMIT;
         while answers.iter().any(|(_, answer)| answer.is_none()) {
-            match tokio::time::timeout_at(deadline, self.next_event()).await {
+            match awake::timeout_at(deadline, self.next_event()).await.ok_or(()) {
                 Ok(Some(Event::Control { id, answer })) => {
                     answers
                         .iter_mut()
