@@ -70,7 +70,7 @@ pub struct Comment {
 
 impl Card {
     /// A card that still has the status that its claim gave it is In progress, even if the bindings have changed.
-    pub fn as_claimed_by(self, task: &Task) -> Card {
+    pub fn with_claim_of(self, task: &Task) -> Card {
         let is_unmoved = task.claimed_status.as_ref().is_some_and(|status| words::same(status, &self.status));
         Card { stage: self.stage.or(is_unmoved.then_some(Stage::InProgress)), ..self }
     }

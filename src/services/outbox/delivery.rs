@@ -94,7 +94,7 @@ impl Outbox<'_> {
         };
         let Some(card) = card else { return Ok(Some(WriteResult::Dropped)) };
         let card =
-            self.store.read(|db| tasks::get(db, &item.address)).map(|task| card.as_claimed_by(&task))?;
+            self.store.read(|db| tasks::get(db, &item.address)).map(|task| card.with_claim_of(&task))?;
         if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
             return Ok(Some(WriteResult::Landed));
         }

@@ -134,7 +134,7 @@ async fn check(context: &Context, task: &Task, watched: &Watched) -> Result<Opti
             "{label} was under way on a board that `_schema.md` no longer names; move its card yourself"
         )));
     }
-    let Some(card) = tracker.card(&task.id).await?.map(|card| card.as_claimed_by(task)) else {
+    let Some(card) = tracker.card(&task.id).await?.map(|card| card.with_claim_of(task)) else {
         if watched.next_check.is_some() && watched.problem.is_none() {
             return keep(None);
         }

@@ -25,7 +25,7 @@ pub async fn read(context: &Context, task: &Task, holds_token: bool) -> BoardRes
     if lease.map_err(|error| BoardError::Unavailable(format!("{error:#}")))? == LeaseState::Lost {
         return Ok(CardState::TakenOver);
     }
-    Ok(match board.card(&task.id).await?.map(|card| card.as_claimed_by(task)) {
+    Ok(match board.card(&task.id).await?.map(|card| card.with_claim_of(task)) {
         None => when_gone().await?,
         Some(card) if card.stage == Some(Stage::InProgress) => CardState::Ours,
         Some(card) if holds_token && board.is_own_edit(&card).await? => CardState::MovedBySession(card.stage),

@@ -83,7 +83,8 @@ pub async fn read_card(context: &Context, task: &Task, asked: &[i64]) -> Result<
 
 fn replies<'a>(task: &Task, comments: &'a [Comment]) -> Vec<&'a Comment> {
     let after_own_last = comments.iter().rposition(|comment| comment.by_worker).map_or(0, |last| last + 1);
-    let is_later = |(index, comment): &(usize, &Comment)| match &task.before_question {
+    let earlier: Option<HashSet<_>> = task.before_question.as_ref().map(HashSet::from_iter);
+    let is_later = |(index, comment): &(usize, &Comment)| match &earlier {
         Some(earlier) => !earlier.contains(&comment.id),
         None => *index >= after_own_last,
     };
