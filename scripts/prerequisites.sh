@@ -14,6 +14,7 @@ require_tools() {
       cargo) echo "cargo is missing: install Rust from https://rustup.rs" ;;
       cc) echo "cc is missing: install a C compiler (Debian and Ubuntu: apt install build-essential)" ;;
       bwrap) echo "bwrap is missing: install bubblewrap (Debian and Ubuntu: apt install bubblewrap); the sandbox tests need it" ;;
+      socat) echo "socat is missing: install it (Debian and Ubuntu: apt install socat); the sandbox tests need it" ;;
       chromedriver) echo "chromedriver is missing: install it and Chromium (Debian: apt install chromium chromium-driver); the dashboard's tests need them" ;;
       promtool) echo "promtool is missing: put it on PATH, from https://prometheus.io/download; it checks /metrics" ;;
       npm) echo "npm is missing: install Node.js (Debian and Ubuntu: apt install npm); it fetches Claude Code" ;;
@@ -83,12 +84,13 @@ install_packages() {
 install_test_tools() {
   local packages=()
   command -v bwrap >/dev/null || packages+=(bubblewrap)
+  command -v socat >/dev/null || packages+=(socat)
   command -v chromedriver >/dev/null || packages+=(chromium chromium-driver fonts-dejavu-core)
-    command -v git-lfs >/dev/null || packages+=(git-lfs)
+  command -v git-lfs >/dev/null || packages+=(git-lfs)
   command -v openssl >/dev/null || packages+=(openssl)
   has_postgres || packages+=(postgresql)
   install_packages "${packages[@]}"
-  [[ $OSTYPE != linux* ]] || require_tools bwrap || exit 1
+  [[ $OSTYPE != linux* ]] || require_tools bwrap socat || exit 1
   require_tools chromedriver git-lfs openssl || exit 1
   has_postgres && return
   echo "PostgreSQL is missing: install it (Debian and Ubuntu: sudo apt install postgresql), or put the folder of its initdb on PATH" >&2

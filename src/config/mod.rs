@@ -18,6 +18,7 @@ mod org;
 pub mod paths;
 pub mod postgres;
 mod problem;
+pub mod sandbox;
 pub mod schema;
 pub mod session_settings;
 pub mod settings;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::approval::{Approval, Mode};
+use super::sandbox::Sandbox;
 use super::table::{Read, Table};
 use super::yaml::Node;
 use super::{Fixable, paths};
@@ -26,6 +27,7 @@ pub struct SessionSettings {
     pub mcp_servers: Vec<McpServer>,
     pub engines: Vec<&'static str>,
     pub approval: Approval,
+    pub sandbox: Option<Sandbox>,
     pub max_turns: u32,
     pub max_cost_usd: Option<f64>,
     pub timeout: Duration,
@@ -64,6 +66,7 @@ impl SessionSettings {
             mcp_servers: mcp_servers(&table.table("mcp_servers")?)?,
             engines: engines(table, approval.mode)?,
             approval,
+            sandbox: Sandbox::read(table)?,
             max_turns: table.number("max_turns", 1..=100_000)?.unwrap_or(100),
             max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
             timeout: table.duration("timeout")?.unwrap_or(default_timeout),

@@ -125,11 +125,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn flag(&mut self, key: &'static str) -> Read<Option<bool>> {
-        self.parsed(key, "true or false", |text| match text.to_lowercase().as_str() {
-            "true" | "yes" | "on" => Some(true),
-            "false" | "no" | "off" => Some(false),
-            _ => None,
-        })
+        self.parsed(key, "true or false", parse_flag)
     }
 
     /// A wait that may be zero.
@@ -221,6 +217,14 @@ impl<'a> Table<'a> {
         let fix =
             "write it as `[a, b]`, with quotes around an item that holds `: `, brackets or the word null";
         texts.ok_or_else(|| self.problem(key, "expected a list of plain values", fix))
+    }
+}
+
+pub fn parse_flag(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
     }
 }
 

@@ -5,4 +5,5 @@ pub mod lease;
 pub mod memory;
 pub mod outbox;
 pub mod runner;
+pub mod sandbox;
 pub mod workspace;
