@@ -25,7 +25,33 @@ pub enum Node {
     Map(Vec<(String, Node)>),
 }
 
+/// One step of the way to a value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
 impl Node {
+    /// Where `step` leads among its entries or items. Keys match in any letter case.
+    pub fn position(&self, step: &Step) -> Option<usize> {
+        match (self, step) {
+            (Node::Map(entries), Step::Key(key)) => {
+                entries.iter().position(|(typed, _)| typed.trim().eq_ignore_ascii_case(key))
+            }
+            (Node::List(items), Step::Index(index)) => (*index < items.len()).then_some(*index),
+            _ => None,
+        }
+    }
+
+    pub fn at(&self, path: &[Step]) -> Option<&Node> {
+        path.iter().try_fold(self, |node, step| match node {
+            Node::Map(entries) => Some(&entries[node.position(step)?].1),
+            Node::List(items) => Some(&items[node.position(step)?]),
+            _ => None,
+        })
+    }
+
     /// `self` with an override laid over it: maps merge, lists replace and null clears.
     pub fn merged(&self, over: &Node) -> Node {
         let (Node::Map(base), Node::Map(over)) = (self, over) else { return over.clone() };
@@ -171,6 +197,49 @@ impl<'de> Visitor<'de> for Shaped<'_> {
         }
         let has_inherited = inherited != Node::Map(Vec::new());
         Ok(if has_inherited { inherited.merged(&Node::Map(entries)) } else { Node::Map(entries) })
+    }
+}
+
+/// The byte at which the value at `path` starts. The parser tells a position only with an error, so this causes one.
+pub fn start_of(text: &str, path: &[Step]) -> Option<usize> {
+    let at = FailAt(path).deserialize(serde_yaml::Deserializer::from_str(text)).err()?.location()?;
+    let (start, line) =
+        super::front_matter::lines(text).nth(at.line().checked_sub(1)?).unwrap_or((text.len(), ""));
+    Some(start + line.chars().take(at.column().saturating_sub(1)).map(char::len_utf8).sum::<usize>())
+}
+
+struct FailAt<'a>(&'a [Step]);
+
+impl<'de> DeserializeSeed<'de> for FailAt<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<(), D::Error> {
+        source.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for FailAt<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list or a map")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<(), A::Error> {
+        let [Step::Index(index), rest @ ..] = self.0 else { return Err(serde::de::Error::custom("here")) };
+        (0..*index).try_for_each(|_| source.next_element::<IgnoredAny>().map(drop))?;
+        source.next_element_seed(FailAt(rest)).map(drop)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<(), A::Error> {
+        let [Step::Key(wanted), rest @ ..] = self.0 else { return Err(serde::de::Error::custom("here")) };
+        while let Some(key) = source.next_key::<String>()? {
+            match key.trim().eq_ignore_ascii_case(wanted) {
+                true => source.next_value_seed(FailAt(rest))?,
+                false => source.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -230,12 +230,18 @@ impl Run {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Denial {
     pub call: String,
     /// A line for `config.yaml`.
     pub allow_with: String,
     /// Why the approval gate denied it. Then that line would not help.
-    #[serde(default)]
     pub gate: Option<String>,
+    /// What `allowed_tools` needs to admit it.
+    pub rules: Vec<String>,
+    /// What `add_dirs` needs. Until there is `advice`, every path that the call names.
+    pub folders: Vec<String>,
+    /// What to do, as a sentence.
+    pub advice: String,
 }

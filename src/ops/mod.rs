@@ -1,5 +1,6 @@
 //! The operations that the command line, the dashboard and the MCP server share.
 
+pub mod allow;
 pub mod chat;
 pub mod commands;
 pub mod disk;

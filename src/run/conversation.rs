@@ -130,7 +130,8 @@ impl<'a> Conversation<'a> {
 
     /// Ends the session's program, books the run and logs its cost.
     pub async fn close(self, run: &mut Run, ending: &Ending) -> Result<()> {
-        let progress = self.session.close().await;
+        let mut progress = self.session.close().await;
+        super::denials::advise(&mut progress.denials, run, &self.context.config);
         let booked =
             self.context.store().write(|db| ledger::book(db, run, &progress, ending, self.context.now()));
         shares::give_back(self.context, self.handle, run, self.budget_limit);

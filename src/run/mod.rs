@@ -5,6 +5,7 @@ pub mod approval;
 pub mod attention;
 mod context;
 pub mod conversation;
+pub mod denials;
 pub mod execute;
 pub mod finish;
 mod handle;

@@ -164,8 +164,30 @@ fn faults_of_the_cli_and_its_login() {
         &only(complaints(&world)),
         &["login: CLAUDE_CODE_OAUTH_TOKEN is not set", "claude setup-token"],
     );
-    write_file(&world.home.join(".claude/.credentials.json"), "{}");
+    let stored = world.home.join(".claude/.credentials.json");
+    let login = |access: &str, refresh: &str| {
+        json!({"claudeAiOauth": {"accessToken": access, "refreshToken": refresh, "expiresAt": 1}}).to_string()
+    };
+    for (content, cause) in [
+        (login("", ""), "a refused refresh"),
+        (login("made-up", ""), "an expired token"),
+        ("{}".into(), "holds no subscription login"),
+        ("{\"made-up".into(), "is not valid JSON"),
+    ] {
+        write_file(&stored, content);
+        let complaint = only(complaints(&world));
+        assert_has(&complaint, &["fail login", ".credentials.json", cause, "claude auth login"]);
+        assert_lacks(&complaint, &["made-up"]);
+    }
+    write_file(&stored, login("made-up", "made-up-2"));
     assert_eq!(complaints(&world), [""; 0]);
+
+    write_file(&world.home.join(".claude.json"), r#"{"primaryApiKey": "made-up-key"}"#);
+    for token in ["", LOGIN_TOKEN] {
+        let complaint = only(complaints(world.set_env("CLAUDE_CODE_OAUTH_TOKEN", token)));
+        assert_has(&complaint, &["fail login", ".claude.json holds `primaryApiKey`"]);
+        assert_lacks(&complaint, &["made-up"]);
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod support;
 
 mod after;
 mod alerts;
+mod allow;
 mod approvals;
 mod attachments;
 mod bad_input;
@@ -62,4 +63,5 @@ mod service;
 mod status;
 mod steering;
 mod thrift;
+mod trust;
 mod workspaces;

@@ -16,6 +16,7 @@ mod org;
 #[path = "../../src/services/lease/postgres/test_server.rs"]
 pub mod postgres;
 mod process;
+pub mod registry;
 mod release;
 mod reply;
 #[path = "../../src/services/runner/claude/scripted_model.rs"]

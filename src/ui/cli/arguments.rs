@@ -95,6 +95,8 @@ pub enum Command {
     Cancel(super::steer::Target),
     /// End this worker's claim on a task, and set its card to Ready
     Release(super::steer::Target),
+    /// Allow what a run was denied: show the rules, and write them where they take effect
+    Allow(super::allow::Options),
     /// The bundled read-only subagents
     #[command(subcommand)]
     Engines(super::engines::Command),

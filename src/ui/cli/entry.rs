@@ -74,6 +74,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Release(target) => {
             return super::steer::stop(&config()?, target, Stop::Released).await.map(Code::number);
         }
+        Command::Allow(options) => return super::allow::run(&config()?, &options).map(Code::number),
         Command::Relay { socket } => relay::run(&socket).await?,
     }
     Ok(Code::Fine.number())

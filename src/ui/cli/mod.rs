@@ -1,6 +1,7 @@
 //! The command line: parse, call, print.
 
 mod agents;
+mod allow;
 mod arguments;
 mod attention;
 mod chat;

@@ -114,7 +114,7 @@ fn denials(run: &Run) -> String {
     }
     let lines = run.denials.iter().map(|denial| match &denial.gate {
         Some(reason) => format!("{}\n  By the approval gate: {reason}", denial.call),
-        None => format!("{}\n  To allow it, under `tasks`: {}", denial.call, denial.allow_with),
+        None => format!("{}\n  {}", denial.call, denial.advice).trim_end().into(),
     });
     list("Denied tools:".into(), lines.collect(), LISTED_DENIALS)
 }

@@ -14,9 +14,10 @@ use serde_json::Value;
 use super::runner::Claude;
 use super::scripted_model::{Answer, ScriptedModel};
 use super::{billing, launch};
+use crate::base::clock::Clock;
 use crate::base::mcp::{ToolSpec, Tools};
 use crate::base::process::{Spawn, Vars};
-use crate::base::text::{cut, words};
+use crate::base::text::{cut, file, words};
 use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
 use crate::config::session_settings::{McpServer, SessionSettings};
@@ -29,6 +30,8 @@ use crate::store::folder::RunFolder;
 /// The one that the tests run.
 const TESTED_VERSION: &str = "2.1.358";
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+/// `.claude.json` grows with each project that the CLI has seen.
+const ACCOUNT_FILE_LIMIT: u64 = 64 << 20;
 const INSTALL: &str = "install it with `npm install -g @anthropic-ai/claude-code`, or correct `claude.bin`";
 
 /// Keeps the CLI from every request but those to the model.
@@ -141,7 +144,7 @@ impl Tools for NoTools {
     }
 }
 
-/// Only whether a login is there. A stored one is not opened.
+/// Whether a login is there and could work, from the variable and the CLI's files alone.
 pub fn login(config: &Config) -> Finding {
     let fix = format!(
         "run `claude setup-token`, and put `{LOGIN_TOKEN}=<the token>` in {}",
@@ -152,7 +155,19 @@ pub fn login(config: &Config) -> Finding {
     let is_wrapped = config.claude_bin.len() > 1
         || config.claude_bin.iter().any(|bin| !Path::new(bin).ends_with("claude"));
     let missing = format!("{LOGIN_TOKEN} is not set, and there is no {}", stored.display());
+    let account = config.vars.get(CONFIG_DIR).map_or_else(paths::home, PathBuf::from).join(".claude.json");
+    let has_api_key = read_json(&account).is_ok_and(|account| has_text(&account["primaryApiKey"]));
     match config.vars.get(LOGIN_TOKEN) {
+        _ if has_api_key && !is_always_sandboxed(config) => Finding::fail(
+            "login",
+            format!(
+                "{} holds `primaryApiKey`, a Console login that would be billed instead of the subscription",
+                account.display()
+            ),
+            format!(
+                "run `claude auth logout` and log in with the subscription, or set {CONFIG_DIR} to a folder for the worker alone"
+            ),
+        ),
         Some(token) if token.starts_with("sk-ant-api") => {
             Finding::fail("login", format!("{LOGIN_TOKEN} holds an API key, not a subscription's token"), fix)
         }
@@ -164,15 +179,54 @@ pub fn login(config: &Config) -> Finding {
             format!("{LOGIN_TOKEN} is not set, and a stored login stays outside the sandbox"),
             fix,
         ),
-        None if stored.metadata().is_ok_and(|file| file.len() > 0) => Finding::ok(
-            "login",
-            format!("stored in {}; only a run can show that it is valid", stored.display()),
-        ),
+        None if stored.exists() => match stored_login_fault(&stored) {
+            Some(fault) if is_wrapped || cfg!(target_os = "macos") => Finding::warn(
+                "login",
+                format!("{} {fault}; a wrapper or a keychain may still hold a login", stored.display()),
+                fix,
+            ),
+            Some(fault) => Finding::fail(
+                "login",
+                format!("{} {fault}", stored.display()),
+                format!("run `claude auth login`, or {fix}"),
+            ),
+            None => Finding::ok(
+                "login",
+                format!("stored in {}; only a run can show that it is valid", stored.display()),
+            ),
+        },
         None if is_wrapped || cfg!(target_os = "macos") => {
             Finding::warn("login", format!("{missing}; a wrapper or a keychain may still hold one"), fix)
         }
         None => Finding::fail("login", missing, fix),
     }
+}
+
+fn stored_login_fault(file: &Path) -> Option<String> {
+    let login = match read_json(file) {
+        Ok(stored) => stored["claudeAiOauth"].clone(),
+        Err(cause) => return Some(cause),
+    };
+    let has_expired =
+        login["expiresAt"].as_i64().is_some_and(|at| at < Clock::default().now().timestamp_millis());
+    let fault = match (has_text(&login["accessToken"]), has_text(&login["refreshToken"])) {
+        _ if !login.is_object() => "holds no subscription login",
+        (false, _) => "has an empty token, which is what a refused refresh leaves",
+        (true, false) if has_expired => "has an expired token, and none to refresh it with",
+        _ => return None,
+    };
+    Some(fault.into())
+}
+
+/// The error quotes nothing of the file.
+fn read_json(path: &Path) -> Result<Value, String> {
+    let text =
+        file::read_text(path, ACCOUNT_FILE_LIMIT).map_err(|error| format!("cannot be read: {error}"))?;
+    serde_json::from_str(&text).map_err(|_| "is not valid JSON".into())
+}
+
+fn has_text(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| !text.trim().is_empty())
 }
 
 fn is_sandboxed(config: &Config) -> bool {

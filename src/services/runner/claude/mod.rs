@@ -21,6 +21,7 @@ pub mod reach;
 pub mod runner;
 mod saved_cost;
 pub mod scripted_model;
+mod shell;
 pub mod signature;
 mod stream_file;
 pub mod transcript;

@@ -65,7 +65,11 @@ async fn repository(config: &Config, org: &Org, workplace: &Workplace) -> Vec<Fi
         let Some(argv) = argv else { continue };
         let may_be_made = !settings.setup.is_empty()
             && argv.first().is_some_and(|name| name.contains('/') && !name.starts_with('/'));
-        let found = commands::program(&check, key, argv, checkout, &vars);
+        // Such as `.venv/bin/python` after `python3 -m venv .venv`.
+        let folder = argv.first().and_then(|name| Some(name.split_once('/')?.0));
+        let is_made = may_be_made
+            && settings.setup.iter().flatten().any(|word| Some(word.as_str()) == folder && word != ".");
+        let found = if is_made { Vec::new() } else { commands::program(&check, key, argv, checkout, &vars) };
         findings.extend(
             found.into_iter().map(|finding| if may_be_made { finding.as_warning() } else { finding }),
         );

@@ -12,13 +12,17 @@ mod new_databases;
 mod nightly_jobs;
 mod options;
 mod org;
+mod proposal;
+mod python;
 mod recipes;
+mod registries;
 mod repos;
 mod route;
 mod setup;
 mod steps;
 mod token;
 mod tracker;
+mod trust;
 
 pub use options::Options;
 pub use steps::run;

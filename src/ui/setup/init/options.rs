@@ -12,6 +12,16 @@ pub enum BoardKind {
     Folder,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Trust {
+    /// Any command, inside a sandbox that reaches the workspace and the project's registries
+    Sandbox,
+    /// The project's usual tools, unconfined
+    Dev,
+    /// The project's test and build commands, unconfined
+    Tests,
+}
+
 #[derive(Args)]
 pub struct Options {
     /// Ask nothing: take the default wherever no flag gives the answer
@@ -70,6 +80,9 @@ pub struct Options {
     /// Accept the commands that are proposed for each repository [default: yes]
     #[arg(long, value_name = "yes|no", help_heading = "Repositories")]
     pub commands: Option<String>,
+    /// What a session may run [default: tests; at a terminal, sandbox is proposed where it works]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Repositories")]
+    pub trust: Option<Trust>,
 
     /// The share of each subscription window to keep for yourself, such as 0.3 [default: none]
     #[arg(long, value_name = "SHARE", help_heading = "Budget")]

@@ -1,22 +1,16 @@
-//! Proposes each repository's commands from its lock and build files.
+//! A repository's commands, as its lock and build files suggest them.
 
 use std::path::Path;
 
-use anyhow::Result;
-
-use super::Options;
-use super::ask::question;
-use super::setup::Setup;
-use crate::base::text::file;
-use crate::config::FILE_LIMIT;
-use crate::config::yaml::quote;
-use crate::services::workspace;
+use super::options::Trust;
+use super::proposal::{Proposal, argv, text};
+use super::python;
 
 /// The files that show a tool, its `setup`, and the commands that a session needs, its tests first.
 /// The first in a group wins.
 type Recipe = (&'static [&'static str], &'static str, &'static [&'static str]);
 
-const GROUPS: [&[Recipe]; 8] = [
+const GROUPS: [&[Recipe]; 7] = [
     &[
         (&["pnpm-lock.yaml"], "pnpm install --frozen-lockfile", &["pnpm test", "pnpm run"]),
         (&[".yarnrc.yml"], "yarn install --immutable", &["yarn test", "yarn run"]),
@@ -26,16 +20,6 @@ const GROUPS: [&[Recipe]; 8] = [
         (&["package.json"], "npm install --no-package-lock", &["npm test", "npm run"]),
     ],
     &[(&["Cargo.lock"], "cargo fetch --locked", CARGO), (&["Cargo.toml"], "", CARGO)],
-    &[
-        (&["uv.lock"], "uv sync --frozen", &["uv run pytest", "uv run ruff"]),
-        (&["poetry.lock"], "poetry install", &["poetry run pytest", "poetry run ruff"]),
-        (&["Pipfile.lock"], "pipenv sync --dev", &["pipenv run pytest"]),
-        (
-            &["pyproject.toml", "requirements.txt", "setup.py"],
-            "",
-            &["pytest", "python3 -m pytest", "python3 -m unittest"],
-        ),
-    ],
     &[(&["go.mod"], "go mod download", &["go test", "go build", "go vet", "gofmt"])],
     &[(&["Gemfile.lock"], "bundle install", &["bundle exec rake", "bundle exec rspec"])],
     &[(&["composer.lock"], "composer install", &["composer test", "vendor/bin/phpunit"])],
@@ -48,52 +32,40 @@ const GROUPS: [&[Recipe]; 8] = [
 ];
 const CARGO: &[&str] = &["cargo test", "cargo build", "cargo check", "cargo clippy", "cargo fmt"];
 
-#[derive(Debug, Default, PartialEq)]
-struct Proposal {
-    setup: Vec<&'static str>,
-    commands: Vec<String>,
-    check: Option<String>,
-}
+/// What `dev` allows besides, by the program of a recipe's commands.
+const DEV_TOOLS: [(&str, &[&str]); 11] = [
+    ("npm", &["npm", "npx", "node"]),
+    ("pnpm", &["pnpm", "npx", "node"]),
+    ("yarn", &["yarn", "npx", "node"]),
+    ("bun", &["bun", "bunx", "node"]),
+    ("cargo", &["cargo", "rustc"]),
+    ("go", &["go", "gofmt"]),
+    ("bundle", &["bundle", "ruby"]),
+    ("composer", &["composer", "php"]),
+    ("uv", &["uv", "python3", "python"]),
+    ("poetry", &["poetry", "python3", "python"]),
+    ("pipenv", &["pipenv", "python3", "python"]),
+];
 
-pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
-    let mut lines = Vec::new();
-    for repo in workspace::checkouts(&setup.org) {
-        if setup.org.repos.iter().any(|(name, _)| name.eq_ignore_ascii_case(&repo.name)) {
-            continue;
-        }
-        let proposal = read(&repo.checkout);
-        if proposal.commands.is_empty() {
-            let name = &repo.name;
-            outln!("{name} has no build file that `init` knows; allow its tests in `allowed_tools`.");
-        } else {
-            lines.push(format!("  {}:", quote(&repo.name)));
-            lines.extend(proposal.lines().iter().map(|line| format!("    {line}")));
-        }
-    }
-    if lines.is_empty() {
-        return Ok(());
-    }
-    outln!(
-        "`setup` prepares each workspace, `check` must pass before Review, and a session may run `allowed_tools`:\n{}",
-        lines.join("\n")
-    );
-    let text = "They run the repository's code as you. Use them";
-    if setup.asker.confirm(question("--commands", &options.commands, text).or("yes")).await? {
-        setup.org_lines.push("repos:".into());
-        setup.org_lines.extend(lines);
-    }
-    Ok(())
-}
-
-fn read(checkout: &Path) -> Proposal {
+pub fn read(checkout: &Path, trust: Trust) -> Proposal {
     let mut proposal = Proposal::default();
     let applies = |(files, ..): &&Recipe| files.iter().any(|name| checkout.join(name).is_file());
     for (_, setup, commands) in GROUPS.iter().filter_map(|group| group.iter().find(applies)) {
-        proposal.setup.extend(Some(*setup).filter(|setup| !setup.is_empty()));
+        proposal.setup.extend((!setup.is_empty()).then(|| argv(setup)));
         proposal.commands.extend(commands.iter().map(|command| command.to_string()));
+        let check = || commands.first().and_then(|command| as_check(command, checkout));
+        proposal.check = proposal.check.or_else(|| check().as_deref().map(argv));
     }
+    let python = python::read(checkout, trust).unwrap_or_default();
+    // A target of the project's would run the Python on PATH, which lacks the environment's packages.
+    let needs_environment =
+        python.check.as_ref().is_some_and(|check| check.iter().any(|word| word == python::INTERPRETER));
+    proposal.setup.extend(python.setup);
+    proposal.commands.extend(python.commands);
+    proposal.check = proposal.check.or(python.check);
+
     for (program, name) in [("make", "Makefile"), ("just", "justfile")] {
-        let text = file::read_text(&checkout.join(name), FILE_LIMIT).unwrap_or_default();
+        let text = text(checkout, name);
         let has = |target: &&str| {
             text.lines().any(|line| line.split_once(':').is_some_and(|(it, _)| it.trim_end() == *target))
         };
@@ -103,14 +75,34 @@ fn read(checkout: &Path) -> Proposal {
     // Prefer the project's own target, which covers all of its languages.
     let own = ["make check", "make test", "just check", "just test"];
     let own = own.into_iter().find(|target| proposal.commands.iter().any(|command| command == target));
-    let mut tests = GROUPS.iter().filter_map(|group| group.iter().find(applies)?.2.first());
-    proposal.check = own.map(String::from).or_else(|| tests.find_map(|command| as_check(command, checkout)));
+    proposal.check = own.filter(|_| !needs_environment).map(argv).or(proposal.check);
+    if trust == Trust::Dev {
+        proposal.commands = dev_tools(&proposal.commands);
+    }
     proposal
+}
+
+/// Each program with any arguments, and those that are used with it.
+fn dev_tools(commands: &[String]) -> Vec<String> {
+    let mut tools = Vec::new();
+    for command in commands {
+        let words: Vec<_> = command.split(' ').collect();
+        let program = words
+            [..=words.iter().take_while(|word| word.contains('=')).count().min(words.len() - 1)]
+            .join(" ");
+        match DEV_TOOLS.iter().find(|(name, _)| *name == program) {
+            Some((_, usual)) => tools.extend(usual.iter().map(|tool| tool.to_string())),
+            None => tools.push(program),
+        }
+    }
+    tools.sort();
+    tools.dedup();
+    tools
 }
 
 /// `None` where the command would fail for want of tests, and so flag every task.
 fn as_check(command: &str, checkout: &Path) -> Option<String> {
-    let text = |name| file::read_text(&checkout.join(name), FILE_LIMIT).unwrap_or_default();
+    let text = |name| text(checkout, name);
     let has_script = |name| {
         let manifest: serde_json::Value = serde_json::from_str(&text(name)).unwrap_or_default();
         let script = &manifest["scripts"]["test"];
@@ -118,30 +110,19 @@ fn as_check(command: &str, checkout: &Path) -> Option<String> {
     };
     let has_tests = match command {
         "go test" => return Some("go test ./...".into()),
+        "cargo test" if text("Cargo.toml").contains("[workspace]") => {
+            return Some("cargo test --workspace".into());
+        }
+        // Without `CI` it watches for changes and never ends.
+        "npm test" | "pnpm test" | "yarn test" if text("package.json").contains("react-scripts test") => {
+            return Some(format!("env CI=true {command}"));
+        }
         "npm test" | "pnpm test" | "yarn test" | "bun test" => has_script("package.json"),
         "composer test" => has_script("composer.json"),
         "bundle exec rake" => checkout.join("Rakefile").is_file(),
-        _ if command.ends_with("pytest") => ["pyproject.toml", "requirements.txt", "Pipfile", "pytest.ini"]
-            .into_iter()
-            .any(|name| text(name).contains("pytest")),
         _ => true,
     };
     has_tests.then(|| command.to_string())
-}
-
-impl Proposal {
-    fn lines(&self) -> Vec<String> {
-        let argvs: Vec<_> =
-            self.setup.iter().map(|command| format!("[{}]", command.replace(' ', ", "))).collect();
-        let rules: Vec<_> = self.commands.iter().map(|command| format!("\"Bash({command}:*)\"")).collect();
-        let setup = match &argvs[..] {
-            [] => None,
-            [only] => Some(format!("setup: {only}")),
-            several => Some(format!("setup: [{}]", several.join(", "))),
-        };
-        let check = self.check.iter().map(|command| format!("check: [{}]", command.replace(' ', ", ")));
-        setup.into_iter().chain(check).chain([format!("allowed_tools: [{}]", rules.join(", "))]).collect()
-    }
 }
 
 #[cfg(test)]
@@ -154,10 +135,17 @@ mod tests {
         for name in ["package.json", "pnpm-lock.yaml", "uv.lock", "Makefile"] {
             std::fs::write(folder.path().join(name), "deploy:\r\ntest: deps\r\n").unwrap();
         }
-        let proposal = read(folder.path());
-        assert_eq!(proposal.lines()[0], "setup: [[pnpm, install, --frozen-lockfile], [uv, sync, --frozen]]");
+        let proposal = read(folder.path(), Trust::Tests);
+        assert_eq!(
+            proposal.lines(None)[0],
+            "setup: [[pnpm, install, --frozen-lockfile], [uv, sync, --frozen]]"
+        );
         assert_eq!(proposal.commands, ["pnpm test", "pnpm run", "uv run pytest", "uv run ruff", "make test"]);
-        assert_eq!(proposal.lines()[1], "check: [make, test]");
+        assert_eq!(proposal.lines(None)[1], "check: [make, test]");
+        assert_eq!(
+            read(folder.path(), Trust::Dev).commands,
+            ["make", "node", "npx", "pnpm", "python", "python3", "uv"]
+        );
     }
 
     #[test]
@@ -170,7 +158,7 @@ mod tests {
                 format!(r#"{{"scripts": {{"test": "{script}"}}}}"#),
             )
             .unwrap();
-            assert_eq!(read(folder.path()).check.as_deref(), check);
+            assert_eq!(read(folder.path(), Trust::Tests).check, check.map(argv));
         }
     }
 }

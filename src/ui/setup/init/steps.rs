@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::setup::Change;
-use super::{Options, board, config_file, folder_board, org, recipes, repos, token};
+use super::{Options, board, config_file, folder_board, org, repos, token, trust};
 use crate::config::paths;
 use crate::daemon::Code;
 use crate::ui::setup::doctor;
@@ -13,10 +13,11 @@ use crate::ui::terminal;
 
 pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     let mut setup = org::choose(file, options).await?;
+    trust::refuse_unavailable(&setup, options).await?;
     let board = board::bind(&mut setup, options).await?;
     repos::clone_missing(&setup, options, &board.repos).await?;
     let sample = board.new_folder.map(|tracker| folder_board::add_sample(&setup, &tracker)).transpose()?;
-    recipes::propose(&mut setup, options).await?;
+    trust::propose(&mut setup, options).await?;
     super::budget::choose(&mut setup, options).await?;
     if !config_file::save(&setup)? {
         return Ok(Code::Failed);
@@ -33,6 +34,11 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     let mut next = Vec::new();
     if code != Code::Fine {
         next.push(format!("Fix what failed above; `agent-worker{flag} doctor` checks again."));
+    }
+    if setup.org_lines.iter().any(|line| line == "repos:") && setup.change != Change::None {
+        next.push(format!(
+            "`agent-worker{flag} doctor --repo NAME` tries a repository's `setup` and `check`."
+        ));
     }
     next.push(match sample {
         Some(sample) => format!("Read {}, and set its status to Ready.", sample.display()),

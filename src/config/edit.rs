@@ -1,0 +1,166 @@
+//! Adds to a YAML text, and keeps every other byte: comments, order, indentation and line endings.
+//!
+//! An edit counts only if the new text parses to the old values plus the addition.
+
+use std::path::Path;
+
+use super::front_matter::lines;
+use super::yaml::{self, Node, Step, quote};
+
+/// The most places to try for the end of a value in brackets.
+const MOST_TRIES: usize = 500;
+
+/// Appends a list's items or a map's entries to the one at `path`, and creates the keys that are missing.
+/// `None` if the text's form allows no safe edit, as with an alias or an anchor.
+pub fn add(text: &str, path: &[Step], addition: Node) -> Option<String> {
+    let parse = |text: &str| yaml::parse(Path::new(""), text, 1).ok();
+    let mut expected = parse(text)?;
+    let depth = (0..=path.len()).rfind(|depth| expected.at(&path[..*depth]).is_some())?;
+    let (present, missing) = path.split_at(depth);
+    let addition = missing.iter().rev().try_fold(addition, |inner, step| match step {
+        Step::Key(key) => Some(Node::Map(vec![(key.clone(), inner)])),
+        Step::Index(_) => None,
+    })?;
+    let target = at_mut(&mut expected, present)?;
+    let old = target.clone();
+    *target = joined(old.clone(), addition.clone())?;
+    let new = flow(target);
+    let is_right = |text: &String| parse(text).as_ref() == Some(&expected);
+
+    if present.is_empty() && old == Node::Null {
+        return Some(with_lines(text, text.len(), 0, &block(&addition))).filter(is_right);
+    }
+    let start = yaml::start_of(text, present)?;
+    let (before, rest) = text.split_at(start);
+    match old {
+        Node::Null | Node::Text(_) => {
+            let line = rest.lines().next().unwrap_or_default();
+            let space = if before.ends_with(':') { " " } else { "" };
+            let ends = line.char_indices().map(|(at, _)| at).chain([line.len()]);
+            ends.take(MOST_TRIES).map(|end| format!("{before}{space}{new}{}", &rest[end..])).find(is_right)
+        }
+        _ if rest.starts_with(['[', '{']) => {
+            let added = flow(&addition);
+            let ends = rest.match_indices([']', '}']).take(MOST_TRIES);
+            ends.flat_map(|(end, _)| with_flow_items(text, start + end, &added[1..added.len() - 1]))
+                .find(is_right)
+        }
+        _ => {
+            let indent = before.chars().rev().take_while(|c| *c != '\n').count();
+            let end = start + block_length(rest, indent, matches!(old, Node::List(_)));
+            Some(with_lines(text, end, indent, &block(&addition))).filter(is_right)
+        }
+    }
+}
+
+fn at_mut<'a>(node: &'a mut Node, path: &[Step]) -> Option<&'a mut Node> {
+    path.iter().try_fold(node, |node, step| match (node.position(step)?, node) {
+        (at, Node::Map(entries)) => Some(&mut entries[at].1),
+        (at, Node::List(items)) => Some(&mut items[at]),
+        _ => None,
+    })
+}
+
+fn joined(old: Node, addition: Node) -> Option<Node> {
+    match (old, addition) {
+        (Node::Null, addition) => Some(addition),
+        (Node::List(old), Node::List(new)) => Some(Node::List([old, new].concat())),
+        (only @ Node::Text(_), Node::List(new)) => Some(Node::List([vec![only], new].concat())),
+        (Node::Map(old), Node::Map(new)) => Some(Node::Map([old, new].concat())),
+        _ => None,
+    }
+}
+
+/// Up to the end of the last line that belongs to the block at the start of `rest`.
+fn block_length(rest: &str, indent: usize, is_list: bool) -> usize {
+    let is_neutral = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    let is_inside = |line: &str| {
+        let depth = line.len() - line.trim_start_matches(' ').len();
+        depth > indent || depth == indent && line.trim_start().starts_with('-') == is_list
+    };
+    let content = lines(rest).filter(|(_, line)| !is_neutral(line));
+    content
+        .take_while(|(at, line)| *at == 0 || is_inside(line))
+        .last()
+        .map_or(0, |(at, line)| at + line.len())
+}
+
+fn with_lines(text: &str, at: usize, indent: usize, lines: &[String]) -> String {
+    let (before, after) = text.split_at(at);
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let separator = if before.is_empty() || before.ends_with('\n') { "" } else { newline };
+    let added: String = lines.iter().map(|line| format!("{:indent$}{line}{newline}", "")).collect();
+    format!("{before}{separator}{added}{after}")
+}
+
+/// The ways to put `items` before the bracket at `close`: after the last item, or after a comment that follows it.
+fn with_flow_items(text: &str, close: usize, items: &str) -> [String; 4] {
+    let last = text[..close].trim_end().len();
+    let separator = if text[..last].ends_with(',') { " " } else { "" };
+    [(last, ", "), (last, separator), (close, ", "), (close, "")]
+        .map(|(at, separator)| format!("{}{separator}{items}{}", &text[..at], &text[at..]))
+}
+
+fn flow(node: &Node) -> String {
+    match node {
+        Node::Null => "null".into(),
+        // Inside brackets, a colon or a question mark can end a value that has no quotes.
+        Node::Text(text) if text.contains([':', '?']) => serde_json::Value::from(text.as_str()).to_string(),
+        Node::Text(text) => quote(text),
+        Node::List(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Node::Map(entries) => {
+            let entries = entries.iter().map(|(key, value)| format!("{}: {}", quote(key), flow(value)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+/// A line for each item or entry. Lists further down stay in brackets.
+fn block(node: &Node) -> Vec<String> {
+    let entry = |(key, value): &(String, Node)| match value {
+        Node::Map(entries) if !entries.is_empty() => {
+            let inner = block(value).into_iter().map(|line| format!("  {line}"));
+            std::iter::once(format!("{}:", quote(key))).chain(inner).collect()
+        }
+        _ => vec![format!("{}: {}", quote(key), flow(value))],
+    };
+    match node {
+        Node::List(items) => items.iter().map(|item| format!("- {}", flow(item))).collect(),
+        Node::Map(entries) => entries.iter().flat_map(entry).collect(),
+        _ => vec![flow(node)],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_is_added_in_the_texts_own_style_and_nothing_else_changes() {
+        let path = [Step::Key("a".into()), Step::Index(0), Step::Key("b".into()), Step::Key("c".into())];
+        for (old, new) in [
+            ("a: [{é: ']', B: {c: [x]}}] # z", Some("a: [{é: ']', B: {c: [x, new]}}] # z")),
+            ("a: [{b: {c: []}}]", Some("a: [{b: {c: [new]}}]")),
+            ("a: [{n: 1}]", Some("a: [{n: 1, b: {c: [new]}}]")),
+            (
+                "a:\n- b:\n    c: [\n      x, # z\n    ]\n",
+                Some("a:\n- b:\n    c: [\n      x, # z\n    new]\n"),
+            ),
+            (
+                "a:\n- b:\n    c:\n    - x # y\n    # z\n    d: 1",
+                Some("a:\n- b:\n    c:\n    - x # y\n    - new\n    # z\n    d: 1"),
+            ),
+            (
+                "a:\r\n  - n: 1\r\n\r\n  # z\r\n  - n: 2\r\n",
+                Some("a:\r\n  - n: 1\r\n    b:\r\n      c: [new]\r\n\r\n  # z\r\n  - n: 2\r\n"),
+            ),
+            ("a:\n- b:\n    c: # z\n", Some("a:\n- b:\n    c: [new] # z\n")),
+            ("a:\n- b: null # z\n", Some("a:\n- b: {c: [new]} # z\n")),
+            ("a:\n- b:\n    c: 'x' # z", Some("a:\n- b:\n    c: [x, new] # z")),
+            ("d: &d [x]\na: [{b: {c: *d}}]", None),
+            ("a: [{b: 1}]", None),
+        ] {
+            assert_eq!(add(old, &path, Node::List(vec![Node::Text("new".into())])).as_deref(), new, "{old}");
+        }
+    }
+}
