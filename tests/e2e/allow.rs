@@ -66,7 +66,7 @@ fn a_jobs_and_an_agents_rules_go_into_their_own_files() {
         .add_agent("ada", "role: Tester # of all");
     let added = "allowed_tools: [\"Bash(make test:*)\"]\n";
     for (command, name, file) in [
-        (["jobs", "run", "tidy"], "the job `tidy`", world.job_file("tidy")),
+        (["jobs", "run", "tidy"], "the job `tidy`", world.job_file("tidy.yaml")),
         (
             ["chat", "ada", "Test it."],
             "the agent `ada`",
