@@ -48,6 +48,8 @@ tasks:
   # model: sonnet                  # e.g.; the CLI's default otherwise
   permission_mode: acceptEdits
   allowed_tools: []                # commands a session may run, e.g. "Bash(cargo test:*)"
+  sandbox: false                   # true allows all of Bash, confined; needs bubblewrap and socat
+  # sandbox: {domains: [registry.npmjs.org], read: [~/.npmrc], write: []}   # e.g.
   add_dirs: []
   mcp_servers: {}
   engines: []                      # read-only subagents, e.g. [memory, epistemic]

@@ -7,12 +7,13 @@ use super::table::{Read, Table};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// From the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Mode {
     Off,
+    Engine,
     Ask,
     Strict,
-    Engine,
 }
 
 #[derive(Clone, Debug, PartialEq)]

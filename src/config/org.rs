@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::budget::Budget;
+use super::session_settings::SessionSettings;
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
 use super::values::{MOST_SESSIONS, variable_name};
@@ -20,6 +21,8 @@ pub struct Org {
     /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
     pub folders: Vec<PathBuf>,
     pub layer: PathBuf,
+    /// What its sessions must not see: the other orgs' folders, and the worker's own files.
+    pub hidden: Vec<PathBuf>,
     pub max_sessions: Option<usize>,
     /// Applies in addition to the worker's budget.
     pub budget: Budget,
@@ -40,6 +43,14 @@ impl Org {
     pub fn tasks_in(&self, repo: &str) -> &TaskSettings {
         let named = self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(repo));
         named.map_or(&self.tasks, |(_, settings)| settings)
+    }
+
+    /// For a task over these repositories: the first one's settings, with the strictest sandbox and approval.
+    pub fn session_in<'a>(&self, repos: impl IntoIterator<Item = &'a str>) -> SessionSettings {
+        let mut all = repos.into_iter().map(|repo| &self.tasks_in(repo).session);
+        let mut settings = all.next().unwrap_or(&self.tasks.session).clone();
+        all.for_each(|other| settings.tighten(other));
+        settings
     }
 }
 
@@ -96,6 +107,7 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
         max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,
         budget: Budget::read(table)?,
         folders,
+        hidden: Vec::new(),
         tasks,
         repos,
     })

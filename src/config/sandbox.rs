@@ -44,6 +44,28 @@ impl Sandbox {
         table.finish()?;
         Ok(Some(sandbox))
     }
+
+    /// What both allow.
+    pub fn intersection(&self, other: &Sandbox) -> Sandbox {
+        let holds = |folder: &PathBuf, path: &PathBuf| path.starts_with(folder);
+        let readable = |sandbox: &Sandbox| [&sandbox.read[..], &sandbox.write].concat();
+        Sandbox {
+            domains: in_both(&self.domains, &other.domains, |domain, name| covers(domain, name)),
+            read: in_both(&readable(self), &readable(other), holds),
+            write: in_both(&self.write, &other.write, holds),
+        }
+    }
+}
+
+fn in_both<T: Clone + Ord>(one: &[T], other: &[T], covers: impl Fn(&T, &T) -> bool) -> Vec<T> {
+    let is_in = |list: &[T], item: &T| list.iter().any(|entry| covers(entry, item));
+    let both = one.iter().chain(other).filter(|item| is_in(one, item) && is_in(other, item));
+    std::collections::BTreeSet::from_iter(both).into_iter().cloned().collect()
+}
+
+/// Whether an entry of `domains` allows this name.
+pub fn covers(domain: &str, name: &str) -> bool {
+    domain.strip_prefix('*').map_or(domain == name, |end| name.ends_with(end))
 }
 
 pub fn is_domain(name: &str) -> bool {
@@ -61,4 +83,48 @@ fn path_list(table: &mut Table, key: &'static str) -> Read<Vec<PathBuf>> {
         return Err(table.problem(key, cause, "name a file or a folder"));
     }
     Ok(typed.iter().map(|path| paths::beside(table.file(), path)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    fn config(rest: &str) -> Read<Config> {
+        Config::parse("/c/config.yaml".as_ref(), &format!("constellation_root: /r\n{rest}"))
+    }
+
+    #[test]
+    fn a_bad_sandbox_is_named() {
+        for (keys, expected) in [
+            ("sandbox: maybe", "true, false, or a map"),
+            ("sandbox: {domains: ['https://pypi.org']}", "not a host name"),
+            ("sandbox: {domains: ['*']}", "not a host name"),
+            ("sandbox: {domain: [pypi.org]}", "did you mean `domains`"),
+            ("sandbox: {read: ['~/*']}", "is a pattern"),
+            ("sandbox: true, permission_mode: bypassPermissions", "file tools"),
+        ] {
+            let error = config(&format!("orgs: [{{name: a}}]\ntasks: {{{keys}}}")).err().unwrap().to_string();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn several_repositories_get_the_first_ones_tools_and_the_strictest_limits() {
+        let config = config(
+            "orgs: [{name: a, repos: {
+               open: {allowed_tools: [WebFetch], permission_mode: bypassPermissions},
+               wide: {sandbox: {domains: ['*.a.test', b.test], write: [/w]}, approval: {mode: engine}},
+               narrow: {sandbox: {domains: [X.a.test, c.test], read: [/w/r, /s]}, approval: {mode: ask}}}}]",
+        );
+        let org = &config.unwrap().orgs[0];
+        let all = org.session_in(["open", "wide", "narrow"]);
+        let expected = Sandbox { domains: vec!["x.a.test".into()], read: vec!["/w/r".into()], write: vec![] };
+        assert_eq!((all.sandbox, all.permission_mode), (Some(expected), "acceptEdits"));
+        assert_eq!(
+            (all.allowed_tools, all.approval),
+            (vec!["WebFetch".into()], org.tasks_in("narrow").session.approval.clone())
+        );
+        assert_eq!(org.session_in(["open", "wide"]).engines, ["action-gate"]);
+    }
 }

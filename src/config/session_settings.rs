@@ -55,7 +55,7 @@ impl SessionSettings {
     pub fn read(table: &mut Table, default_timeout: Duration) -> Read<Self> {
         let file = table.file();
         let approval = Approval::read(table.table("approval")?)?;
-        Ok(SessionSettings {
+        let settings = SessionSettings {
             model: table.text("model")?,
             permission_mode: table
                 .choice("permission_mode", &PERMISSION_MODES.map(|mode| (mode, mode)))?
@@ -71,7 +71,32 @@ impl SessionSettings {
             max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
             timeout: table.duration("timeout")?.unwrap_or(default_timeout),
             stall_after: table.duration("stall_after")?.unwrap_or(Duration::from_secs(600)),
-        })
+        };
+        if settings.sandbox.is_some() && settings.permission_mode == "bypassPermissions" {
+            let cause = "`bypassPermissions` lets the file tools reach past the sandbox";
+            return Err(table.problem(
+                "permission_mode",
+                cause,
+                "remove it, or write `sandbox: false` beside it",
+            ));
+        }
+        Ok(settings)
+    }
+
+    /// Takes over the other's sandbox and approval, where they are stricter.
+    pub fn tighten(&mut self, other: &SessionSettings) {
+        if let Some(theirs) = &other.sandbox {
+            self.sandbox = Some(self.sandbox.as_ref().map_or(theirs.clone(), |own| own.intersection(theirs)));
+            if self.permission_mode == "bypassPermissions" {
+                self.permission_mode = "acceptEdits";
+            }
+        }
+        if other.approval.mode > self.approval.mode {
+            self.approval = other.approval.clone();
+            if self.approval.mode == Mode::Engine && !self.engines.contains(&"action-gate") {
+                self.engines.push("action-gate");
+            }
+        }
     }
 }
 

@@ -120,7 +120,7 @@ impl Config {
         let root =
             top.path("constellation_root")?.ok_or_else(|| top.missing("constellation_root", "~/agents"))?;
         let mut claude = top.table("claude")?;
-        let config = Config {
+        let mut config = Config {
             file: file.to_path_buf(),
             orgs: orgs(&mut top, &root)?,
             root,
@@ -149,7 +149,16 @@ impl Config {
             warnings: Vec::new(),
         };
         [claude, top].into_iter().try_for_each(Table::finish)?;
+        config.orgs =
+            config.orgs.iter().map(|org| Org { hidden: config.hidden_from(org), ..org.clone() }).collect();
         Ok(config)
+    }
+
+    fn hidden_from(&self, org: &Org) -> Vec<PathBuf> {
+        let others = self.orgs.iter().filter(|other| other.name != org.name);
+        let folders =
+            others.flat_map(|other| [self.root.join(&other.name), self.workspaces_dir.join(&other.name)]);
+        folders.chain(self.own_files()).collect()
     }
 
     pub fn env_file(&self) -> PathBuf {

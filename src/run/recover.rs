@@ -9,6 +9,7 @@ use super::{Shared, ledger};
 use crate::base::clock::Time;
 use crate::base::process::descendants;
 use crate::model::{Ending, Fault, Run};
+use crate::services::sandbox::placeholders;
 use crate::store::folder::{RunFolder, StateFolder};
 use crate::store::{runs, sessions};
 
@@ -24,6 +25,7 @@ pub async fn end_processes(shared: &Shared, run: &Run, folder: &RunFolder) {
     if ended > 0 {
         tracing::info!("{}: ended {ended} of its processes that were still running", run.label());
     }
+    placeholders::remove(&folder.live());
     let _ = std::fs::remove_dir_all(folder.live());
 }
 

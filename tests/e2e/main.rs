@@ -16,6 +16,7 @@ mod chaos;
 mod chat;
 mod checks;
 mod clean_up;
+mod confinement;
 mod credentials;
 mod cycle;
 mod daemon;

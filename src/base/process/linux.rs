@@ -1,5 +1,6 @@
 //! Everything that reads `/proc`.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -61,4 +62,18 @@ pub fn user_of(folder: &Path) -> Option<(i32, String)> {
     let pids = entries("/proc".into()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let pid = pids.filter(|pid| *pid != Pid::this().as_raw()).find(uses)?;
     Some((pid, read(pid, "comm").trim().to_string()))
+}
+
+/// Where anything is mounted, as any process of this user sees it.
+pub fn mount_points() -> HashSet<PathBuf> {
+    let (mut namespaces, mut points) = (HashSet::new(), HashSet::new());
+    for process in std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if process.join("ns/mnt").read_link().is_ok_and(|namespace| namespaces.insert(namespace)) {
+            let table = std::fs::read(process.join("mountinfo")).unwrap_or_default();
+            let table = String::from_utf8_lossy(&table);
+            let named = table.lines().filter_map(|line| line.split(' ').nth(4));
+            points.extend(named.map(|point| PathBuf::from(point.replace(r"\040", " "))));
+        }
+    }
+    points
 }

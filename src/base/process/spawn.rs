@@ -40,21 +40,33 @@ impl Spawn {
         crate::base::text::cut::line(&self.argv.join(" "), 200)
     }
 
-    pub fn start(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Group> {
-        let (name, args) = self.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-        let cannot_start =
-            |kind, cause: String| io::Error::new(kind, format!("cannot start `{name}`: {cause}"));
+    /// The file that would be run.
+    pub fn program(&self) -> io::Result<PathBuf> {
+        let name = self.argv.first().ok_or_else(|| io::Error::other("the command is empty"))?;
         if !self.cwd.is_dir() {
-            return Err(cannot_start(
-                io::ErrorKind::NotADirectory,
-                format!("there is no folder {}", self.cwd.display()),
-            ));
+            let cause = format!("there is no folder {}", self.cwd.display());
+            return Err(self.cannot_start(io::ErrorKind::NotADirectory, cause));
         }
-        let program = find_program(name, &self.cwd, &self.vars).ok_or_else(|| {
-            cannot_start(io::ErrorKind::NotFound, "it is not installed, not executable or not on PATH".into())
-        })?;
-        let mut command = Command::new(program);
-        command.args(args).current_dir(&self.cwd).env_clear().envs(&self.vars.0).env("PWD", &self.cwd);
+        find_program(name, &self.cwd, &self.vars).ok_or_else(|| {
+            self.cannot_start(io::ErrorKind::NotFound, "it is not installed, not executable or not on PATH")
+        })
+    }
+
+    fn cannot_start(&self, kind: io::ErrorKind, cause: impl std::fmt::Display) -> io::Error {
+        io::Error::new(
+            kind,
+            format!("cannot start `{}`: {cause}", self.argv.first().map_or("", String::as_str)),
+        )
+    }
+
+    pub fn start(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Group> {
+        let mut command = Command::new(self.program()?);
+        command
+            .args(self.argv.iter().skip(1))
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(&self.vars.0)
+            .env("PWD", &self.cwd);
         command.stdin(stdin).stdout(stdout).stderr(stderr);
         let marker = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_marker);
         #[allow(unsafe_code)]
@@ -66,7 +78,7 @@ impl Spawn {
                 Ok(())
             });
         }
-        let child = command.spawn().map_err(|error| cannot_start(error.kind(), error.to_string()))?;
+        let child = command.spawn().map_err(|error| self.cannot_start(error.kind(), error))?;
         let id = child.id().and_then(|id| i32::try_from(id).ok());
         let leader = Pid::from_raw(id.ok_or_else(|| io::Error::other("the child has no process id"))?);
         Ok(Group { child, leader })

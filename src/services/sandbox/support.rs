@@ -40,7 +40,7 @@ pub async fn why_unavailable(vars: &Vars) -> Option<Fixable> {
     ))
 }
 
-fn missing_programs(vars: &Vars) -> Option<Fixable> {
+pub(super) fn missing_programs(vars: &Vars) -> Option<Fixable> {
     if !cfg!(target_os = "linux") {
         return Some(Fixable::new("the sandbox needs Linux", "use `allowed_tools` instead"));
     }

@@ -6,6 +6,7 @@ pub mod branch;
 mod changes;
 mod checkouts;
 mod commits;
+mod confine;
 mod contents;
 mod copy;
 mod fast_forward;

@@ -16,6 +16,7 @@ use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Org;
 use crate::model::{Tree, Workspace};
+use crate::services::sandbox::Confined;
 
 const SETUP_OUTPUT: usize = 1500;
 
@@ -43,14 +44,20 @@ impl Workspace {
         limit: Duration,
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
+        let was_used = self.was_used();
         let notes = self.check_out_until(org, vars, limit, stop).await?;
 
+        let confine = |spawn: &Spawn| match was_used {
+            true => self.confine(org, spawn),
+            false => Ok(Confined::unconfined(spawn.clone())),
+        };
         // Last, because one repository's setup may need its neighbours.
         for tree in self.trees.iter().filter(|tree| !tree.retired) {
             let (commands, folder) = (&org.tasks_in(&tree.repo).setup, record::folder(&self.folder, tree));
             let record = Record::load(&folder).context("the workspace's record cannot be read")?;
             if record.progress != Progress::SetUp && !commands.is_empty() {
-                let set_up = self.noting_files(Maker::Setup, set_up(tree, commands, vars, limit, stop));
+                let set_up =
+                    self.noting_files(Maker::Setup, set_up(tree, commands, &confine, vars, limit, stop));
                 restore::keeping_restored(&tree.path, record.restored.as_deref(), set_up).await??;
                 Record { progress: Progress::SetUp, ..record }.save(&folder)?;
             }
@@ -110,6 +117,7 @@ async fn in_place(git: Git, folder: &Path) -> Result<Record> {
 async fn set_up(
     tree: &Tree,
     commands: &[Vec<String>],
+    confine: &impl Fn(&Spawn) -> std::io::Result<Confined>,
     vars: &Vars,
     limit: Duration,
     stop: &CancellationToken,
@@ -119,7 +127,11 @@ async fn set_up(
     let mut left = limit;
     for argv in commands {
         let (command, started) = (Spawn::new(argv, &tree.path, &vars), Instant::now());
-        let (how, said) = match command.output_until(stop.cancelled(), left, 64 * 1024).await {
+        let output = async {
+            let confined = confine(&command)?;
+            confined.spawn.output_until(stop.cancelled(), left, 64 * 1024).await
+        };
+        let (how, said) = match output.await {
             Ok(output) if output.succeeded() => {
                 left = left.saturating_sub(started.elapsed());
                 continue;

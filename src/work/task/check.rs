@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::check_files;
 use crate::base::clock::awake::Instant;
-use crate::base::process::Spawn;
+use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, fence, secrets, words};
-use crate::config::task_settings::TaskSettings;
-use crate::model::{Check, CheckResult, Ending, Run, Task, Workspace};
+use crate::config::{Org, paths};
+use crate::model::{Check, CheckResult, Ending, Run, Task, Tree, Workspace};
 use crate::run::attention::questions;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, RunHandle};
@@ -23,7 +23,7 @@ pub struct Checker<'a> {
     handle: &'a RunHandle,
     task: &'a Task,
     workspace: &'a Workspace,
-    spawn: Spawn,
+    vars: Vars,
     deadline: Instant,
 }
 
@@ -34,12 +34,41 @@ struct Failure {
     is_fixable: bool,
 }
 
+impl Failure {
+    /// For a task over several repositories.
+    fn of(self, repo: &str) -> Failure {
+        let output =
+            if self.output.is_empty() { self.output } else { format!("In {repo}:\n{}", self.output) };
+        Failure { reason: format!("in {repo} {}", self.reason), output, ..self }
+    }
+
+    fn and(self, other: Failure) -> Failure {
+        Failure {
+            reason: format!("{}, and {}", self.reason, other.reason),
+            output: format!("{}\n\n{}", self.output, other.output).trim().into(),
+            is_fixable: self.is_fixable || other.is_fixable,
+        }
+    }
+}
+
+/// The repositories that have a check, each with its command.
+fn checks<'a>(workspace: &'a Workspace, org: &'a Org) -> impl Iterator<Item = (&'a Tree, &'a [String])> {
+    let trees = workspace.trees.iter().filter(|tree| !tree.retired);
+    trees.filter_map(|tree| Some((tree, org.tasks_in(&tree.repo).check.as_deref()?)))
+}
+
 /// The check result of a run whose check has not run yet.
-pub fn not_yet(task: &Task, settings: &TaskSettings) -> Check {
-    let reason =
-        if settings.check.is_some() { "the session did not finish" } else { "no `tasks.check` is set" };
+pub fn not_yet(task: &Task, org: &Org) -> Check {
+    let is_alone = task.repos().len() == 1;
+    let line = |(tree, argv): (&Tree, &[String])| {
+        let line = cut::line(&secrets::mask(&words::shell_line(argv)), 200);
+        if is_alone { line } else { format!("{}: {line}", tree.repo) }
+    };
+    let lines: Vec<_> =
+        task.workspace.iter().flat_map(|workspace| checks(workspace, org)).map(line).collect();
+    let reason = if lines.is_empty() { "no `tasks.check` is set" } else { "the session did not finish" };
     Check {
-        command: settings.check.as_ref().map(|argv| secrets::mask(&cut::line(&words::shell_line(argv), 200))),
+        command: (!lines.is_empty()).then(|| lines.join("; ")),
         reason: Some(reason.into()),
         rounds: task.claim.as_ref().map_or(0, |claim| claim.used.check_rounds),
         ..Check::default()
@@ -47,15 +76,13 @@ pub fn not_yet(task: &Task, settings: &TaskSettings) -> Check {
 }
 
 /// Records the changed files that make the check's result doubtful.
-pub fn note_doubts(run: &mut Run, workspace: &Workspace, settings: &TaskSettings) {
-    let (Some(check), Some(argv), Some(tree)) = (&mut run.check, &settings.check, workspace.trees.first())
-    else {
-        return;
-    };
-    let prefix = workspace.prefix(tree);
-    let changed = run.changes.iter().flatten().map(|change| &change.path);
-    let defining = changed
-        .filter(|path| path.strip_prefix(&prefix).is_some_and(|path| check_files::defines(argv, path)));
+pub fn note_doubts(run: &mut Run, workspace: &Workspace, org: &Org) {
+    let Some(check) = &mut run.check else { return };
+    let defining = run.changes.iter().flatten().map(|change| &change.path).filter(|path| {
+        checks(workspace, org).any(|(tree, argv)| {
+            path.strip_prefix(&workspace.prefix(tree)).is_some_and(|path| check_files::defines(argv, path))
+        })
+    });
     check.definition_changed = defining.take(KEPT_PATHS).cloned().collect();
     if !check.left_behind.is_empty() {
         run.notes.push(format!("Changed by the check, not by the session: {}", named(&check.left_behind)));
@@ -76,15 +103,22 @@ impl<'a> Checker<'a> {
         workspace: &'a Workspace,
         brief: &mut Brief,
     ) -> Option<Self> {
-        let argv = task.settings(context.org()).check.as_ref()?;
-        let line = words::shell_line(argv);
-        brief.settings.allowed_commands.push(line.clone());
+        let mut lines = Vec::new();
+        for (tree, argv) in checks(workspace, context.org()) {
+            let line = words::shell_line(argv);
+            let enter = words::shell_line(&["cd".into(), paths::text(&tree.path)]);
+            lines.push(if task.repos().len() == 1 { line.clone() } else { format!("{enter} && {line}") });
+            brief.settings.allowed_commands.push(line);
+        }
+        if lines.is_empty() {
+            return None;
+        }
         brief.system_prompt += &format!(
-            "\n\nWhen you finish, the worker runs the project's check in the working directory, and it must exit 0. \
-             You may run it yourself, exactly as written here:\n\n{line}\n"
+            "\n\nWhen you finish, the worker runs the project's check, and each line of it must exit 0. \
+             You may run a line yourself, exactly as written here:\n\n{}\n",
+            lines.join("\n")
         );
-        let spawn = Spawn::new(argv, &brief.cwd, &brief.vars);
-        Some(Checker { context, handle, task, workspace, spawn, deadline: brief.deadline })
+        Some(Checker { context, handle, task, workspace, vars: brief.vars.clone(), deadline: brief.deadline })
     }
 
     /// Returns when the check has passed, the claim's rounds are used up, or the session cannot go on.
@@ -112,7 +146,7 @@ impl<'a> Checker<'a> {
             let failure = match trial {
                 Err(failure) if Instant::now() < self.deadline => failure,
                 Ok(()) => {
-                    set(check, CheckResult::Passed, None);
+                    set(check, CheckResult::Passed, self.unchecked().as_deref());
                     return Ok(ending);
                 }
                 Err(_) => {
@@ -127,7 +161,7 @@ impl<'a> Checker<'a> {
             set(check, CheckResult::Failed, Some(&failure.reason));
             check.output = Some(failure.output.clone()).filter(|output| !output.is_empty());
             if !failure.is_fixable || check.rounds >= settings.check_rounds {
-                run.flags.push(format!("The check fails: {}.", failure.reason));
+                run.flags.insert(0, format!("The check fails: {}.", failure.reason));
                 return Ok(ending);
             }
             check.rounds += 1;
@@ -143,15 +177,28 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Names the repositories that a pass says nothing about.
+    fn unchecked(&self) -> Option<String> {
+        let mut repos = self.task.repos();
+        repos.retain(|repo| self.context.org().tasks_in(repo).check.is_none());
+        (!repos.is_empty()).then(|| format!("no check is set for {}", repos.join(", ")))
+    }
+
+    /// Runs every repository's check, also after one has failed.
     async fn run_once(&self, run: &mut Run) -> Result<(), Failure> {
-        let limit = self.task.settings(self.context.org()).check_timeout;
-        let before = self.workspace.contents(&self.spawn.vars).await;
-        let limit = limit.min(self.deadline.saturating_duration_since(Instant::now()));
-        let output = self
-            .workspace
-            .noting_files(Maker::Check, self.handle.output(&self.spawn, limit, OUTPUT_LIMIT))
-            .await;
-        match (before, self.workspace.contents(&self.spawn.vars).await) {
+        let before = self.workspace.contents(&self.vars).await;
+        let run_all = async {
+            let mut failures = Vec::new();
+            for (tree, argv) in checks(self.workspace, self.context.org()) {
+                let failure = self.run_in(tree, argv).await.err();
+                let is_alone = self.task.repos().len() == 1;
+                failures
+                    .extend(failure.map(|failure| if is_alone { failure } else { failure.of(&tree.repo) }));
+            }
+            failures
+        };
+        let failures = self.workspace.noting_files(Maker::Check, run_all).await;
+        match (before, self.workspace.contents(&self.vars).await) {
             (Ok(before), Ok(after)) => {
                 let left = &mut run.check.get_or_insert_default().left_behind;
                 let all: BTreeSet<_> = left.drain(..).chain(before.differences(&after)).collect();
@@ -161,7 +208,22 @@ impl<'a> Checker<'a> {
                 "The check's own files could not be distinguished from the session's: {error:#}"
             )),
         }
-        match output {
+        failures.into_iter().reduce(Failure::and).map_or(Ok(()), Err)
+    }
+
+    async fn run_in(&self, tree: &Tree, argv: &[String]) -> Result<(), Failure> {
+        let org = self.context.org();
+        let limit = org
+            .tasks_in(&tree.repo)
+            .check_timeout
+            .min(self.deadline.saturating_duration_since(Instant::now()));
+        let mut spawn = Spawn::new(argv, &tree.path, &self.vars);
+        tree.export(&mut spawn.vars);
+        let output = async {
+            let confined = self.workspace.confine(org, &spawn)?;
+            self.handle.output(&confined.spawn, limit, OUTPUT_LIMIT).await
+        };
+        match output.await {
             Ok(output) if output.succeeded() => Ok(()),
             Ok(output) => Err(Failure {
                 reason: format!("it {}", output.exit),

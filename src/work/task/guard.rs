@@ -5,7 +5,7 @@ use crate::model::{Ending, Run, Task, Workspace};
 use crate::run::Context;
 use crate::services::runner::claude::reach;
 
-/// Returns the variables for the session alone. `setup`, `check` and `after` stay unguarded.
+/// Returns the variables for the session and its check. `setup` and `after` stay unguarded.
 pub async fn session_vars(
     context: &Context,
     task: &Task,

@@ -9,7 +9,7 @@ use futures_util::future::maybe_done;
 
 use super::brief::CardText;
 use super::check::Checker;
-use super::{guard, leaks, probe, vars};
+use super::{allowed, guard, leaks, probe, vars};
 use crate::base::clock::awake::Instant;
 use crate::base::process::Vars;
 use crate::base::text::file;
@@ -30,7 +30,7 @@ pub async fn perform(
 ) -> Result<Ending, Ending> {
     run.idle += slot::retake(context, handle).await?;
     let used = task.claim.as_ref().map(|claim| claim.used.clone()).unwrap_or_default();
-    let mut settings = task.settings(context.org()).session.clone();
+    let mut settings = context.org().session_in(task.repos().iter().map(String::as_str));
     settings.max_cost_usd = settings.max_cost_usd.map(|limit| limit - used.cost_usd);
     if settings.max_cost_usd.is_some_and(|left| left <= 0.0) {
         return Err(Ending::CostLimit);
@@ -73,8 +73,8 @@ pub async fn perform(
     let mut brief = Brief {
         cwd: tree.path.clone(),
         vars: guard::session_vars(context, task, workspace, run, &vars).await?,
+        system_prompt: system_prompt + &allowed::explanation(&settings),
         settings,
-        system_prompt,
         body: card.body(task),
         query: card.query(task, Some(&tree.repo)),
         deadline: deadline + waited,

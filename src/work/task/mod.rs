@@ -1,6 +1,7 @@
 //! A card's way from Ready to its hand-back: a pure lifecycle, and the driver that performs it.
 
 mod after;
+mod allowed;
 mod attachments;
 pub mod audit;
 pub mod backlog;

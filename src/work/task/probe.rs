@@ -13,7 +13,7 @@ use crate::model::{Ending, Run, Task};
 use crate::run::admission::holds::{self, Hold, Scope};
 use crate::run::{Context, RunHandle};
 use crate::services::runner::skills;
-use crate::services::workspace;
+use crate::services::{sandbox, workspace};
 
 /// Fails with a `Hold` unless a task in these repositories may start. A hold whose test is due is tested first.
 pub async fn before_start(context: &Context, handle: &RunHandle, repos: &[String]) -> Result<()> {
@@ -31,6 +31,16 @@ pub async fn before_start(context: &Context, handle: &RunHandle, repos: &[String
         }
         store.write(|db| holds::lift(db, &known.scope, context.now()))?;
         tracing::info!("no longer so: {known}");
+    }
+    for repo in repos {
+        if let Some(cause) = sandbox_fault(context, repo).await {
+            bail!(hold(
+                context,
+                Scope::Repo { org: context.org().name.clone(), repo: repo.clone() },
+                &cause,
+                None
+            )?);
+        }
     }
     Ok(())
 }
@@ -113,7 +123,16 @@ fn host_fault(config: &Config) -> Option<String> {
     })
 }
 
+async fn sandbox_fault(context: &Context, repo: &str) -> Option<String> {
+    context.org().tasks_in(repo).session.sandbox.as_ref()?;
+    let vars = context.config.child_vars(context.org()).ok()?;
+    Some(sandbox::why_unavailable(&vars).await?.to_string())
+}
+
 async fn repo_fault(context: &Context, handle: &RunHandle, repo: &str, with_setup: bool) -> Option<String> {
+    if let Some(cause) = sandbox_fault(context, repo).await {
+        return Some(cause);
+    }
     let (Context { shared, config, .. }, org) = (context, context.org());
     // The same for every test, so that one ends what an earlier one left in a crash.
     let marker = format!(

@@ -45,7 +45,7 @@ impl Work for TaskWork<'_> {
     async fn perform(&mut self, run: &mut Run, handle: &RunHandle) -> Result<Option<Ending>, Ending> {
         let TaskWork { context, task } = self;
         tracing::info!("{} starts", run.label());
-        run.check = Some(check::not_yet(task, task.settings(context.org())));
+        run.check = Some(check::not_yet(task, context.org()));
         let (known, holds_token) = (task.clone(), run.holds_token);
         let workspace = task.workspace.as_mut().context("the task has no workspace")?;
         leaks::learn(context, workspace).await;
@@ -67,7 +67,7 @@ impl Work for TaskWork<'_> {
             }
         }
         leaks::flag(context, workspace, &vars, run).await;
-        check::note_doubts(run, workspace, task.settings(context.org()));
+        check::note_doubts(run, workspace, context.org());
     }
 }
 

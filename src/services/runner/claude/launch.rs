@@ -6,16 +6,20 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::{billing, permissions};
+use super::{billing, permissions, sandbox, transcript};
 use crate::base::process::{self, Spawn, Vars};
 use crate::base::text::file;
+use crate::config::FILE_LIMIT;
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::paths;
 use crate::config::session_settings::{McpServer, expand};
 use crate::services::runner::{Launch, skills};
+use crate::services::sandbox::placeholders;
 
 /// The CLI's own limit on a call to the worker's tools. Each of them keeps a shorter one.
 const WORKER_TOOL_TIMEOUT_MS: u64 = 24 * 3600 * 1000;
+/// The CLI's own default.
+const DEFAULT_TRANSCRIPT_DAYS: u64 = 30;
 
 pub(super) struct Command {
     pub spawn: Spawn,
@@ -53,8 +57,10 @@ impl Launch<'_> {
         super::hook::install(&mut cli_settings, &settings.approval, &self.folder.socket());
         flag("--settings", write("settings.json", cli_settings.to_string())?);
         flag("--mcp-config", write("mcp.json", self.mcp_config()?.to_string())?);
-        if !self.system_prompt.is_empty() {
-            flag("--append-system-prompt-file", write("system-prompt.md", self.system_prompt.clone())?);
+        let mut system_prompt = self.system_prompt.clone();
+        system_prompt.extend(settings.sandbox.iter().map(|own| format!("\n\n{}", sandbox::explanation(own))));
+        if !system_prompt.is_empty() {
+            flag("--append-system-prompt-file", write("system-prompt.md", system_prompt)?);
         }
         if let Some(plugin) =
             skills::offer(&self.org.layer, &live).context("cannot offer the layer's skills")?
@@ -71,6 +77,9 @@ impl Launch<'_> {
             .for_each(|usd| flag("--max-budget-usd", format!("{:.6}", usd.max(0.000_001))));
         settings.allowed_tools.iter().for_each(|rule| flag("--allowedTools", rule.clone()));
         settings.add_dirs.iter().for_each(|folder| flag("--add-dir", paths::text(folder)));
+        // Always, since a repository's own settings can turn the sandbox on.
+        placeholders::watch(&live, &self.working_folders(), &self.git_folders())
+            .with_context(|| format!("cannot write to {}", live.display()))?;
         Ok(Command { spawn: Spawn::new(&argv, &self.cwd, &vars), pinned })
     }
 
@@ -88,11 +97,12 @@ impl Launch<'_> {
     }
 
     fn cli_settings(&self, pinned: &BTreeMap<String, String>) -> Value {
-        let denied = self.denied_paths();
         let skills = [self.org.layer.join("skills")];
-        let needed = [std::slice::from_ref(&self.cwd), &self.settings.add_dirs, &skills].concat();
+        let needed = [&self.working_folders()[..], &skills].concat();
+        let mut denied = permissions::deny_rules(&self.settings, &self.org.hidden, &needed);
+        denied.extend(self.protected_folders().iter().map(|folder| permissions::edit_rule(folder)));
         let home = paths::text(&paths::home());
-        json!({
+        let mut settings = json!({
             "apiKeyHelper": "",
             "disableAllHooks": false,
             "env": pinned,
@@ -100,9 +110,12 @@ impl Launch<'_> {
             "claudeMdExcludes": [format!("{home}/CLAUDE.md"), format!("{home}/.claude/**")],
             "permissions": {
                 "allow": permissions::allow_rules(&self.settings, &skills),
-                "deny": permissions::deny_rules(&self.settings, &denied, &needed),
+                "deny": denied,
             },
-        })
+            "sandbox": self.sandbox_settings(),
+        });
+        transcript_days(&self.vars).into_iter().for_each(|days| settings["cleanupPeriodDays"] = days.into());
+        settings
     }
 
     fn mcp_config(&self) -> Result<Value> {
@@ -123,6 +136,18 @@ impl Launch<'_> {
         });
         servers.insert("worker".into(), relay);
         Ok(json!({"mcpServers": servers}))
+    }
+}
+
+/// How long the CLI keeps transcripts, the operator's own among them. It does not load their settings, and without
+/// a period it deletes none. `None` if the settings cannot be understood, since they may name a longer one.
+fn transcript_days(vars: &Vars) -> Option<u64> {
+    let file = transcript::claude_folder(vars).join("settings.json");
+    let text =
+        if file.symlink_metadata().is_ok() { file::read_text(&file, FILE_LIMIT).ok()? } else { "{}".into() };
+    match &serde_json::from_str::<Value>(&text).ok()?["cleanupPeriodDays"] {
+        Value::Null => Some(DEFAULT_TRANSCRIPT_DAYS),
+        days => days.as_u64().filter(|days| *days > 0),
     }
 }
 
@@ -154,6 +179,19 @@ pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn transcripts_are_kept_as_long_as_the_operator_says() {
+        let (folder, mut vars) = (tempfile::tempdir().unwrap(), Vars::default());
+        vars.set("CLAUDE_CONFIG_DIR", paths::text(folder.path()));
+        assert_eq!(transcript_days(&vars), Some(30));
+        for (text, days) in
+            [("{}", Some(30)), (r#"{"cleanupPeriodDays": 400}"#, Some(400)), ("{broken", None)]
+        {
+            std::fs::write(folder.path().join("settings.json"), text).unwrap();
+            assert_eq!(transcript_days(&vars), days);
+        }
+    }
 
     #[test]
     fn variables_expand_or_are_named() {

@@ -19,6 +19,7 @@ mod permissions;
 mod progress;
 pub mod reach;
 pub mod runner;
+mod sandbox;
 mod saved_cost;
 pub mod scripted_model;
 mod shell;

@@ -29,6 +29,7 @@ pub fn allow_rules(settings: &SessionSettings, readable: &[PathBuf]) -> Vec<Stri
     ["mcp__worker", "Skill"]
         .map(String::from)
         .into_iter()
+        .chain(settings.sandbox.iter().map(|_| "Bash".into()))
         .chain(servers)
         .chain(reads)
         .chain(commands)
@@ -56,6 +57,10 @@ pub fn deny_rules(settings: &SessionSettings, denied: &[PathBuf], needed: &[Path
     }
     let servers = settings.mcp_servers.iter().flat_map(|server| server_rules(&server.name, &server.deny));
     rules.into_iter().chain(servers).collect()
+}
+
+pub fn edit_rule(folder: &Path) -> String {
+    format!("Edit({}/**)", pattern(folder))
 }
 
 fn server_rules(server: &str, globs: &[String]) -> impl Iterator<Item = String> {

@@ -30,16 +30,6 @@ impl Launch<'_> {
         let trusted = trusted.filter(|folder| paths::real(folder).starts_with(&cwd));
         add(vars, WRITABLE, [self.cwd.clone()]);
         add(vars, READABLE, needed.iter().chain(&self.settings.add_dirs).chain(trusted).cloned());
-        add(vars, HIDDEN, self.denied_paths());
-    }
-
-    /// The other orgs' folders, and the worker's own files.
-    pub(super) fn denied_paths(&self) -> Vec<PathBuf> {
-        let config = self.config;
-        let others = config.orgs.iter().filter(|other| other.name != self.org.name);
-        others
-            .flat_map(|other| [config.root.join(&other.name), config.workspaces_dir.join(&other.name)])
-            .chain(config.own_files())
-            .collect()
+        add(vars, HIDDEN, self.org.hidden.clone());
     }
 }
