@@ -127,6 +127,9 @@ fn a_job_in_the_root_sees_no_other_org_and_leaves_the_layer_alone() {
     assert_lacks(&results[0], &[SECRET]);
     let made = ["made", "agent-context/made", "site/.git/made"].map(|file| world.folder.join(file).exists());
     assert_eq!(made, [true, false, false]);
+
+    world.add_job("plain", "at: '03:00'\nargv: [touch, ran]\nsandbox: true");
+    world.run(&["jobs", "run", "plain"]).says(&["it confines only a job of `kind: claude`"]);
 }
 
 #[test]
@@ -207,7 +210,7 @@ fn a_second_repository_brings_its_setup_its_check_and_its_approval() {
     world.add(task("Both again").repos(&["site", "api"]));
     world.once().exits(3);
     assert_has(&world.model.last_request().tool_results().concat(), &["site-2", "api-3"]);
-    assert_has(&world.model.last_request().system(), &["commands that only read. "]);
+    assert_has(&world.model.last_request().system(), &["mv and rm in the working directory. "]);
 }
 
 #[test]

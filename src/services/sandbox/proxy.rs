@@ -134,7 +134,9 @@ async fn open(client: &mut BufReader<UnixStream>, rules: &Rules) -> Result<(TcpS
             _ => passed.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat()),
         }
     }
-    passed.extend((length > 0).then(|| format!("Content-Length: {length}\r\n")).unwrap_or_default().bytes());
+    if length > 0 {
+        passed.extend(format!("Content-Length: {length}\r\n").bytes());
+    }
     server.write_all(&[&passed[..], b"\r\n"].concat()).await?;
     if !is_tunnel {
         return Ok((server, Relay::Request(length)));

@@ -36,6 +36,8 @@ pub async fn if_outgrown(
     (summarizer.settings.allowed_tools, summarizer.settings.mcp_servers, summarizer.settings.engines) =
         Default::default();
     (summarizer.settings.permission_mode, summarizer.settings.max_turns) = ("dontAsk", 3);
+    // A sandbox would allow Bash.
+    summarizer.settings.sandbox = None;
     let run = delegation::one_off(context, handle, &summarizer, Role::Summarizer, &instruction).await?;
     if run.outcome != Some(Outcome::Done) || run.summary.is_empty() {
         return Ok(history);

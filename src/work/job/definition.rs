@@ -105,6 +105,7 @@ impl Job {
                 "remove it, or change `kind`",
             )
         };
+        let is_sandboxed = settings.sandbox.is_some();
         let action = match (kind, prompt, argv) {
             (Some(Kind::Command), ..) if agent.is_some() => return Err(unused("agent", "command")),
             (Some(Kind::Claude), ..) if agent.is_some() => return Err(unused("agent", "claude")),
@@ -124,6 +125,10 @@ impl Job {
             (Some(Kind::Command), _, None) => return Err(table.missing("argv", "[make, backup]")),
             (None, ..) => return Err(table.missing("kind", "command")),
         };
+        if is_sandboxed && !matches!(action, Action::Claude { .. }) {
+            let fix = "remove it; an agent takes `sandbox` in its own file";
+            return Err(table.problem("sandbox", "it confines only a job of `kind: claude`", fix));
+        }
         let schedule = Schedule { rule: one_rule(&table, rules)?, zone, grace };
         let only_if = only_if.map(|argv| located(argv, &cwd, file));
         let job = Job {

@@ -7,15 +7,19 @@ const NO_COMMITS: &str = "Claude Code's own advice on commits, branches and pull
 
 /// For the system prompt. The runner explains the sandbox, and the check adds its own line.
 pub fn explanation(settings: &SessionSettings) -> String {
-    if settings.sandbox.is_some() || settings.permission_mode == "bypassPermissions" {
+    if settings.sandbox.is_some() || ["bypassPermissions", "auto"].contains(&settings.permission_mode) {
         return format!("\n\n{NO_COMMITS}");
     }
+    let edits = match settings.permission_mode {
+        "acceptEdits" => ", and mkdir, cp, mv and rm in the working directory",
+        _ => "",
+    };
     let rules = match &settings.allowed_tools[..] {
         [] => String::new(),
         rules => format!(", and what these rules allow: {}", rules.join(", ")),
     };
     format!(
-        "\n\n{NO_COMMITS}\n\nIn Bash you may run commands that only read{rules}. Nobody can answer a permission \
+        "\n\n{NO_COMMITS}\n\nIn Bash you may run commands that only read{edits}{rules}. Nobody can answer a permission \
          prompt, so expect other commands to be denied. Write a command as its rule does, with no variable or \
          wrapper before it."
     )
