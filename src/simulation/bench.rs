@@ -44,13 +44,7 @@ impl Bench {
         write("agents/lead.md", "Lead the work.");
         write("agents/aide.md", "---\nparent: lead\n---\nHelp.");
         write("env", "CLAUDE_CODE_OAUTH_TOKEN=made-up-token");
-        let config = format!(
-            "constellation_root: .\nstate_dir: state\nworkspaces_dir: workspaces\njobs_dir: jobs\nagents_dir: agents\n\
-            orgs: [{{name: acme, notion_token_env: UNUSED_A}}, {{name: beta, notion_token_env: UNUSED_B}}]\n\
-            claude: {{bin: /bin/sh}}\ndisk: {{min_free: 0}}\npoll_seconds: {}\ntasks: {{isolation: none, attempts: {ATTEMPTS}}}",
-            POLL.as_secs()
-        );
-        write("config.yaml", &config);
+        write("config.yaml", &config_text(1, [false; 2], true));
         let config = Config::load(&root.path().join("config.yaml")).unwrap();
         Bench { store: Store::in_memory().unwrap(), config, _root: root }
     }
@@ -61,11 +55,27 @@ impl Bench {
         let _ = fs::remove_dir_all(&self.config.state_dir);
         fs::create_dir(&self.config.state_dir).unwrap();
         let mut world = outside.world();
+        let (exposes, has_jobs) = (ORGS.map(|_| world.chance(30)), world.chance(40));
+        // The worker reads the file again after a jump of the clock.
+        fs::write(&self.config.file, config_text(world.slots, exposes, has_jobs)).unwrap();
         let mut config = Config { max_sessions: world.slots, ..self.config.clone() };
-        config.orgs.iter_mut().for_each(|org| org.tasks.expose_token = world.chance(30));
-        config.jobs_dir = config.jobs_dir.filter(|_| world.chance(40));
+        config.orgs.iter_mut().zip(exposes).for_each(|(org, exposes)| org.tasks.expose_token = exposes);
+        config.jobs_dir = config.jobs_dir.filter(|_| has_jobs);
         config
     }
+}
+
+fn config_text(slots: usize, [acme_exposes, beta_exposes]: [bool; 2], has_jobs: bool) -> String {
+    format!(
+        "constellation_root: .\nstate_dir: state\nworkspaces_dir: workspaces\nagents_dir: agents\n{jobs}\
+        orgs:\n\
+        - {{name: acme, notion_token_env: UNUSED_A, tasks: {{expose_token: {acme_exposes}}}}}\n\
+        - {{name: beta, notion_token_env: UNUSED_B, tasks: {{expose_token: {beta_exposes}}}}}\n\
+        claude: {{bin: /bin/sh}}\ndisk: {{min_free: 0}}\npoll_seconds: {poll}\nmax_sessions: {slots}\n\
+        tasks: {{isolation: none, attempts: {ATTEMPTS}}}",
+        jobs = if has_jobs { "jobs_dir: jobs\n" } else { "" },
+        poll = POLL.as_secs()
+    )
 }
 
 /// The real worker, with `outside` in place of each service.

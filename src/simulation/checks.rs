@@ -1,8 +1,11 @@
 //! The worker's guarantees, checked against what the simulated world saw. Each exception is a documented limit.
 
+use std::time::Duration;
+
 use super::world::{
     ATTEMPTS, BROKEN_REPO, Editor, JOB_INTERVAL, ORGS, POISON, POLL, Page, QUERY_LAG, ROUND_TRIP, Step, World,
 };
+use crate::base::clock;
 use crate::config::Config;
 use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
 use crate::model::{Address, Ending, Fault, Kind, Outcome, RequestKind, Run};
@@ -10,7 +13,16 @@ use crate::run::journal;
 use crate::store::{Store, inbox, outbox, requests, runs, tasks, watched};
 use crate::work::agent::history;
 
+/// The shortest default of `timeout` and `stall_after`. A slow session may really reach it.
+const SHORTEST_LIMIT: Duration = Duration::from_secs(600);
+
 impl World {
+    fn awake_time_of(&self, run: &Run) -> Duration {
+        let ended_at = run.ended_at.unwrap_or(self.now());
+        let sleeps = self.sleeps.iter().filter(|(from, _)| (run.started_at..ended_at).contains(from));
+        clock::between(run.started_at, ended_at).saturating_sub(sleeps.map(|(_, span)| *span).sum())
+    }
+
     pub fn check_move(&mut self, index: usize, to: Stage) {
         let page = &self.cards[index];
         let from = page.card.stage.unwrap();
@@ -231,6 +243,7 @@ pub fn check_none_is_forgotten(store: &Store, world: &mut World) {
         store.read(|db| {
             Ok(tasks::get(db, &address)?.claim.is_some()
                 || outbox::next_in_lane(db, &address.org, &address.lane)?.is_some()
+                || outbox::set_aside_in(db, &address.org)?.iter().any(|item| item.address == address)
                 || watched::all(db, &address.org)?.iter().any(|card| card.address == address))
         })
     };
@@ -251,7 +264,9 @@ fn wrongly_blamed(world: &World, runs: &[Run]) -> impl Iterator<Item = String> {
             );
         match &run.ending {
             Some(Ending::Failed(reason)) if reason.contains(BROKEN_REPO) => Some("blamed for the host"),
-            Some(Ending::TimeLimit | Ending::Fault(Fault::Stall, _)) if !came_from_session => {
+            Some(Ending::TimeLimit | Ending::Fault(Fault::Stall, _))
+                if !came_from_session && world.awake_time_of(run) < SHORTEST_LIMIT =>
+            {
                 Some("blamed for sleep")
             }
             _ => None,

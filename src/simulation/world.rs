@@ -71,6 +71,8 @@ pub struct World {
     pub renamed_until: Time,
     /// Set by an event: how long the worker and its sessions are to be frozen.
     pub freeze: Option<Duration>,
+    /// When each sleep of the machine began, and its length.
+    pub sleeps: Vec<(Time, Duration)>,
     pub rate_limited_until: Time,
     pub last_failed_read: Time,
     /// Each write that got a `Retry-After`, when it got it, and until when.
@@ -178,6 +180,7 @@ impl Outside {
             repo_broken_until: Time::default(),
             renamed_until: Time::default(),
             freeze: None,
+            sleeps: Vec::new(),
             rate_limited_until: Time::default(),
             last_failed_read: Time::default(),
             retry_afters: Vec::new(),
@@ -279,6 +282,7 @@ impl World {
         let times = self.cards.iter_mut().flat_map(|page| [&mut page.edited_at, &mut page.read_as_ready_at]);
         times.for_each(|time| *time = clock::after(*time, span));
         self.last_failed_read = clock::after(self.now(), span);
+        self.sleeps.push((self.now(), span));
     }
 
     pub fn add_entry(&mut self, entry: Entry) -> usize {
