@@ -16,9 +16,12 @@ use crate::config::environment::LOGIN_TOKEN;
 use crate::model::{Kind, Run, RunKey, Task};
 use crate::run::admission::conditions::WaitReason;
 use crate::run::admission::holds::Hold;
+use crate::run::admission::pause::{self, Pause};
 use crate::run::admission::repo_limits;
 use crate::run::live::{Needs, STAGGER_ON_STORED_LOGIN};
-use crate::run::{Context, RunHandle};
+use crate::run::{Context, RunHandle, Shared};
+use crate::work::agent::Roster;
+use crate::work::job::Action;
 use crate::work::task::driver;
 
 /// How long an org's poll keeps other orgs waiting. A board that is down must not keep a slot empty.
@@ -119,6 +122,10 @@ impl Worker {
             .context(org)
             .map_err(Into::into)
             .and_then(|context| self.admission.of(context, now));
+        let answer = answer.and_then(|answer| {
+            Ok(answer
+                .and(self.model_limit(candidate)?.map_or(Ok(()), |pause| Err(WaitReason::Paused(pause)))))
+        });
         // These faults last until a person acts, so they raise an alert.
         let fault = match &answer {
             Ok(Err(reason @ WaitReason::NoCli(_))) => Some(reason.to_string()),
@@ -148,6 +155,38 @@ impl Worker {
             tracing::warn!("{complaint}");
         }
         false
+    }
+
+    /// The limit of one model that holds this candidate back, if one does.
+    fn model_limit(&self, candidate: &Candidate) -> Result<Option<Pause>> {
+        let (config, Shared { store, clock, .. }) = (&self.settings.config, &self.settings.shared);
+        if store.read(pause::all)?.iter().all(|pause| pause.model.is_none()) {
+            return Ok(None);
+        }
+        let of_agent = |name: &str| {
+            Some(store.read(|db| Roster::load(config, db)).ok()?.get(name)?.settings.model.clone())
+        };
+        let of_repo = |repo: Option<&str>| {
+            Some(config.org(candidate.org()).ok()?.tasks_in(repo?).session.model.clone())
+        };
+        let poller = self.pollers.get(candidate.org());
+        let setting = match candidate {
+            Candidate::Job { name, .. } => {
+                self.settings.jobs.find(name).ok().and_then(|job| match &job.action {
+                    Action::Claude { settings, .. } => Some(settings.model.clone()),
+                    _ => of_agent(job.agent()?),
+                })
+            }
+            Candidate::Agent { name, .. } => of_agent(name),
+            Candidate::Resume { task, .. } => {
+                of_repo(poller.and_then(|poller| poller.resumes.iter().find(|due| due.id == *task)?.repo()))
+            }
+            Candidate::Org(_) => {
+                of_repo(poller.and_then(|poller| Some(&*poller.next.as_ref()?.workplaces.first()?.name)))
+            }
+            Candidate::Steer(_) => None,
+        };
+        setting.map_or(Ok(None), |setting| store.read(|db| pause::of_model(db, &setting, clock.now())))
     }
 
     fn start(&mut self, candidate: &Candidate) {

@@ -35,6 +35,8 @@ pub enum Ending {
 pub enum Fault {
     Api,
     UnknownModel,
+    /// The API refuses the conversation itself, so resuming it would fail the same way.
+    Rejected,
     /// The CLI is missing, or gave up before it asked the model anything.
     CliStart,
     CliCrash,
@@ -79,8 +81,8 @@ impl Ending {
                 format!("The subscription's usage limit is reached: {message}")
             }
             Ending::LoginRefused(message) => format!(
-                "Claude refused the login ({message}). Run `claude auth login`, or put a token from \
-                 `claude setup-token` in the `env` file as CLAUDE_CODE_OAUTH_TOKEN."
+                "Claude refused the login ({message}). Renew the plan if it has ended. Otherwise run `claude auth login`, or put a token from \
+                 `claude setup-token` in the `env` file as CLAUDE_CODE_OAUTH_TOKEN. A new login is tried at once, and so is the old one after `agent-worker resume`."
             ),
             Ending::SessionLost => "Claude Code no longer has this session's conversation.".into(),
             Ending::Stopped(Stop::Shutdown) => "The worker was asked to stop.".into(),

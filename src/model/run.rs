@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{After, Change, Check, Ending, Health, Provider, Stop, Totals};
+use super::{After, Change, Check, CheckResult, Ending, Health, Provider, Stop, Totals, WorkResult};
 use crate::base::clock::{self, Time};
+use crate::base::text::words;
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr,
@@ -98,6 +99,11 @@ pub struct Run {
     /// `None` is unpriced, which is not free.
     pub spent: Option<Totals>,
     pub summary: String,
+    /// The summary is a final answer, and not something said on the way.
+    pub has_final_answer: bool,
+    pub result: Option<WorkResult>,
+    /// The `model` setting that it ran with.
+    pub asked_model: Option<String>,
     pub actions: Vec<String>,
     pub denials: Vec<Denial>,
     /// `None` when they could not be listed.
@@ -186,6 +192,19 @@ impl Run {
 
     pub fn task_id(&self) -> Option<&str> {
         (self.kind == Kind::Task).then_some(&self.subject)
+    }
+
+    /// What a reader of a finished run should know at a glance: whether its work was checked, and denied tools.
+    pub fn caveats(&self) -> Vec<String> {
+        let is_finished = matches!(self.outcome, Some(Outcome::Done | Outcome::Flagged));
+        let check = self.check.as_ref().filter(|_| is_finished).map(|check| match check.result {
+            CheckResult::Passed => "checked",
+            CheckResult::Failed => "check failed",
+            CheckResult::NotChecked => "not checked",
+        });
+        let denied = (!self.denials.is_empty())
+            .then(|| format!("{} denied", words::count(self.denials.len(), "tool call")));
+        check.map(String::from).into_iter().chain(denied).collect()
     }
 
     pub fn cost_usd(&self) -> Option<f64> {

@@ -17,6 +17,8 @@ pub struct SessionState {
     /// The totals from which the CLI continues counting on a resume.
     pub totals: Totals,
     pub journal: JournalState,
+    /// The latest that it gave in its current claim.
+    pub result: Option<WorkResult>,
     /// Where the CLI keeps its transcripts.
     pub transcripts: Option<PathBuf>,
 }
@@ -42,4 +44,24 @@ pub struct InboxMessage {
     /// How many agents' messages in a row led to it.
     #[serde(default)]
     pub hops: u32,
+}
+
+/// What a session says, through the `journal` tool, of how its work went.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkResult {
+    Done,
+    Partial,
+    GaveUp,
+    NoChangeNeeded,
+}
+
+impl WorkResult {
+    pub fn flag(self) -> Option<String> {
+        match self {
+            WorkResult::Partial => Some("The session says that it did only part of the work.".into()),
+            WorkResult::GaveUp => Some("The session says that it gave up.".into()),
+            WorkResult::Done | WorkResult::NoChangeNeeded => None,
+        }
+    }
 }

@@ -85,6 +85,8 @@ pub struct Used {
     pub attempts: u32,
     /// How often a failed check went back to the session.
     pub check_rounds: u32,
+    /// A rejected conversation has been replaced.
+    pub has_restarted: bool,
     pub time: Duration,
     pub cost_usd: f64,
     pub prompted: bool,

@@ -28,6 +28,7 @@ pub async fn pause(
         until: span.map(|span| clock::after(now, span)),
         org: None,
         provider: Provider::default(),
+        model: None,
     };
     store.write(|db| pause::start(db, pause.clone(), now))?;
     control::wake(&config.state_dir).await;

@@ -61,9 +61,10 @@ impl<'a> Conversation<'a> {
     pub async fn start(
         context: &'a Context,
         handle: &'a RunHandle,
-        run: &Run,
+        run: &mut Run,
         mut brief: Brief,
     ) -> Result<Self, Ending> {
+        run.asked_model = brief.settings.model.clone();
         if context.config.vars.get(LOGIN_TOKEN).is_none() {
             handle.unless_stopped(context.shared.live.stagger_session_start()).await?;
         }

@@ -6,7 +6,7 @@ use super::Shared;
 use super::admission::breaker;
 use super::attention::{alerts, questions};
 use crate::base::clock::Time;
-use crate::model::{Ending, Outcome, Request, Run};
+use crate::model::{Ending, Kind, Outcome, Request, Run, WorkResult};
 use crate::store::{Db, runs};
 
 /// How one kind of run comes to its outcome.
@@ -42,6 +42,10 @@ pub fn decide_by_ending(db: &Db, run: &mut Run, now: Time) -> Result<Vec<Request
         (run.ending.clone().context("the run has no ending")?, questions::open_for(db, run)?);
     if ending == Ending::Finished && open.iter().any(|question| question.run_id.as_ref() == Some(&run.id)) {
         run.decide(Outcome::Waiting, &questions::reason(&open), now);
+    } else if let Some(flag) =
+        run.result.and_then(WorkResult::flag).filter(|_| ending == Ending::Finished && run.kind == Kind::Job)
+    {
+        run.decide(Outcome::Flagged, &flag, now);
     } else {
         run.decide(Outcome::of(&ending), &ending.reason(), now);
     }

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use super::Context;
 use crate::base::clock::{self, Time};
 use crate::base::text::cut;
-use crate::model::{Address, Ending, Entry, Fault, Item, JournalState, Run, Write, WriteResult};
+use crate::model::{Address, Ending, Entry, Fault, Item, JournalState, Run, WorkResult, Write, WriteResult};
 use crate::services::memory::index;
 use crate::store::{Db, entries, outbox, runs, sessions};
 
@@ -24,7 +24,13 @@ pub fn lane(run: &Run) -> String {
 }
 
 /// Queues the session's entry, or its new text. Returns the write's id.
-pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i64> {
+pub fn write(
+    context: &Context,
+    run: &Run,
+    title: &str,
+    body: &str,
+    result: Option<WorkResult>,
+) -> Result<i64> {
     let session_id = run.session_id.as_deref().context("this run has no session")?;
     let task_id = run.task_id().map(String::from);
     let entry =
@@ -34,7 +40,8 @@ pub fn write(context: &Context, run: &Run, title: &str, body: &str) -> Result<i6
         let write =
             outbox::push(db, &address, Write::Entry { entry, look_first: run.holds_token }, context.now())?;
         sessions::update(db, session_id, |session| {
-            (session.journal, session.worked) = (JournalState::Queued(write), true)
+            (session.journal, session.worked) = (JournalState::Queued(write), true);
+            session.result = result.or(session.result);
         })?;
         Ok(write)
     })
@@ -159,4 +166,10 @@ pub fn bullets(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Strin
 pub fn url(db: &Db, run: &Run) -> Result<Option<String>> {
     let link = run.session_id.as_ref().map(|id| entries::get(db, &run.org, &token(id))).transpose()?;
     Ok(link.flatten().map(|link| link.url))
+}
+
+/// The text that the session last gave the `journal` tool.
+pub fn text(db: &Db, session_id: &str) -> Result<Option<String>> {
+    let JournalState::Queued(write) = sessions::get(db, session_id)?.journal else { return Ok(None) };
+    Ok(outbox::item(db, write)?.and_then(|item| item.write.text()))
 }

@@ -19,9 +19,11 @@ pub fn book(db: &Db, run: &mut Run, progress: &Progress, ending: &Ending, now: T
                 session.totals = totals.clone();
             }
             session.worked |= progress.worked;
+            run.result = session.result;
         })?;
     }
     run.worked |= progress.worked;
+    run.has_final_answer = progress.has_final_answer;
     (run.model, run.turns) = (progress.model.clone(), progress.turns);
     (run.summary, run.actions, run.denials) =
         (progress.summary.clone(), progress.actions.clone(), progress.denials.clone());
@@ -30,7 +32,7 @@ pub fn book(db: &Db, run: &mut Run, progress: &Progress, ending: &Ending, now: T
     );
     super::approval::closing::close(db, run, now)?;
     windows::note(db, &progress.limits.windows, now)?;
-    pause::follow(db, run.provider, progress, ending, now)?;
+    pause::follow(db, run, progress, ending, now)?;
     runs::save(db, run)
 }
 

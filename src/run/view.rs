@@ -25,6 +25,8 @@ pub fn brief(run: &Run) -> Value {
         "session_id": run.session_id,
         "outcome": run.outcome.map(Outcome::name),
         "reason": run.reason,
+        "result": run.result,
+        "denied": run.denials.len(),
         "check": run.check,
         "after": run.after,
         "cost_usd": run.cost_usd(),

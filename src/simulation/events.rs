@@ -120,6 +120,7 @@ pub const EVENTS: &[(&str, u32, Option<fn(&Person, usize)>)] = &[
                 until,
                 org: None,
                 provider: Provider::Claude,
+                model: None,
             };
             person.outside.store.write(|db| pause::start(db, pause, person.outside.clock.now())).unwrap()
         }),

@@ -123,3 +123,8 @@ pub fn delete_closed(db: &Db, before: Time) -> Result<()> {
     let sql = "DELETE FROM requests WHERE NOT open AND unixepoch(doc ->> 'closed_at', 'subsec') * 1000 < ?";
     rows::execute(db, sql, [before.timestamp_millis()])
 }
+
+/// The latest 20 of a scope, open or not, newest first.
+pub fn latest_in(db: &Db, scope: &str) -> Result<Vec<Request>> {
+    rows::all(db, "SELECT doc FROM requests WHERE scope = ? ORDER BY id DESC LIMIT 20", [scope])
+}

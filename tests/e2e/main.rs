@@ -65,4 +65,5 @@ mod status;
 mod steering;
 mod thrift;
 mod trust;
+mod truth;
 mod workspaces;

@@ -82,8 +82,9 @@ pub fn write(path: &str, content: &str) -> Reply {
     tool("Write", json!({"file_path": path, "content": content}))
 }
 
+/// It says that no change was needed, so that a script which writes no file is not flagged for that.
 pub fn journal(title: &str, body: &str) -> Reply {
-    tool(JOURNAL_TOOL, json!({"title": title, "body": body}))
+    tool(JOURNAL_TOOL, json!({"title": title, "body": body, "result": "no_change_needed"}))
 }
 
 pub fn refusal() -> Reply {

@@ -45,6 +45,8 @@ pub struct Ended {
     pub url: Option<String>,
     pub outcome: Option<Outcome>,
     pub reason: Option<String>,
+    /// Such as `not checked` or `2 tool calls denied`.
+    pub caveats: Vec<String>,
 }
 
 impl Ended {
@@ -85,14 +87,10 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
 
 fn results(db: &Db, group: ResultGroup, since: Time) -> Result<Results> {
     let (runs, total) = tally::latest_results(db, group, since, MOST_RESULTS)?;
-    let ended = |Run { id, kind, org, title, url, outcome, reason, .. }| Ended {
-        id,
-        kind: kind.name(),
-        org,
-        title,
-        url,
-        outcome,
-        reason,
+    let ended = |run: Run| {
+        let caveats = run.caveats();
+        let Run { id, kind, org, title, url, outcome, reason, .. } = run;
+        Ended { id, kind: kind.name(), org, title, url, outcome, reason, caveats }
     };
     Ok(Results { runs: runs.into_iter().map(ended).collect(), total })
 }

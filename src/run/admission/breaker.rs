@@ -51,6 +51,7 @@ pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
         until: Some(clock::after(now, clock::backoff(FIRST_PROBE, streak.failed_probes, SLOWEST_PROBE))),
         org: streak.org,
         provider: streak.provider,
+        model: None,
     };
     pause::start(db, pause, now).map(|()| true)
 }
@@ -61,9 +62,10 @@ fn record_ending(streaks: &mut Vec<Streak>, run: &Run) -> Option<Streak> {
         Some(Ending::Fault(fault @ (Fault::UnknownModel | Fault::Billing), _)) => {
             Some((fault, Some(run.org.clone())))
         }
-        Some(Ending::Fault(fault @ (Fault::Api | Fault::CliStart | Fault::CliCrash | Fault::Stall), _)) => {
-            Some((fault, None))
-        }
+        Some(Ending::Fault(
+            fault @ (Fault::Api | Fault::Rejected | Fault::CliStart | Fault::CliCrash | Fault::Stall),
+            _,
+        )) => Some((fault, None)),
         _ => None,
     };
     let Some((fault, org)) = outside else {

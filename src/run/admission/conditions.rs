@@ -62,6 +62,7 @@ impl Conditions {
             pause.covers(&org.name, shared.runner.provider())
                 && !(pause.cause == Cause::Overage && config.allow_overage)
         });
+        pauses.iter_mut().for_each(|pause| pause.end_at_new_login(|| shared.runner.login_changed_at(config)));
         let meters = store.read(|db| budget::meters(db, config, [org], shared.clock.now()))?;
         let is_probing = shared.live.slots_used(None) > 0 && pauses.iter().any(Pause::needs_proof);
         let has_slot = shared.live.slots_used(None) < config.max_sessions

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{self, Time};
-use crate::model::{Ending, Provider};
+use crate::model::{Ending, Provider, Run};
 use crate::services::runner::Progress;
 use crate::store::{Db, facts, requests};
 
@@ -30,6 +30,17 @@ pub struct Pause {
     /// An operator's pause applies to every provider.
     #[serde(default)]
     pub provider: Provider,
+    /// Set if it holds only the work of one model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelLimit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelLimit {
+    /// Such as `opus`.
+    pub family: String,
+    /// The `model` settings that met it without naming the family, such as the default.
+    pub settings: Vec<Option<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,9 +59,25 @@ impl Pause {
         self.until.is_none_or(|until| now < until)
     }
 
+    /// Whether it holds all of the org's work.
     pub fn covers(&self, org: &str, provider: Provider) -> bool {
-        self.org.as_ref().is_none_or(|own| own == org)
+        self.model.is_none()
+            && self.org.as_ref().is_none_or(|own| own == org)
             && (self.provider == provider || self.cause == Cause::Operator)
+    }
+
+    fn family(&self) -> Option<&str> {
+        self.model.as_ref().map(|limit| &*limit.family)
+    }
+
+    /// A login that has changed since it was refused is worth trying at once.
+    pub fn end_at_new_login(&mut self, changed_at: impl FnOnce() -> Option<Time>) {
+        if let Some(until) = self.until.filter(|_| self.cause == Cause::Login) {
+            self.until = changed_at()
+                .filter(|changed| clock::after(*changed, LOGIN_RETRY) > until)
+                .map(|_| Time::UNIX_EPOCH)
+                .or(self.until);
+        }
     }
 
     /// Whether only a successful run can show that the cause is gone.
@@ -62,7 +89,8 @@ impl Pause {
 impl fmt::Display for Pause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let until = self.until.map_or("`agent-worker resume`".into(), clock::rfc3339);
-        write!(f, "paused until {until}: {}", self.reason)
+        let reach = self.family().map_or(String::new(), |family| format!(" for {family}"));
+        write!(f, "paused{reach} until {until}: {}", self.reason)
     }
 }
 
@@ -75,10 +103,20 @@ pub fn all(db: &Db) -> Result<Vec<Pause>> {
 pub fn start(db: &Db, pause: Pause, now: Time) -> Result<()> {
     let mut pauses = all(db)?;
     pauses.retain(|other| {
-        (other.cause, &other.org, other.provider) != (pause.cause, &pause.org, pause.provider)
+        (other.cause, &other.org, other.provider, other.family())
+            != (pause.cause, &pause.org, pause.provider, pause.family())
     });
     pauses.push(pause);
     save(db, &pauses, now)
+}
+
+/// The limit of one model that holds work with this `model` setting, if one does.
+pub fn of_model(db: &Db, setting: &Option<String>, now: Time) -> Result<Option<Pause>> {
+    let binds = |limit: &ModelLimit| {
+        limit.settings.contains(setting)
+            || setting.as_ref().is_some_and(|name| name.to_lowercase().contains(&limit.family))
+    };
+    Ok(all(db)?.into_iter().find(|pause| pause.holds_at(now) && pause.model.as_ref().is_some_and(binds)))
 }
 
 /// Returns those that it lifted.
@@ -91,7 +129,8 @@ pub fn lift(db: &Db, now: Time, is_over: impl Fn(&Pause) -> bool) -> Result<Vec<
 }
 
 /// Starts or lifts pauses according to how a session ended.
-pub fn follow(db: &Db, provider: Provider, progress: &Progress, ending: &Ending, now: Time) -> Result<()> {
+pub fn follow(db: &Db, run: &Run, progress: &Progress, ending: &Ending, now: Time) -> Result<()> {
+    let provider = run.provider;
     let reset =
         |time: Option<Time>| time.filter(|reset| *reset > now).unwrap_or(clock::after(now, LIMIT_RETRY));
     let (cause, reason, until) = match ending {
@@ -104,15 +143,29 @@ pub fn follow(db: &Db, provider: Provider, progress: &Progress, ending: &Ending,
         }
         _ => return Ok(()),
     };
-    start(db, Pause { cause, reason, until: Some(until), org: None, provider }, now)
+    let mut model = None;
+    if let Some(family) = progress.limits.model.clone().filter(|_| cause == Cause::UsageLimit) {
+        let known =
+            all(db)?.into_iter().filter_map(|pause| pause.model).filter(|limit| limit.family == family);
+        let mut settings: Vec<_> =
+            known.flat_map(|limit| limit.settings).filter(|other| *other != run.asked_model).collect();
+        settings.push(run.asked_model.clone());
+        model = Some(ModelLimit { family, settings });
+    }
+    start(db, Pause { cause, reason, until: Some(until), org: None, provider, model }, now)
 }
 
 fn save(db: &Db, pauses: &[Pause], now: Time) -> Result<()> {
     let alert = |pause: &Pause| {
-        let reach = pause.org.as_ref().map_or("Claude work".into(), |org| format!("Claude work for {org}"));
+        let reach = match (&pause.org, pause.family()) {
+            (Some(org), _) => format!("Claude work for {org}"),
+            (_, Some(family)) => format!("Claude work on {family}, and on no other model,"),
+            _ => "Claude work".into(),
+        };
         (format!("{:?}/{reach}", pause.cause), format!("{reach} is paused. {}", pause.reason))
     };
-    let alerts: Vec<_> = pauses.iter().filter(|pause| pause.needs_proof()).map(alert).collect();
+    let alerts: Vec<_> =
+        pauses.iter().filter(|pause| pause.needs_proof() || pause.model.is_some()).map(alert).collect();
     requests::set_alerts(db, ALERT_SCOPE, None, &alerts, now)?;
     facts::set(db, FACT, &pauses)
 }

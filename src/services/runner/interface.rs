@@ -7,6 +7,7 @@ use async_trait::async_trait;
 
 use super::Progress;
 use super::gate::Gatekeeper;
+use crate::base::clock::Time;
 use crate::base::mcp::Tools;
 use crate::base::process::Vars;
 use crate::config::session_settings::SessionSettings;
@@ -17,6 +18,11 @@ use crate::store::folder::RunFolder;
 #[async_trait]
 pub trait Runner: Send + Sync {
     fn provider(&self) -> Provider;
+
+    /// When the files that can hold its login were last written.
+    fn login_changed_at(&self, _config: &Config) -> Option<Time> {
+        None
+    }
 
     /// Starts the program, and does not wait for it to be ready.
     fn start(

@@ -13,6 +13,7 @@ pub struct Progress {
     pub model: Option<String>,
     /// The main agent's latest words.
     pub summary: String,
+    pub has_final_answer: bool,
     /// The latest tool calls, oldest first.
     pub actions: Vec<String>,
     pub denials: Vec<Denial>,
@@ -36,6 +37,8 @@ pub struct Limits {
     /// Also true for a plain 429 and during paid overage.
     pub rejected: bool,
     pub overage: bool,
+    /// The family of models, if the limit that was reached binds no other.
+    pub model: Option<String>,
     pub resets_at: Option<Time>,
     pub windows: Vec<Window>,
 }

@@ -70,9 +70,11 @@ fn body(digest: &Digest, config: &Config) -> String {
     let result = |run: &Ended| {
         let org = if config.orgs.len() > 1 { format!("{}: ", run.org) } else { String::new() };
         let kind = if run.kind == "task" { String::new() } else { format!("{} ", run.kind) };
-        let flag = if run.outcome == Some(Outcome::Flagged) { " (flagged)" } else { "" };
+        let flag = (run.outcome == Some(Outcome::Flagged)).then(|| "flagged".to_string());
+        let notes: Vec<_> = flag.into_iter().chain(run.caveats.iter().cloned()).collect();
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
         let reason = wording::cause(&run.reason);
-        format!("{org}{kind}{}{flag}{reason}", cut::line(&run.title, 60))
+        format!("{org}{kind}{}{notes}{reason}", cut::line(&run.title, 60))
     };
     let results =
         |heading, results: &Results| section(heading, results.runs.iter().map(result), results.total);

@@ -47,9 +47,10 @@ pub fn list(config: &Config, selection: &Selection) -> Result<()> {
     let row = |run: Run| {
         let cost = run.cost_usd().map_or("-".into(), |usd| format!("${usd:.4}"));
         let (started, outcome) = (wording::time(run.started_at, config.timezone), outcome(&run).into());
-        [run.id, started, run.org, run.kind.name().into(), outcome, cost, cut::line(&run.title, 60)]
+        let notes = run.caveats().join(", ");
+        [run.id, started, run.org, run.kind.name().into(), outcome, notes, cost, cut::line(&run.title, 60)]
     };
-    let headings = ["RUN", "STARTED", "ORG", "KIND", "OUTCOME", "COST", "TITLE"];
+    let headings = ["RUN", "STARTED", "ORG", "KIND", "OUTCOME", "NOTES", "COST", "TITLE"];
     let if_empty = if selection.is_everything() { "No runs yet." } else { "No run matches." };
     terminal::table_or(if_empty, headings, selection.runs(config)?.into_iter().map(row));
     Ok(())

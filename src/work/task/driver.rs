@@ -155,7 +155,9 @@ async fn run_claim(context: &Context, handle: &RunHandle, address: &Address) -> 
         let Some(mut run) = execute(context, handle, &mut work).await? else { return Ok(None) };
         let task = stored_task()?;
         // A lost session is replaced at once, and its run says nothing of how the claim went.
-        if run.ending == Some(Ending::SessionLost) && task.claim.is_some() {
+        let is_replaced =
+            run.ending == Some(Ending::SessionLost) || run.session_id.as_ref() != Some(&task.session_id);
+        if is_replaced && task.claim.is_some() {
             continue;
         }
         let hand_back = async {

@@ -178,6 +178,13 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         (Ending::Fault(..), _) if end.in_outage && !end.used.worked => {
             resume(claim, Outcome::Interrupted, now)
         }
+        (Ending::Fault(Fault::Rejected, _), _) if claim.used.has_restarted => {
+            fail(format!("The API refused a fresh session too. {reason}"))
+        }
+        (Ending::Fault(Fault::Rejected, _), _) => {
+            claim.used.has_restarted = true;
+            Step { replace_session: true, ..resume(claim, Outcome::Interrupted, now) }
+        }
         (Ending::Fault(..), _) => {
             claim.used.attempts += 1;
             if claim.used.attempts >= end.attempts {

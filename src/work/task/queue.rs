@@ -10,7 +10,7 @@ use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::run::Context;
 use crate::run::admission::holds::{self, Hold};
-use crate::run::admission::repo_limits;
+use crate::run::admission::{pause, repo_limits};
 use crate::services::board::{BoardError, Card, Listing};
 use crate::services::workspace::{self, Workplace};
 use crate::store::{outbox, tasks};
@@ -36,6 +36,8 @@ pub enum Wait {
     RepoBusy(String, Vec<String>),
     RepoKept(String),
     Held(Hold),
+    /// Its model has reached a usage limit.
+    ModelLimit(String),
 }
 
 /// What is known of the blockers of one listing.
@@ -204,6 +206,12 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if let Some(hold) = context.store().read(|db| holds::in_force(db, &address.org, &names, context.now()))? {
         return Ok(Err(Wait::Held(hold)));
     }
+    let model = &context.org().tasks_in(names.first().map_or("", String::as_str)).session.model;
+    if let Some(pause) = context.store().read(|db| pause::of_model(db, model, context.now()))?
+        && !names.is_empty()
+    {
+        return Ok(Err(Wait::ModelLimit(pause.to_string())));
+    }
     if let Some(repo) = repo_limits::busy_repo(context, repos()) {
         let capped = repos().filter(|repo| repo_limits::cap(context.org(), repo).is_some());
         return Ok(Err(Wait::RepoBusy(repo.clone(), capped.cloned().collect())));
@@ -221,6 +229,7 @@ impl fmt::Display for Wait {
             Wait::RepoBusy(repo, _) => write!(f, "the repository `{repo}` has as many runs as it may have"),
             Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
             Wait::Held(hold) => hold.fmt(f),
+            Wait::ModelLimit(pause) => f.write_str(pause),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }
     }

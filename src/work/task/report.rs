@@ -61,9 +61,15 @@ fn asking(questions: &[Request]) -> String {
 
 fn headline(run: &Run) -> String {
     let reason = run.reason.as_deref().unwrap_or_default();
+    let caveats = Some(run.caveats().join(", "))
+        .filter(|text| !text.is_empty())
+        .map_or(String::new(), |text| format!(" ({text})"));
     match run.outcome {
-        Some(Outcome::Done) => "Done, and ready for review.".into(),
-        Some(Outcome::Flagged) => format!("Flagged: {reason}"),
+        Some(Outcome::Done) if run.changes.as_ref().is_some_and(Vec::is_empty) => {
+            format!("Done, with no change needed{caveats}.")
+        }
+        Some(Outcome::Done) => format!("Done, and ready for review{caveats}."),
+        Some(Outcome::Flagged) => format!("Flagged: {reason}{caveats}"),
         Some(Outcome::Cancelled) if reason == Ending::Stopped(Stop::Cancelled).reason() => {
             format!("Cancelled: {reason}\nSet the card to Ready to go on from here.")
         }

@@ -26,11 +26,12 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     }
     if step.claim.is_none() {
         questions::withdraw_all(db, &questions::scope(&task.key()), now)?;
+        sessions::update(db, &task.session_id, |session| session.result = None)?;
     }
     if step.claim.is_none() || step.report || step.replace_session {
         journal::backfill(db, address, &task.session_id, now)?;
     }
-    if let Some(run) = run.filter(|_| step.report) {
+    if let Some(run) = run.as_deref().filter(|_| step.report) {
         outbox::push(db, address, report::write(run, &task), now)?;
     }
     if let Some((expect, to)) = step.move_card {
@@ -40,7 +41,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
         watched::add(db, address, now)?;
     }
     if step.replace_session {
-        replace_session(db, &mut task)?;
+        replace_session(db, &mut task, run.as_deref())?;
     }
     task.claim = step.claim;
     tasks::save(db, &task)?;
@@ -48,11 +49,12 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
 }
 
 /// A session that never worked keeps its id.
-fn replace_session(db: &Db, task: &mut Task) -> Result<()> {
+fn replace_session(db: &Db, task: &mut Task, run: Option<&Run>) -> Result<()> {
     if !sessions::get(db, &task.session_id)?.worked {
         return sessions::update(db, &task.session_id, |session| *session = Default::default());
     }
     let lost = std::mem::replace(&mut task.session_id, sessions::new_id());
     task.replaces_session = true;
+    inbox::push(db, &task.session_id, &super::handover::text(db, task, &lost, run)?)?;
     inbox::forward(db, &lost, &task.session_id)
 }

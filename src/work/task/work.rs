@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::lifecycle::{CardState, End, Event};
-use super::{after, card_state, check, facts, guard, in_workspace, leaks, transition, vars, waiting};
+use super::{after, card_state, check, facts, guard, in_workspace, leaks, transition, vars, verify, waiting};
 use crate::model::{Ending, Kind, Phase, Run, Task, Used};
 use crate::run::attention::{alerts, questions};
 use crate::run::recover::recover;
@@ -89,6 +89,7 @@ impl Decide for TaskWork<'_> {
 
     fn decide(&self, db: &Db, run: &mut Run, card: CardState, in_outage: bool) -> Result<()> {
         let (context, settings) = (self.context, self.task.settings(self.context.org()));
+        verify::choose_account(db, run)?;
         let end = End {
             ending: run.ending.clone().context("the run has no ending")?,
             at: run.ended_at.unwrap_or(context.now()),
@@ -99,7 +100,7 @@ impl Decide for TaskWork<'_> {
                 worked: run.worked,
                 ..Used::default()
             },
-            flags: flags(db, run, &self.task)?,
+            flags: verify::flags(db, run, &self.task)?,
             questions: questions::open_for(db, run)?,
             card,
             attempts: settings.attempts,
@@ -111,22 +112,6 @@ impl Decide for TaskWork<'_> {
         after::schedule(context, &task, run);
         Ok(())
     }
-}
-
-/// The reasons to flag the run.
-fn flags(db: &Db, run: &Run, task: &Task) -> Result<Vec<String>> {
-    let mut flags = run.flags.clone();
-    if run.ending == Some(Ending::Finished) {
-        let is_the_checks = |path| run.check.as_ref().is_some_and(|check| check.left_behind.contains(path));
-        let changed_nothing =
-            run.changes.as_ref().is_some_and(|all| all.iter().all(|change| is_the_checks(&change.path)));
-        flags.extend(
-            (changed_nothing && !run.denials.is_empty())
-                .then(|| "Tools were denied, and nothing changed.".into()),
-        );
-        flags.extend(journal::shortfall(db, &task.session_id)?);
-    }
-    Ok(flags)
 }
 
 /// The caller has reserved the task. `None` if its claim has no run under way.

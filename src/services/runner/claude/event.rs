@@ -66,6 +66,7 @@ pub struct TurnResult {
     pub api_error: String,
     /// The final answer, or what went wrong.
     pub text: String,
+    pub errors: String,
     pub turns: u64,
     pub totals: Option<Totals>,
     pub denials: Vec<Denial>,
@@ -188,6 +189,7 @@ impl TurnResult {
             api_status: event["api_error_status"].as_u64(),
             api_error: text_of(&event["api_error"]),
             text: event["result"].as_str().map_or_else(errors, String::from),
+            errors: errors(),
             turns: event["num_turns"].as_u64().unwrap_or(0),
             totals: Totals::of(event),
             denials: items(&event["permission_denials"]).map(denial).collect(),

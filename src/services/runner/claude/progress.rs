@@ -63,6 +63,7 @@ impl Progress {
             }
             Event::Result(result) => {
                 let ending = Ending::of(result, self.api_error.as_ref(), &self.limits);
+                self.has_final_answer = ending == Ending::Finished && !result.text.trim().is_empty();
                 if ending == Ending::Finished {
                     self.worked = true;
                     self.summarize(&result.text);

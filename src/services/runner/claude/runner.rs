@@ -5,9 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::child::ClaudeSession;
-use super::saved_cost;
+use super::{saved_cost, transcript};
 use crate::base::blocking;
+use crate::base::clock::Time;
 use crate::base::mcp::Tools;
+use crate::config::Config;
 use crate::model::{Ending, Provider, SessionState};
 use crate::services::runner::gate::Gatekeeper;
 use crate::services::runner::interface::Runner;
@@ -20,6 +22,11 @@ pub struct Claude;
 impl Runner for Claude {
     fn provider(&self) -> Provider {
         Provider::Claude
+    }
+
+    fn login_changed_at(&self, config: &Config) -> Option<Time> {
+        let files = [transcript::claude_folder(&config.vars).join(".credentials.json"), config.env_file()];
+        files.iter().filter_map(|file| file.metadata().ok()?.modified().ok()).max().map(Time::from)
     }
 
     fn start(

@@ -6,6 +6,9 @@ use crate::base::clock::Time;
 use crate::model::{ModelUse, Provider, Totals, Window};
 use crate::services::runner::Limits;
 
+/// A limit such as `seven_day_opus` binds one of these.
+const MODEL_FAMILIES: [&str; 3] = ["opus", "sonnet", "haiku"];
+
 impl Totals {
     /// `None` when the result has no price at all: unknown is not zero.
     pub(super) fn of(result: &Value) -> Option<Totals> {
@@ -44,7 +47,11 @@ impl Limits {
         }
         Limits {
             rejected: info["status"] == "rejected",
-            overage: info["isUsingOverage"] == true,
+            overage: info["isUsingOverage"] == true || info["overageInUse"] == true,
+            model: MODEL_FAMILIES
+                .into_iter()
+                .find(|family| info["rateLimitType"].as_str().is_some_and(|limit| limit.ends_with(family)))
+                .map(String::from),
             resets_at: reset(info),
             windows,
         }

@@ -1,0 +1,49 @@
+//! What a new session is told of the one that it replaces. The card's text and comments are in its prompt.
+
+use anyhow::Result;
+
+use crate::base::text::{cut, fence};
+use crate::model::{Change, Ending, Fault, Run, Task};
+use crate::run::attention::questions;
+use crate::store::{Db, requests, runs};
+
+const LISTED_FILES: usize = 200;
+const WORDS_LIMIT: usize = 4000;
+
+/// `last` is the earlier session's run that has just ended.
+pub fn text(db: &Db, task: &Task, session_id: &str, last: Option<&Run>) -> Result<String> {
+    let stored = runs::of_session(db, session_id)?;
+    let newest_first = || last.into_iter().chain(stored.iter().rev());
+    let mut parts = Vec::new();
+    if let Some(Ending::Fault(Fault::Rejected, cause)) = last.and_then(|run| run.ending.as_ref()) {
+        let calls = newest_first()
+            .flat_map(|run| run.actions.iter().rev())
+            .take(3)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("\n");
+        parts.push(format!(
+            "The API refused the earlier conversation. Avoid what caused that.\n{}",
+            fence::untrusted("error", &format!("{cause}\nIts last tool calls, newest first:\n{calls}"))
+        ));
+    }
+    if let Some(changes) =
+        newest_first().find_map(|run| run.changes.as_ref()).filter(|changes| !changes.is_empty())
+    {
+        let lines: Vec<_> = changes.iter().take(LISTED_FILES).map(Change::to_string).collect();
+        parts.push(format!("The changes so far:\n{}", fence::untrusted("changes", &lines.join("\n"))));
+    }
+    if let Some(run) = newest_first().find(|run| !run.summary.is_empty()) {
+        parts.push(format!(
+            "Its last words:\n{}",
+            fence::untrusted("session", &cut::head_and_tail(&run.summary, WORDS_LIMIT))
+        ));
+    }
+    for question in requests::latest_in(db, &questions::scope(&task.key()))?.iter().rev() {
+        parts.extend(question.answer().map(|answer| {
+            fence::inert(&format!("It asked \"{}\", and a person answered: {answer}", question.title))
+        }));
+    }
+    parts.push("Go on from there.".into());
+    Ok(parts.join("\n\n"))
+}
