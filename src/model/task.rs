@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Kind, RunKey, Workspace};
+use super::{Address, Kind, PullRequest, RunKey, Workspace};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::Org;
@@ -35,6 +35,14 @@ pub struct Task {
     pub last_notice: Option<String>,
     /// Set when the board refused a claim, so that it is not asked again on every poll.
     pub refused: Option<(Time, String)>,
+    /// The latest of each repository.
+    pub pull_requests: Vec<PullRequest>,
+    /// `accept` or the forge has merged its work, and no claim has begun since.
+    pub is_merged: bool,
+    /// The ids of its card's blockers at the last claim.
+    pub blockers: Vec<String>,
+    /// The ids of the tasks that have started on top of its work.
+    pub dependents: Vec<String>,
 }
 
 impl Task {

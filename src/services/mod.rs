@@ -1,6 +1,7 @@
-//! The outside world: boards, leases, memory, the runner and git.
+//! The outside world: boards, forges, leases, memory, the runner and git.
 
 pub mod board;
+pub mod forge;
 pub mod lease;
 pub mod memory;
 pub mod outbox;

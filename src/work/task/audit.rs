@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::base::clock;
 use crate::config::schema::Stage;
 use crate::config::{Config, Problem};
-use crate::model::{Item, Phase, Task, Write, new_id};
+use crate::model::{Phase, Task, Write, new_id};
 use crate::run::attention::questions;
 use crate::run::{Context, Shared};
 use crate::services::board::{BoardError, Card};
@@ -43,7 +43,6 @@ pub async fn of_org(context: &Context) -> Result<()> {
         alerts.extend(
             watched::all(db, org)?.into_iter().filter_map(|card| Some((card.address.lane, card.problem?))),
         );
-        alerts.extend(outbox::set_aside_in(db, org)?.iter().filter_map(refused_notice));
         Ok(alerts)
     })?;
     checked.and(set_alerts(&context.shared, &format!("stuck:{org}"), Some(org), &alerts))
@@ -72,13 +71,6 @@ fn set_alerts(shared: &Shared, scope: &str, org: Option<&str>, alerts: &[(String
     }
     new.iter().for_each(|(_, message)| tracing::error!("{message}"));
     shared.store.write(|db| requests::set_alerts(db, scope, org, alerts, shared.clock.now()))
-}
-
-/// A notice is the only word of why nothing works on its card, so one that the board refused becomes an alert.
-fn refused_notice(item: &Item) -> Option<(String, String)> {
-    let Write::Note { note, plain, .. } = &item.write else { return None };
-    let message = format!("{} is set aside; see `agent-worker outbox`. It says: {plain}", item.describe());
-    note.marker.starts_with("notice:").then(|| (note.marker.clone(), message))
 }
 
 fn has_next_step(db: &Db, task: &Task) -> Result<bool> {

@@ -1,0 +1,5 @@
+//! The service that hosts pull requests.
+
+mod interface;
+
+pub use interface::*;
