@@ -77,7 +77,7 @@ fn a_session_its_check_and_a_repeated_setup_are_confined() {
     let git = "git -c user.name=a -c user.email=a@b.test";
     world.model.script([
         bash("sh try.sh"),
-        bash("for n in $(seq 2); do A=$n sh -c 'echo $A'; done >made.txt; git add made.txt && git status --short"),
+        bash("for n in $(seq 2); do A=$n sh -c 'echo $A'; done >made.txt; echo x >try.sh; git restore try.sh; git add made.txt && git status --short"),
         bash(&format!("git stash list; {git} -c core.hooksPath=/dev/null commit -m past-the-guard")),
         tool("Bash", json!({"command": "cat ~/secret", "dangerouslyDisableSandbox": true})),
         tool("Read", json!({"file_path": world.home.join("secret")})),
@@ -175,15 +175,16 @@ fn a_sandbox_that_cannot_start_holds_the_card() {
 }
 
 #[test]
-fn a_second_repository_brings_its_setup_its_check_and_its_approval() {
-    let mut world = World::new(Board::Folder);
+fn a_second_repository_brings_its_setup_its_check_its_sandbox_and_its_approval() {
+    let Some(mut world) = world() else { return };
     world.site.publish("check.sh", "echo site-$((1 + 1))");
-    world.add_repo("api").publish("test.sh", "cat set-up; exit 1");
+    world.add_repo("api").publish("test.sh", "cat set-up ~/secret; exit 1");
     let asked = world.path("asked");
     let api = json!({
         "setup": ["sh", "-c", "echo api-$((1 + 2)) >set-up"],
         "check": ["sh", "test.sh"],
         "allowed_tools": ["Bash"],
+        "sandbox": true,
         "approval": {"mode": "ask", "command": ["touch", asked]},
     });
     let site = json!({"check": ["sh", "check.sh"], "check_rounds": 0});
@@ -199,6 +200,7 @@ fn a_second_repository_brings_its_setup_its_check_and_its_approval() {
 
     assert_has(&world.model.last_request().tool_results().concat(), &["site-2", "api-3"]);
     assert!(asked.exists());
+    assert_lacks(&(world.model.last_request().everything() + &card.report()), &[SECRET]);
     assert!(
         card.report().contains("Flagged: The check fails: in api it exited with code 1."),
         "{}",
@@ -206,7 +208,7 @@ fn a_second_repository_brings_its_setup_its_check_and_its_approval() {
     );
     assert_eq!(world.last_run().rest["check"]["command"], "site: sh check.sh; api: sh test.sh");
 
-    world.configure_org("acme", "repos: {api: {approval: null}}");
+    world.configure_org("acme", "repos: {api: {approval: null, sandbox: null}}");
     world.add(task("Both again").repos(&["site", "api"]));
     world.once().exits(3);
     assert_has(&world.model.last_request().tool_results().concat(), &["site-2", "api-3"]);
