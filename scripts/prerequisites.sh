@@ -88,6 +88,8 @@ install_test_tools() {
   command -v chromedriver >/dev/null || packages+=(chromium chromium-driver fonts-dejavu-core)
   command -v git-lfs >/dev/null || packages+=(git-lfs)
   command -v openssl >/dev/null || packages+=(openssl)
+  python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+  command -v ip >/dev/null || packages+=(iproute2)
   has_postgres || packages+=(postgresql)
   install_packages "${packages[@]}"
   [[ $OSTYPE != linux* ]] || require_tools bwrap socat || exit 1

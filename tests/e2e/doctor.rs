@@ -111,7 +111,33 @@ fn faults_of_the_configuration() {
 }
 
 #[test]
+fn a_repositorys_commands_are_tried_in_a_workspace_that_leaves_no_trace() {
+    let mut world = healthy(Board::Folder);
+    let git_state = |world: &World| {
+        [["branch", "-a"], ["worktree", "list"], ["status", "-s"]].map(|args| world.site.git(&args))
+    };
+    let before = git_state(&world);
+    for (setup, check, code, said) in [
+        ("[touch, made]", "[test, -f, made]", 0, "ok    acme: check of site: `test -f made` passed"),
+        ("[touch, made]", "[ls, absent]", 1, "FAIL  acme: check of site: `ls absent` exited with"),
+        ("[ls, absent]", "[test, -f, made]", 1, "FAIL  acme: setup of site: the setup command `ls absent`"),
+    ] {
+        world.configure(&format!("tasks: {{isolation: none, setup: {setup}, check: {check}}}"));
+        world.run(&["doctor", "--repo", "Site"]).exits(code).says(&[said]);
+        assert_eq!(git_state(&world), before);
+        assert!(files_holding(&world.workspaces_dir(), "A repository").is_empty());
+    }
+    world.run(&["doctor", "--repo", "shop"]).exits(2).says(&["`shop` has no checkout"]);
+    world.add_org("beta", Board::Folder);
+    world.run(&["doctor", "--repo", "site"]).exits(2).says(&["`acme/site`"]);
+    world.run(&["doctor", "--repo", "beta/site"]).says(&["beta: setup of site"]);
+}
+
+#[test]
 fn faults_of_the_host() {
+    case(Board::Folder, FAIL, &["sandbox", "user namespaces"], |world| {
+        world.allow_bash().configure("tasks: {sandbox: true}").add_program("bwrap", "exit 1")
+    });
     for (key, check) in [("state_dir", "state folder"), ("workspaces_dir", "workspaces")] {
         setting(&format!("{key}: config.yaml/below"), FAIL, &[check, "config.yaml is not a folder", key]);
     }

@@ -57,7 +57,7 @@ fn works_confined(world: &World, steps: &[(&str, &str)], changed: &[&str]) {
     assert!(!outside.iter().any(|path| path.exists()));
     assert_eq!(git(world.last_run().workspace(), &["rev-parse", "HEAD"]), head);
     let run = world.json("show last");
-    assert_eq!((&run["denials"], &run["check"]["result"]), (&json!([]), &json!("passed")));
+    assert_eq!((&run["denials"], &run["check"]["verdict"]), (&json!([]), &json!("passed")));
     assert_eq!(
         Vec::from_iter(run["changes"].as_array().unwrap().iter().map(|change| &change["path"])),
         changed
@@ -127,6 +127,13 @@ fn a_node_project_can_be_worked_on_in_the_proposed_sandbox() {
             ("for file in $(ls *.js); do echo \"saw $file\"; done", "saw greet.js"),
         ];
         works_confined(&world, &steps, &["package.json"]);
+
+        world.site.publish("home.test.js", "require('fs').readFileSync(process.env.HOME + '/notes.txt');");
+        world.run(&["doctor", "--repo", "site"]).exits(1).says(&[
+            "ok    acme: setup of site",
+            "FAIL  acme: check of site",
+            "in the sandbox",
+        ]);
     });
 }
 

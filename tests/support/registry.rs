@@ -35,7 +35,8 @@ pub fn with_own_network(body: impl FnOnce(bool)) {
         command.args(["--net", "--mount", "sh", "-ec", script]).env(INSIDE, "1");
         command
     };
-    let trial = unshare("ip link add a type veth peer name b; mount --bind /etc/hosts /etc/hosts").output();
+    let trial =
+        unshare("ip link add near type veth peer name far; mount --bind /etc/hosts /etc/hosts").output();
     if !trial.is_ok_and(|trial| trial.status.success()) {
         say_skipped(
             "installing from a registry, since this machine allows no network namespace with a veth pair",

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::report::Report;
-use super::{agents, claude, commands, jobs, machine, org, rehearsal};
+use super::{agents, claude, commands, jobs, machine, org, rehearsal, sandbox, trial};
 use crate::base::text::words;
 use crate::config::Config;
 use crate::config::finding::Finding;
@@ -17,6 +17,9 @@ pub struct Options {
     /// Also run a task with the installed Claude Code, against a scripted model
     #[arg(long)]
     pub rehearse: bool,
+    /// Also run this repository's `setup` and `check` once, in a scratch workspace
+    #[arg(long, value_name = "NAME")]
+    pub repo: Option<String>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -25,7 +28,13 @@ pub struct Options {
 pub async fn run(config_file: &Path, options: &Options) -> Result<Code> {
     let mut report = Report { json: options.json, findings: Vec::new() };
     match Config::load(config_file) {
-        Ok(config) => examine(&config, options, &mut report).await,
+        Ok(config) => {
+            let repo = options.repo.as_deref().map(|typed| trial::find(&config, typed)).transpose()?;
+            examine(&config, options, &mut report).await;
+            if let Some((org, repo)) = repo {
+                report.add(trial::check(&config, org, &repo).await);
+            }
+        }
         Err(problem) => report.add([Finding::of_problem("config", &problem)]),
     }
     report.finish()
@@ -36,6 +45,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add([Finding::ok("config", summary)]);
     report.add(config.warnings.iter().map(|problem| Finding::of_problem("config", problem).as_warning()));
     report.add(machine::check(config).await);
+    report.add(sandbox::check(config).await);
     report.add(claude::check(config).await);
     report.add(parallel_login(config));
     report.add(agent_ctx(config));

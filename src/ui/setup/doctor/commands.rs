@@ -35,8 +35,9 @@ pub fn session(
     org: &Org,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    findings.extend(inspect::unrestricted_bash(settings).filter(|_| !inspect::is_always_sandboxed(config)).map(|setting| {
-        let fix = "allow single commands, such as `Bash(npm test:*)`, or set `claude.bin` to scripts/sandbox.sh";
+    let is_confined = settings.sandbox.is_some() || inspect::is_always_sandboxed(config);
+    findings.extend(inspect::unrestricted_bash(settings).filter(|_| !is_confined).map(|setting| {
+        let fix = "set `sandbox: true`, or allow single commands, such as `Bash(npm test:*)`";
         Finding::warn(
             check,
             format!("{setting} gives a session unrestricted Bash, and so all of your powers"),

@@ -12,5 +12,7 @@ mod org;
 mod rehearsal;
 mod report;
 mod repositories;
+mod sandbox;
+mod trial;
 
 pub use checkup::{Options, run};
