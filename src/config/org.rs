@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::budget::Budget;
+use super::forge::ForgeSettings;
 use super::session_settings::SessionSettings;
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
@@ -17,6 +18,7 @@ pub const LAYER: &str = "agent-context";
 pub struct Org {
     pub name: String,
     pub notion_token_env: String,
+    pub forge: Option<ForgeSettings>,
     pub env_file: Option<PathBuf>,
     /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
     pub folders: Vec<PathBuf>,
@@ -38,6 +40,12 @@ impl Org {
     /// Where the schema is, or would be once the layer is cloned.
     pub fn possible_schema_files(&self) -> impl Iterator<Item = PathBuf> {
         self.folders.iter().map(|folder| folder.join(LAYER).join(SCHEMA))
+    }
+
+    /// The variables that hold its tokens.
+    pub fn token_names(&self) -> impl Iterator<Item = &str> {
+        let forge = self.forge.iter().map(|forge| forge.token_env.as_str());
+        std::iter::once(self.notion_token_env.as_str()).chain(forge)
     }
 
     pub fn tasks_in(&self, repo: &str) -> &TaskSettings {
@@ -103,6 +111,7 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
         layer: layer.unwrap_or_else(|| root.join(&name).join(LAYER)),
         name,
         notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
+        forge: ForgeSettings::read(table)?,
         env_file: table.path("env_file")?,
         max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,
         budget: Budget::read(table)?,

@@ -199,7 +199,7 @@ impl Config {
         let vars = org.env_file.as_deref().map(environment::read_file).transpose()?.unwrap_or_default().0;
         vars.register_secrets();
         let is_own = |(name, value): &(&String, &String)| {
-            **name == org.notion_token_env || self.credentials.has(value)
+            org.token_names().any(|token| token == *name) || self.credentials.has(value)
         };
         vars.0.iter().filter(is_own).for_each(|(_, value)| secrets::register(value));
         Ok(vars)
@@ -211,9 +211,25 @@ impl Config {
     }
 
     pub fn notion_token(&self, org: &Org) -> Read<String> {
-        let (name, own) = (&org.notion_token_env, self.org_vars(org)?);
-        let unset =
-            || self.unset(&format!("orgs.{}.notion_token_env", org.name), name, "the integration's token");
+        self.token(org, "notion_token_env", &org.notion_token_env, "the integration's token")
+    }
+
+    /// Does nothing if the org has no forge, or no token for it.
+    pub fn add_forge_token(&self, org: &Org, vars: &mut Vars) {
+        if let (Some(forge), Ok(Some(token))) = (&org.forge, self.forge_token(org)) {
+            vars.set(&forge.token_env, token);
+        }
+    }
+
+    /// `None` if the org has no forge.
+    pub fn forge_token(&self, org: &Org) -> Read<Option<String>> {
+        let name = org.forge.as_ref().map(|forge| &forge.token_env);
+        name.map(|name| self.token(org, "forge.token_env", name, "the forge's token")).transpose()
+    }
+
+    fn token(&self, org: &Org, key: &str, name: &str, what: &str) -> Read<String> {
+        let own = self.org_vars(org)?;
+        let unset = || self.unset(&format!("orgs.{}.{key}", org.name), name, what);
         own.get(name).or(self.vars.get(name)).map(String::from).ok_or_else(unset)
     }
 
@@ -254,7 +270,7 @@ impl Config {
         let webhook = self.notify.as_ref().and_then(|notify| notify.webhook_env.as_deref());
         self.orgs
             .iter()
-            .map(|org| org.notion_token_env.as_str())
+            .flat_map(Org::token_names)
             .chain(webhook)
             .chain([self.postgres.url_env.as_str()])
             .collect()

@@ -1,0 +1,148 @@
+//! Gitea and Forgejo.
+
+use std::convert::identity;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::client::{Client, escaped};
+use super::wire::{self, BODY_LIMIT, Inline, PullJson, Review, Statuses, User};
+use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, merge, remote};
+use crate::base::text::cut;
+
+const TITLE_BYTES: usize = 255;
+const MERGE_METHODS: [(&str, &str); 5] = [
+    ("squash", "allow_squash_merge"),
+    ("merge", "allow_merge_commits"),
+    ("rebase", "allow_rebase"),
+    ("rebase-merge", "allow_rebase_explicit"),
+    ("fast-forward-only", "allow_fast_forward_only_merge"),
+];
+
+pub struct Gitea {
+    client: Client,
+}
+
+impl Gitea {
+    pub fn new(client: Client) -> Gitea {
+        Gitea { client }
+    }
+
+    /// Gitea Actions links to its jobs by a path.
+    fn absolute(&self, link: String) -> String {
+        let joined =
+            self.client.url("").ok().filter(|_| link.starts_with('/')).and_then(|api| api.join(&link).ok());
+        joined.as_ref().map_or(link, Url::to_string)
+    }
+}
+
+/// A prefix of the title is what makes a draft, so a title that has one by chance is put in quotes.
+fn title(text: &str, is_draft: bool) -> String {
+    let line = cut::line(text, TITLE_BYTES);
+    let has_prefix = ["WIP:", "[WIP]"].iter().any(|prefix| line.to_uppercase().starts_with(prefix));
+    let title = match (is_draft, has_prefix) {
+        (true, _) => format!("WIP: {line}"),
+        (false, true) => format!("\"{line}\""),
+        (false, false) => line,
+    };
+    if title.len() <= TITLE_BYTES {
+        return title;
+    }
+    let fitting = title[..title.floor_char_boundary(TITLE_BYTES - '…'.len_utf8())].chars().count();
+    cut::head(&title, fitting + 1)
+}
+
+#[async_trait]
+impl Forge for Gitea {
+    fn project(&self, remote_url: &str) -> Option<String> {
+        remote::project(remote_url)
+    }
+
+    async fn find(&self, project: &str, branch: &str) -> ForgeResult<Option<Pull>> {
+        // Gitea's own look-up by branch may give a closed one.
+        let open: Vec<PullJson> =
+            self.client.list(&format!("/repos/{project}/pulls?state=open&sort=oldest"), identity).await?;
+        Ok(open.into_iter().find(|pull| pull.is_from(branch)).map(Pull::from))
+    }
+
+    async fn open(&self, project: &str, text: &PullText<'_>) -> ForgeResult<Pull> {
+        let (title, body) = (title(text.title, text.is_draft), cut::head(text.body, BODY_LIMIT));
+        let body = json!({"head": text.branch, "base": text.base, "title": title, "body": body});
+        Ok(self
+            .client
+            .write::<PullJson>(Method::POST, &format!("/repos/{project}/pulls"), &body)
+            .await?
+            .into())
+    }
+
+    async fn update(&self, project: &str, pull: &Pull, text: &PullText<'_>) -> ForgeResult<Pull> {
+        let (title, body) = (title(text.title, pull.is_draft), cut::head(text.body, BODY_LIMIT));
+        let body = json!({"base": text.base, "title": title, "body": body});
+        let path = format!("/repos/{project}/pulls/{}", pull.number);
+        Ok(self.client.write::<PullJson>(Method::PATCH, &path, &body).await?.into())
+    }
+
+    async fn merge(
+        &self,
+        project: &str,
+        number: u64,
+        head: &str,
+        title: &str,
+        body: &str,
+    ) -> ForgeResult<()> {
+        let method = merge::method(&self.client, project, &MERGE_METHODS).await?;
+        let body = json!({"Do": method, "head_commit_id": head, "MergeTitleField": title, "MergeMessageField": body});
+        merge::send(&self.client, Method::POST, &format!("/repos/{project}/pulls/{number}"), head, &body)
+            .await
+    }
+
+    async fn pull(&self, project: &str, number: u64) -> ForgeResult<Pull> {
+        Ok(self.client.get::<PullJson>(&format!("/repos/{project}/pulls/{number}")).await?.into())
+    }
+
+    async fn failed_checks(&self, project: &str, head: &str) -> ForgeResult<Vec<FailedCheck>> {
+        let path = format!("/repos/{project}/commits/{}/status", escaped(head));
+        let failed = wire::failed_statuses(self.client.list(&path, Statuses::items).await?);
+        Ok(failed.into_iter().map(|check| FailedCheck { url: self.absolute(check.url), ..check }).collect())
+    }
+
+    /// A status does not name its job, and Gitea lists jobs to a project's owner only.
+    async fn log_end(&self, _project: &str, _check: &FailedCheck) -> ForgeResult<Option<String>> {
+        Ok(None)
+    }
+
+    async fn remarks(&self, project: &str, number: u64) -> ForgeResult<Vec<Remark>> {
+        let path = format!("/repos/{project}/pulls/{number}/reviews");
+        let reviews: Vec<Review> = self.client.list(&path, identity).await?;
+        let mut inline = Vec::new();
+        // Neither list of comments is paged.
+        for review in reviews.iter().filter(|review| review.counts() && review.comments_count != Some(0)) {
+            inline.extend(self.client.get::<Vec<Inline>>(&format!("{path}/{}/comments", review.id)).await?);
+        }
+        let comments = self.client.get(&format!("/repos/{project}/issues/{number}/comments")).await?;
+        let line = |inline: &Inline| {
+            [inline.position, inline.original_position].into_iter().flatten().find(|line| *line > 0)
+        };
+        Ok(wire::remarks(reviews, inline, comments, line))
+    }
+
+    /// Only an administrator may ask for another's permission, but those who can be assigned are the writers.
+    async fn can_write(&self, project: &str, login: &str) -> ForgeResult<bool> {
+        let writers: Vec<User> = self.client.get(&format!("/repos/{project}/assignees")).await?;
+        Ok(writers.iter().any(|user| user.login.eq_ignore_ascii_case(login)))
+    }
+
+    async fn own_login(&self) -> ForgeResult<String> {
+        Ok(self.client.get::<User>("/user").await?.login)
+    }
+
+    async fn comment(&self, project: &str, number: u64, text: &str) -> ForgeResult<()> {
+        let path = format!("/repos/{project}/issues/{number}/comments");
+        self.client
+            .write::<Value>(Method::POST, &path, &json!({"body": cut::head(text, BODY_LIMIT)}))
+            .await?;
+        Ok(())
+    }
+}

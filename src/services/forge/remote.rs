@@ -1,0 +1,52 @@
+//! Reads the address of a git remote.
+
+use url::Url;
+
+/// The host, if any, and the path of a URL, of `user@host:path` or of a local path.
+fn split(remote: &str) -> Option<(Option<String>, String)> {
+    let remote = remote.trim();
+    if remote.contains("://") {
+        let url = Url::parse(remote).ok()?;
+        return Some((url.host_str().map(str::to_lowercase), url.path().to_string()));
+    }
+    Some(match remote.split_once(':').filter(|(host, _)| !host.contains('/')) {
+        Some((host, path)) => (host.rsplit('@').next().map(str::to_lowercase), path.to_string()),
+        None => (None, remote.to_string()),
+    })
+}
+
+/// The last two parts of the path. The host is not compared, since ssh often goes by another name.
+pub fn project(remote: &str) -> Option<String> {
+    let (_, path) = split(remote)?;
+    let path = path.trim_end_matches('/');
+    let mut parts = path.strip_suffix(".git").unwrap_or(path).rsplit('/').filter(|part| !part.is_empty());
+    let is_name = |part: &&str| {
+        !matches!(*part, "." | "..") && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    let (name, owner) = (parts.next().filter(is_name)?, parts.next().filter(is_name)?);
+    Some(format!("{owner}/{name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_remote_names_its_project() {
+        for remote in [
+            "https://github.com/acme/site",
+            "https://me:secret@example.com:3000/git/acme/site.git/",
+            "ssh://git@example.com:2222/acme/site.git",
+            "git@github.com:acme/site.git\n",
+            "work:acme/site",
+            "/srv/git/acme/site.git",
+            "file:///srv/acme/site/.git",
+        ] {
+            assert_eq!(project(remote).as_deref(), Some("acme/site"), "{remote}");
+        }
+        for remote in ["", "https://example.com/site.git", "git@example.com:site", "../site.git", "/a b/c?d"]
+        {
+            assert_eq!(project(remote), None, "{remote}");
+        }
+    }
+}
