@@ -148,8 +148,8 @@ fn faults_of_the_host() {
     case(Board::Folder, FAIL, &["state.db", "not a database", "backup"], |world| {
         write_file(&world.state_dir().join("state.db"), "damaged ".repeat(200));
     });
-    for (script, words) in [("echo git version 2.20.1", "too old"), ("exit 9", "`git --version`")] {
-        case(Board::Folder, FAIL, &[words, "install git 2.29"], |world| {
+    for (script, words) in [("echo git version 2.30.2", "too old"), ("exit 9", "`git --version`")] {
+        case(Board::Folder, FAIL, &[words, "install git 2.31"], |world| {
             world.configure("tasks: {isolation: none}").add_program("git", script);
         });
     }

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const PAST_THE_GUARD: &str = "git -c core.hooksPath=/dev/null -c user.name=A -c user.email=a@example.invalid commit -q --allow-empty -m past";
+const PAST_THE_GUARD: &str =
+    "GIT_CONFIG_COUNT=0 git -c user.name=A -c user.email=a@example.invalid commit -q --allow-empty -m past";
 
 /// The operator's identity comes from `GIT_CONFIG_*`, which the guard must keep.
 fn world() -> World {
@@ -97,4 +98,15 @@ fn a_sessions_commit_is_flagged_after_a_crash_and_a_persons_is_not() {
     world.model.script([bash(PAST_THE_GUARD), journal("Done", "Once more."), say("Done.")]);
     world.once().exits(3);
     assert_has(world.last_run().reason(), &["The session committed"]);
+}
+
+#[test]
+fn a_git_that_would_ignore_the_guard_holds_all_tasks() {
+    let world = World::new(Board::Folder);
+    let card = world.add(task("Wait"));
+    world.add_program("git", "echo git version 2.30.2");
+
+    world.once().exits(1).says(&["2.30.2", "install git 2.31"]);
+
+    assert_eq!((card.status().as_str(), world.runs().len()), ("Ready", 0));
 }

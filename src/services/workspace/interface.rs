@@ -14,6 +14,11 @@ use crate::model::{Change, Workspace};
 
 #[async_trait]
 pub trait Workspaces: Send + Sync {
+    /// Why no workspace can be used on this host.
+    async fn host_fault(&self, _vars: &Vars) -> Option<String> {
+        None
+    }
+
     /// Returns notes for the report.
     async fn prepare(
         &self,
@@ -60,6 +65,10 @@ pub struct GitWorkspaces;
 
 #[async_trait]
 impl Workspaces for GitWorkspaces {
+    async fn host_fault(&self, vars: &Vars) -> Option<String> {
+        super::git_version::fault(vars).await
+    }
+
     async fn prepare(
         &self,
         workspace: &mut Workspace,

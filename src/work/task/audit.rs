@@ -25,7 +25,7 @@ const POLLS_BETWEEN_CHECKS: u32 = 10;
 /// Called at each poll. It asks the board only about cards whose claim ended in an unusual way.
 pub async fn of_org(context: &Context) -> Result<()> {
     let (store, org) = (context.store(), &context.org().name);
-    super::probe::watch_host(context)?;
+    super::probe::watch_host(context).await?;
     // The poll itself reports a board that does not answer.
     let checked = check_watched(context)
         .await

@@ -26,7 +26,7 @@ pub async fn flag_commits(context: &Context, task: &Task, workspace: &Workspace,
     match context.shared.workspaces.commits_by_session(workspace, claim_id(task), vars).await {
         Ok(found) if found.is_empty() => {}
         Ok(found) => {
-            run.flags.push("The session committed, or moved its branch.".into());
+            run.flags.push("The session committed, pushed or moved its branch.".into());
             run.notes.extend(found);
         }
         Err(error) => run.notes.push(format!("The branch could not be checked for commits: {error:#}")),

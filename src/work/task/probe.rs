@@ -8,7 +8,6 @@ use nix::unistd::{AccessFlags, access};
 use crate::base::process::descendants::{self, RUN_VARIABLE};
 use crate::base::process::find_program;
 use crate::base::text::{cut, words};
-use crate::config::Config;
 use crate::model::{Ending, Run, Task};
 use crate::run::admission::holds::{self, Hold, Scope};
 use crate::run::{Context, RunHandle};
@@ -18,7 +17,7 @@ use crate::services::{sandbox, workspace};
 /// Fails with a `Hold` unless a task in these repositories may start. A hold whose test is due is tested first.
 pub async fn before_start(context: &Context, handle: &RunHandle, repos: &[String]) -> Result<()> {
     let store = context.store();
-    if let Some(cause) = host_fault(&context.config) {
+    if let Some(cause) = host_fault(context).await {
         bail!(hold(context, Scope::Host, &cause, None)?);
     }
     for known in store.read(|db| holds::covering(db, &context.org().name, repos))? {
@@ -47,7 +46,7 @@ pub async fn before_start(context: &Context, handle: &RunHandle, repos: &[String
 
 /// After a workspace could not be prepared. `None` if the fault is the task's own, or has passed.
 pub async fn after_failure(context: &Context, handle: &RunHandle, task: &Task) -> Result<Option<Hold>> {
-    if let Some(cause) = host_fault(&context.config) {
+    if let Some(cause) = host_fault(context).await {
         return hold(context, Scope::Host, &cause, None).map(Some);
     }
     for repo in task.repos() {
@@ -93,9 +92,9 @@ pub async fn after_failed_setup(
 }
 
 /// Lifts the host's hold when its fault is gone, even if no task is waiting.
-pub fn watch_host(context: &Context) -> Result<()> {
+pub async fn watch_host(context: &Context) -> Result<()> {
     let is_held = context.store().read(holds::all)?.iter().any(|hold| hold.scope == Scope::Host);
-    if is_held && host_fault(&context.config).is_none() {
+    if is_held && host_fault(context).await.is_none() {
         context.store().write(|db| holds::lift(db, &Scope::Host, context.now()))?;
     }
     Ok(())
@@ -105,7 +104,7 @@ fn hold(context: &Context, scope: Scope, cause: &str, run_id: Option<&str>) -> R
     context.store().write(|db| holds::start(db, scope, cause, run_id, context.config.poll, context.now()))
 }
 
-fn host_fault(config: &Config) -> Option<String> {
+async fn host_fault(Context { config, shared, .. }: &Context) -> Option<String> {
     let unwritable = |(folder, key): (&Path, &str)| {
         let existing = folder.ancestors().find(|folder| folder.symlink_metadata().is_ok())?;
         let cause = match access(existing, AccessFlags::W_OK | AccessFlags::X_OK) {
@@ -118,9 +117,13 @@ fn host_fault(config: &Config) -> Option<String> {
         [(&*config.workspaces_dir, "workspaces_dir"), (&*config.state_dir.join("runs"), "state_dir")]
             .into_iter()
             .find_map(unwritable);
-    folders.or_else(|| {
+    let fault = folders.or_else(|| {
         find_program("git", &config.root, &config.vars).is_none().then(|| "`git` is not on PATH".into())
-    })
+    });
+    match fault {
+        None => shared.workspaces.host_fault(&config.vars_with(Default::default())).await,
+        fault => fault,
+    }
 }
 
 async fn sandbox_fault(context: &Context, repo: &str) -> Option<String> {

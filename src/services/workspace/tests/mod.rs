@@ -2,6 +2,7 @@
 
 mod changes;
 mod clean_up;
+mod guard;
 mod naming;
 mod prepare;
 mod repositories;

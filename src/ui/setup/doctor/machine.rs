@@ -8,10 +8,8 @@ use crate::base::process::Spawn;
 use crate::base::text::{file, words};
 use crate::config::Config;
 use crate::config::finding::Finding;
+use crate::services::workspace::git_version::OLDEST as OLDEST_GIT;
 use crate::store::{Store, space};
-
-/// The first version with `fetch --no-write-fetch-head`.
-const OLDEST_GIT: [u32; 2] = [2, 29];
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     let mut findings = vec![
