@@ -59,17 +59,30 @@ fi
 git push --quiet origin "refs/heads/$branch:refs/heads/$branch" ||
   fail "the work is committed, but origin did not take $branch; if it has newer commits, pull them into the workspace"
 
+# Left to itself, gh prefers a remote named upstream. The URL is not passed, since it may hold a password.
+address='^([a-z+]+://)?([^/]*@)?([^/:]+)(:[0-9]+/|[:/]+)([^/]+/[^/]+)/?$'
+[[ $(git remote get-url origin) =~ $address || $(git config remote.origin.url) =~ $address ]] ||
+  fail "the work is pushed, but origin's URL names no host, owner and repository"
+scheme=${BASH_REMATCH[1]} host=${BASH_REMATCH[3]} repo=${BASH_REMATCH[5]%.git}
+if [[ $scheme != http* ]]; then
+  # It may be an alias from ~/.ssh/config.
+  real=$(ssh -G -- "$host" 2>/dev/null | sed -n 's/^hostname //p') || true
+  host=${real:-$host}
+fi
+host=${host/#ssh.github.com/github.com}
+
 # The branch of a fork can have the same name.
-url=$(gh pr list --head="$branch" --state=open --json=url,isCrossRepository \
+url=$(gh pr list --repo="$host/$repo" --head="$branch" --state=open --json=url,isCrossRepository \
   --jq='map(select(.isCrossRepository | not))[0].url // empty')
 if [[ -n $url ]]; then
-  gh pr edit "$url" --title="$title" --body-file="$body" >&2
+  # In older versions, `gh pr edit` asks for a field that GitHub has removed.
+  gh api --hostname="$host" --method=PATCH "repos/$repo/pulls/${url##*/}" --raw-field="title=$title" --field="body=@$body" >/dev/null
   echo "Updated the pull request: $url$others"
 else
   options=("$@")
   if [[ ${base#origin/} != HEAD ]] && git show-ref --quiet --verify "refs/remotes/origin/${base#origin/}"; then
     options+=("--base=${base#origin/}")
   fi
-  url=$(gh pr create --head="$branch" --title="$title" --body-file="$body" "${options[@]}" | tail -n 1)
+  url=$(gh pr create --repo="$host/$repo" --head="$branch" --title="$title" --body-file="$body" "${options[@]}" | tail -n 1)
   echo "Opened a pull request: $url$others"
 fi

@@ -3,7 +3,13 @@
 use crate::support::*;
 
 const OPEN_PR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/open-pr.sh");
-const GH: &str = r#"printf '%s\n' "$@" >> "$GH_LOG"
+/// Like the real one, it cannot `pr edit`, and would choose another remote unless it is given origin's.
+const GH: &str = r#"case $* in
+  'pr list --repo=github.example/acme/site '* | 'pr create --repo=github.example/acme/site '*) ;;
+  'api --hostname=github.example --method=PATCH repos/acme/site/pulls/1 '*) ;;
+  *) echo "refused: $*" >&2; exit 1;;
+esac
+printf '%s\n' "$@" >> "$GH_LOG"
 for word; do case $word in --body-file=*) cat "${word#*=}" >> "$GH_LOG";; esac; done
 case $2 in create) echo https://github.example/pull/1 | tee "$GH_LOG.url";; list) cat "$GH_LOG.url" || true;; esac"#;
 
@@ -13,6 +19,9 @@ fn open_pr_opens_one_pull_request_and_then_updates_it() {
     let log = world.path("gh.log");
     world.add_program("gh", GH);
     world.set_env("GH_LOG", log.to_str().unwrap());
+    let origin = "https://github.example/acme/site.git";
+    world.site.git(&["config", &format!("url.{}.insteadOf", world.site.remote.display()), origin]);
+    world.site.git(&["config", "remote.origin.url", origin]);
     world.site.git(&["config", "user.name", "Operator"]);
     world.site.git(&["config", "user.email", "operator@example.com"]);
     write_file(&world.site.path.join(".env"), "PORT=1\n");
