@@ -1,6 +1,6 @@
 //! A Model Context Protocol server for tools, over any pair of byte streams.
 //!
-//! It needs only four JSON-RPC methods, so an SDK would only add binary size and start-up time.
+//! It needs only five JSON-RPC methods, so an SDK would only add binary size and start-up time.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +16,10 @@ use super::process::socket::{Line, Lines};
 use super::text::{json, secrets, words};
 
 const MESSAGE_LIMIT: usize = 8 << 20;
+/// It has no handshake: each request names it under `VERSION_KEY`.
+const STATELESS_VERSION: &str = "2026-07-28";
+const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+/// Those that start with `initialize`.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 pub struct ToolSpec {
@@ -113,11 +117,23 @@ async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
         }
     };
     let (id, params) = (request.get("id")?, &request["params"]);
-    let result = match request["method"].as_str()? {
+    let (method, named_version) = (request["method"].as_str()?, params["_meta"].get(VERSION_KEY));
+    if let Some(version) = named_version.filter(|version| *version != STATELESS_VERSION) {
+        let mut refusal = error(id, -32022, "unsupported protocol version".into());
+        refusal["error"]["data"] = json!({"supported": [STATELESS_VERSION], "requested": version});
+        return Some(refusal);
+    }
+    let server = json!({"name": "agent-worker", "version": env!("CARGO_PKG_VERSION")});
+    let mut result = match method {
+        "server/discover" => json!({
+            "supportedVersions": [STATELESS_VERSION],
+            "capabilities": {"tools": {}},
+            "_meta": {"io.modelcontextprotocol/serverInfo": server},
+        }),
         "initialize" => json!({
             "protocolVersion": VERSIONS.into_iter().find(|version| params["protocolVersion"] == *version).unwrap_or(VERSIONS[0]),
             "capabilities": {"tools": {}},
-            "serverInfo": {"name": "agent-worker", "version": env!("CARGO_PKG_VERSION")},
+            "serverInfo": server,
         }),
         HOOK_METHOD => json!(tools.hook(params).await),
         "ping" => json!({}),
@@ -132,6 +148,12 @@ async fn answer(line: Line, tools: Arc<dyn Tools>) -> Option<Value> {
             return Some(error(id, -32601, format!("unknown method {}", super::text::cut::line(method, 80))));
         }
     };
+    if named_version.is_some() && result.is_object() {
+        result["resultType"] = "complete".into();
+        if matches!(method, "server/discover" | "tools/list") {
+            (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+        }
+    }
     Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
 }
 
@@ -169,5 +191,24 @@ mod tests {
         assert!(listener.accept().await.is_err());
         let server = serve_socket(listener, Arc::new(NoTools));
         assert!(tokio::time::timeout(Duration::from_secs(5), server).await.is_err());
+    }
+
+    #[tokio::test]
+    async fn both_the_stateless_revision_and_the_handshake_are_served() {
+        let ask = async |method: &str, params: Value| {
+            let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+            answer(Line::Whole(request.to_string().into_bytes()), Arc::new(NoTools)).await.unwrap()
+        };
+        let named = |version: &str| json!({"_meta": {VERSION_KEY: version}});
+        let found = ask("server/discover", named("2026-07-28")).await;
+        assert_eq!(found["result"]["supportedVersions"], json!(["2026-07-28"]));
+        assert_eq!(
+            ask("tools/list", named("2026-07-28")).await["result"],
+            json!({"tools": [], "resultType": "complete", "ttlMs": 0, "cacheScope": "private"})
+        );
+        assert_eq!(ask("tools/list", named("2099-01-01")).await["error"]["code"], -32022);
+        assert_eq!(ask("tools/list", json!({})).await["result"], json!({"tools": []}));
+        let greeted = ask("initialize", json!({"protocolVersion": "2025-06-18"})).await;
+        assert_eq!(greeted["result"]["protocolVersion"], "2025-06-18");
     }
 }
