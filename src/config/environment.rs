@@ -70,17 +70,23 @@ fn parse(path: &Path, text: &str) -> Read<Vars> {
             .unwrap_or(line)
             .split_once('=')
             .ok_or_else(|| problem("there is no `=`"))?;
-        let (name, value) = (name.trim(), value.trim());
+        let (name, typed, value) = (name.trim(), value, value.trim());
         if !is_variable_name(name) {
             return Err(problem("a name has only letters, digits and `_`"));
         }
         let value = match value.chars().next().filter(|first| matches!(first, '"' | '\'')) {
             Some(quote) => unquote(&value[1..], quote).ok_or_else(|| problem("a quote is not closed"))?,
-            None => value.split(" #").next().unwrap_or(value).trim_end(),
+            None => before_comment(typed).trim(),
         };
         vars.set(name, value);
     }
     Ok(vars)
+}
+
+/// As in a shell, a `#` starts a comment only after white space.
+fn before_comment(value: &str) -> &str {
+    let mut marks = value.match_indices('#').map(|(at, _)| &value[..at]);
+    marks.find(|before| before.ends_with(char::is_whitespace)).unwrap_or(value)
 }
 
 /// Up to the quote that ends the line or comes before its comment.
@@ -109,5 +115,11 @@ mod tests {
     fn an_error_gives_the_line_but_not_its_text() {
         let message = parse(Path::new("env"), "A=1\nhunter2\n").unwrap_err().to_string();
         assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
+    }
+
+    #[test]
+    fn a_comment_in_place_of_a_value_leaves_it_unset() {
+        let vars = parse(Path::new("env"), "A= # paste here\nB=\t# here\nC=x\t# note\nD=#1\n").unwrap();
+        assert_eq!(["A", "B", "C", "D"].map(|name| vars.get(name)), [None, None, Some("x"), Some("#1")]);
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_yaml::Value;
 
-use super::Problem;
 use super::yaml_size::Size;
+use super::{Problem, front_matter};
 use crate::base::text::words;
 
 const MOST_BRACKETS: usize = 10_000;
@@ -87,6 +87,40 @@ pub fn parse(file: &Path, text: &str, first_line: usize) -> Result<Node, Problem
             "check the indentation and brackets there, and put quotes around a value that holds `: ` or `#`, or starts with `*` or `@`";
         Problem::new(file, place, format!("not valid YAML: {error}"), fix)
     })
+}
+
+/// Quotes the plain value of a top-level `key` if YAML would cut it at a `#`. Line numbers stay.
+pub fn keep_hashes(text: &str, key: &str) -> String {
+    let lines: Vec<_> = front_matter::lines(text).map(|(_, line)| line).collect();
+    let indent = |line: &str| line.chars().take_while(|c| c.is_whitespace()).count();
+    let is_comment =
+        |line: &str| line.trim().split(' ').next().is_some_and(|word| word.chars().all(|c| c == '#'));
+    let is_content = |line: &&&str| !line.trim().is_empty() && !line.trim().starts_with(['#', '-']);
+    let margin = lines.iter().find(is_content).map_or(0, |line| indent(line));
+    let found = lines.iter().enumerate().find_map(|(at, line)| {
+        let (name, value) = line.split_once(':')?;
+        (indent(line) == margin && words::same(name, key)).then_some((at, name, value))
+    });
+    let Some((at, name, first)) = found else { return text.into() };
+    let rest = lines[at + 1..].iter().take_while(|line| line.trim().is_empty() || indent(line) > margin);
+    let end = at + 1 + rest.clone().count();
+    let mut value = String::new();
+    for line in [&first].into_iter().chain(rest).map(|line| line.trim()) {
+        match line {
+            "" => value.push('\n'),
+            _ if is_comment(line) => {}
+            _ if value.ends_with('\n') => value += line,
+            _ => value.extend([" ", line]),
+        }
+    }
+    let value = value.trim();
+    let is_plain =
+        !value.starts_with(['"', '\'', '|', '>', '[', '{', '&', '*', '!']) && !value.starts_with("- ");
+    if !is_plain || !value.split_whitespace().any(|word| word.starts_with('#')) {
+        return text.into();
+    }
+    let quoted = serde_json::Value::from(value);
+    format!("{}{name}: {quoted}{}{}", lines[..at].concat(), "\n".repeat(end - at), lines[end..].concat())
 }
 
 /// A scalar that any YAML reader takes for exactly this text.
@@ -304,5 +338,23 @@ mod tests {
         for text in ["plain", "a: b", "null", "- x", "two\nlines", "#1", "it's \"so\"", "a, b]", ""] {
             assert_eq!(node(&format!("[{}]", quote(text))), Node::List(vec![Node::Text(text.into())]));
         }
+    }
+
+    #[test]
+    fn a_hash_in_plain_prose_is_kept() {
+        for (typed, meant) in [
+            ("Look at issue #12 but do not close it", "Look at issue #12 but do not close it"),
+            ("#12 is \"open\"", "#12 is \"open\""),
+            ("Look at\r\n  #12 and\r\n  # a remark\r\n\r\n  at #13\r\n", "Look at #12 and\nat #13"),
+            ("\n  Look at #12", "Look at #12"),
+            ("\"Look\" # a remark", "Look"),
+            ("# a remark\n  Look", "Look"),
+            ("|\n  Look at #12\n  prompt: a #1", "Look at #12\nprompt: a #1\n"),
+        ] {
+            let text = keep_hashes(&format!("# A job\nname: a # b\nPrompt: {typed}\nat: 1\n"), "prompt");
+            assert_eq!(node(&text), node(&format!("name: a\nPrompt: {}\nat: 1", quote(meant))), "{typed}");
+        }
+        let broken = keep_hashes("prompt: a #1\n  b\nc: d: e\n", "prompt");
+        assert_eq!(parse(Path::new("f"), &broken, 1).unwrap_err().place, "line 3");
     }
 }

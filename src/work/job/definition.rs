@@ -71,7 +71,7 @@ enum Kind {
 
 impl Job {
     pub fn parse(config: &Config, file: &Path, text: &str) -> Read<Job> {
-        let node = yaml::parse(file, text, 1)?;
+        let node = yaml::parse(file, &yaml::keep_hashes(text, "prompt"), 1)?;
         let mut table = Table::new(file, "", &node)?;
         let name = table.parsed("name", "one line of at most 100 characters", |name| {
             (name.chars().count() <= 100 && !name.contains(char::is_control)).then(|| name.to_string())
