@@ -53,3 +53,12 @@ pub fn root_cause(mut error: &dyn Error) -> String {
     }
     error.to_string()
 }
+
+/// The wait that a reply asks for, in seconds or as a date.
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get("retry-after")?.to_str().ok()?.trim();
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| {
+        (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now()).to_std().ok()
+    })
+}

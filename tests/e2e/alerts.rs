@@ -14,8 +14,8 @@ fn sent(world: &World) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// Refuses its first request, and keeps the bodies of the others.
-fn webhook() -> (String, Arc<Mutex<Vec<String>>>) {
+/// Gives its first request this status and any headers after it. Keeps the bodies of the others.
+fn webhook(refusal: &'static str) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (url, bodies) = (
         format!("http://{}/hook/very-secret-path", listener.local_addr().unwrap()),
@@ -31,8 +31,8 @@ fn webhook() -> (String, Arc<Mutex<Vec<String>>>) {
                 head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
             let body = std::io::read_to_string(reader.take(length)).unwrap();
             kept.lock().unwrap().extend((index > 0).then_some(body));
-            let status = if index > 0 { 200 } else { 500 };
-            write!(&stream, "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+            let status = if index > 0 { "200 OK" } else { refusal };
+            write!(&stream, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
         }
     });
     (url, bodies)
@@ -74,7 +74,7 @@ fn a_question_a_failed_job_and_a_reached_budget_each_alert_once() {
 #[test]
 fn a_webhook_is_retried_mentions_nobody_and_keeps_its_address_secret() {
     let mut world = World::new(Board::Folder);
-    let (url, bodies) = webhook();
+    let (url, bodies) = webhook("500 X");
     world
         .set_env("HOOK", &url)
         .configure("notify: {webhook_env: HOOK}\ntasks: {setup: [sh, -c, 'env > ~/setup.env; false']}");
@@ -104,4 +104,36 @@ fn a_notifier_that_hangs_holds_up_no_work() {
     world.add(task("Goes on")).wait_for_status("Review");
 
     assert_lacks(&daemon.stderr(), &["timed out"]);
+}
+
+fn with_two_alerts(url: &str) -> World {
+    let mut world = World::new(Board::Folder);
+    world.set_env("HOOK", url).configure("notify: {webhook_env: HOOK}");
+    world.add_job("one", "at: 0:00\nargv: ['false']").add_job("two", "at: 0:00\nargv: ['false']");
+    world
+}
+
+#[test]
+fn a_webhook_that_asks_to_wait_is_not_called_meanwhile() {
+    let (url, bodies) = webhook("429 X\r\nretry-after: 600");
+
+    // A worker that ends tries its messages once more.
+    with_two_alerts(&url).once().says(&["asks to wait 600s"]);
+
+    assert_eq!(bodies.lock().unwrap().len(), 0);
+}
+
+#[test]
+fn a_webhook_that_is_gone_is_not_called_until_its_address_changes() {
+    let (url, bodies) = webhook("404 X");
+    let mut world = with_two_alerts(&url);
+    world.once();
+    world.once();
+    assert_eq!(bodies.lock().unwrap().len(), 0);
+    world.run(&["status"]).says(&["no notification is sent", "404"]);
+
+    world.set_env("HOOK", &format!("{url}-new")).once();
+
+    assert_eq!(bodies.lock().unwrap().len(), 2);
+    assert_lacks(&world.run(&["attention", "--json"]).json().to_string(), &["no notification is sent"]);
 }

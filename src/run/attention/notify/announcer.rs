@@ -8,8 +8,10 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
-use super::{Message, send};
+use super::Message;
+use super::send::{self, Refusal, webhook};
 use crate::base::clock::{self, Time};
+use crate::base::text::words;
 use crate::config::Config;
 use crate::model::Request;
 use crate::run::Shared;
@@ -26,6 +28,9 @@ const AT_EXIT: Duration = Duration::from_secs(5);
 const TRANSIENT_SCOPES: [&str; 3] = ["board:", "runs:", "gc:"];
 const LONG_OUTAGE: Duration = Duration::from_secs(600);
 const FAILURES_PER_PASS: usize = 3;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(86_400);
+/// Of the alert for a webhook that is gone. Its key is a hash of the address.
+const GONE_SCOPE: &str = "notify:gone";
 
 pub struct Announcer {
     config: watch::Sender<Arc<Config>>,
@@ -50,18 +55,30 @@ impl Announcer {
 
 async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shared) {
     let (mut failures, mut is_last, mut memory_check_at) = (0, false, Instant::now());
+    let mut not_before = Instant::now();
     loop {
         let config = updates.borrow_and_update().clone();
         let mut wait = Duration::from_secs(86_400);
-        if config.notify.is_some() {
+        let is_gone = is_webhook_gone(&config, &shared).unwrap_or(false);
+        if is_gone || Instant::now() < not_before {
+            wait = CHECK_INTERVAL;
+        } else if config.notify.is_some() {
             if Instant::now() >= memory_check_at {
                 memory_check_at += BETWEEN_MEMORY_CHECKS;
                 check_memory(&config, &shared).await;
             }
-            failures = match announce(&config, &shared).await {
+            let announced = announce(&config, &shared).await;
+            match announced.as_ref().map_err(|error| error.downcast_ref()) {
+                Err(Some(Refusal::Wait(_, asked))) => {
+                    not_before = Instant::now() + LONGEST_RETRY_AFTER.min(*asked)
+                }
+                Err(Some(gone @ Refusal::Gone(_))) => report_gone(&config, &shared, *gone),
+                _ => {}
+            }
+            failures = match announced {
                 Ok(()) => 0,
                 Err(error) if failures == 0 => {
-                    tracing::warn!("a notification waits, and is tried again: {error:#}");
+                    tracing::warn!("a notification waits:  {error:#}");
                     1
                 }
                 Err(_) => failures + 1,
@@ -72,6 +89,36 @@ async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shar
             return;
         }
         is_last = matches!(timeout(wait, updates.changed()).await, Ok(Err(_)));
+    }
+}
+
+fn address_hash(config: &Config) -> Option<String> {
+    Some(words::digest(webhook(config).ok()??.as_str(), 16))
+}
+
+/// Also clears the alert once the address has changed.
+fn is_webhook_gone(config: &Config, shared: &Shared) -> Result<bool> {
+    let Some(alert) = shared.store.read(|db| requests::open_in(db, GONE_SCOPE))?.pop() else {
+        return Ok(false);
+    };
+    let is_same = address_hash(config) == Some(alert.key);
+    if !is_same {
+        shared.store.write(|db| requests::set_alerts(db, GONE_SCOPE, None, &[], shared.clock.now()))?;
+    }
+    Ok(is_same)
+}
+
+/// Discord restricts callers who keep using a deleted webhook.
+fn report_gone(config: &Config, shared: &Shared, refusal: Refusal) {
+    let file = config.env_file();
+    let message =
+        format!("no notification is sent, since {refusal}; put a new address in {}", file.display());
+    tracing::error!("{message}");
+    let alert = [(address_hash(config).unwrap_or_default(), message)];
+    if let Err(error) =
+        shared.store.write(|db| requests::set_alerts(db, GONE_SCOPE, None, &alert, shared.clock.now()))
+    {
+        tracing::error!("{error:#}");
     }
 }
 
@@ -93,8 +140,9 @@ async fn announce(config: &Config, shared: &Shared) -> Result<()> {
         shared.store.read(requests::unannounced)?.iter().filter(|request| is_due(request, shared.clock.now()))
     {
         let asker = shared.store.read(|db| runs::get(db, request.run_id.as_deref().unwrap_or_default()))?;
-        match send(config, &Message::of_request(request, asker.as_ref())).await {
+        match send::send(config, &Message::of_request(request, asker.as_ref())).await {
             Ok(()) => shared.store.write(|db| requests::mark_announced(db, request))?,
+            Err(error) if error.is::<Refusal>() => return Err(error),
             Err(error) => failures.push(error),
         }
         if failures.len() == FAILURES_PER_PASS {

@@ -8,6 +8,7 @@ use crate::model::{Request, RequestKind, Run};
 
 /// Discord takes 2,000 characters, and ntfy 4,096 bytes.
 const TEXT_LIMIT: usize = 1800;
+const DISCORD_LIMIT: usize = 2000;
 
 /// What a `notify.command` reads. Users' scripts rely on these keys.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -73,12 +74,52 @@ impl Message {
         let text = self.text();
         json!({
             "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
-            "content": text,
+            "content": for_discord(&text),
             "allowed_mentions": {"parse": []},
             "kind": self.kind,
             "state": self.state,
             "id": self.id,
             "org": self.org,
         })
+    }
+}
+
+/// Discord renders Markdown. Escaping can double the length, so the text may have to be cut again.
+fn for_discord(text: &str) -> String {
+    let whole = Some(without_markdown(text)).filter(|escaped| escaped.chars().count() <= DISCORD_LIMIT);
+    whole.unwrap_or_else(|| without_markdown(&cut::head_and_tail(text, TEXT_LIMIT / 2)))
+}
+
+fn without_markdown(text: &str) -> String {
+    const MARKS: &str = "\\*_~`|[]<>#";
+    let mut escaped = String::new();
+    for word in text.split_inclusive(char::is_whitespace) {
+        // A backslash would become a part of the link.
+        let is_link = ["https://", "http://"].iter().any(|scheme| word.starts_with(scheme))
+            && !word.contains(['[', ']', '<', '`']);
+        for (at, letter) in word.char_indices() {
+            let starts_list = at == 0 && word.trim_end() == "-";
+            escaped.extend((starts_list || !is_link && MARKS.contains(letter)).then_some('\\'));
+            escaped.push(letter);
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn discord_shows_the_text_as_it_is() {
+        let content = |title: &str| {
+            let sent = Message { title: title.into(), ..Message::default() }.chat_json();
+            sent["content"].as_str().unwrap().to_string()
+        };
+        assert_eq!(
+            content("# __init__.py [a](https://example.com) `b`\n- https://example.com/a_b"),
+            "\\# \\_\\_init\\_\\_.py \\[a\\](https://example.com) \\`b\\`\n\\- https://example.com/a_b"
+        );
+        assert!(content(&"*".repeat(5000)).chars().count() <= DISCORD_LIMIT);
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use reqwest::StatusCode;
 use url::Url;
 
 use super::Message;
@@ -13,6 +14,15 @@ use crate::config::{Config, Problem};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 const KEPT_OUTPUT: usize = 4096;
+
+/// An answer after which the webhook must not be called again at once.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the webhook answered {0}, and asks to wait {secs}s", secs = .1.as_secs())]
+    Wait(StatusCode, Duration),
+    #[error("the webhook answered {0}")]
+    Gone(StatusCode),
+}
 
 pub async fn send(config: &Config, message: &Message) -> Result<()> {
     let fix = "add `notify: {webhook_env: NAME}` or `notify: {command: [PROGRAM]}`";
@@ -64,9 +74,11 @@ async fn post(url: Url, format: Option<Format>, message: &Message) -> Result<()>
     let failed = |error: reqwest::Error| {
         anyhow!("the webhook did not answer: {}", http::root_cause(&error.without_url()))
     };
-    let status = request.send().await.map_err(failed)?.status();
-    if !status.is_success() {
-        bail!("the webhook answered {status}");
+    let response = request.send().await.map_err(failed)?;
+    match (response.status(), http::retry_after(&response)) {
+        (status, _) if status.is_success() => Ok(()),
+        (status @ (StatusCode::NOT_FOUND | StatusCode::GONE), _) => bail!(Refusal::Gone(status)),
+        (status, Some(wait)) => bail!(Refusal::Wait(status, wait)),
+        (status, None) => bail!("the webhook answered {status}"),
     }
-    Ok(())
 }

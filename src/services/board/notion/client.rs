@@ -216,7 +216,9 @@ impl Client {
             self.last_date.store(date.timestamp(), Ordering::Relaxed);
         }
         if matches!(status.as_u16(), 429 | 529) {
-            return Try::RateLimited(retry_after(&response));
+            return Try::RateLimited(
+                crate::base::http::retry_after(&response).unwrap_or(Duration::from_secs(1)),
+            );
         }
         match read_bounded(response, REPLY_LIMIT).await {
             Err(error) => Try::Temporary(lost(format!("Notion's answer broke off: {}", root_cause(&error)))),
@@ -237,15 +239,6 @@ impl Client {
             }
         }
     }
-}
-
-/// Seconds or a date; one second if it is neither.
-fn retry_after(response: &Response) -> Duration {
-    let text = header(response, "retry-after");
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let date =
-        || (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
-    seconds.or_else(date).unwrap_or(Duration::from_secs(1))
 }
 
 fn header<'a>(response: &'a Response, name: &str) -> &'a str {
