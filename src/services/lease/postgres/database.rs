@@ -115,6 +115,8 @@ impl Database {
                 used.iter().for_each(|connection| connection.is_suspect.store(true, Ordering::Relaxed));
                 let fix = if error.is::<OtherFormat>() {
                     "run the same version of agent-worker on every host".into()
+                } else if let Some(advice) = super::tls::advice(&format!("{error:#}")) {
+                    advice.into()
                 } else {
                     format!("check the server, and the URL in {}", self.url_env)
                 };

@@ -55,15 +55,14 @@ impl Target {
         let verified = file.map_or(Trust::System, Trust::File);
         let (mode, trust) = match (mode.as_deref(), roots) {
             (Some("disable"), _) => (SslMode::Disable, Trust::Anyone),
-            (Some("verify-full" | "verify-ca"), _) | (Some("prefer" | "require") | None, Some(_)) => {
-                (SslMode::Require, verified)
-            }
+            (Some("verify-full" | "verify-ca"), _)
+            | (Some("allow" | "prefer" | "require") | None, Some(_)) => (SslMode::Require, verified),
             (Some("require"), None) => (SslMode::Require, Trust::Anyone),
-            (Some("prefer") | None, None) => (SslMode::Prefer, Trust::Anyone),
+            (Some("allow" | "prefer") | None, None) => (SslMode::Prefer, Trust::Anyone),
             _ => {
                 return Err(problem(
                     "has an unknown `sslmode`",
-                    "use disable, prefer, require or verify-full",
+                    "use disable, allow, prefer, require, verify-ca or verify-full",
                 ));
             }
         };

@@ -74,6 +74,13 @@ impl Postgres {
         }
     }
 
+    /// Replaces `localhost.pem` by running `script` in the server's folder, and restarts.
+    pub fn recertify(&mut self, script: &str) {
+        self.stop();
+        self.run("sh", &["-ec", script]);
+        self.start_again();
+    }
+
     pub fn start_again(&mut self) {
         assert!(self.try_to_serve(), "PostgreSQL does not start: {}", self.log());
     }

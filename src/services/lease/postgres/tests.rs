@@ -198,6 +198,8 @@ async fn each_sslmode_encrypts_and_verifies_as_it_says() {
         ("127.0.0.1", "sslmode=disable".into(), Ok(false)),
         ("127.0.0.1", String::new(), Ok(true)),
         ("127.0.0.1", "sslmode=prefer".into(), Ok(true)),
+        ("127.0.0.1", "sslmode=allow".into(), Ok(true)),
+        ("127.0.0.1", format!("sslmode=verify-ca&{ca}"), Err("unlike psql")),
         ("127.0.0.1", "sslmode=require&channel_binding=require".into(), Ok(true)),
         ("localhost", format!("sslmode=verify-full&{ca}"), Ok(true)),
         ("127.0.0.1", format!("sslmode=verify-full&{ca}"), Err("not valid for name")),
@@ -213,6 +215,42 @@ async fn each_sslmode_encrypts_and_verifies_as_it_says() {
             (Ok(rows), Ok(is_encrypted)) => assert_eq!(rows[0].get::<_, bool>(0), is_encrypted, "{query}"),
             (Err(error), Err(part)) => assert!(error.to_string().contains(part), "{query}: {error}"),
             (answer, _) => panic!("{host} {query}: {answer:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_that_psql_accepts_works_or_the_error_says_how_to_reissue_it() {
+    const REQUEST: &str = "openssl req -new -key localhost.key -subj /CN=localhost";
+    let mut postgres = Postgres::start_with_tls();
+    let [ca, own] = ["ca", "localhost"].map(|name| {
+        format!("sslmode=verify-full&sslrootcert={}", postgres.file(&format!("{name}.pem")).display())
+    });
+    // OpenSSL makes v1 by default before 3.2, and has a flag for it since.
+    let version_1 = format!(
+        "{REQUEST} -x509v1 -CA ca.pem -CAkey ca.key -out localhost.pem ||
+         {REQUEST} | openssl x509 -req -CA ca.pem -CAkey ca.key -out localhost.pem
+         openssl x509 -in localhost.pem -text | grep -q 'Version: 1'"
+    );
+    let tls_12 = "echo \"ssl_max_protocol_version = 'TLSv1.2'\" >>data/postgresql.conf".to_string();
+    let self_signed = format!("{REQUEST} -x509 -out localhost.pem");
+    let name_in_cn = format!("{self_signed} -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE");
+    let required = "sslmode=require&channel_binding=require";
+    for (script, cases) in [
+        (version_1, vec![("", None), (required, None), (&own, None), (&ca, Some("reissue it as X.509 v3"))]),
+        (tls_12, vec![(required, None)]),
+        (self_signed, vec![(&own, None), (&ca, Some("invalid peer certificate"))]),
+        (name_in_cn, vec![(&ca, Some("subjectAltName"))]),
+    ] {
+        postgres.recertify(&script);
+        for (query, expected) in cases {
+            let url =
+                format!("{}?hostaddr=127.0.0.1&{query}", postgres.url().replace("127.0.0.1", "localhost"));
+            match (Database::of(&config_for(&url, "")).unwrap().check().await, expected) {
+                (Ok(()), None) => {}
+                (Err(error), Some(part)) if error.to_string().contains(part) => {}
+                (answer, _) => panic!("{script}\n{query}: {answer:?}"),
+            }
         }
     }
 }
