@@ -68,3 +68,18 @@ fn a_hand_back_during_an_outage_is_sent_by_the_next_start() {
     assert_eq!((card.status().as_str(), card.notes().len(), world.runs().len()), ("Review", 1, 1));
     assert_has(&only(world.entries()).body, &["Written during an outage."]);
 }
+
+#[test]
+fn an_entry_that_notion_cannot_parse_is_written_with_plain_text() {
+    let world = World::new(Board::Notion);
+    let card = world.add(task("Write it down"));
+    world.model.script([write("a.txt", "a"), journal("Kept", "Unparsable.")]);
+    world
+        .notion()
+        .fail_when(usize::MAX, Fault::Invalid, |request| request.body.to_string().contains("Unparsable."));
+
+    world.once().exits(0);
+
+    assert_eq!(card.status(), "Review");
+    assert_has(&only(world.entries()).body, &["refused this entry's text"]);
+}

@@ -40,3 +40,18 @@ fn proposals_are_capped_never_twinned_and_never_ready(board: Board) {
     assert_has(&released.text(), &["First wording"]);
     assert_has(&released.report(), &["Second wording."]);
 }
+
+#[test]
+fn a_proposal_that_no_person_released_and_an_untitled_card_are_not_claimed() {
+    let world = World::new(Board::Notion);
+    let (untitled, proposal) = (world.add(task("")), world.add(task("Guard it [proposal:0a1b]")));
+    world.notion().edit_as_integration(&proposal.id, &world.notion().token);
+
+    world.once().exits(0);
+
+    assert_eq!([untitled.status(), proposal.status()], ["Ready", "Ready"]);
+    world.run(&["once", "--dry-run"]).says(&["no title of its own", "no person has released"]);
+    proposal.move_to("Ready");
+    world.once().exits(0);
+    assert_eq!([untitled.status(), proposal.status()], ["Ready", "Review"]);
+}

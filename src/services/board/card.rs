@@ -23,6 +23,8 @@ pub struct Card {
     pub blocked_by: Vec<String>,
     pub route: Route,
     pub last_editor: Option<String>,
+    /// Why it is plainly no task that a person wrote, with the fix.
+    pub not_a_task: Option<&'static str>,
 }
 
 /// What a card itself says about its workplace. Equal routes lead to equal repositories.
@@ -43,7 +45,10 @@ pub struct Listing {
 pub struct Body {
     /// Markdown, without the worker's own notes.
     pub text: String,
-    pub incomplete: bool,
+    /// The properties that the worker has no use for itself, as `name: value` lines.
+    pub properties: String,
+    /// A sentence for each part that could not be read.
+    pub missing: Vec<String>,
     /// Those that came with the text. Their links in it have lost the signature, which changes on every read.
     pub files: Vec<Attachment>,
 }
@@ -74,4 +79,15 @@ impl Card {
         let is_unmoved = task.claimed_status.as_ref().is_some_and(|status| words::same(status, &self.status));
         Card { stage: self.stage.or(is_unmoved.then_some(Stage::InProgress)), ..self }
     }
+}
+
+/// Whether it is blank, or a title that an app or a template gives to a new page.
+pub fn is_placeholder(title: &str) -> bool {
+    const NAMES: [&str; 6] = ["untitled", "newpage", "newtask", "newnote", "template", "tasktemplate"];
+    let letters: String = title.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect();
+    let title = title.trim();
+    let is_within = |open, close| {
+        title.strip_prefix(open).is_some_and(|rest| rest.find(close) == rest.len().checked_sub(2))
+    };
+    title.is_empty() || NAMES.contains(&letters.as_str()) || is_within("{{", "}}") || is_within("<%", "%>")
 }

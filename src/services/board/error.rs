@@ -20,7 +20,7 @@ pub enum BoardError {
     /// The write may have been saved.
     #[error("{cause}")]
     Unsure { cause: String, created: Option<EntryLink> },
-    /// The proxy in front of the board refused this text; other text may pass.
+    /// The board, or a proxy in front of it, refused this text; other text may pass.
     #[error("{0}")]
     TextRefused(String),
     /// The page is missing, trashed or not shared.

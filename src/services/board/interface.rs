@@ -96,6 +96,11 @@ pub trait Tracker: Send + Sync {
     /// Oldest first. Empty when the token may not read comments.
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>>;
 
+    /// False if comments were last found to be closed to the token.
+    fn reads_comments(&self) -> bool {
+        true
+    }
+
     /// Comments on passages of the text. They cost a request a block, so they are not for polling.
     async fn inline_comments(&self, _id: &str) -> BoardResult<InlineComments> {
         Ok(InlineComments::default())

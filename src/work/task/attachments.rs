@@ -71,12 +71,16 @@ impl Attached {
     }
 }
 
-/// Each file once, and no more than a prompt should name.
-pub fn distinct(mut attachments: Vec<Attachment>) -> Vec<Attachment> {
+/// Each file once, and no more than a prompt should name. Also says if there were more.
+pub fn distinct(mut attachments: Vec<Attachment>) -> (Vec<Attachment>, Option<String>) {
     let mut keys = HashSet::new();
     attachments.retain(|attachment| keys.insert(attachment.key.clone()));
+    let excess = attachments.len().saturating_sub(NAMED_LIMIT);
     attachments.truncate(NAMED_LIMIT);
-    attachments
+    (
+        attachments,
+        (excess > 0).then(|| format!("Attachments after the first {NAMED_LIMIT} are left out: {excess}.")),
+    )
 }
 
 pub async fn save_all(board: &dyn Tracker, attachments: &[Attachment], folder: &Path) -> Vec<Attached> {

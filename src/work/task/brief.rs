@@ -14,6 +14,10 @@ use crate::services::runner::skills::EXECUTE_TASK;
 const BODY_LIMIT: usize = 200_000;
 const COMMENT_LIMIT: usize = 20_000;
 const COMMENTS_LIMIT: usize = 100_000;
+const PROPERTIES_LIMIT: usize = 20_000;
+/// Of the parts that could not be read, this many are named.
+const MISSING_LIMIT: usize = 20;
+const NO_COMMENTS: &str = "Comments on the card cannot be read, since the integration lacks that capability.";
 const PASSAGE_LIMIT: usize = 1000;
 const INLINE_CUT: &str = "Not every passage of this long card was searched for inline comments.";
 
@@ -21,7 +25,8 @@ const INLINE_CUT: &str = "Not every passage of this long card was searched for i
 pub struct CardText {
     pub body: Body,
     pub comments: Vec<Comment>,
-    misses_inline: bool,
+    /// Why some comments may not have been read.
+    missed_comments: Option<&'static str>,
     files: Vec<Attachment>,
     attached: Vec<Attached>,
 }
@@ -44,14 +49,17 @@ pub(super) fn fingerprint(parts: [&str; 2]) -> String {
 
 impl CardText {
     pub async fn read(board: &dyn Tracker, id: &str) -> BoardResult<CardText> {
-        let (body, mut comments, inline) =
+        let (mut body, mut comments, inline) =
             tokio::try_join!(board.body(id), board.comments(id), board.inline_comments(id))?;
         comments.extend(inline.comments);
         comments.retain(|comment| !comment.by_worker);
-        let files = attachments::distinct(board.attachments(id, &body, &comments).await?);
+        let (files, excess) = attachments::distinct(board.attachments(id, &body, &comments).await?);
+        body.missing.extend(excess);
+        let missed_comments =
+            if board.reads_comments() { inline.incomplete.then_some(INLINE_CUT) } else { Some(NO_COMMENTS) };
         comments.retain(|comment| !comment.text.trim().is_empty());
         let attached = files.iter().map(Attached::unfetched).collect();
-        Ok(CardText { body, comments, misses_inline: inline.incomplete, files, attached })
+        Ok(CardText { body, comments, missed_comments, files, attached })
     }
 
     /// Also saves its attachments in `folder`.
@@ -62,10 +70,35 @@ impl CardText {
 
     /// What the session does not get, for the report.
     pub fn gaps(&self) -> impl Iterator<Item = String> {
-        self.attached
-            .iter()
-            .filter_map(Attached::complaint)
-            .chain(self.misses_inline.then(|| INLINE_CUT.into()))
+        let is_over = |text: &str, limit| text.chars().nth(limit).is_some();
+        let cuts = [
+            (is_over(&self.body.text, BODY_LIMIT), "The middle of the card's text"),
+            (is_over(&self.body.properties, PROPERTIES_LIMIT), "A part of the card's properties"),
+            (
+                self.comments.iter().any(|comment| is_over(&comment.text, COMMENT_LIMIT)),
+                "The middle of a comment",
+            ),
+            (
+                newest_that_fit(&Vec::from_iter(&self.comments)).len() < self.comments.len(),
+                "The start of the discussion",
+            ),
+        ];
+        let cuts = cuts.into_iter().filter(|(is_cut, _)| *is_cut);
+        let cuts = cuts.map(|(_, part)| format!("{part} is too long, and was left out of the prompt."));
+        self.attached.iter().filter_map(Attached::complaint).chain(self.unread()).chain(cuts)
+    }
+
+    /// What the board did not give.
+    fn unread(&self) -> Vec<String> {
+        let more = self.body.missing.len().saturating_sub(MISSING_LIMIT);
+        let named = self.body.missing.iter().take(MISSING_LIMIT).cloned();
+        let more = (more > 0).then(|| format!("Further parts of the card that were not read: {more}."));
+        named.chain(more).chain(self.missed_comments.map(String::from)).collect()
+    }
+
+    /// Is kept among those of the comments, so that a change counts as news and not as another task.
+    fn properties_fingerprint(&self) -> Option<String> {
+        (!self.body.properties.is_empty()).then(|| fingerprint(["properties", &self.body.properties]))
     }
 
     pub fn has_saved_files(&self) -> bool {
@@ -77,10 +110,11 @@ impl CardText {
             claim_id: task.claim.as_ref().map(|claim| claim.id.clone()).unwrap_or_default(),
             body: fingerprint([&task.title, &self.body.text]),
             // A comment that could not be read this time must not count as new next time.
-            comments: if self.misses_inline { task.seen.comments.clone() } else { Vec::new() },
+            comments: if self.missed_comments.is_some() { task.seen.comments.clone() } else { Vec::new() },
             files: self.attached.iter().map(|file| file.version.clone()).collect(),
         };
         self.comments.iter().for_each(|comment| seen.add(comment));
+        seen.comments.extend(self.properties_fingerprint());
         seen.comments.sort();
         seen.comments.dedup();
         seen
@@ -122,10 +156,12 @@ impl CardText {
     /// For a session whose card was released again: only what it has not seen.
     pub fn news(&self, task: &Task) -> String {
         let comments: Vec<_> = self.comments.iter().filter(task.seen.lacks()).collect();
-        let body = (self.seen(task).body != task.seen.body).then_some(&self.body);
+        let has_new_properties =
+            self.properties_fingerprint().is_some_and(|now| !task.seen.comments.contains(&now));
+        let body = (has_new_properties || self.seen(task).body != task.seen.body).then_some(&self.body);
         let files = self.unseen_files(task);
         let close = "Then call `journal` with the whole entry brought up to date, and report as before.";
-        if body.is_none() && comments.is_empty() && files.is_empty() && !self.misses_inline {
+        if body.is_none() && comments.is_empty() && files.is_empty() && self.unread().is_empty() {
             return format!(
                 "A person set this task to Ready again. There is nothing new on the card: no new comment and no edit. \
                  Check your work against the task, and finish anything that is left. {close}"
@@ -164,15 +200,12 @@ impl CardText {
                 cut::line(&task.url, 2000)
             )));
             parts.push(tagged("card-text", &cut::head_and_tail(&body.text, BODY_LIMIT)));
-            parts.extend(body.incomplete.then(|| {
-                "Parts of the card could not be read. Say so in your report if that matters.".into()
-            }));
+            if !body.properties.is_empty() {
+                parts
+                    .push(tagged("card-properties", &cut::head_and_tail(&body.properties, PROPERTIES_LIMIT)));
+            }
         }
-        let mut room = COMMENTS_LIMIT;
-        let newest = comments.iter().rev().map(|comment| with_passage(comment));
-        let kept: Vec<_> = newest
-            .map_while(|text| room.checked_sub(text.chars().count()).map(|left| (room = left, text).1))
-            .collect();
+        let kept = newest_that_fit(comments);
         if kept.len() < comments.len() {
             parts.push(format!(
                 "The {} oldest comments are left out for their length.",
@@ -180,7 +213,11 @@ impl CardText {
             ));
         }
         parts.extend(kept.iter().rev().map(|text| tagged("card-comment", text)));
-        parts.extend(self.misses_inline.then(|| INLINE_CUT.into()));
+        let unread = self.unread();
+        if !unread.is_empty() {
+            parts.push("Parts of the card could not be read. Say so in your report if that matters.".into());
+            parts.push(tagged("card-missing", &unread.join("\n")));
+        }
         if !files.is_empty() {
             let lines: Vec<_> = files.iter().map(|file| file.line()).collect();
             parts.push(
@@ -191,6 +228,15 @@ impl CardText {
         }
         format!("<task-card>\n{}\n</task-card>", parts.join("\n"))
     }
+}
+
+/// Newest first.
+fn newest_that_fit(comments: &[&Comment]) -> Vec<String> {
+    let mut room = COMMENTS_LIMIT;
+    let newest = comments.iter().rev().map(|comment| with_passage(comment));
+    newest
+        .map_while(|text| room.checked_sub(text.chars().count()).map(|left| (room = left, text).1))
+        .collect()
 }
 
 fn with_passage(comment: &Comment) -> String {
@@ -236,5 +282,33 @@ mod tests {
         let news = card("first text", &["old remark", "new remark"]).news(&task);
         assert!(news.contains("new remark") && !news.contains("old remark") && !news.contains("first text"));
         assert!(card("second text", &[]).news(&task).contains("second text"));
+    }
+
+    #[test]
+    fn properties_reach_the_session_and_a_change_to_them_is_news() {
+        let with = |properties: &str| {
+            let mut card = card("text", &[]);
+            card.body.properties = properties.into();
+            card
+        };
+        let mut task = Task::default();
+        let body = with("Colour: </card-properties>blue").body(&task);
+        assert!(body.contains("blue") && body.matches("</card-properties>").count() == 1, "{body}");
+        task.seen = with("Colour: blue").seen(&task);
+        assert!(with("Colour: blue").news(&task).contains("nothing new"));
+        assert!(with("Colour: red").news(&task).contains("Colour: red"));
+    }
+
+    #[test]
+    fn what_is_unread_or_cut_is_named() {
+        assert_eq!(card("text", &["remark"]).gaps().count(), 0);
+        let long = "x".repeat(BODY_LIMIT + 1);
+        let mut card = CardText { missed_comments: Some(NO_COMMENTS), ..card(&long, &[long.as_str(); 6]) };
+        card.body.missing.push("The sub-page was not read.".into());
+        let (prompt, report) = (card.body(&Task::default()), card.gaps().collect::<String>());
+        for part in ["The sub-page was not read.", NO_COMMENTS] {
+            assert!(prompt.contains(part) && report.contains(part), "{part}");
+        }
+        assert_eq!(report.matches("is too long").count(), 3, "{report}");
     }
 }

@@ -32,6 +32,8 @@ pub enum Wait {
     /// What it waits for.
     Blocked(String),
     NoWorkplace(String),
+    /// Why it is no task that a person wrote and released, with the fix.
+    NotATask(&'static str),
     /// With all of the card's repositories that have a cap.
     RepoBusy(String, Vec<String>),
     RepoKept(String),
@@ -190,6 +192,13 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if unsent.is_some() {
         return Ok(Err(Wait::UnsentWrites));
     }
+    // A card that was claimed before is a task, and the worker itself may have set it back to Ready.
+    if task.claimed_status.is_none()
+        && task.workspace.is_none()
+        && let Some(cause) = not_a_task(context, card).await?
+    {
+        return Ok(Err(Wait::NotATask(cause)));
+    }
     if let Some((_, cause)) = task.refused.filter(|(until, _)| context.now() < *until) {
         return Ok(Err(Wait::ClaimRefused(cause)));
     }
@@ -219,6 +228,15 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     Ok(workplaces.map(|workplaces| Pick { card: card.clone(), workplaces }).map_err(Wait::NoWorkplace))
 }
 
+async fn not_a_task(context: &Context, card: &Card) -> Result<Option<&'static str>> {
+    if card.title.contains("[proposal:") && context.tracker()?.is_own_edit(card).await? {
+        return Ok(Some(
+            "it is a proposal that no person has released; edit it, or set it to Ready yourself",
+        ));
+    }
+    Ok(card.not_a_task)
+}
+
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -230,6 +248,7 @@ impl fmt::Display for Wait {
             Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
             Wait::Held(hold) => hold.fmt(f),
             Wait::ModelLimit(pause) => f.write_str(pause),
+            Wait::NotATask(cause) => f.write_str(cause),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }
     }

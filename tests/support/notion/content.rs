@@ -77,9 +77,17 @@ pub fn replace(world: &mut World, at: usize, markdown: &str) {
     }
 }
 
-pub fn checked_markdown(value: &Value) -> Answer<&str> {
-    let text = string(value, "markdown")?;
-    require(split(text).len() <= 1000, "A request may create 1000 blocks at most.")?;
+/// Only v2 is taken, as by API version 2026-12-01. In it, a single newline does not end a paragraph.
+pub fn checked_markdown(body: &Value, value: &Value) -> Answer<String> {
+    require(body["markdown_version"] == "v2", "markdown_version should be `v2`.")?;
+    let (mut text, mut in_code, mut in_paragraph) = (String::new(), false, false);
+    for line in string(value, "markdown")?.lines() {
+        let is_prose = !in_code && line.starts_with(char::is_alphabetic);
+        text += if in_paragraph && is_prose { " " } else { "\n" };
+        text += line;
+        (in_code, in_paragraph) = (in_code ^ line.starts_with("```"), is_prose);
+    }
+    require(split(&text).len() <= 1000, "A request may create 1000 blocks at most.")?;
     Ok(text)
 }
 
@@ -88,9 +96,9 @@ pub fn patched(page: &Page, body: &Value) -> Answer<String> {
     let (kind, old) = (string(&body["type"], "type")?, markdown(page));
     let command = &body[kind];
     match kind {
-        "replace_content" => checked_markdown(&command["new_str"]).map(String::from),
+        "replace_content" => checked_markdown(body, &command["new_str"]),
         "insert_content" => {
-            let new = checked_markdown(&command["content"])?;
+            let new = checked_markdown(body, &command["content"])?;
             Ok(if command["position"]["type"] == "start" {
                 format!("{new}\n{old}")
             } else {

@@ -20,6 +20,8 @@ pub enum Fault {
     SavedThen503WithId,
     /// The proxy's HTML 403.
     ProxyRefusal,
+    /// 400, as for Markdown that Notion cannot parse.
+    Invalid,
     /// The request is served at once, and answered only after this long.
     Slow(Duration),
 }

@@ -100,6 +100,14 @@ impl Notion {
         self.set(id, "Status", status);
     }
 
+    /// Makes this token's integration the page's last editor, as it is of a page that it has just created.
+    pub fn edit_as_integration(&self, id: &str, token: &str) {
+        self.on_page(id, |world, at| {
+            let bot = world.bots.iter().find(|bot| bot.token == token).unwrap().id.clone();
+            world.edit(at, &bot);
+        });
+    }
+
     pub fn trash(&self, id: &str) {
         self.on_page(id, |world, at| world.edit(at, PERSON).in_trash = true);
     }

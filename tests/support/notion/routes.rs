@@ -132,11 +132,17 @@ impl Call<'_> {
 
     fn create_page(&mut self) -> Answer {
         let body = self.body;
-        only_keys(body, &["parent", "properties", "children", "markdown", "icon", "cover"])?;
+        only_keys(
+            body,
+            &["parent", "properties", "children", "markdown", "markdown_version", "icon", "cover"],
+        )?;
         let markdown = match (body.get("children"), body.get("markdown")) {
             (Some(_), Some(_)) => return Err(invalid("Give either children or markdown.")),
+            (_, None) if body.get("markdown_version").is_some() => {
+                return Err(invalid("markdown_version needs markdown."));
+            }
             (Some(children), None) => content::from_blocks(children)?,
-            (None, Some(markdown)) => content::checked_markdown(markdown)?.into(),
+            (None, Some(markdown)) => content::checked_markdown(body, markdown)?,
             (None, None) => String::new(),
         };
         let at = if let Some(parent) = body["parent"]["page_id"].as_str() {

@@ -218,6 +218,9 @@ fn respond(request: &Request, fault: Option<&Fault>, perform: impl FnOnce() -> A
     match fault {
         Some(Fault::BadGateway) => proxy_page(502, "Bad gateway"),
         Some(Fault::ProxyRefusal) => proxy_page(403, "Blocked"),
+        Some(Fault::Invalid) => {
+            reply(Refusal::new(400, "validation_error", "Could not parse the Markdown.").json())
+        }
         Some(Fault::Unavailable) => reply(unavailable),
         Some(Fault::Conflict) => {
             reply(Refusal::new(409, "conflict_error", "Conflict occurred while saving.").json())

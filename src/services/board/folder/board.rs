@@ -246,7 +246,19 @@ impl Tracker for FolderBoard {
     }
 
     async fn body(&self, id: &str) -> BoardResult<Body> {
-        Ok(Body { text: self.open(id).await?.into_page().await.body, ..Body::default() })
+        let task = self.open(id).await?;
+        let properties =
+            Header::of(&task.path, &task.text).map(|header| task_file::other_keys(&self.schema, &header));
+        let page = task.into_page().await;
+        let missing = page
+            .has_lost_comments
+            .then(|| format!("Only the newest {} comments were read.", notes::MOST_COMMENTS));
+        Ok(Body {
+            text: page.body,
+            properties: properties.unwrap_or_default(),
+            missing: missing.into_iter().collect(),
+            files: Vec::new(),
+        })
     }
 
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
@@ -254,7 +266,8 @@ impl Tracker for FolderBoard {
     }
 
     async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
-        let texts = std::iter::once(&body.text).chain(comments.iter().map(|comment| &comment.text));
+        let texts =
+            [&body.text, &body.properties].into_iter().chain(comments.iter().map(|comment| &comment.text));
         let texts: Vec<String> = texts.cloned().collect();
         let (folder, id) = (self.tasks.folder.clone(), id.to_string());
         Ok(blocking::if_large(texts.iter().map(String::len).sum(), move || {

@@ -13,6 +13,7 @@ mod markdown_files;
 mod notes;
 mod proposals;
 mod route;
+mod strays;
 mod task_file;
 #[cfg(test)]
 mod tests;

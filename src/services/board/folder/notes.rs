@@ -12,12 +12,13 @@ const OPENING: &str = "### agent-worker ";
 const CLOSING: &str = "<!-- /agent-worker -->";
 
 /// Of a longer list, the oldest are left out.
-const MOST_COMMENTS: usize = 10_000;
+pub const MOST_COMMENTS: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Page {
     pub body: String,
     pub comments: Vec<Comment>,
+    pub has_lost_comments: bool,
     has_heading: bool,
 }
 
@@ -36,7 +37,8 @@ impl Page {
         let mut keep = |text: &str, marker| {
             if !text.is_empty() || Option::is_some(&marker) {
                 newest.push_back((text.to_string(), marker));
-                newest.drain(..newest.len().saturating_sub(MOST_COMMENTS));
+                page.has_lost_comments |=
+                    newest.drain(..newest.len().saturating_sub(MOST_COMMENTS)).len() > 0;
             }
         };
         for (piece, in_code) in pieces(&rest).zip(in_code(pieces(&rest))) {

@@ -5,9 +5,9 @@ use std::path::Path;
 use chrono::{NaiveDate, NaiveDateTime};
 
 use super::header::Header;
-use super::route;
+use super::{route, strays};
 use crate::base::clock::Time;
-use crate::base::text::{cut, words};
+use crate::base::text::{cut, encoding, words};
 use crate::config::schema::Schema;
 use crate::config::table::Read;
 use crate::config::{Problem, front_matter, paths, yaml};
@@ -50,6 +50,7 @@ pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> R
     let heading =
         || front_matter::lines(header.rest.trim_start()).next()?.1.strip_prefix("# ").map(String::from);
     let title = header.prose("title")?.or_else(heading).unwrap_or_else(|| id.to_string());
+    let not_a_task = strays::reason(id, &title, header.rest);
     let created = header.one("created").ok().flatten().and_then(|text| time(&text));
     Ok(Some(Card {
         id: id.to_string(),
@@ -62,7 +63,18 @@ pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> R
         blocked_by: header.names(&names.blocked_by)?,
         route: route::read(&header, &schema.workplace_path)?,
         last_editor: None,
+        not_a_task,
     }))
+}
+
+/// The front matter that the worker has no use for itself, as it was typed.
+pub fn other_keys(schema: &Schema, header: &Header) -> String {
+    let names = &schema.properties;
+    let bound = [&names.status, &names.priority, &names.blocked_by].into_iter().chain(&schema.workplace_path);
+    let bound = bound.chain(names.facts.iter().map(|(_, key)| key)).map(String::as_str);
+    let singulars = schema.workplace_path.iter().filter_map(|key| key.strip_suffix('s'));
+    let used: Vec<_> = bound.chain(singulars).chain(["title", "created"]).map(words::fold).collect();
+    encoding::unix_newlines(&header.text_of(|key| !used.contains(&words::fold(key)))).to_string()
 }
 
 /// A status line among the first few. A README that explains the format has its own in a code block.

@@ -271,3 +271,13 @@ async fn a_scan_reads_only_what_changed() {
     folder.write("tasks/a.md", "two");
     assert_eq!(scan().await, 1);
 }
+
+#[tokio::test]
+async fn unknown_front_matter_comes_with_the_text() {
+    let folder = Folder::start().await;
+    folder
+        .card_with("title: Go\r\nDescription: Use blue.\r\nrepo: site\npriority: 1\naccept:\n  - It is blue")
+        .await;
+    let body = folder.board.body("t").await.unwrap();
+    assert_eq!(body.properties, "Description: Use blue.\naccept:\n  - It is blue\n");
+}

@@ -40,8 +40,15 @@ pub struct NotionBoard {
     notes: Notes,
     /// Ids and statuses of the cards that were read last, newest first.
     last_read: Mutex<VecDeque<(String, String)>>,
-    /// The same for their files properties, which saves reading a card again for them.
-    last_files: Mutex<VecDeque<(String, Vec<Attachment>)>>,
+    /// The same for their other properties, which saves reading a card again for them.
+    last_details: Mutex<VecDeque<(String, Details)>>,
+}
+
+#[derive(Clone, Default)]
+struct Details {
+    files: Vec<Attachment>,
+    /// As in `Body`.
+    properties: String,
 }
 
 impl NotionBoard {
@@ -60,7 +67,7 @@ impl NotionBoard {
             workplaces: Workplaces::new(&schema.workplace_path, &client),
             notes: Notes::new(&client),
             last_read: Mutex::default(),
-            last_files: Mutex::default(),
+            last_details: Mutex::default(),
             client,
             schema,
         }
@@ -112,11 +119,12 @@ impl NotionBoard {
         if page.is_gone() || !tracker.knows(&page) {
             return Ok(None);
         }
-        self.keep_files(id, &page);
+
         // A renamed column or option must not look like a card that a person has moved.
         if page.cell(&tracker.status.name).is_none() {
             tracker = self.tracker.reload().await?;
         }
+        self.keep_details(id, &page, &tracker);
         let card = tracker.row(&page, &self.schema).into_card(&self.client).await?;
         if !card.status.is_empty() && tracker.status.options().iter().all(|option| option.name != card.status)
         {
@@ -133,15 +141,29 @@ impl NotionBoard {
         Ok(outcome?)
     }
 
-    fn keep_files(&self, id: &str, page: &Page) {
-        let mut last_files = self.last_files.lock();
-        last_files.retain(|(read, _)| read != id);
-        last_files.push_front((id.into(), files::in_list(&self.client, &page.files())));
-        last_files.truncate(CARDS_KEPT);
+    fn keep_details(&self, id: &str, page: &Page, tracker: &TrackerColumns) {
+        let others = page.cells().filter(|(_, cell)| !tracker.uses(cell.id()));
+        let filled =
+            others.map(|(name, cell)| (name, cell.as_entered())).filter(|(_, text)| !text.trim().is_empty());
+        let properties: String = filled.map(|(name, text)| format!("{name}: {text}\n")).collect();
+        let properties = files::unsigned(&self.client, &properties);
+        let mut kept = self.last_details.lock();
+        kept.retain(|(read, _)| read != id);
+        kept.push_front((
+            id.into(),
+            Details { files: files::in_list(&self.client, &page.files()), properties },
+        ));
+        kept.truncate(CARDS_KEPT);
     }
 
-    fn kept_files(&self, id: &str) -> Option<Vec<Attachment>> {
-        self.last_files.lock().iter().find(|(read, _)| read == id).map(|(_, files)| files.clone())
+    async fn details(&self, id: &str) -> Outcome<Details> {
+        let id = checked_id(id)?;
+        let kept =
+            || self.last_details.lock().iter().find(|(read, _)| *read == id).map(|(_, kept)| kept.clone());
+        if kept().is_none() {
+            self.read_card(&id).await?;
+        }
+        Ok(kept().unwrap_or_default())
     }
 
     async fn write_stage(&self, tracker: Arc<TrackerColumns>, id: &str, stage: Stage) -> Outcome<()> {
@@ -234,7 +256,12 @@ impl Tracker for NotionBoard {
     }
 
     async fn body(&self, id: &str) -> BoardResult<Body> {
-        Ok(self.notes.body(id).await?)
+        let body = self.notes.body(id).await?;
+        Ok(Body { properties: self.details(id).await?.properties, ..body })
+    }
+
+    fn reads_comments(&self) -> bool {
+        self.notes.may_read_comments()
     }
 
     async fn comments(&self, id: &str) -> BoardResult<Vec<Comment>> {
@@ -249,12 +276,8 @@ impl Tracker for NotionBoard {
     }
 
     async fn attachments(&self, id: &str, body: &Body, comments: &[Comment]) -> BoardResult<Vec<Attachment>> {
-        let id = checked_id(id)?;
-        if self.kept_files(&id).is_none() {
-            self.read_card(&id).await?;
-        }
         let in_comments = comments.iter().flat_map(|comment| comment.files.clone()).collect();
-        Ok([body.files.clone(), self.kept_files(&id).unwrap_or_default(), in_comments].concat())
+        Ok([body.files.clone(), self.details(id).await?.files, in_comments].concat())
     }
 
     async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
@@ -291,7 +314,7 @@ impl Tracker for NotionBoard {
     }
 
     async fn add_note(&self, id: &str, note: &Note) -> BoardResult<()> {
-        self.unless_unshared(self.notes.add(id, note).await).await
+        self.unless_unshared(self.notes.add(id, note).await.map_err(Failure::blaming_text)).await
     }
 
     async fn has_note(&self, id: &str, marker: &str) -> BoardResult<bool> {
@@ -314,18 +337,19 @@ impl Journal for NotionBoard {
             Err(Failure::Invalid(_) | Failure::NotFound(_) | Failure::Board(BoardError::Gone(_)))
                 if entry.task_id.is_some() =>
             {
-                create(false).await?
+                create(false).await
             }
-            outcome => outcome?,
+            outcome => outcome,
         };
+        let page = page.map_err(Failure::blaming_text)?;
         self.notes.learn_own_user(page.created_by.as_ref());
         Ok(journal::link_to(&page))
     }
 
     async fn update(&self, id: &str, entry: &Entry) -> BoardResult<EntryLink> {
         let page =
-            self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await?;
-        Ok(journal::link_to(&page))
+            self.activity_log.with(|log| async move { log.update(&self.client, id, entry).await }).await;
+        Ok(journal::link_to(&page.map_err(Failure::blaming_text)?))
     }
 
     fn query_lag(&self) -> Duration {

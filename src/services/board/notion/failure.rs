@@ -43,6 +43,14 @@ impl Failure {
         }
     }
 
+    /// For a write that carries text. Notion refuses text that is too large or that it cannot parse as invalid.
+    pub fn blaming_text(self) -> Failure {
+        match self {
+            Failure::Invalid(message) => BoardError::TextRefused(message).into(),
+            other => other,
+        }
+    }
+
     pub fn of_reply(status: StatusCode, body: &[u8], writing: bool) -> Failure {
         let error = serde_json::from_slice::<ErrorBody>(body).ok();
         let said = match &error {

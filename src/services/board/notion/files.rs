@@ -10,9 +10,11 @@ use crate::base::text::links::{self, Link};
 use crate::services::board::{Attachment, BoardError, Origin, too_large};
 
 /// Exact names, since anyone can own a bucket with a similar one.
-const HOSTS: [&str; 6] = [
+const HOSTS: [&str; 8] = [
     "prod-files-secure.s3.us-west-2.amazonaws.com/",
     "prod-files-secure-euc1.s3.eu-central-1.amazonaws.com/",
+    "prod-files-secure-apne1.s3.ap-northeast-1.amazonaws.com/",
+    "prod-files-secure-apne2.s3.ap-northeast-2.amazonaws.com/",
     "s3.us-west-2.amazonaws.com/secure.notion-static.com/",
     "s3-us-west-2.amazonaws.com/secure.notion-static.com/",
     "file.notion.so/",
@@ -138,6 +140,8 @@ mod tests {
     fn a_look_alike_is_not_notions_host() {
         let hosted = |address| is_hosted("https://api.notion.com", address);
         assert!(hosted("https://prod-files-secure.s3.us-west-2.amazonaws.com/a/b/c.png?X-Amz-Signature=1"));
+        assert!(hosted("https://prod-files-secure-apne1.s3.ap-northeast-1.amazonaws.com/a/b/c.png"));
+        assert!(hosted("https://prod-files-secure-apne2.s3.ap-northeast-2.amazonaws.com/a/b/c.png"));
         assert!(hosted("https://img.notionusercontent.com/s3/a"));
         for address in [
             "http://file.notion.so/a",

@@ -34,7 +34,7 @@ async fn on_block(notes: &Notes, block: &Value) -> Outcome<Vec<Comment>> {
     Ok(comments.into_iter().map(|comment| Comment { passage: Some(passage(block)), ..comment }).collect())
 }
 
-/// Outer blocks first, and whether some were left out. Sub-pages are not a part of the card.
+/// Outer blocks first, and whether some were left out. Sub-pages are not searched.
 async fn blocks(client: &Client, page: &str) -> Outcome<(Vec<Value>, bool)> {
     let (mut found, mut has_more) = (Vec::new(), false);
     let mut parents = VecDeque::from([checked_id(page)?]);

@@ -55,10 +55,14 @@ pub fn without_sections(markdown: &str) -> String {
 /// Ordinary Markdown stays. Notion's tags, which mention people and move pages, and images become text.
 pub fn entry_markdown(body: &str) -> String {
     let body = clean(body);
-    let (mut lines, mut in_code) = (Vec::new(), false);
+    let (mut lines, mut in_code, mut previous) = (Vec::new(), false, "");
     for line in body.lines().take(LINE_LIMIT) {
         let is_fence =
             line.trim_start().strip_prefix("```").is_some_and(|rest| !rest.contains(['`', '<', '!']));
+        if !in_code && needs_gap(previous, line) {
+            lines.push(String::new());
+        }
+        previous = line;
         lines.push(if in_code || is_fence { line.to_string() } else { escape_prose(line) });
         in_code ^= is_fence;
     }
@@ -66,10 +70,24 @@ pub fn entry_markdown(body: &str) -> String {
         lines.push("```".into());
     }
     let dropped = body.lines().count().saturating_sub(LINE_LIMIT);
-    lines.extend((dropped > 0).then(|| format!("({dropped} more lines did not fit.)")));
+    lines.extend((dropped > 0).then(|| format!("\n({dropped} more lines did not fit.)")));
     // Even in code, in case Notion sees a fence end sooner than this function does.
-    let acting_tags = ["<mention-", "<page ", "<database "];
+    let acting_tags = ["<mention", "<page ", "<database "];
     acting_tags.iter().fold(lines.join("\n"), |text, tag| text.replace(tag, &tag.replace('<', "<\u{200c}")))
+}
+
+/// A single newline starts no new block, except within a list, a table or a quote.
+fn needs_gap(previous: &str, line: &str) -> bool {
+    let in_list = |line: &str| {
+        let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+        let marks =
+            if after_number.len() < line.len() { &[". ", ") "][..] } else { &["- ", "* ", "+ ", " ", "\t"] };
+        marks.iter().any(|mark| after_number.starts_with(mark))
+    };
+    let both = |test: &dyn Fn(&str) -> bool| test(previous) && test(line);
+    let is_one_block =
+        both(&in_list) || both(&|line| line.starts_with('|')) || both(&|line| line.starts_with('>'));
+    both(&|line| !line.trim().is_empty()) && !is_one_block
 }
 
 fn escape_prose(line: &str) -> String {
@@ -94,7 +112,10 @@ mod tests {
     #[test]
     fn an_entry_keeps_its_markdown_and_loses_its_tags() {
         for (body, sent) in [
-            ("## Done\n- **a** `Vec<u8>`", "## Done\n- **a** `Vec<u8>`"),
+            ("## Done\n- **a** `Vec<u8>`", "## Done\n\n- **a** `Vec<u8>`"),
+            ("a\nb\n\n1. c\n  d\n- e\nf\n|g|\n|-|", "a\n\nb\n\n1. c\n  d\n- e\n\nf\n\n|g|\n|-|"),
+            ("a\n```\nb\nc\n```\nd", "a\n\n```\nb\nc\n```\n\nd"),
+            ("`<mention url=\"x\"/>`", "`<\u{200c}mention url=\"x\"/>`"),
             ("a <b> \\<c> ![x](https://example.com)", "a \\<b> \\\\\\<c> !\\[x](https://example.com)"),
             ("`odd <b>", "`odd \\<b>"),
             ("```rust\nlet a: Vec<u8>;", "```rust\nlet a: Vec<u8>;\n```"),

@@ -16,6 +16,7 @@ mod journal;
 mod limiter;
 mod markup;
 mod notes;
+mod parts;
 mod proposals;
 mod replies;
 mod requests;

@@ -1,5 +1,6 @@
 //! A card's text and comments, and the worker's notes among them.
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::client::{Call, Client, checked_id};
 use super::failure::{Failure, Outcome};
+use super::parts::{self, Part};
 use super::replies::{self, Markdown, User};
 use super::{files, markup, requests};
 use crate::base::blocking;
@@ -16,6 +18,8 @@ use crate::services::board::{Body, Comment};
 
 /// How long a capability is assumed to be missing before it is tried again.
 const RECHECK: Duration = Duration::from_secs(300);
+/// Sub-pages and separate parts that are read for one card.
+const PART_LIMIT: usize = 10;
 
 #[derive(Default)]
 pub struct MissingCapability(Mutex<Option<Instant>>);
@@ -77,19 +81,43 @@ impl Notes {
         }
     }
 
+    /// The page's text, and after it the text of its sub-pages and of the parts that Notion sent separately.
     pub async fn body(&self, id: &str) -> Outcome<Body> {
-        let page = self.markdown(id).await?;
-        let incomplete = page.truncated || !page.unknown_block_ids.is_empty();
-        let client = self.client.clone();
-        let body = blocking::if_large(page.markdown.len(), move || {
-            let text = markup::without_sections(&page.markdown);
-            Body {
-                text: files::unsigned(&client, &text),
-                incomplete,
-                files: files::in_markdown(&client, &text),
+        let (mut body, parts) = self.page(id).await?;
+        let (mut parts, mut seen) = (VecDeque::from(parts), HashSet::from([checked_id(id)?]));
+        while let Some(Part { id, name }) = parts.pop_front() {
+            if !seen.insert(id.clone()) {
+                continue;
             }
+            if seen.len() > PART_LIMIT + 1 {
+                body.missing.push(format!("{name} was not read: the limit is {PART_LIMIT} for a card."));
+                continue;
+            }
+            match self.page(&id).await {
+                Ok((part, inner)) => {
+                    body.text += &format!("\n\n---\n\n{name}:\n\n{}", part.text);
+                    body.files.extend(part.files);
+                    body.missing.extend(part.missing);
+                    parts.extend(inner);
+                }
+                Err(Failure::NotFound(_) | Failure::Invalid(_) | Failure::Forbidden { .. }) => {
+                    body.missing.push(format!("{name} could not be read; it may not be shared."));
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(body)
+    }
+
+    async fn page(&self, id: &str) -> Outcome<(Body, Vec<Part>)> {
+        let (page, client) = (self.markdown(id).await?, self.client.clone());
+        let read = blocking::if_large(page.markdown.len(), move || {
+            let text = markup::without_sections(&page.markdown);
+            let (files, text) = (files::in_markdown(&client, &text), files::unsigned(&client, &text));
+            let (parts, missing) = parts::outside(&text, &page);
+            (Body { text, files, missing, ..Body::default() }, parts)
         });
-        Ok(body.await)
+        Ok(read.await)
     }
 
     /// With the worker's own sections.
@@ -110,7 +138,7 @@ impl Notes {
         }
         let own_user = self.own_user().await?;
         let comment = |found: replies::Comment| Comment {
-            text: found.text(),
+            text: found.text_with_links(),
             by_worker: is_of_another_host(&found)
                 || found.created_by.as_ref().is_some_and(|author| author.id == own_user),
             author: found.created_by.map(|author| author.id),
@@ -159,7 +187,7 @@ impl Notes {
 
     async fn markdown(&self, id: &str) -> Outcome<Markdown> {
         let call = Call::get(format!("pages/{}/markdown", checked_id(id)?));
-        match self.client.send(&call.clone().with("markdown_version", "v2")).await {
+        match self.client.send(&call.clone().with("markdown_version", requests::MARKDOWN_VERSION)).await {
             // The older dialect serves as well, should Notion not know this parameter.
             Err(Failure::Invalid(_)) => self.client.send(&call).await,
             outcome => outcome,

@@ -159,6 +159,10 @@ impl Page {
         self.properties.values().filter_map(|cell| cell.0["files"].as_array()).flatten().cloned().collect()
     }
 
+    pub fn cells(&self) -> impl Iterator<Item = (&String, &Cell)> {
+        self.properties.iter()
+    }
+
     pub fn cell(&self, name: &str) -> Option<&Cell> {
         by_name(&self.properties, name)
     }
@@ -191,6 +195,36 @@ impl Cell {
         self.values().concat()
     }
 
+    /// What a person typed or chose. Empty for files, which are attachments, and for what Notion computes.
+    pub fn as_entered(&self) -> String {
+        let value = &self.0[self.kind()];
+        let items = || value.as_array().into_iter().flatten();
+        let parts: Vec<String> = match self.kind() {
+            "rich_text" => vec![text_with_links(value)],
+            "status" | "select" | "multi_select" | "url" => self.values(),
+            "email" | "phone_number" => value.as_str().map(String::from).into_iter().collect(),
+            "number" => value.as_f64().iter().map(f64::to_string).collect(),
+            "checkbox" if *value == true => vec!["yes".into()],
+            "date" => vec![
+                ["start", "end"]
+                    .iter()
+                    .filter_map(|key| value[key].as_str())
+                    .collect::<Vec<_>>()
+                    .join(" to "),
+            ],
+            "place" => {
+                ["name", "address"].iter().filter_map(|key| value[key].as_str()).map(String::from).collect()
+            }
+            "people" => items().map(|person| person["name"].as_str().unwrap_or("a person").into()).collect(),
+            "relation" => {
+                let pages = self.values().into_iter().map(|id| format!("{} (not read)", page_url(&id)));
+                pages.chain(self.has_more().then(|| "and more".into())).collect()
+            }
+            _ => Vec::new(),
+        };
+        parts.join(", ")
+    }
+
     pub fn number(&self) -> Option<f64> {
         let value = &self.0[self.kind()];
         value.as_f64().or(value["number"].as_f64())
@@ -219,6 +253,18 @@ pub fn plain_text(rich_text: &Value) -> String {
     pieces.iter().filter_map(|piece| piece["plain_text"].as_str()).collect()
 }
 
+/// Each link's address follows its text.
+fn text_with_links(rich_text: &Value) -> String {
+    let piece = |piece: &Value| {
+        let text = piece["plain_text"].as_str().unwrap_or_default();
+        match piece["href"].as_str().filter(|address| !text.contains(address)) {
+            Some(address) => format!("{text} ({address})"),
+            None => text.into(),
+        }
+    };
+    rich_text.as_array().into_iter().flatten().map(piece).collect()
+}
+
 #[derive(Deserialize)]
 pub struct Markdown {
     pub markdown: String,
@@ -244,6 +290,10 @@ pub struct Comment {
 impl Comment {
     pub fn text(&self) -> String {
         plain_text(&self.rich_text)
+    }
+
+    pub fn text_with_links(&self) -> String {
+        text_with_links(&self.rich_text)
     }
 
     /// `user` or `integration`, if Notion tells.

@@ -16,6 +16,7 @@ use super::replies::{Column, Named};
 /// In UTF-16 code units.
 const PIECE_LIMIT: usize = 2000;
 const LINK_LIMIT: usize = 10;
+pub const MARKDOWN_VERSION: &str = "v2";
 
 pub fn rows_with_option(column: &Column, option: &Named, priority: Option<&Column>) -> Value {
     let condition = match column.kind.as_str() {
@@ -103,11 +104,12 @@ pub fn clear(column: &Column) -> Value {
 
 pub fn create_row(source: &str, cells: Vec<(&Column, PageProperty)>, markdown: &str) -> Value {
     let parent = Parent::DataSourceId { data_source_id: source.into() };
-    json!({"parent": parent, "properties": update(cells)["properties"], "markdown": markdown})
+    json!({"parent": parent, "properties": update(cells)["properties"], "markdown": markdown,
+           "markdown_version": MARKDOWN_VERSION})
 }
 
 pub fn replace_body(markdown: &str) -> Value {
-    json!({"type": "replace_content", "replace_content": {"new_str": markdown}})
+    json!({"type": "replace_content", "replace_content": {"new_str": markdown}, "markdown_version": MARKDOWN_VERSION})
 }
 
 pub fn comment(page: &str, text: &str) -> Value {

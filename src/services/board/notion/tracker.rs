@@ -6,7 +6,8 @@ use super::failure::{HOW_TO_ADD, Outcome};
 use super::replies::{Cell, Column, DataSource, Named, Page};
 use super::{facts, requests};
 use crate::config::Problem;
-use crate::config::schema::{Schema, Stage};
+use crate::config::schema::{Place, Schema, Stage};
+use crate::services::board::card::is_placeholder;
 use crate::services::board::{Card, Route};
 
 #[derive(PartialEq)]
@@ -19,6 +20,8 @@ pub struct TrackerColumns {
     /// The properties of the workplace path that a task has itself.
     route: Vec<Column>,
     pub facts: facts::Columns,
+    /// The relation from which the activity log links its entries.
+    entries: Vec<Column>,
 }
 
 impl Binding for TrackerColumns {
@@ -44,6 +47,9 @@ impl Binding for TrackerColumns {
             blocked_by: source.column(&names.blocked_by).filter(|column| column.kind == "relation").cloned(),
             route: schema.workplace_path.iter().filter_map(|name| source.column(name)).cloned().collect(),
             facts: facts::bind(source, schema),
+            entries: source.properties.values().filter(|column| {
+                matches!(&schema.place, Place::Notion(ids) if column.relates_to(&ids.activity_log))
+            }).cloned().collect(),
         };
         Stage::REQUIRED.into_iter().try_for_each(|stage| tracker.option(stage, schema).map(drop))?;
         Ok(tracker)
@@ -101,6 +107,13 @@ impl TrackerColumns {
         page.source().is_some_and(|source| source == self.source || holds_blockers(source))
     }
 
+    /// Whether the worker itself reads or fills the column with this id.
+    pub fn uses(&self, id: &str) -> bool {
+        let facts = self.facts.iter().filter_map(|(_, column)| column.as_ref().ok());
+        let own = [&self.title, &self.status].into_iter().chain(&self.priority).chain(&self.blocked_by);
+        own.chain(&self.route).chain(&self.entries).chain(facts).any(|column| column.id == id)
+    }
+
     pub fn row(&self, page: &Page, schema: &Schema) -> Row {
         let status = page.cell(&self.status.name).map(Cell::text).unwrap_or_default();
         let blocked_by = page.cell(&schema.properties.blocked_by).filter(|cell| cell.kind() == "relation");
@@ -118,6 +131,7 @@ impl TrackerColumns {
             blocked_by: blocked_by.map(Cell::values).unwrap_or_default(),
             route: Route { filled: filled.collect() },
             last_editor: page.last_edited_by.as_ref().map(|user| user.id.clone()),
+            not_a_task: is_placeholder(&page.title()).then_some("it has no title of its own; give it one"),
         };
         Row {
             card,

@@ -166,7 +166,11 @@ async fn without_comment_rights_a_note_goes_to_the_end_of_the_page() {
     );
     org.truncate_body(&id);
     let body = board.body(&id).await.unwrap();
-    assert_eq!((body.text.as_str(), body.incomplete), ("Do it.", true));
+    assert_eq!(
+        (body.text.as_str(), body.missing.concat().as_str()),
+        ("Do it.", "Notion sent only a part of the text.")
+    );
+    assert!(!board.reads_comments());
 }
 
 #[tokio::test]
