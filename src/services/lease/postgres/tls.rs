@@ -112,7 +112,8 @@ impl ServerCertVerifier for Verifier {
             None => {}
             // The operator named this very certificate, so it needs no issuer and no name.
             Some(roots) if roots.certificates.iter().any(|trusted| trusted[..] == certificate[..]) => {
-                if fields(certificate)?.validity.not_after.to_unix_duration().as_secs() < now.as_secs() {
+                let expiry = fields(certificate)?.validity.not_after.to_unix_duration();
+                if expiry.as_secs() < now.as_secs() {
                     return Err(CertificateError::Expired.into());
                 }
             }
