@@ -3,6 +3,8 @@
 
 CLAUDE_CODE_VERSION=2.1.358
 MCP_SDK_VERSION=1.32.3
+GITEA_VERSION=1.25.5
+GITHUB_OPENAPI_VERSION=24.0.0
 
 # Names every missing tool at once, each with where to get it.
 require_tools() {
@@ -17,6 +19,7 @@ require_tools() {
       socat) echo "socat is missing: install it (Debian and Ubuntu: apt install socat); the sandbox tests need it" ;;
       chromedriver) echo "chromedriver is missing: install it and Chromium (Debian: apt install chromium chromium-driver); the dashboard's tests need them" ;;
       promtool) echo "promtool is missing: put it on PATH, from https://prometheus.io/download; it checks /metrics" ;;
+      gitea) echo "gitea is missing: put it on PATH, from https://about.gitea.com, or install micromamba, which fetches it; the forge tests need it" ;;
       npm) echo "npm is missing: install Node.js (Debian and Ubuntu: apt install npm); it fetches Claude Code" ;;
       *) echo "$tool is missing: install it with your system's package manager" ;;
     esac >&2
@@ -64,6 +67,33 @@ fetch_mcp_sdk() {
   mkdir -p .tools/mcp-sdk
   npm install --prefix .tools/mcp-sdk --ignore-scripts --no-audit --no-fund \
     --save-exact --loglevel=error "@modelcontextprotocol/sdk@$MCP_SDK_VERSION" >&2 || exit 1
+}
+
+# Keeps the one file that the GitHub stand-in reads; the package has 400 MB.
+fetch_github_openapi() {
+  local folder=$PWD/.tools/github-openapi
+  export GITHUB_OPENAPI=$folder/$GITHUB_OPENAPI_VERSION.json
+  [[ -f $GITHUB_OPENAPI ]] && return
+  require_tools npm || exit 1
+  echo "Getting GitHub's OpenAPI description $GITHUB_OPENAPI_VERSION from npm into .tools/github-openapi" >&2
+  mkdir -p "$folder/npm"
+  npm install --prefix "$folder/npm" --ignore-scripts --no-audit --no-fund \
+    --save-exact --loglevel=error "@octokit/openapi@$GITHUB_OPENAPI_VERSION" >&2 || exit 1
+  mv "$folder/npm/node_modules/@octokit/openapi/generated/api.github.com.json" "$GITHUB_OPENAPI"
+  rm -r "$folder/npm"
+}
+
+# Without micromamba, a gitea on PATH serves.
+fetch_gitea() {
+  local folder=$PWD/.tools/gitea
+  if ! compgen -G "$folder/conda-meta/gitea-$GITEA_VERSION-*" >/dev/null && command -v micromamba >/dev/null; then
+    echo "Getting Gitea $GITEA_VERSION from conda-forge into .tools/gitea" >&2
+    rm -rf "$folder"
+    micromamba create --yes --quiet --no-deps --prefix "$folder" --override-channels --channel conda-forge \
+      "gitea=$GITEA_VERSION" >&2 || exit 1
+  fi
+  export PATH="$folder/bin:$PATH"
+  require_tools gitea || exit 1
 }
 
 has_postgres() {

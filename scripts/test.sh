@@ -6,6 +6,8 @@ source scripts/prerequisites.sh
 
 prepare
 fetch_mcp_sdk
+fetch_github_openapi
+fetch_gitea
 install_test_tools
 fetch_promtool
 require_tools promtool

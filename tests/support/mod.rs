@@ -8,6 +8,8 @@ mod card;
 mod check;
 mod claude;
 mod files;
+pub mod gitea;
+pub mod github;
 mod hosts;
 mod jobs;
 mod model;

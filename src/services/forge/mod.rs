@@ -12,5 +12,14 @@ mod open;
 pub mod remote;
 mod wire;
 
+#[cfg(test)]
+#[path = "../../../tests/support/gitea.rs"]
+mod real_gitea;
+#[cfg(test)]
+#[path = "../../../tests/support/github/mod.rs"]
+mod stand_in;
+#[cfg(test)]
+mod tests;
+
 pub use interface::*;
 pub use open::open;

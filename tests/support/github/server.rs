@@ -1,0 +1,217 @@
+//! The HTTP side: the token, ETags, the quota and the switches.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, Uri};
+use axum::response::Response;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::openapi::{self, Checked, Operation};
+use super::project::Project;
+use super::routes;
+
+pub const TOKEN: &str = "made-up-github-token";
+
+#[derive(Default)]
+pub(super) struct Inner {
+    pub project: Project,
+    /// Another origin, as GitHub's logs have.
+    logs_url: String,
+    is_down: bool,
+    limited_for: Option<u64>,
+    /// Parts of paths that get a 403.
+    forbidden: Vec<String>,
+    old_name: Option<String>,
+    requests: Vec<String>,
+    billed: usize,
+    violations: Vec<String>,
+}
+
+type Shared = Arc<Mutex<Inner>>;
+
+pub struct GitHub {
+    url: String,
+    inner: Shared,
+    _stop: oneshot::Sender<()>,
+}
+
+impl GitHub {
+    /// The project is named by the last two parts of the path, as in `acme/site` for `…/acme/site.git`.
+    pub fn start(bare: &Path) -> GitHub {
+        openapi::load();
+        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let [url, logs_url] = listeners.each_ref().map(|own| format!("http://{}", own.local_addr().unwrap()));
+        let (owner, name) = (bare.parent().unwrap().file_name().unwrap(), bare.file_stem().unwrap());
+        let name = format!("{}/{}", owner.display(), name.display());
+        let project = Project { bare: bare.into(), name, ..Project::default() };
+        let inner = Arc::new(Mutex::new(Inner { project, logs_url, ..Inner::default() }));
+        let app = axum::Router::new().fallback(serve).with_state(inner.clone());
+        let (stop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+                for listener in listeners {
+                    listener.set_nonblocking(true).unwrap();
+                    let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+                    tokio::spawn(axum::serve(listener, app.clone()).into_future());
+                }
+                stopped.await.ok();
+            });
+        });
+        GitHub { url, inner, _stop: stop }
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For `World::configure_org`.
+    pub fn settings(&self) -> String {
+        format!("forge: {{kind: github, url: '{}', poll: 200ms}}", self.url)
+    }
+
+    /// `owner/name`.
+    pub fn project(&self) -> String {
+        self.lock().project.name.clone()
+    }
+
+    /// While it is down, every request gets a 503.
+    pub fn set_down(&self, is_down: bool) {
+        self.lock().is_down = is_down;
+    }
+
+    /// Until it is `None` again, every request gets a 403 that asks to wait this many seconds.
+    pub fn set_limited(&self, seconds: Option<u64>) {
+        self.lock().limited_for = seconds;
+    }
+
+    /// Refuses every path that holds `part`. A fine-grained token is refused `/check-runs`.
+    pub fn forbid(&self, part: &str) {
+        self.lock().forbidden.push(part.into());
+    }
+
+    /// Requests for the old name are redirected.
+    pub fn rename(&self, name: &str) {
+        let mut inner = self.lock();
+        inner.old_name = Some(std::mem::replace(&mut inner.project.name, name.into()));
+    }
+
+    /// Each as `GET /repos/acme/site/pulls/1`.
+    pub fn requests(&self) -> Vec<String> {
+        self.lock().requests.clone()
+    }
+
+    /// The requests that count against the quota: all but those answered with 304.
+    pub fn billed(&self) -> usize {
+        self.lock().billed
+    }
+}
+
+impl Drop for GitHub {
+    fn drop(&mut self) {
+        let violations = self.lock().violations.join("\n");
+        if std::thread::panicking() {
+            eprintln!("{violations}");
+        } else {
+            assert!(violations.is_empty(), "GitHub would not have taken this:\n{violations}");
+        }
+    }
+}
+
+fn respond(status: u16, headers: &[(&str, &str)], body: impl Into<Body>) -> Response {
+    let start = Response::builder().status(status);
+    headers
+        .iter()
+        .fold(start, |answer, (name, value)| answer.header(*name, *value))
+        .body(body.into())
+        .unwrap()
+}
+
+fn refuse(status: u16, headers: &[(&str, &str)], message: &str) -> Response {
+    respond(status, headers, json!({"message": message}).to_string())
+}
+
+async fn serve(
+    State(inner): State<Shared>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let mut inner = inner.lock().unwrap_or_else(PoisonError::into_inner);
+    let answer = inner.answer(&method, &uri, &headers, &body).unwrap_or_else(|violation| {
+        inner.violations.push(format!("{method} {uri}: {violation}"));
+        refuse(400, &[], &violation)
+    });
+    if let Some(path) = uri.path().strip_prefix("/api/v3") {
+        inner.requests.push(format!("{method} {path}"));
+        inner.billed += usize::from(answer.status() != 304);
+    }
+    answer
+}
+
+impl Inner {
+    fn answer(&mut self, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Checked<Response> {
+        let header = |name: &str| headers.get(name).map(|value| value.to_str().unwrap());
+        if let Some(job) = self.project.jobs.iter().find(|job| uri.path() == format!("/logs/{}", job.id)) {
+            return match header("authorization") {
+                Some(_) => Err("the token went to another host".into()),
+                None => Ok(respond(200, &[], job.log.clone())),
+            };
+        }
+        let path = uri.path().strip_prefix("/api/v3").ok_or("the path is outside the API")?;
+        if header("user-agent").is_none() || header("x-github-api-version") != Some("2022-11-28") {
+            return Err("User-Agent or X-GitHub-Api-Version is missing".into());
+        }
+        let operation = Operation::find(method.as_str(), path)?;
+        let query =
+            url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+        operation.check_request(&query, &body)?;
+        if let Some(refusal) = self.refusal(method, uri, header("authorization")) {
+            return Ok(refusal);
+        }
+        let answer = routes::answer(&mut self.project, &operation, &query, &body);
+        let (status, body) = answer.ok_or("the stand-in lacks this operation")?;
+        // Any operation can give 404, but not each says so.
+        let body = if status == 404 { body } else { operation.answer(status, body)? }.to_string();
+        let etag = format!("W/\"{:x}\"", BuildHasherDefault::<DefaultHasher>::new().hash_one(&body));
+        Ok(match status {
+            302 => {
+                let log = format!("{}/logs/{}", self.logs_url, operation.values["job_id"]);
+                respond(302, &[("location", &log)], "")
+            }
+            200 if method == Method::GET && header("if-none-match") == Some(&etag) => respond(304, &[], ""),
+            200 if method == Method::GET => respond(200, &[("etag", &etag)], body),
+            _ => respond(status, &[], body),
+        })
+    }
+
+    fn refusal(&self, method: &Method, uri: &Uri, authorization: Option<&str>) -> Option<Response> {
+        let old_name = self.old_name.as_ref().filter(|old| uri.path().contains(&format!("/repos/{old}/")));
+        Some(if self.is_down {
+            refuse(503, &[], "Service Unavailable")
+        } else if authorization != Some(&format!("Bearer {TOKEN}")) {
+            refuse(401, &[], "Bad credentials")
+        } else if let Some(seconds) = self.limited_for {
+            refuse(403, &[("retry-after", &seconds.to_string())], "You have exceeded a secondary rate limit")
+        } else if self.forbidden.iter().any(|part| uri.path().contains(part)) {
+            refuse(
+                403,
+                &[("x-ratelimit-remaining", "4000")],
+                "Resource not accessible by personal access token",
+            )
+        } else {
+            let location = uri.to_string().replacen(old_name?, &self.project.name, 1);
+            refuse(
+                if method == Method::GET { 301 } else { 307 },
+                &[("location", &location)],
+                "Moved Permanently",
+            )
+        })
+    }
+}
