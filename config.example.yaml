@@ -7,6 +7,7 @@ constellation_root: ~/agents       # holds <org>/agent-context and <org>/<repo>
 orgs:
   - name: acme
     # notion_token_env: NOTION_TOKEN
+    # forge: {kind: github, token_env: FORGE_TOKEN, poll: 2m}   # e.g.; see docs/guide/forges.md
     # env_file: acme.env           # e.g.; variables that only this org's runs get
     # tasks: {model: opus}         # e.g.; overrides `tasks` below for this org
     repos:

@@ -408,3 +408,31 @@ fn faults_of_jobs() {
         assert_has(&only(complaints(&world)), expected);
     }
 }
+
+#[test]
+fn the_forges_token_and_its_rights_are_checked() {
+    let mut world = healthy(Board::Folder);
+    let project = gitea::Project::of(&world.site.path);
+    world.configure_org("acme", &project.settings());
+    assert_has(&only(complaints(&world)), &["fail forge", "FORGE_TOKEN is not set"]);
+
+    world.set_env("FORGE_TOKEN", "a-wrong-token");
+    assert_has(&only(complaints(&world)), &["fail forge", "401", "a valid token in FORGE_TOKEN"]);
+    world.set_env("FORGE_TOKEN", project.token_of(gitea::OUTSIDER));
+    assert_has(&only(complaints(&world)), &["fail forge site", "outsider"]);
+    world.set_env("FORGE_TOKEN", project.token());
+    assert_eq!(complaints(&world), [""; 0]);
+}
+
+#[test]
+fn a_token_that_cannot_read_ci_is_a_warning() {
+    let mut world = healthy(Board::Folder);
+    let github = github::GitHub::start(&world.site.remote);
+    world.configure_org("acme", &github.settings()).set_env("FORGE_TOKEN", github::TOKEN);
+    github.forbid("/check-runs");
+    assert_eq!(complaints(&world), [""; 0]);
+
+    github.forbid("/actions/");
+    assert_has(&only(complaints(&world)), &["warn forge site", "actions/runs gave 403"]);
+    assert!(github.requests().iter().all(|request| request.starts_with("GET ")));
+}

@@ -207,3 +207,18 @@ fn a_further_orgs_token_is_saved_only_once_the_config_withholds_it_from_the_othe
     assert_eq!(read_file(&env_file(&world)), format!("MINE=1\nBETA_NOTION_TOKEN={}\n", beta.token));
     assert_eq!(env_file(&world).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn the_forge_is_proposed_as_a_comment_that_works_once_it_is_uncommented() {
+    let mut world = newcomer(Board::Folder);
+    let project = gitea::Project::of(&Repo::create(world.path("shop"), world.path("shop.git")).path);
+
+    init(&world, &format!("-y --jobs no --org acme --repo {}", project.push_url()), &[]).exits(0);
+
+    let written = read_file(&world.config_file());
+    assert_has(&written, &["# forge: {kind: gitea, url: ", project.url()]);
+    assert_lacks(&written, &[project.token_of(gitea::WORKER)]);
+    write_file(&world.config_file(), written.replace("# forge:", "forge:"));
+    world.set_env("FORGE_TOKEN", project.token());
+    world.run(&["doctor"]).exits(0).says(&[&format!("worker can write to {}", project.name)]);
+}

@@ -15,6 +15,21 @@ fn split(remote: &str) -> Option<(Option<String>, String)> {
     })
 }
 
+pub fn host(remote: &str) -> Option<String> {
+    split(remote)?.0
+}
+
+/// The likely web address of its forge.
+pub fn site(remote: &str) -> Option<String> {
+    match Url::parse(remote.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => {
+            let above_project = url.path().trim_end_matches('/').rsplitn(3, '/').nth(2)?;
+            Some(format!("{}{above_project}", url.origin().ascii_serialization()))
+        }
+        _ => Some(format!("https://{}", host(remote)?)),
+    }
+}
+
 /// The last two parts of the path. The host is not compared, since ssh often goes by another name.
 pub fn project(remote: &str) -> Option<String> {
     let (_, path) = split(remote)?;

@@ -37,7 +37,7 @@ pub mod work_list;
 mod workplace;
 mod worktree;
 
-pub use checkouts::{checkouts, clone};
+pub use checkouts::{Origin, checkouts, clone, origin};
 pub use fast_forward::fast_forward;
 pub use files::{Listing, same as same_file};
 pub use inspect::inspect;

@@ -6,6 +6,7 @@ mod claim;
 mod claude;
 mod commands;
 mod dashboard;
+mod forge;
 mod jobs;
 mod machine;
 mod org;

@@ -22,6 +22,7 @@ pub async fn check(config: &Config, org: &Org) -> Vec<Finding> {
             findings.extend(claude::diverting_variables(&vars));
             let wanted = board(config, org, &mut findings).await;
             findings.extend(repositories::check(config, org, wanted).await);
+            findings.extend(super::forge::check(config, org).await);
         }
     }
     findings.into_iter().map(|finding| Finding { org: Some(org.name.clone()), ..finding }).collect()

@@ -7,6 +7,7 @@ mod budget;
 mod config_file;
 mod first_mirror;
 mod folder_board;
+mod forge;
 mod infer;
 mod new_databases;
 mod nightly_jobs;

@@ -19,6 +19,7 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     let sample = board.new_folder.map(|tracker| folder_board::add_sample(&setup, &tracker)).transpose()?;
     trust::propose(&mut setup, options).await?;
     super::budget::choose(&mut setup, options).await?;
+    super::forge::propose(&mut setup).await;
     if !config_file::save(&setup)? {
         return Ok(Code::Failed);
     }
