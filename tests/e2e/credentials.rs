@@ -172,3 +172,23 @@ fn globs_allow_and_deny_a_servers_tools() {
         world.model.last_request().tool_results().iter().map(|text| text.contains("served gladly")).collect();
     assert_eq!(served[..3], [true, false, false]);
 }
+
+#[test]
+fn the_forges_token_reaches_no_session_under_any_name() {
+    const TOKEN: &str = "made-up-token-of-a-forge";
+    let mut world = world_that_records_variables(Board::Folder);
+    let github = github::GitHub::start(&world.site.remote);
+    world
+        .configure_org("acme", &github.settings())
+        .configure_org("acme", "forge: {token_env: GH_TOKEN}")
+        .set_env("GH_TOKEN", TOKEN)
+        .set_env("A_COPY", TOKEN)
+        .configure("tasks: {setup: [sh, -c, 'env > setup.env'], check: [sh, -c, 'env > check.env']}");
+
+    world.once().exits(0);
+
+    for file in ["session.env", "setup.env", "check.env"] {
+        assert_lacks(&recorded(&world, file), &[TOKEN]);
+    }
+    assert_eq!(github.requests(), [""; 0], "a forge that nothing uses must get no request");
+}

@@ -13,8 +13,11 @@ use crate::base::text::{secrets, words};
 use crate::config::forge::ForgeKind;
 use crate::config::{Config, Org, Problem};
 
-/// By org, with a hash of the address and the token. An adapter's cache saves quota, so it outlives a reload.
-static OPENED: Mutex<BTreeMap<String, (String, Arc<dyn Forge>)>> = Mutex::new(BTreeMap::new());
+/// An adapter, after a hash of its address and its token.
+type Opened = (String, Arc<dyn Forge>);
+
+/// By org. An adapter's cache saves quota, so it outlives a reload.
+static OPENED: Mutex<BTreeMap<String, Opened>> = Mutex::new(BTreeMap::new());
 
 /// `None` if the org has no `forge`. Makes no request.
 pub fn open(config: &Config, org: &Org) -> Result<Option<Arc<dyn Forge>>, Problem> {
