@@ -29,6 +29,7 @@ impl Worker {
             Command::Stop { org, kind, subject, stop } => {
                 self.take_stop(&mut command, &org, kind, subject, stop)
             }
+            Command::Send { org, task } => self.take_send(&mut command, &org, task),
             _ if self.stop_signals > 0 => {
                 command.reply.is_stopping = true;
                 Err(anyhow::anyhow!(super::control::STOPPING))
@@ -87,6 +88,16 @@ impl Worker {
         }
         self.job_queue.queue(job, &orgs, Instant::now(), false, None);
         orgs.into_iter().for_each(|org| command.add(Candidate::Job { org, name: job.name.clone() }));
+        Ok(())
+    }
+
+    fn take_send(&mut self, command: &mut PendingCommand, org: &str, task: String) -> Result<()> {
+        let context = self.settings.context(org)?.clone();
+        let started =
+            Started { candidate: Candidate::Steer(context.org().name.clone()), key: None, due_job: None };
+        command.running.insert(
+            self.spawn(started, async move { steer::send_writes(&context, &task).await.map(|()| None) }),
+        );
         Ok(())
     }
 

@@ -31,6 +31,8 @@ pub enum Command {
     Wake,
     /// Ends the live run of a task or a job, and a task's claim.
     Stop { org: String, kind: Kind, subject: String, stop: Stop },
+    /// Sends a card's writes that another process has queued.
+    Send { org: String, task: String },
     /// One turn of an agent.
     Chat {
         name: String,

@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{After, Change, Check, CheckResult, Ending, Health, Provider, Stop, Totals, WorkResult};
+use super::{
+    After, Change, Check, CheckResult, Ending, Health, Provider, PullRequest, Stop, Totals, WorkResult,
+};
 use crate::base::clock::{self, Time};
 use crate::base::text::words;
 
@@ -104,6 +106,8 @@ pub struct Run {
     pub result: Option<WorkResult>,
     /// The `model` setting that it ran with.
     pub asked_model: Option<String>,
+    /// Those that `publish` opened or updated for its work.
+    pub pull_requests: Vec<PullRequest>,
     pub actions: Vec<String>,
     pub denials: Vec<Denial>,
     /// `None` when they could not be listed.

@@ -29,6 +29,7 @@ pub fn brief(run: &Run) -> Value {
         "denied": run.denials.len(),
         "check": run.check,
         "after": run.after,
+        "pull_requests": Vec::from_iter(run.pull_requests.iter().map(|pull| json!({"repo": pull.repo, "number": pull.number, "url": pull.url}))),
         "cost_usd": run.cost_usd(),
         "memory": run.memory,
         "turns": run.turns,

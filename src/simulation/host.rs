@@ -16,8 +16,8 @@ use crate::model::{Change, Health, Workspace};
 use crate::services::memory::index::Document;
 use crate::services::memory::interface::Memory;
 use crate::services::memory::{Query, Recalled};
-use crate::services::workspace::PrepareError;
 use crate::services::workspace::interface::Workspaces;
+use crate::services::workspace::{PrepareError, Update};
 
 impl ProcessTable for Outside {
     fn marked(&self, run_id: &str) -> Vec<Pid> {
@@ -43,6 +43,7 @@ impl Workspaces for Outside {
     async fn prepare(
         &self,
         workspace: &mut Workspace,
+        _: Option<&Update>,
         _: &Org,
         _: &Vars,
         _: Duration,
@@ -72,6 +73,17 @@ impl Workspaces for Outside {
 
     async fn commits_by_session(&self, _: &Workspace, _: &str, _: &Vars) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    async fn conflicts_with_base(
+        &self,
+        _: &Workspace,
+        _: &str,
+        _: &str,
+        _: &str,
+        _: &Vars,
+    ) -> Result<Option<String>> {
+        Ok(None)
     }
 
     async fn changes(&self, _: &Workspace, _: &Vars, _: &Path) -> Result<Vec<Change>> {

@@ -20,6 +20,7 @@ pub mod sessions;
 pub mod space;
 pub mod tally;
 pub mod tasks;
+pub mod unmerged;
 pub mod watched;
 
 pub use damage::Damaged;

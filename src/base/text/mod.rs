@@ -4,6 +4,7 @@ pub mod cut;
 pub mod encoding;
 pub mod fence;
 pub mod file;
+pub mod forge_text;
 pub mod json;
 pub mod links;
 pub mod patch_secrets;

@@ -9,6 +9,7 @@ use crate::model::{Kind, Outcome, Run};
 use crate::store::Db;
 use crate::store::holder::State;
 use crate::store::tally::{self, ResultGroup, Tally};
+use crate::store::unmerged::Unmerged;
 use crate::work::job::results::ALERT_SCOPE;
 
 const MOST_RESULTS: usize = 100;
@@ -21,6 +22,7 @@ pub struct Digest {
     pub attention_total: usize,
     pub review: Results,
     pub failed: Results,
+    pub not_merged: Vec<Unmerged>,
     pub running: usize,
     pub queued: usize,
     /// Why orgs with queued tasks cannot start one, other than having no free slot.
@@ -57,7 +59,7 @@ impl Ended {
 }
 
 pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
-    let Overview { at, worker, mut attention, attention_total, running, orgs, .. } = overview;
+    let Overview { at, worker, mut attention, attention_total, running, orgs, not_merged, .. } = overview;
     let failed = results(db, ResultGroup::Failed, since)?;
     // A failed run also has an alert; list it only once.
     let is_listed = |request: &mut OpenRequest| {
@@ -77,6 +79,7 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         attention_total,
         review: results(db, ResultGroup::Review, since)?,
         failed,
+        not_merged,
         running: if worker.state == State::Down { 0 } else { running.len() },
         queued: orgs.iter().map(|org| org.queue.total).sum(),
         held,

@@ -15,7 +15,7 @@ use crate::services::runner::claude::activity;
 use crate::store::folder::StateFolder;
 use crate::store::holder::{self, State};
 use crate::store::tally::Tally;
-use crate::store::{Db, Store, outbox, requests, runs};
+use crate::store::{Db, Store, outbox, requests, runs, unmerged};
 use crate::work::job::{self, listing};
 use crate::work::task::backlog;
 use crate::work::tools;
@@ -49,6 +49,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
                 .take(MOST_REQUESTS)
                 .map(|open| open_request(db, open))
                 .collect::<Result<_>>()?,
+            not_merged: unmerged::all(db)?,
             orgs,
             jobs,
             job_problems: set.problems.iter().map(ToString::to_string).collect(),

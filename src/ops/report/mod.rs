@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod cost;
+pub mod current_patch;
 pub mod digest;
 mod gather;
 pub mod plan;

@@ -8,6 +8,7 @@ use crate::run::admission::budget::Meter;
 use crate::run::admission::pause::Pause;
 use crate::store::holder::Holder;
 use crate::store::tally::Tally;
+use crate::store::unmerged::Unmerged;
 use crate::work::job::listing::Listed;
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub struct Overview {
     /// Open requests: questions and approvals, then alerts. Each kind oldest first.
     pub attention: Vec<OpenRequest>,
     pub attention_total: usize,
+    /// Done cards whose work is in no branch, newest first.
+    pub not_merged: Vec<Unmerged>,
     pub orgs: Vec<OrgState>,
     /// The due ones first, then by their next time.
     pub jobs: Vec<Listed>,

@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use crate::base::clock::Time;
 use crate::base::text::cut;
-use crate::model::{Health, HealthState, Kind, Outcome, Request, RequestKind, Run};
+use crate::model::{AfterState, Health, HealthState, Kind, Outcome, Request, RequestKind, Run};
 use crate::run::admission::holds;
 use crate::store::{Db, requests};
 
 /// The alert expires, since the worker does not watch a card that it has handed back.
 const FAILURE_ALERT_LIFE: Duration = Duration::from_secs(3 * 86_400);
 
-/// Opens an alert for a failed task or agent turn. Its next run clears the alert.
+/// Opens an alert for a failed task, `after` command or agent turn. Its next run clears the alert.
 pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     let is_over = matches!(run.outcome, Some(Outcome::Done | Outcome::Waiting | Outcome::Failed));
     // A job's alert comes with its result, which also covers failures without a run.
@@ -23,13 +23,16 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
     requests::set_alerts(db, &scope, None, &[], now)?;
     let has_hold = || anyhow::Ok(holds::all(db)?.iter().any(|hold| hold.run_id.as_ref() == Some(&run.id)));
-    if run.outcome == Some(Outcome::Failed) && !has_hold()? {
-        let reason = cut::line(run.reason.as_deref().unwrap_or_default(), 400);
+    let failed_after = run.after.as_ref().filter(|after| after.state == AfterState::Failed);
+    if failed_after.is_some() || (run.outcome == Some(Outcome::Failed) && !has_hold()?) {
+        let (how, reason) =
+            failed_after.map_or(("failed", &run.reason), |after| ("needs you", &after.message));
+        let reason = cut::line(reason.as_deref().unwrap_or_default(), 400);
         let alert = Request {
             scope,
             key: "failed".into(),
             title: format!(
-                "{}: the {} \"{}\" failed: {reason}",
+                "{}: the {} \"{}\" {how}: {reason}",
                 run.org,
                 run.kind.name(),
                 cut::line(&run.title, 120)
@@ -39,6 +42,11 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
         requests::insert(db, alert)?;
     }
     Ok(())
+}
+
+/// A person has finished by hand what the run or its `after` command could not.
+pub fn clear_of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
+    requests::set_alerts(db, &format!("{}:{}/{}", run.kind.name(), run.org, run.subject), None, &[], now)
 }
 
 /// Memory that was never set up raises no alert.

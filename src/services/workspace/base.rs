@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use super::git::{self, Git, GitDirs};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(20);
-const FETCH_LIMIT: Duration = Duration::from_secs(120);
+pub const FETCH_LIMIT: Duration = Duration::from_secs(120);
+pub const FETCH: [&str; 6] =
+    ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap="];
 /// A remote that failed is left alone for ten times as long as the failure took, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
@@ -127,25 +129,17 @@ impl Remote<'_> {
     /// Just the branch if the remote has it. A tag or a commit needs everything.
     async fn fetch(&self, branch: Option<&str>) -> Result<(), String> {
         let name = self.name;
-        let fetch = [
-            "fetch",
-            "--quiet",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            "--no-prune",
-            "--refmap=",
-        ];
         let refspec = |branch| format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
         if let Some(branch) = branch {
             match self
-                .call(&[&fetch[..], &["--no-tags", "--", name, &refspec(branch)]].concat(), FETCH_LIMIT)
+                .call(&[&FETCH[..], &["--no-tags", "--", name, &refspec(branch)]].concat(), FETCH_LIMIT)
                 .await
             {
                 Err(why) if why.contains("couldn't find remote ref") || why.contains("invalid refspec") => {}
                 result => return result.map(drop),
             }
         }
-        self.call(&[&fetch[..], &["--", name, &refspec("*")]].concat(), FETCH_LIMIT).await.map(drop)
+        self.call(&[&FETCH[..], &["--", name, &refspec("*")]].concat(), FETCH_LIMIT).await.map(drop)
     }
 
     async fn call(&self, args: &[&str], limit: Duration) -> Result<String, String> {

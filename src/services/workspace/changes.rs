@@ -50,7 +50,8 @@ impl Workspace {
             );
             let prefix = self.prefix(tree);
             let git = tree.git(vars);
-            let mut parts = vec![Part { git, start: record.start, prefix, hidden: record.copied }];
+            let start = super::task_branch::start_now(&git, &record).await?;
+            let mut parts = vec![Part { git, start, prefix, hidden: record.copied }];
             while let Some(part) = parts.pop() {
                 changes.extend(part.write(&folder, patch.as_file()).await?);
                 if tree.branch.is_some() {

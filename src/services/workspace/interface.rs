@@ -7,7 +7,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::PrepareError;
+use super::{PrepareError, Update};
 use crate::base::process::Vars;
 use crate::config::Org;
 use crate::model::{Change, Workspace};
@@ -23,6 +23,7 @@ pub trait Workspaces: Send + Sync {
     async fn prepare(
         &self,
         workspace: &mut Workspace,
+        update: Option<&Update>,
         org: &Org,
         vars: &Vars,
         limit: Duration,
@@ -59,6 +60,16 @@ pub trait Workspaces: Send + Sync {
     ) -> Result<Vec<String>>;
 
     async fn changes(&self, workspace: &Workspace, vars: &Vars, patch: &Path) -> Result<Vec<Change>>;
+
+    /// The base's commit, if the pushed `head` of the task's branch conflicts with it.
+    async fn conflicts_with_base(
+        &self,
+        workspace: &Workspace,
+        repo: &str,
+        base_branch: &str,
+        head: &str,
+        vars: &Vars,
+    ) -> Result<Option<String>>;
 }
 
 pub struct GitWorkspaces;
@@ -72,12 +83,13 @@ impl Workspaces for GitWorkspaces {
     async fn prepare(
         &self,
         workspace: &mut Workspace,
+        update: Option<&Update>,
         org: &Org,
         vars: &Vars,
         limit: Duration,
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
-        workspace.prepare(org, vars, limit, stop).await
+        workspace.prepare_with(update, org, vars, limit, stop).await
     }
 
     async fn probe(
@@ -120,5 +132,17 @@ impl Workspaces for GitWorkspaces {
 
     async fn changes(&self, workspace: &Workspace, vars: &Vars, patch: &Path) -> Result<Vec<Change>> {
         workspace.changes(vars, patch).await
+    }
+
+    async fn conflicts_with_base(
+        &self,
+        workspace: &Workspace,
+        repo: &str,
+        base_branch: &str,
+        head: &str,
+        vars: &Vars,
+    ) -> Result<Option<String>> {
+        let Some(tree) = workspace.trees.iter().find(|tree| tree.repo == repo) else { return Ok(None) };
+        super::sharing::conflicting_base(tree, base_branch, head, vars).await
     }
 }

@@ -10,6 +10,7 @@ use super::git::Git;
 use super::made::Maker;
 use super::record::{self, Progress, Record};
 use super::snapshot::Snapshot;
+use super::update::Update;
 use super::worktree::Worktree;
 use super::{copy, restore};
 use crate::base::process::{Spawn, Vars};
@@ -44,8 +45,28 @@ impl Workspace {
         limit: Duration,
         stop: &CancellationToken,
     ) -> Result<Vec<String>, PrepareError> {
-        let was_used = self.was_used();
-        let notes = self.check_out_until(org, vars, limit, stop).await?;
+        self.prepare_with(None, org, vars, limit, stop).await
+    }
+
+    /// As `prepare`, with the `update` between the checkout and `setup`.
+    pub async fn prepare_with(
+        &mut self,
+        update: Option<&Update>,
+        org: &Org,
+        vars: &Vars,
+        limit: Duration,
+        stop: &CancellationToken,
+    ) -> Result<Vec<String>, PrepareError> {
+        let used: Vec<_> =
+            self.trees.iter().filter(|tree| tree.base.is_some()).map(|tree| tree.repo.clone()).collect();
+        let mut was_used = self.was_used();
+        let mut notes = self.check_out_until(org, vars, limit, stop).await?;
+        if let Some(update) = update {
+            let updating = stop.run_until_cancelled(self.update(update, &used, org, vars));
+            notes.extend(updating.await.context("it was stopped")??);
+            // Another session wrote the work that it stands on.
+            was_used |= !self.stacked_on().is_empty();
+        }
 
         let confine = |spawn: &Spawn| match was_used {
             true => self.confine(org, spawn),
@@ -58,15 +79,19 @@ impl Workspace {
             if record.progress != Progress::SetUp && !commands.is_empty() {
                 let set_up =
                     self.noting_files(Maker::Setup, set_up(tree, commands, &confine, vars, limit, stop));
-                restore::keeping_restored(&tree.path, record.restored.as_deref(), set_up).await??;
-                Record { progress: Progress::SetUp, ..record }.save(&folder)?;
+                match restore::keeping_restored(&tree.path, record.restored.as_deref(), set_up).await? {
+                    Ok(()) => Record { progress: Progress::SetUp, ..record }.save(&folder)?,
+                    // The conflict may be the cause, and only a session can resolve it.
+                    Err(error) if !self.unresolved().is_empty() => notes.push(error.to_string()),
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(notes)
     }
 
     /// Everything but `setup`.
-    pub(super) async fn check_out_until(
+    pub async fn check_out_until(
         &mut self,
         org: &Org,
         vars: &Vars,

@@ -36,6 +36,65 @@ pub struct Record {
     /// The git settings that make the repository's filters work in this worktree.
     #[serde(default)]
     pub filters: BTreeMap<String, String>,
+    /// The blockers' work that `start` holds.
+    #[serde(default)]
+    pub layers: Vec<Layer>,
+    /// Files that an update left with a conflict.
+    #[serde(default)]
+    pub conflicts: Vec<String>,
+    /// Set while a merge of the base is open, since someone may abort it.
+    pub start_before_merge: Option<String>,
+    /// The tree that the last update put in the index.
+    pub staged: Option<String>,
+    /// The commit that `publish` pushed last.
+    pub pushed: Option<String>,
+    /// Set while the files change.
+    pub moving_to: Option<Position>,
+    #[serde(default)]
+    pub news: News,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Position {
+    pub head: String,
+    /// The base commit, or a snapshot of it with the `layers`.
+    pub start: String,
+    /// The tree of the working files, without what `copy` brought.
+    pub files: String,
+    pub base: Option<String>,
+    pub layers: Vec<Layer>,
+    /// The base commit that the files hold and the branch does not yet.
+    pub merge_head: Option<String>,
+    /// Files that a merge left with a conflict.
+    pub conflicts: Vec<String>,
+}
+
+/// A blocker's work that the base lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Layer {
+    pub task_id: String,
+    pub title: String,
+    pub branch: String,
+    pub files: String,
+}
+
+/// What an update did, for one claim.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct News {
+    pub claim_id: String,
+    /// Each is a note for the report, and what else the session needs to know.
+    pub items: Vec<(String, String)>,
+}
+
+impl News {
+    pub fn add(&mut self, note: String, detail: String) {
+        if self.items.iter().all(|(other, _)| *other != note) {
+            self.items.push((note, detail));
+        }
+    }
 }
 
 /// The worker's own folder for one tree.

@@ -79,7 +79,7 @@ impl Snapshot {
 }
 
 /// With its time, by which git knows the files that may have changed within one tick of its clock.
-fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
+pub(super) fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
     let Ok(found) = from.metadata() else { return Ok(()) };
     fs::copy(from, to)?;
     File::open(to)?.set_modified(found.modified()?)

@@ -56,8 +56,12 @@ pub enum Command {
     Runs(crate::ops::report::runs::Selection),
     /// Show one run and its report
     Show(runs::Show),
-    /// Print a run's changes as a patch for `git apply`
+    /// Print a run's changes, or a task's as they are now, as a patch for `git apply`
     Diff(runs::Diff),
+    /// Land finished tasks on their base branch, and set their cards to Done
+    Accept(super::merging::Accept),
+    /// Commit and push a task's work, and open or update its pull request
+    Publish(super::merging::Publish),
     /// Show a run as a conversation, or a command job's output
     Logs(super::logs::Options),
     /// Sum what runs cost, at list price

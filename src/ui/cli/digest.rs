@@ -89,6 +89,11 @@ fn body(digest: &Digest, config: &Config) -> String {
         section("Needs you", digest.attention.iter().map(OpenRequest::line), digest.attention_total),
         results("Ready to review", &digest.review),
         results("Failed", &digest.failed),
+        section(
+            "Done, but not merged",
+            digest.not_merged.iter().map(|task| task.title.clone()),
+            digest.not_merged.len(),
+        ),
         section("Held", held.take(1), digest.held.len()),
         format!("\nSince {}: {}\n{now}", moment(digest.period.since), digest.period.line()),
     ];

@@ -51,7 +51,11 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Digest(options) => super::digest::run(&config()?, &options).await?,
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
-        Command::Diff(options) => runs::diff(&config()?, &options)?,
+        Command::Diff(options) => runs::diff(&config()?, &options).await?,
+        Command::Accept(options) => {
+            return super::merging::accept(config()?, &options).await.map(Code::number);
+        }
+        Command::Publish(options) => super::merging::publish(config()?, &options).await?,
         Command::Logs(options) => super::logs::run(&config()?, &options).await?,
         Command::Cost(options) => super::cost::run(&config()?, &options)?,
         Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,

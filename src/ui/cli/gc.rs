@@ -1,11 +1,14 @@
 //! `gc`: frees disk space and lists what was freed.
 
+use std::io::IsTerminal;
+
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::base::text::words;
+use crate::base::text::{cut, words};
 use crate::config::Config;
 use crate::daemon::Code;
+use crate::model::Run;
 use crate::ops::disk::collect;
 use crate::store::{Store, runs};
 use crate::ui::terminal;
@@ -36,6 +39,10 @@ pub async fn run(config: Config, options: &Options) -> Result<Code> {
         None if options.discard => Depth::Discard,
         None => Depth::List,
     };
+    if options.discard && std::io::stdin().is_terminal() && !may_discard(&config, named.as_ref()).await? {
+        terminal::line("Nothing was discarded.");
+        return Ok(Code::Fine);
+    }
     let Report { items, failures } = collect(config, None, depth).await?;
     if options.json {
         terminal::json(&items)?;
@@ -46,6 +53,22 @@ pub async fn run(config: Config, options: &Options) -> Result<Code> {
     Ok(if failures.is_empty() { Code::Fine } else { Code::Failed })
 }
 
+/// Asks if any of the work is in no branch.
+async fn may_discard(config: &Config, named: Option<&Run>) -> Result<bool> {
+    let mut items = collect(config.clone(), None, Depth::List).await?.items;
+    items.retain(|item| item.not_merged && named.is_none_or(|run| item.task_id.as_deref() == run.task_id()));
+    items.dedup_by(|one, other| one.task_id == other.task_id);
+    if items.is_empty() {
+        return Ok(true);
+    }
+    errln!("This work is not merged, and would be gone for good:");
+    items.iter().flat_map(|item| &item.title).for_each(|title| errln!("  {}", cut::line(title, 80)));
+    errln!("Discard it? [y/N]");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
 fn show(items: &[Item]) {
     if items.is_empty() {
         return terminal::line("Nothing to free.");
@@ -54,6 +77,7 @@ fn show(items: &[Item]) {
         let state = ["freed", "discardable", "open"][item.state as usize].into();
         let [task, title, reason] =
             [&item.task_id, &item.title, &item.reason].map(|text| text.clone().unwrap_or_default());
+        let reason = if item.not_merged { format!("not merged {reason}").trim().into() } else { reason };
         [state, item.kind.replace('_', " "), words::bytes(item.bytes), task, title, reason]
     };
     terminal::table(["STATE", "WHAT", "SIZE", "TASK", "TITLE", "NOTE"], items.iter().map(row));

@@ -18,6 +18,7 @@ mod hook;
 mod jobs;
 mod logs;
 mod manual;
+mod merging;
 mod once;
 mod outbox;
 mod recall;

@@ -100,8 +100,10 @@ pub fn show(config: &Config, options: &Show) -> Result<()> {
     Ok(())
 }
 
-pub fn diff(config: &Config, Diff { which, exact }: &Diff) -> Result<()> {
-    let run = Store::open_if_present(&config.state_dir)?.read(|db| runs::find(db, &which.run))?;
+pub async fn diff(config: &Config, Diff { which, exact }: &Diff) -> Result<()> {
+    let store = Store::open_if_present(&config.state_dir)?;
+    let run = store.read(|db| runs::find(db, &which.run))?;
+    let current = crate::ops::report::current_patch::of(config, &store, &run, &which.run).await?;
     let why = if run.outcome.is_none() {
         "it is still live"
     } else {
@@ -110,6 +112,7 @@ pub fn diff(config: &Config, Diff { which, exact }: &Diff) -> Result<()> {
     let folder = StateFolder(&config.state_dir).run(&run.id);
     let has_final = folder.final_patch().metadata().is_ok_and(|patch| patch.len() > 0);
     let path = if has_final { folder.final_patch() } else { folder.patch() };
+    let path = current.as_ref().map_or(path, |patch| patch.to_path_buf());
     let mut patch =
         std::fs::File::open(path).ok().with_context(|| format!("run {} has no patch: {why}", run.id))?;
     let mut out = BufWriter::new(std::io::stdout().lock());

@@ -72,6 +72,13 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
         }
     }
     demo.show_results(live).await?;
+    if code == 0
+        && let Some(first) = TASKS.first()
+    {
+        heading(&format!("agent-worker accept {}", first.id));
+        terminal::line(demo.ask(&["accept", first.id]).await?.trim_end());
+        terminal::line("Its card is Done. The other task waits in Review.");
+    }
     heading("Next");
     outln!("Everything above is in {}; delete it when you are done.", folder.display());
     terminal::line(if code == 0 { NEXT_STEP } else { "A task did not succeed; the lines above say why." });

@@ -10,7 +10,7 @@ use crate::base::process::{Spawn, Vars};
 use crate::services::runner::claude::scripted_model::{Answer, Request};
 
 pub struct Task {
-    id: &'static str,
+    pub id: &'static str,
     title: &'static str,
     instruction: &'static str,
     /// The scripted session replaces `old` with `new` in `file`.
@@ -87,9 +87,14 @@ impl DemoOrg {
 
         let repository = org.folder.join("agents/demo/greeter");
         REPOSITORY.iter().try_for_each(|(name, text)| write(&repository.join(name), text))?;
-        let author = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.invalid"];
-        for args in [&["init", "-q"][..], &["add", "."], &["commit", "-q", "-m", "Add the greeter"]] {
-            let git = Spawn::new(&[&author, args].concat(), &repository, vars);
+        for args in [
+            &["init", "-q"][..],
+            &["config", "user.name", "demo"],
+            &["config", "user.email", "demo@example.invalid"],
+            &["add", "."],
+            &["commit", "-q", "-m", "Add the greeter"],
+        ] {
+            let git = Spawn::new(&[&["git"], args].concat(), &repository, vars);
             let output = git.output(Duration::from_secs(60), 4096).await?;
             ensure!(output.succeeded(), "`{}` {}", git.display(), output.failure());
         }

@@ -27,6 +27,8 @@ pub struct Item {
     pub path: PathBuf,
     pub bytes: u64,
     pub reason: Option<String>,
+    /// Its card is Done, and its work is in no branch.
+    pub not_merged: bool,
 }
 
 impl Item {
@@ -46,6 +48,7 @@ impl Item {
             path: path.to_path_buf(),
             bytes,
             reason: None,
+            not_merged: false,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod expiry;
 mod item;
 mod pass;
+mod unmerged;
 mod work;
 
 pub use item::{Item, State};

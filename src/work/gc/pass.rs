@@ -15,10 +15,13 @@ use crate::model::Run;
 use crate::run::Context;
 use crate::services::workspace;
 use crate::store::folder::StateFolder;
+use crate::store::unmerged::{self, Unmerged};
 use crate::store::{outbox, tasks};
 
 /// How far the board's clock may be from ours.
 const CLOCK_SLACK: Duration = Duration::from_secs(86_400);
+/// How many Done cards that are not merged get another look without being asked.
+const JUDGED_IN_ROUTINE: usize = 20;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +64,13 @@ pub async fn collect(contexts: &[Context], depth: Depth<'_>) -> Result<Report> {
             report.failures.push(format!("{}: {error:#}", context.org().name));
         }
     }
+    let unmerged = first.store().read(unmerged::all)?;
+    for item in &mut report.items {
+        let is_its = |known: &Unmerged| {
+            item.org.as_ref() == Some(&known.org) && item.task_id.as_ref() == Some(&known.task_id)
+        };
+        item.not_merged = unmerged.iter().any(is_its);
+    }
     Ok(report)
 }
 
@@ -89,6 +99,9 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
         && let Err(error) = spawn_blocking(move || workspace::empty_bin(&folder)).await?
     {
         report.failures.push(format!("{error:#}"));
+    }
+    if depth != Depth::Poll {
+        super::unmerged::judge_again(context, if is_asked { usize::MAX } else { JUDGED_IN_ROUTINE }).await?;
     }
     let mut all = match depth {
         Depth::Poll => TaskFiles::done_with_worktree(context).await.context("cannot find the Done cards")?,

@@ -15,7 +15,7 @@ use crate::run::Context;
 use crate::services::runner::claude::cache;
 use crate::services::workspace::{self, Listing};
 use crate::store::folder::{RunFolder, StateFolder};
-use crate::store::{Db, runs, space, tasks};
+use crate::store::{Db, runs, space, tasks, unmerged};
 
 const IN_USE: &str = "it is in use";
 
@@ -106,6 +106,8 @@ impl<'a> TaskFiles<'a> {
         self.check_unused().await?;
         let folder = self.folders().last().context("the task has no run")?;
         let (vars, listing) = (self.context.config.child_vars(self.context.org())?, saved.listing().await?);
+        saved.keep_snapshots(&vars).await;
+        super::unmerged::judge(self.context, &self.task, &saved).await?;
         saved.save(&listing, &vars, &folder.saved(), &folder.final_patch()).await?;
         Ok((saved, listing))
     }
@@ -123,6 +125,7 @@ impl<'a> TaskFiles<'a> {
         if !self.workspace.has_worktree() || !self.workspace.folder.exists() {
             return Ok(());
         }
+        ensure!(!self.workspace.is_locked(), "{IN_USE}: `accept` or `publish` is at work there");
         let unfinished = self.context.store().read(|db| runs::with_unfinished_after(db, &self.task.org))?;
         ensure!(!unfinished.iter().any(|run| run.subject == self.task.id), "{IN_USE}: `after` has not ended");
         let (folder, processes) = (self.workspace.folder.clone(), self.context.shared.processes.clone());
@@ -155,7 +158,11 @@ impl<'a> TaskFiles<'a> {
         let freed = self.items(State::Freed).await?;
         let mut emptied = self.workspace.clone();
         emptied.trees.iter_mut().for_each(|tree| tree.saved = None);
-        Ok(if self.remove(emptied, &self.patches()).await? { freed } else { Vec::new() })
+        if !self.remove(emptied, &self.patches()).await? {
+            return Ok(Vec::new());
+        }
+        self.workspace.drop_snapshots(&self.context.config.child_vars(self.context.org())?).await;
+        self.context.store().write(|db| unmerged::remove(db, &self.task)).map(|()| freed)
     }
 
     pub async fn items(&self, state: State) -> Result<Vec<Item>> {

@@ -7,6 +7,7 @@ use crate::base::process::Spawn;
 use crate::base::text::{cut, secrets};
 use crate::config::paths;
 use crate::model::{After, AfterState, Outcome, Run, Task, Write};
+use crate::run::attention::alerts;
 use crate::run::recover::end_processes;
 use crate::run::{Context, RunHandle};
 use crate::store::{outbox, runs};
@@ -66,6 +67,7 @@ async fn run_command(context: &Context, handle: &RunHandle, task: &Task, run: &R
         .with_context(|| format!("cannot write {}", report.display()))?;
     let mut vars = vars::of_run(context, task, run)?;
     tree.export(&mut vars);
+    context.config.add_forge_token(context.org(), &mut vars);
     vars.set("AGENT_WORKER_OUTCOME", Outcome::Done.name());
     vars.set("AGENT_WORKER_REPORT_FILE", paths::text(&report));
     vars.set("AGENT_WORKER_COPIED", workspace.copied(tree).join("\n"));
@@ -99,6 +101,9 @@ async fn record(context: &Context, run: &mut Run, state: AfterState, message: &s
     let address = context.address(&run.subject)?;
     context.store().write(|db| {
         outbox::push(db, &address, write, context.now())?;
+        // `publish` has stored these from its own process.
+        run.pull_requests = runs::get(db, &run.id)?.map(|stored| stored.pull_requests).unwrap_or_default();
+        alerts::of_run(db, run, context.now())?;
         runs::save(db, run)
     })
 }

@@ -52,7 +52,7 @@ impl Failure {
 }
 
 /// The repositories that have a check, each with its command.
-fn checks<'a>(workspace: &'a Workspace, org: &'a Org) -> impl Iterator<Item = (&'a Tree, &'a [String])> {
+pub fn checks<'a>(workspace: &'a Workspace, org: &'a Org) -> impl Iterator<Item = (&'a Tree, &'a [String])> {
     let trees = workspace.trees.iter().filter(|tree| !tree.retired);
     trees.filter_map(|tree| Some((tree, org.tasks_in(&tree.repo).check.as_deref()?)))
 }

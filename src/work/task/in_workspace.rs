@@ -9,7 +9,7 @@ use futures_util::future::maybe_done;
 
 use super::brief::CardText;
 use super::check::Checker;
-use super::{allowed, guard, leaks, probe, vars};
+use super::{allowed, chain, guard, leaks, probe, vars};
 use crate::base::clock::awake::Instant;
 use crate::base::process::Vars;
 use crate::base::text::file;
@@ -18,8 +18,8 @@ use crate::run::admission::slot;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, RunHandle};
 use crate::services::runner::skills;
-use crate::services::workspace::PrepareError;
-use crate::store::{inbox, sessions, tasks};
+use crate::services::workspace::{PrepareError, Update};
+use crate::store::{inbox, sessions, tasks, unmerged};
 
 pub async fn perform(
     context: &Context,
@@ -58,7 +58,9 @@ pub async fn perform(
         .take_output()
         .context("the card was not read")??
         .map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
-    record_seen(context, task, workspace, &card)?;
+    let mut news = workspace.news(task.claim.as_ref().map_or("", |claim| &claim.id));
+    news.extend(handle.unless_stopped(chain::describe(context, task)).await??);
+    record_seen(context, task, workspace, &card, &news)?;
     run.notes.extend(card.gaps());
     settings.add_dirs.extend(card.has_saved_files().then(|| attachments.clone()));
 
@@ -75,7 +77,7 @@ pub async fn perform(
         vars: guard::session_vars(context, task, workspace, run, &vars).await?,
         system_prompt: system_prompt + &allowed::explanation(&settings),
         settings,
-        body: card.body(task),
+        body: [vec![card.body(task)], news].concat().join("\n\n"),
         query: card.query(task, Some(&tree.repo)),
         deadline: deadline + waited,
     };
@@ -131,11 +133,14 @@ async fn try_to_prepare(
     let vars = vars::of_run(context, task, run).map_err(anyhow::Error::new)?;
     let folder = context.folder_of(run).0;
     file::create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let claim = task.claim.as_ref().filter(|claim| claim.id != task.seen.claim_id);
+    let blockers = context.store().read(|db| chain::blockers(db, task))?;
+    let update = claim.map(|claim| Update { claim_id: claim.id.clone(), blockers });
     run.notes.extend(
         context
             .shared
             .workspaces
-            .prepare(workspace, context.org(), &vars, limit, handle.stop_token())
+            .prepare(workspace, update.as_ref(), context.org(), &vars, limit, handle.stop_token())
             .await?,
     );
     let tree = workspace.trees.first().context("the workspace is empty")?;
@@ -144,17 +149,28 @@ async fn try_to_prepare(
 }
 
 /// Records what the session is about to see. One that worked under an earlier claim gets the changes in its inbox.
-fn record_seen(context: &Context, task: &Task, workspace: &Workspace, card: &CardText) -> anyhow::Result<()> {
-    let seen = card.seen(task);
+fn record_seen(
+    context: &Context,
+    task: &Task,
+    workspace: &Workspace,
+    card: &CardText,
+    news: &[String],
+) -> anyhow::Result<()> {
+    let (seen, stacked_on) = (card.seen(task), workspace.stacked_on());
     context.store().write(|db| {
         let has_worked = sessions::get(db, &task.session_id)?.worked;
         let is_new_claim = seen.claim_id != task.seen.claim_id;
         if has_worked && is_new_claim {
-            inbox::push(db, &task.session_id, &card.news(task))?;
+            inbox::push(db, &task.session_id, &[&[card.news(task)], news].concat().join("\n\n"))?;
         } else if let Some(message) = card.new_files(task).filter(|_| has_worked) {
             inbox::push(db, &task.session_id, &message)?;
         }
+        if is_new_claim {
+            chain::note_stacked(db, task, &stacked_on)?;
+            unmerged::remove(db, task)?;
+        }
         tasks::update(db, &task.address(), |task| {
+            task.is_merged = false;
             task.workspace = Some(workspace.clone());
             task.seen.files = seen.files.clone();
             if is_new_claim || !has_worked {

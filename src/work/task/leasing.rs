@@ -32,6 +32,7 @@ pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Ta
         workspace: Some(workspace),
         title: card.title.clone(),
         url: card.url.clone(),
+        blockers: card.blocked_by.clone(),
         last_notice: None,
         refused: None,
         ..task

@@ -1,5 +1,6 @@
 //! A card's way from Ready to its hand-back: a pure lifecycle, and the driver that performs it.
 
+pub mod accept;
 mod after;
 mod allowed;
 mod attachments;
@@ -7,11 +8,13 @@ pub mod audit;
 pub mod backlog;
 pub mod brief;
 mod card_state;
+mod chain;
 mod check;
 mod check_files;
 pub mod driver;
 mod facts;
 mod guard;
+pub mod handed_back;
 mod handover;
 mod identity;
 pub mod in_workspace;
@@ -20,6 +23,7 @@ mod leasing;
 pub mod lifecycle;
 pub mod poll;
 mod probe;
+pub mod publish;
 pub mod queue;
 mod report;
 pub mod steer;

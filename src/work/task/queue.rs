@@ -6,6 +6,7 @@ use std::fmt;
 
 use anyhow::Result;
 
+use super::chain;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::run::Context;
@@ -143,7 +144,11 @@ impl Blockers {
         if !card.blocked_by.is_empty() && self.known_open(card).is_none() && self.unasked.len() > FEW_BLOCKERS
         {
             let found = board.open_among(&std::mem::take(&mut self.unasked)).await?;
-            self.open.extend(found.iter().map(|blocker| (blocker.id.clone(), describe_blocker(blocker))));
+            for blocker in found {
+                if !chain::can_stack_on(context, &blocker)? {
+                    self.open.insert(blocker.id.clone(), describe_blocker(&blocker));
+                }
+            }
         }
         if let Some(state) = self.known_open(card) {
             return Ok(Some(state));
@@ -153,7 +158,9 @@ impl Blockers {
                 continue;
             }
             let state = match board.card(id).await {
-                Ok(Some(blocker)) if blocker.stage == Some(Stage::Done) => {
+                Ok(Some(blocker))
+                    if blocker.stage == Some(Stage::Done) || chain::can_stack_on(context, &blocker)? =>
+                {
                     self.done.insert(id.clone());
                     continue;
                 }

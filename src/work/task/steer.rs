@@ -28,10 +28,14 @@ pub async fn end_claim(context: &Context, id: &str, stop: Stop) -> Result<Option
         Some(run) => Some(run),
         None => end_idle_claim(context, &address, stop).await?,
     };
+    send_writes(context, id).await.map(|()| ended)
+}
+
+pub async fn send_writes(context: &Context, id: &str) -> Result<()> {
     if let Some(error) = context.outbox()?.drain_lane(id, None).await?.and_then(|item| item.error) {
         bail!("it is done here, and the card follows when the board answers: {error}");
     }
-    Ok(ended)
+    Ok(())
 }
 
 async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Result<Option<Run>> {

@@ -66,6 +66,10 @@ impl Work for TaskWork<'_> {
                 Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
             }
         }
+        let unresolved = workspace.unresolved();
+        if !unresolved.is_empty() {
+            run.flags.insert(0, format!("Conflict markers remain in {}.", check::named(&unresolved)));
+        }
         leaks::flag(context, workspace, &vars, run).await;
         check::note_doubts(run, workspace, context.org());
     }
@@ -109,6 +113,7 @@ impl Decide for TaskWork<'_> {
         };
         let task = transition::apply(db, &self.task.address(), Event::Ended(end), Some(run), context.now())?;
         facts::queue(db, context, &task, run)?;
+        super::chain::mark_outdated(db, &task, run, context.now())?;
         after::schedule(context, &task, run);
         Ok(())
     }

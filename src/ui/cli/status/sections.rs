@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use super::screen::Screen;
 use crate::base::clock::{self, Time, Tz};
-use crate::base::text::words;
+use crate::base::text::{cut, words};
 use crate::model::HealthState;
 use crate::ops::report::wording::{self, dollars, quoted, span};
 use crate::ops::report::{OrgState, Overview};
 use crate::run::admission::budget::Measure;
 use crate::store::holder::State;
+use crate::store::unmerged::Unmerged;
 use crate::work::job::listing::Listed;
 
 /// A run is shown as quiet after this long without output.
@@ -29,6 +30,7 @@ pub fn render(overview: &Overview, zone: Tz, is_whole: bool) -> String {
     page.attention();
     page.running();
     page.queue();
+    page.not_merged();
     page.jobs();
     page.agents();
     page.unsent();
@@ -207,6 +209,15 @@ impl Page<'_> {
             let names: Vec<_> = idle.iter().map(|agent| agent.name.as_str()).collect();
             self.screen.line(&format!("idle: {}", names.join(", ")));
         }
+    }
+
+    fn not_merged(&mut self) {
+        self.screen.section("Done");
+        let line = |task: &Unmerged| {
+            format!("{}not merged: {} ({})", self.org(&task.org), cut::line(&task.title, 60), task.task_id)
+        };
+        let lines: Vec<_> = self.overview.not_merged.iter().map(line).collect();
+        self.screen.list(&lines, 3, "gc");
     }
 
     fn unsent(&mut self) {
