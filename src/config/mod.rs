@@ -9,6 +9,7 @@ mod disk;
 pub mod edit;
 pub mod environment;
 pub mod finding;
+pub mod follow;
 pub mod forge;
 pub mod front_matter;
 #[cfg(any(fuzzing, test))]

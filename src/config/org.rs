@@ -1,6 +1,7 @@
 //! The `orgs` key.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::budget::Budget;
 use super::forge::ForgeSettings;
@@ -53,6 +54,15 @@ impl Org {
         named.map_or(&self.tasks, |(_, settings)| settings)
     }
 
+    fn follows(&self) -> bool {
+        self.tasks.follow.is_some() || self.repos.iter().any(|(_, settings)| settings.follow.is_some())
+    }
+
+    /// How often its pull requests are looked at. `None` if it follows none.
+    pub fn follow_interval(&self) -> Option<Duration> {
+        self.forge.as_ref().filter(|_| self.follows()).map(|forge| forge.poll)
+    }
+
     /// For a task over these repositories: the first one's settings, with the strictest sandbox and approval.
     pub fn session_in<'a>(&self, repos: impl IntoIterator<Item = &'a str>) -> SessionSettings {
         let mut all = repos.into_iter().map(|repo| &self.tasks_in(repo).session);
@@ -82,6 +92,10 @@ pub fn orgs(top: &mut Table, root: &Path) -> Read<Vec<Org>> {
                 format!("two orgs are named `{}`", org.name),
                 "rename or remove one",
             ));
+        }
+        if org.follows() && org.forge.is_none() {
+            let fix = "add one, as in `forge: {kind: github}`, or set `tasks: {follow: false}` for this org";
+            return Err(table.problem("forge", "`follow` is set, and the org has no forge", fix));
         }
         table.finish()?;
         orgs.push(org);

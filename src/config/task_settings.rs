@@ -3,6 +3,7 @@
 use std::path::{Component, Path};
 use std::time::Duration;
 
+use super::follow::Follow;
 use super::session_settings::SessionSettings;
 use super::table::{Read, Table};
 use super::yaml::Node;
@@ -33,6 +34,7 @@ pub struct TaskSettings {
     pub check_timeout: Duration,
     pub after: Option<Vec<String>>,
     pub after_timeout: Duration,
+    pub follow: Option<Follow>,
 }
 
 impl TaskSettings {
@@ -57,6 +59,7 @@ impl TaskSettings {
             check_timeout: table.duration("check_timeout")?.unwrap_or(Duration::from_secs(1800)),
             after: table.argv("after")?,
             after_timeout: table.duration("after_timeout")?.unwrap_or(Duration::from_secs(600)),
+            follow: Follow::read(&mut table)?,
         };
         let stays_inside = |path: &str| {
             Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))

@@ -44,6 +44,9 @@ pub struct BoardPoller {
     rest: RemainingCards,
     pub next: Option<Pick>,
     pub resumes: Vec<Task>,
+    /// When the last look at the org's pull requests began, and the tasks for which it found a round due.
+    pub looked_at: Option<Instant>,
+    pub rounds: Vec<Task>,
     /// Cards that are skipped until a run in this repository ends, in the order of work.
     behind_repo: HashMap<String, VecDeque<Card>>,
 }
@@ -85,6 +88,8 @@ impl BoardPoller {
             rest: RemainingCards::default(),
             next: None,
             resumes: Vec::new(),
+            looked_at: None,
+            rounds: Vec::new(),
             behind_repo: HashMap::new(),
         }
     }
@@ -164,6 +169,11 @@ impl BoardPoller {
         // Known cards stay valid until the next poll, so a backlog of short runs needs no query for each.
         let has_cards = self.next.is_some() || !self.rest.cards.is_empty();
         self.is_outdated |= !has_cards && self.left < ONE_PAGE && self.query_cost <= REQUESTS_PER_POLL;
+    }
+
+    /// The tasks whose session is to go on.
+    pub fn due(&self) -> impl Iterator<Item = &Task> {
+        self.resumes.iter().chain(&self.rounds)
     }
 
     pub fn hurry(&mut self) {

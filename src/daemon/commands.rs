@@ -50,6 +50,7 @@ impl Worker {
             self.settings.chosen(org)?.iter().map(|context| context.org().name.clone()).collect();
         for org in &orgs {
             command.add(Candidate::Org(org.clone()));
+            command.add(Candidate::Look(org.clone()));
             self.pollers.entry(org.clone()).or_insert_with(BoardPoller::new).must_query = true;
         }
         self.mail_candidates()?
@@ -138,10 +139,13 @@ impl Worker {
                 self.job_queue.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
             }
             Candidate::Steer(_) => false,
+            Candidate::Look(org) => {
+                self.settings.config.org(org).is_ok_and(|org| org.follow_interval().is_some())
+            }
             Candidate::Agent { .. } => true,
             Candidate::Org(org) => pollers.get(org).is_some_and(|poller| !poller.is_exhausted()),
             Candidate::Resume { org, task } => {
-                pollers.get(org).is_some_and(|poller| poller.resumes.iter().any(|due| due.id == *task))
+                pollers.get(org).is_some_and(|poller| poller.due().any(|due| due.id == *task))
             }
         };
         self.commands

@@ -22,7 +22,7 @@ use crate::run::live::{Needs, STAGGER_ON_STORED_LOGIN};
 use crate::run::{Context, RunHandle, Shared};
 use crate::work::agent::Roster;
 use crate::work::job::Action;
-use crate::work::task::driver;
+use crate::work::task::{driver, pull_request};
 
 /// How long an org's poll keeps other orgs waiting. A board that is down must not keep a slot empty.
 const POLL_GRACE: Duration = Duration::from_secs(2);
@@ -84,8 +84,7 @@ impl Worker {
             let resume = |task: &Task| Candidate::Resume { org: org.clone(), task: task.id.clone() };
             resumes.extend(
                 poller
-                    .resumes
-                    .iter()
+                    .due()
                     .filter(|task| !is_busy(task.repos()))
                     .map(|task| (resume(task), Readiness::Ready)),
             );
@@ -179,12 +178,12 @@ impl Worker {
             }
             Candidate::Agent { name, .. } => of_agent(name),
             Candidate::Resume { task, .. } => {
-                of_repo(poller.and_then(|poller| poller.resumes.iter().find(|due| due.id == *task)?.repo()))
+                of_repo(poller.and_then(|poller| poller.due().find(|due| due.id == *task)?.repo()))
             }
             Candidate::Org(_) => {
                 of_repo(poller.and_then(|poller| Some(&*poller.next.as_ref()?.workplaces.first()?.name)))
             }
-            Candidate::Steer(_) => None,
+            Candidate::Steer(_) | Candidate::Look(_) => None,
         };
         setting.map_or(Ok(None), |setting| store.read(|db| pause::of_model(db, &setting, clock.now())))
     }
@@ -195,12 +194,17 @@ impl Worker {
         let task_id = match (candidate, poller) {
             (Candidate::Job { .. }, _) => return self.start_job(candidate),
             (Candidate::Agent { name, .. }, _) => return self.start_turn(candidate, name),
-            (Candidate::Steer(_), _) | (_, None) => return,
+            (Candidate::Steer(_) | Candidate::Look(_), _) | (_, None) => return,
             (Candidate::Resume { task, .. }, Some(poller)) => {
-                let Some(due) = poller.resumes.extract_if(.., |due| due.id == *task).next() else { return };
+                let Some(due) = poller.due().find(|due| due.id == *task).cloned() else { return };
+                poller.resumes.retain(|other| other.id != due.id);
+                poller.rounds.retain(|other| other.id != due.id);
                 let needs = repo_limits::needs_of_task(org, due.repos());
                 self.launch(candidate, due.key(), needs, None, |context, handle| async move {
-                    driver::resume(&context, &handle, &due.address()).await
+                    match due.claim {
+                        Some(_) => driver::resume(&context, &handle, &due.address()).await,
+                        None => pull_request::round::start(&context, &handle, &due.address()).await,
+                    }
                 });
                 task.clone()
             }

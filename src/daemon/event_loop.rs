@@ -20,6 +20,7 @@ use crate::run::admission::{holds, repo_limits};
 use crate::store::outbox;
 use crate::work::recover;
 use crate::work::task::audit;
+use crate::work::task::pull_request::look::Look;
 
 /// Timers stop during a suspend and ignore a clock change, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -52,6 +53,7 @@ impl Worker {
             self.tick();
             let asked_wake = each_pass(self);
             if self.is_finished() {
+                self.looks.shutdown().await;
                 return self.polls.shutdown().await;
             }
             let wake = asked_wake.into_iter().fold(self.next_deadline(), Instant::min);
@@ -66,6 +68,10 @@ impl Worker {
                 Some(polled) = self.polls.join_next_with_id() => match polled {
                     Ok((id, (found, result))) => self.poll_ended(id, found, result),
                     Err(error) => self.poll_ended(error.id(), PollResult::default(), Err(error.into())),
+                },
+                Some(looked) = self.looks.join_next_with_id() => match looked {
+                    Ok((id, look)) => self.look_ended(id, look),
+                    Err(error) => self.look_ended(error.id(), Look { failures: vec![error.into()], ..Look::default() }),
                 },
                 Some(call) = calls.recv() => self.take_call(call),
                 () = mail.notified() => {
@@ -97,6 +103,7 @@ impl Worker {
                 self.queue_due_jobs();
             }
             self.start_polls();
+            self.start_looks();
             self.start_runs();
             // With slots left, the cards behind the one just taken are next.
             self.start_polls();
@@ -146,6 +153,7 @@ impl Worker {
         self.alerts.set("settings", None, refused);
         self.alerts.set("jobs:files", None, alerts::of_problems(&self.settings.jobs.problems));
         self.report_roster();
+        self.clear_unfollowed();
         let renewed = self.job_queue.renew(&self.settings);
         self.alerts.set_from("jobs:attempts", renewed);
         let Settings { config, shared, .. } = &self.settings;
@@ -171,7 +179,7 @@ impl Worker {
         let now = self.settings.shared.clock.now();
         let job =
             self.job_queue.deadline().map(|at| Instant::now() + clock::between(now, at).min(LONGEST_SLEEP));
-        let own = job.into_iter().chain([self.reload_at]).filter(|_| is_polling);
+        let own = job.into_iter().chain([self.reload_at]).chain(self.next_look()).filter(|_| is_polling);
         polls.chain(own).chain(retry).fold(Instant::now() + LONGEST_SLEEP, Instant::min)
     }
 

@@ -9,6 +9,7 @@ mod commands;
 pub mod control;
 mod dispatch;
 mod event_loop;
+mod following;
 mod frontend;
 mod holder;
 mod job_queue;

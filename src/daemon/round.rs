@@ -8,7 +8,7 @@ pub enum Candidate {
         org: String,
         name: String,
     },
-    /// A claim whose session goes on.
+    /// A claim whose session goes on, or a round on a pull request.
     Resume {
         org: String,
         task: String,
@@ -23,6 +23,8 @@ pub enum Candidate {
     },
     /// A person's `cancel` or `release`. It takes no slot and waits for no round.
     Steer(String),
+    /// A look at an org's pull requests, which takes no slot either.
+    Look(String),
 }
 
 impl Candidate {
@@ -31,7 +33,8 @@ impl Candidate {
         | Candidate::Resume { org, .. }
         | Candidate::Org(org)
         | Candidate::Agent { org, .. }
-        | Candidate::Steer(org)) = self;
+        | Candidate::Steer(org)
+        | Candidate::Look(org)) = self;
         org
     }
 }

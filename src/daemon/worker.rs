@@ -17,6 +17,7 @@ use crate::base::clock::Time;
 use crate::model::{Run, RunKey};
 use crate::run::live::LiveRuns;
 use crate::work::agent::turn::ChatMessage;
+use crate::work::task::pull_request::look::Look;
 
 pub struct Worker {
     pub settings: Settings,
@@ -35,6 +36,8 @@ pub struct Worker {
     pub(super) started: HashMap<Id, Started>,
     pub(super) polls: JoinSet<(PollResult, Result<()>)>,
     pub(super) polled_orgs: HashMap<Id, String>,
+    pub(super) looks: JoinSet<Look>,
+    pub(super) looked_orgs: HashMap<Id, String>,
     pub(super) commands: Vec<PendingCommand>,
     /// When something that is held back may start.
     pub(super) retry_at: Option<Instant>,
@@ -75,6 +78,8 @@ impl Worker {
             started: HashMap::new(),
             polls: JoinSet::new(),
             polled_orgs: HashMap::new(),
+            looks: JoinSet::new(),
+            looked_orgs: HashMap::new(),
             commands: Vec::new(),
             retry_at: None,
             next_start_at: None,

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::{
-    After, Change, Check, CheckResult, Ending, Health, Provider, PullRequest, Stop, Totals, WorkResult,
+    After, AfterState, Change, Check, CheckResult, Ending, Health, Provider, PullRequest, Stop, Totals,
+    WorkResult,
 };
 use crate::base::clock::{self, Time};
 use crate::base::text::words;
@@ -178,6 +179,11 @@ impl Outcome {
 }
 
 impl Run {
+    /// Whether its `after` command has no result yet.
+    pub fn owes_after(&self) -> bool {
+        self.after.as_ref().is_some_and(|after| matches!(after.state, AfterState::Due | AfterState::Running))
+    }
+
     pub fn new(kind: Kind, org: &str, subject: &str, title: &str, now: Time) -> Run {
         Run {
             id: new_id(),

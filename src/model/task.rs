@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Kind, PullRequest, RunKey, Workspace};
+use super::{Address, Following, Kind, PullRequest, RunKey, Workspace};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::Org;
@@ -28,6 +28,7 @@ pub struct Task {
     /// How the board spelled In progress at the last claim.
     pub claimed_status: Option<String>,
     pub seen: Seen,
+    pub following: Following,
     /// The ids of the card's comments when its last question was posted, if they could be read.
     pub before_question: Option<Vec<String>>,
     /// The last reason that was posted on the card for not claiming it.
@@ -84,6 +85,9 @@ pub struct Claim {
     pub phase: Phase,
     #[serde(default)]
     pub used: Used,
+    /// It took the card from Review, for news on its pull request.
+    #[serde(default)]
+    pub is_round: bool,
 }
 
 /// What counts against the claim's limits.

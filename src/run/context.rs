@@ -16,6 +16,7 @@ use crate::config::schema::Schema;
 use crate::config::{Config, Org, Problem};
 use crate::model::{Address, Kind, Run, RunKey};
 use crate::services::board::{self, Board, Tracker};
+use crate::services::forge::{self, Forge};
 use crate::services::lease::{self, LeaseBackend};
 use crate::services::memory::interface::{ConfiguredMemory, Memory};
 use crate::services::outbox::Outbox;
@@ -36,6 +37,8 @@ pub struct Caller {
 
 type OpenBoard = dyn Fn(&Config, &Org, &Schema) -> Result<Board, Problem> + Send + Sync;
 
+type OpenForge = dyn Fn(&Config, &Org) -> Result<Option<Arc<dyn Forge>>, Problem> + Send + Sync;
+
 /// What all orgs share. It outlives a reload of the settings.
 #[derive(Clone)]
 pub struct Shared {
@@ -48,6 +51,7 @@ pub struct Shared {
     pub workspaces: Arc<dyn Workspaces>,
     pub memory: Arc<dyn Memory>,
     pub open_board: Arc<OpenBoard>,
+    pub open_forge: Arc<OpenForge>,
     /// Notified when a tool has sent mail or changed a reminder, so that the event loop reacts at once.
     pub mail: Arc<Notify>,
     pub lane_locks: KeyedLocks,
@@ -62,6 +66,8 @@ pub struct Context {
     pub bindings: Result<(Arc<Schema>, Board), Problem>,
     /// `None` with `claim: solo`.
     pub lease_backend: Option<Arc<dyn LeaseBackend>>,
+    /// `None` without `follow`.
+    pub followed_forge: Result<Option<Arc<dyn Forge>>, Problem>,
 }
 
 impl Shared {
@@ -77,6 +83,7 @@ impl Shared {
             workspaces: Arc::new(GitWorkspaces),
             memory: Arc::new(ConfiguredMemory),
             open_board: Arc::new(board::open),
+            open_forge: Arc::new(forge::open),
             mail: Arc::default(),
             lane_locks: KeyedLocks::default(),
         }
@@ -93,7 +100,15 @@ impl Context {
             Ok((Arc::new(schema), board))
         });
         let org_index = config.orgs.iter().position(|other| other.name == org.name).unwrap_or_default();
-        Context { shared: shared.clone(), config: config.clone(), org_index, bindings, lease_backend }
+        let followed_forge = org.follow_interval().map_or(Ok(None), |_| (shared.open_forge)(config, org));
+        Context {
+            shared: shared.clone(),
+            config: config.clone(),
+            org_index,
+            bindings,
+            lease_backend,
+            followed_forge,
+        }
     }
 
     pub fn org(&self) -> &Org {

@@ -56,6 +56,9 @@ impl Bench {
         fs::create_dir(&self.config.state_dir).unwrap();
         let mut world = outside.world();
         let (exposes, has_jobs) = (ORGS.map(|_| world.chance(30)), world.chance(40));
+        if world.chance(40) {
+            world.open_pull_requests(&self.store);
+        }
         // The worker reads the file again after a jump of the clock.
         fs::write(&self.config.file, config_text(world.slots, exposes, has_jobs)).unwrap();
         let mut config = Config { max_sessions: world.slots, ..self.config.clone() };
@@ -69,10 +72,10 @@ fn config_text(slots: usize, [acme_exposes, beta_exposes]: [bool; 2], has_jobs: 
     format!(
         "constellation_root: .\nstate_dir: state\nworkspaces_dir: workspaces\nagents_dir: agents\n{jobs}\
         orgs:\n\
-        - {{name: acme, notion_token_env: UNUSED_A, tasks: {{expose_token: {acme_exposes}}}}}\n\
-        - {{name: beta, notion_token_env: UNUSED_B, tasks: {{expose_token: {beta_exposes}}}}}\n\
+        - {{name: acme, notion_token_env: UNUSED_A, forge: {{kind: github}}, tasks: {{expose_token: {acme_exposes}}}}}\n\
+        - {{name: beta, notion_token_env: UNUSED_B, forge: {{kind: github}}, tasks: {{expose_token: {beta_exposes}}}}}\n\
         claude: {{bin: /bin/sh}}\ndisk: {{min_free: 0}}\npoll_seconds: {poll}\nmax_sessions: {slots}\n\
-        tasks: {{isolation: none, attempts: {ATTEMPTS}}}",
+        tasks: {{isolation: none, attempts: {ATTEMPTS}, follow: {{rounds: 2, quiet: 30s}}}}",
         jobs = if has_jobs { "jobs_dir: jobs\n" } else { "" },
         poll = POLL.as_secs()
     )
@@ -86,7 +89,8 @@ pub fn worker(config: &Config, outside: &Outside) -> Worker {
         runner: service.clone(),
         processes: service.clone(),
         workspaces: service.clone(),
-        memory: service,
+        memory: service.clone(),
+        open_forge: Arc::new(move |_, _| Ok(Some(service.clone()))),
         open_board: Arc::new(move |_, org, _| Ok(Board::of(Arc::new(boards.of_org(&org.name))))),
         ..Shared::new(outside.store.clone(), LiveRuns::default(), crate::work::tools::for_caller)
     };

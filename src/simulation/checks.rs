@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
 use crate::model::{Address, Ending, Fault, Kind, Outcome, RequestKind, Run};
 use crate::run::journal;
+use crate::services::forge::PullState;
 use crate::store::{Store, inbox, outbox, requests, runs, tasks, watched};
 use crate::work::agent::history;
 
@@ -25,12 +26,15 @@ impl World {
 
     pub fn check_move(&mut self, index: usize, to: Stage) {
         let page = &self.cards[index];
-        let from = page.card.stage.unwrap();
+        let (from, pull) = (page.card.stage.unwrap(), page.pull.as_ref());
         let is_race = page.editor != Editor::Worker && self.since(page.edited_at) <= ROUND_TRIP;
         let is_allowed = match (from, to) {
             (Ready, InProgress) => true,
+            (Review, InProgress) if pull.is_some_and(|pull| pull.calls_for_rounds() > 0) => true,
+            (Review | Blocked, Done) => pull.is_some_and(|pull| pull.end == Some(PullState::Merged)),
             (Blocked | Review, InProgress) => page.was_answered,
             (InProgress | Review | Blocked, Ready) if page.was_released_by_command => true,
+            (InProgress, Ready) if page.is_in_round => false,
             (InProgress, Ready | Review | Blocked) => !page.is_persons_own,
             (Ready, Review | Blocked) => page.was_released_by_session,
             _ => false,
@@ -42,7 +46,9 @@ impl World {
         if lacks_report {
             self.breach(format!("out of order: card-{index} is handed back before its report"));
         }
-        self.cards[index].awaits_report = to == InProgress;
+        let page = &mut self.cards[index];
+        page.awaits_report = to == InProgress;
+        page.is_in_round = (from, to) == (Review, InProgress) && !is_race && !page.was_answered;
     }
 
     pub fn check_retry_after(&mut self, name: &str) {
@@ -137,6 +143,7 @@ pub fn unfinished(store: &Store, world: &World) -> Option<String> {
         .flat_map(|org| left_over(org).unwrap())
         .find(|(count, _)| *count > 0)
         .map(|(_, what)| what.into())
+        .or_else(|| world.cards.iter().find_map(|page| super::forge::unfinished(store, page)))
 }
 
 pub fn check_records(config: &Config, store: &Store, world: &mut World) {

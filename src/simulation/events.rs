@@ -134,6 +134,7 @@ pub const EVENTS: &[(&str, u32, Option<fn(&Person, usize)>)] = &[
             person.command(Command::Wake)
         }),
     ),
+    ("forge: news on a pull request", 6, Some(|person, card| person.outside.world().act_on_pull(card))),
     (
         "host: a repository breaks",
         3,

@@ -79,11 +79,11 @@ impl Workspaces for Outside {
         &self,
         _: &Workspace,
         _: &str,
-        _: &str,
+        base: &str,
         _: &str,
         _: &Vars,
     ) -> Result<Option<String>> {
-        Ok(None)
+        Ok(self.world().conflict_of(base))
     }
 
     async fn changes(&self, _: &Workspace, _: &Vars, _: &Path) -> Result<Vec<Change>> {

@@ -4,6 +4,7 @@ mod bench;
 mod board;
 mod checks;
 mod events;
+mod forge;
 mod history;
 mod host;
 mod seeds;

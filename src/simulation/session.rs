@@ -21,7 +21,7 @@ use crate::services::runner::gate::Gatekeeper;
 use crate::services::runner::interface::Runner;
 use crate::services::runner::{Image, Launch, Progress, RunnerEvent, Session};
 use crate::store::folder::RunFolder;
-use crate::store::runs;
+use crate::store::{runs, tasks};
 
 /// The endings other than `Finished` that a session comes to by itself, each with its weight.
 #[expect(clippy::type_complexity)]
@@ -111,7 +111,8 @@ impl Session for FakeSession {
     }
 
     /// A message that comes during a turn joins that turn.
-    fn send(&mut self, _: &str, _: &str, _: &[Image]) {
+    fn send(&mut self, _: &str, text: &str, _: &[Image]) {
+        self.outside.world().check_message(&self.run, text);
         if self.turn.is_empty() {
             let (outside, run, tools, steps) =
                 (self.outside.clone(), self.run.clone(), self.tools.clone(), self.steps.0.clone());
@@ -168,7 +169,10 @@ impl Outside {
         if ending == Ending::SessionLost || (ending != Ending::Finished && self.world().chance(50)) {
             return ending;
         }
-        let summary = self.world().note_work(run);
+        let tasks = self.store.read(|db| tasks::claimed(db, &run.org)).unwrap();
+        let mut claims = tasks.into_iter().filter_map(|task| task.claim);
+        let is_round = claims.any(|claim| claim.is_round && Some(&claim.id) == run.claim_id.as_ref());
+        let summary = self.world().note_work(run, is_round);
         emit(Step::Worked { summary });
         let calls = self.world().rng.u32(1..=3);
         for _ in 0..calls {
@@ -204,9 +208,19 @@ impl World {
     }
 
     /// Returns the session's words.
-    fn note_work(&mut self, run: &Run) -> String {
+    fn note_work(&mut self, run: &Run, is_round: bool) -> String {
         self.sessions.get_mut(run.session_id.as_ref().unwrap()).unwrap().worked = true;
-        run.claim_id.iter().for_each(|claim| self.check_released(World::index(&run.subject), claim));
+        if let Some(claim) = &run.claim_id {
+            let index = World::index(&run.subject);
+            if is_round {
+                self.check_round(index, claim)
+            } else {
+                self.check_released(index, claim)
+            }
+            while self.trouble(60) {
+                self.act_on_pull(index);
+            }
+        }
         self.text()
     }
 

@@ -13,6 +13,7 @@ use crate::config::schema::Stage;
 use crate::model::{Ending, Entry, Run};
 use crate::sabotage;
 use crate::services::board::{Card, Route};
+use crate::services::forge::{FailedCheck, PullState, Remark};
 use crate::store::Store;
 
 pub const ORGS: [&str; 2] = ["acme", "beta"];
@@ -130,6 +131,29 @@ pub struct Page {
     pub move_was_refused: bool,
     /// A comment has said that the worker let go of it, since its status was last set.
     pub was_let_go: bool,
+    pub pull: Option<CardPull>,
+    /// The worker took it from Review, and nobody else has moved it since.
+    pub is_in_round: bool,
+}
+
+#[derive(Default)]
+pub struct CardPull {
+    pub end: Option<PullState>,
+    pub checks: Vec<FailedCheck>,
+    pub remarks: Vec<Remark>,
+    /// How often the base has moved on to a commit that conflicts.
+    pub conflicts: usize,
+    /// The texts of the checks and remarks that a session must get.
+    pub events: Vec<String>,
+    pub heard: Vec<String>,
+    pub replies: Vec<String>,
+    pub rounds: Vec<String>,
+}
+
+impl CardPull {
+    pub fn calls_for_rounds(&self) -> usize {
+        self.events.len() + self.conflicts
+    }
 }
 
 #[derive(Default)]
@@ -273,6 +297,7 @@ impl World {
         (page.card.stage, page.editor, page.edited_at, page.is_persons_own) =
             (Some(stage), editor, now, false);
         page.was_let_go = false;
+        page.is_in_round &= editor == Editor::Worker;
         page.card.last_editor = Some(if editor == Editor::Person { "person" } else { "integration" }.into());
         trace!(self, "{editor:?} sets card-{index} to {stage:?}");
     }

@@ -84,6 +84,11 @@ pub fn latest(db: &Db, key: &RunKey) -> Result<Option<Run>> {
     rows::one(db, sql, [&key.subject, &key.org, key.kind.name()])
 }
 
+pub fn last_of_claim(db: &Db, key: &RunKey, claim_id: &str) -> Result<Option<Run>> {
+    let sql = "SELECT doc FROM runs WHERE subject = ? AND org = ? AND doc ->> 'claim_id' = ? ORDER BY seq DESC LIMIT 1";
+    rows::one(db, sql, [&key.subject, &key.org, claim_id])
+}
+
 /// Newest first.
 pub fn latest_turns(db: &Db, agent: &str, count: usize) -> Result<Vec<Run>> {
     rows::all(

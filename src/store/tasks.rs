@@ -58,6 +58,14 @@ pub fn with_worktree_among(db: &Db, org: &str, board: &str, ids: &[String]) -> R
     rows::all(db, &sql, [org, board, &rows::doc(&ids)?])
 }
 
+/// Of the unclaimed tasks that are not merged, and still have their workspace.
+pub fn ids_with_pull_requests(db: &Db, org: &str, board: &str) -> Result<Vec<String>> {
+    let sql = "SELECT json_quote(id) FROM tasks WHERE org = ? AND board = ? AND NOT claimed
+               AND json_array_length(doc, '$.pull_requests') > 0
+               AND NOT doc ->> '$.is_merged' AND NOT doc ->> '$.workspace.removed'";
+    rows::all(db, sql, [org, board])
+}
+
 /// Of every org.
 pub fn all_claimed(db: &Db) -> Result<Vec<Task>> {
     rows::all(db, "SELECT doc FROM tasks INDEXED BY tasks_claimed WHERE claimed", [])

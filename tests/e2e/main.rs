@@ -28,6 +28,7 @@ mod dry_run;
 mod endings;
 mod engines;
 mod feedback;
+mod following;
 mod growth;
 mod guard;
 mod hangs;

@@ -155,11 +155,7 @@ impl CardText {
 
     /// For a session whose card was released again: only what it has not seen.
     pub fn news(&self, task: &Task) -> String {
-        let comments: Vec<_> = self.comments.iter().filter(task.seen.lacks()).collect();
-        let has_new_properties =
-            self.properties_fingerprint().is_some_and(|now| !task.seen.comments.contains(&now));
-        let body = (has_new_properties || self.seen(task).body != task.seen.body).then_some(&self.body);
-        let files = self.unseen_files(task);
+        let (body, comments, files) = self.unseen(task);
         let close = "Then call `journal` with the whole entry brought up to date, and report as before.";
         if body.is_none() && comments.is_empty() && files.is_empty() && self.unread().is_empty() {
             return format!(
@@ -172,6 +168,24 @@ impl CardText {
             "A person set this task to Ready again.{edited} Act on what is new. {close}\n\n{}",
             self.block(task, body, &comments, &files)
         )
+    }
+
+    /// For a round on a pull request: what is new on the card, if anything is.
+    pub fn news_in_round(&self, task: &Task) -> Option<String> {
+        let (body, comments, files) = self.unseen(task);
+        (body.is_some() || !comments.is_empty() || !files.is_empty()).then(|| {
+            format!(
+                "The card has changed too. Act on what is new.\n\n{}",
+                self.block(task, body, &comments, &files)
+            )
+        })
+    }
+
+    fn unseen(&self, task: &Task) -> (Option<&Body>, Vec<&Comment>, Vec<&Attached>) {
+        let has_new_properties =
+            self.properties_fingerprint().is_some_and(|now| !task.seen.comments.contains(&now));
+        let body = (has_new_properties || self.seen(task).body != task.seen.body).then_some(&self.body);
+        (body, self.comments.iter().filter(task.seen.lacks()).collect(), self.unseen_files(task))
     }
 
     /// For a session that resumes within its claim, as after an answer that came with a screenshot.

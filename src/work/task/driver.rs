@@ -5,13 +5,16 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 
 use super::lifecycle::{CardState, Event};
+use super::pull_request::reply;
 use super::queue::{self, Blockers, Pick};
 use super::work::TaskWork;
 use super::{after, backlog, card_state, identity, leasing, probe, transition};
 use crate::base::clock;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
-use crate::model::{Address, Claim, Ending, Phase, Run, Stop, Task, Write, WriteResult, new_id};
+use crate::model::{
+    Address, Claim, Ending, Following, Phase, Round, Run, Stop, Task, Write, WriteResult, new_id,
+};
 use crate::run::{Context, RunHandle, execute};
 use crate::services::board::Card;
 use crate::services::lease::{Grant, LeaseState};
@@ -22,11 +25,24 @@ const AFTER_REFUSED_CLAIM: Duration = Duration::from_secs(600);
 /// Returns its run, or none if the card turned out not to be ours to take.
 pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<Option<Run>> {
     probe::before_start(context, handle, &pick.repos()).await?;
-    let (live, address) = (&context.shared.live, context.address(&pick.card.id)?);
-    let planned = live.lend_slot_if_slow(handle.key(), plan_claim(context, pick)).await?;
-    let Some(Planned { task, claim_id, grant, just_read }) = planned else { return Ok(None) };
+    match context.shared.live.lend_slot_if_slow(handle.key(), plan_claim(context, pick)).await? {
+        Some(planned) => take_and_run(context, handle, planned).await,
+        None => Ok(None),
+    }
+}
+
+pub(super) async fn take_and_run(
+    context: &Context,
+    handle: &RunHandle,
+    planned: Planned,
+) -> Result<Option<Run>> {
+    let Planned { task, claim_id, grant, just_read, round } = planned;
+    let (live, address) = (&context.shared.live, task.address());
     let claiming = async {
-        if !live.lend_slot_if_slow(handle.key(), take_card(context, &task, claim_id, just_read)).await? {
+        if !live
+            .lend_slot_if_slow(handle.key(), take_card(context, &task, claim_id, just_read, round))
+            .await?
+        {
             return Ok(None);
         }
         if grant.earlier.is_some() {
@@ -39,12 +55,14 @@ pub async fn claim(context: &Context, handle: &RunHandle, pick: Pick) -> Result<
 }
 
 /// A claim that has its lease, and is not on the board yet.
-struct Planned {
-    task: Task,
-    claim_id: String,
-    grant: Grant,
+pub(super) struct Planned {
+    pub task: Task,
+    pub claim_id: String,
+    pub grant: Grant,
     /// The card, if it cannot have changed since it was read.
-    just_read: Option<Card>,
+    pub just_read: Option<Card>,
+    /// With one, the card is taken from Review.
+    pub round: Option<Round>,
 }
 
 async fn plan_claim(context: &Context, pick: Pick) -> Result<Option<Planned>> {
@@ -65,25 +83,37 @@ async fn plan_claim(context: &Context, pick: Pick) -> Result<Option<Planned>> {
     let Some(grant) = leasing::acquire(context, &task, &claim_id).await? else { return Ok(None) };
     // While the lease backend was asked, another host may have taken the card and finished it.
     let just_read = (is_as_examined && context.lease_backend.is_none()).then_some(card);
-    Ok(Some(Planned { task, claim_id, grant, just_read }))
+    Ok(Some(Planned { task, claim_id, grant, just_read, round: None }))
 }
 
 /// Sets it In progress, and says whether it is now ours.
-async fn take_card(context: &Context, planned: &Task, id: String, just_read: Option<Card>) -> Result<bool> {
+async fn take_card(
+    context: &Context,
+    planned: &Task,
+    id: String,
+    just_read: Option<Card>,
+    round: Option<Round>,
+) -> Result<bool> {
     let (store, address) = (context.store(), planned.address());
     let write = store.write(|db| {
         if planned.claim.is_some() || outbox::next_in_lane(db, &address.org, &address.lane)?.is_some() {
             return Ok(None);
         }
+        let (stored, is_round) = (tasks::get(db, &address)?, round.is_some());
         let write = outbox::push(
             db,
             &address,
-            Write::Move { expect: Stage::Ready, to: Stage::InProgress },
+            Write::Move {
+                expect: if is_round { Stage::Review } else { Stage::Ready },
+                to: Stage::InProgress,
+            },
             context.now(),
         )?;
         backlog::remove(db, &address.org, &address.lane)?;
-        let claim = Some(Claim { id, phase: Phase::Claiming { write }, used: Default::default() });
-        tasks::save(db, &Task { claim, ..planned.clone() }).map(|()| Some(write))
+        let claim = Some(Claim { id, phase: Phase::Claiming { write }, used: Default::default(), is_round });
+        // A look at its pull requests may have stored something since the claim was planned.
+        let following = Following { planned: round, ..stored.following };
+        tasks::save(db, &Task { claim, following, ..planned.clone() }).map(|()| Some(write))
     })?;
     let Some(write) = write else { return Ok(false) };
     let stuck = context.outbox()?.drain_lane(&address.lane, just_read).await?;
@@ -168,7 +198,9 @@ async fn run_claim(context: &Context, handle: &RunHandle, address: &Address) -> 
             {
                 handle.stop(Stop::LeaseLost);
             }
-            after::perform(context, handle, &task, &mut run).await
+            after::perform(context, handle, &task, &mut run).await?;
+            handle.unless_stopped(reply::after_run(context, address)).await.ok();
+            anyhow::Ok(())
         };
         context.shared.live.lend_slot_if_slow(handle.key(), hand_back).await?;
         return Ok(Some(run));

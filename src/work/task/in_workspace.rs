@@ -161,7 +161,12 @@ fn record_seen(
         let has_worked = sessions::get(db, &task.session_id)?.worked;
         let is_new_claim = seen.claim_id != task.seen.claim_id;
         if has_worked && is_new_claim {
-            inbox::push(db, &task.session_id, &[&[card.news(task)], news].concat().join("\n\n"))?;
+            let is_round = task.claim.as_ref().is_some_and(|claim| claim.is_round);
+            let of_card = if is_round { card.news_in_round(task) } else { Some(card.news(task)) };
+            let parts = [of_card.as_slice(), news].concat();
+            if !parts.is_empty() {
+                inbox::push(db, &task.session_id, &parts.join("\n\n"))?;
+            }
         } else if let Some(message) = card.new_files(task).filter(|_| has_worked) {
             inbox::push(db, &task.session_id, &message)?;
         }

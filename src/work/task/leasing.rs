@@ -196,7 +196,12 @@ async fn take_over(context: &Context, lease_backend: &dyn LeaseBackend, task_id:
             &grant,
             "The host that had this card has gone silent, so another takes over.",
         )?;
-        task.claim = Some(Claim { id, phase: Phase::Due { at: context.now() }, used: Default::default() });
+        task.claim = Some(Claim {
+            id,
+            phase: Phase::Due { at: context.now() },
+            used: Default::default(),
+            is_round: false,
+        });
         tasks::save(db, &task)
     })
 }

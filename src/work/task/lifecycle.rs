@@ -16,6 +16,8 @@ pub enum Event {
     Denied,
     /// The card is ours, but no run will start on it.
     GiveBack,
+    /// The card is ours, and its first run starts later. A round does this where another claim is given back.
+    Kept,
     Started {
         run: String,
     },
@@ -77,6 +79,9 @@ pub fn step(mut claim: Claim, event: Event, now: Time) -> Step {
             move_card: Some((held_in, Stage::InProgress)),
             ..Step::default()
         },
+        Event::Kept => {
+            Step { claim: Some(Claim { phase: Phase::Due { at: now }, ..claim }), ..Step::default() }
+        }
         Event::Denied | Event::Moved => Step::default(),
         Event::GiveBack => Step { move_card: Some((held_in, Stage::Ready)), ..Step::default() },
         Event::Cancelled => Step {
@@ -105,9 +110,11 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         result: Some((outcome, reason.clone())),
         ..Step::default()
     };
-    let give_back = |claim, outcome| Step {
-        result: Some((outcome, reason.clone())),
-        ..step(claim, Event::GiveBack, now)
+    let give_back = |claim: Claim, outcome| {
+        // Only a person's `release` sets the card of a round to Ready.
+        let is_kept = claim.is_round && end.ending != Ending::Stopped(Stop::Released);
+        let event = if is_kept { Event::Kept } else { Event::GiveBack };
+        Step { result: Some((outcome, reason.clone())), ..step(claim, event, now) }
     };
     let hand_back = |outcome, reason, to| {
         let move_card = match end.card {
@@ -207,7 +214,8 @@ mod tests {
 
     fn ended(ending: Ending, worked: bool, attempts_used: u32, card: CardState) -> Step {
         let used = Used { attempts: attempts_used, ..Used::default() };
-        let claim = Claim { id: "c".into(), phase: Phase::Running { run: "r".into() }, used };
+        let claim =
+            Claim { id: "c".into(), phase: Phase::Running { run: "r".into() }, used, is_round: false };
         let used = Used { worked, prompted: worked, ..Used::default() };
         let end = End {
             ending,
@@ -246,6 +254,28 @@ mod tests {
                 step.claim.map(|claim| claim.used.attempts),
             );
             assert_eq!(found, (outcome, stage, attempts_after), "{ending:?}");
+        }
+    }
+
+    #[test]
+    fn a_round_is_never_given_back() {
+        let claim =
+            Claim { id: "c".into(), phase: Phase::Due { at: NOW }, used: Used::default(), is_round: true };
+        for ending in [Ending::BudgetSpent, Ending::fault(Fault::Crash, ""), Ending::fault(Fault::Api, "500")]
+        {
+            let end = End {
+                ending,
+                at: NOW,
+                used: Used::default(),
+                flags: Vec::new(),
+                questions: Vec::new(),
+                card: CardState::Ours,
+                attempts: 3,
+                backoff: Duration::ZERO,
+                in_outage: true,
+            };
+            let step = step(claim.clone(), Event::Ended(end), NOW);
+            assert_eq!((step.move_card, step.claim), (None, Some(claim.clone())));
         }
     }
 

@@ -24,6 +24,7 @@ pub mod lifecycle;
 pub mod poll;
 mod probe;
 pub mod publish;
+pub mod pull_request;
 pub mod queue;
 mod report;
 pub mod steer;

@@ -75,6 +75,9 @@ pub(super) async fn advance_claim(context: &Context, task: &Task) -> Result<Task
     let apply = |event| store.write(|db| transition::apply(db, &address, event, None, context.now()));
     match task.claim.as_ref().map(|claim| &claim.phase) {
         Some(Phase::Claiming { write }) if driver::is_granted(context, &address, *write)? == Some(true) => {
+            if task.claim.as_ref().is_some_and(|claim| claim.is_round) {
+                return apply(Event::Kept);
+            }
             tracing::info!(
                 "{}: giving back \"{}\", which was claimed but never started",
                 task.org,

@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::lifecycle::{CardState, End, Event};
+use super::pull_request::record;
 use super::{after, card_state, check, facts, guard, in_workspace, leaks, transition, vars, verify, waiting};
 use crate::model::{Ending, Kind, Phase, Run, Task, Used};
 use crate::run::attention::{alerts, questions};
@@ -39,6 +40,7 @@ impl Work for TaskWork<'_> {
             None,
             context.now(),
         )?;
+        record::run_begins(db, task, context.now())?;
         Ok(run)
     }
 
