@@ -20,6 +20,7 @@ fn the_demo_takes_two_tasks_to_review_and_touches_nothing_of_the_operators() {
         "session:",
         "session:",
         "$0.0120  Fix the greeting",
+        "Accepted \"Fix the greeting\": Commit",
         "agent-worker init",
     ];
     assert_in_order(&demo.stdout, &shown);

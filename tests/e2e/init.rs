@@ -113,7 +113,8 @@ fn a_tracker_with_its_own_names_is_inferred_and_its_repository_cloned() {
     Repo::create(world.path("shop"), world.path("host/shop.git")).publish("package-lock.json", "{}");
     let rewrite = format!("[url \"{}/\"]\ninsteadOf = https://127.0.0.1/acme/\n", text(&world.path("host")));
     write_file(&world.home.join(".gitconfig"), rewrite);
-    let flags = format!("-y --org acme --token-env ACME_NOTION_TOKEN --tracker {}", tracker.link());
+    let flags =
+        format!("-y --org acme --trust tests --token-env ACME_NOTION_TOKEN --tracker {}", tracker.link());
 
     init(&world, &flags, &[]).exits(2).says(&["--ready", "Backlog, Go: now"]);
     assert!(!world.config_file().exists());
@@ -182,7 +183,7 @@ fn a_second_org_leaves_the_rest_of_the_file_alone() {
     init(&world, "-y --org beta", &[]).exits(2).says(&["would lose flat"]);
     std::fs::remove_dir_all(flat).unwrap();
 
-    init(&world, "", &["beta", "folder", text(&world.site.remote)]).exits(0);
+    init(&world, "--trust tests", &["beta", "folder", text(&world.site.remote)]).exits(0);
     let added = "  - name: beta\r\n    notion_token_env: BETA_NOTION_TOKEN\r\n";
     assert_eq!(read_file(&config), format!("{head}{added}{tail}"));
 

@@ -193,6 +193,9 @@ async fn run_claim(context: &Context, handle: &RunHandle, address: &Address) -> 
         }
         let hand_back = async {
             context.outbox()?.drain_lane(&address.lane, None).await?;
+            for dependent in &work.task.dependents {
+                context.outbox()?.flush_lane(dependent, None).await?;
+            }
             // `after` may publish the work, which a host that has lost the card must not do.
             if run.after.is_some() && matches!(leasing::renew(context, &task.id).await, Ok(LeaseState::Lost))
             {

@@ -78,22 +78,20 @@ pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Only a person is asked. A script gets `tests` unless it passes `--trust`.
+/// Only a person is asked. A script gets the proposal, unless it passes `--trust` or declines the commands.
 async fn choose(setup: &Setup, options: &Options) -> Result<Trust> {
     let obstacle = sandbox::why_unavailable(&setup.config.vars).await;
     let is_asked = std::io::stdin().is_terminal() && !options.yes && options.commands.is_none();
     if is_asked {
         terminal::line(LEVELS);
     }
-    match &obstacle {
-        Some(why) => outln!("`--trust sandbox` cannot be used yet: {why}."),
-        None if !is_asked => terminal::line(
-            "A session may run only the tests. `--trust sandbox` would let it run any command, confined.",
-        ),
-        None => {}
-    }
+    obstacle.iter().for_each(|why| outln!("`--trust sandbox` cannot be used yet: {why}."));
     if !is_asked {
-        return Ok(Trust::Tests);
+        let declines = options
+            .commands
+            .as_ref()
+            .is_some_and(|answer| answer.trim().to_lowercase().starts_with(['n', 'f']));
+        return Ok(if obstacle.is_none() && !declines { Trust::Sandbox } else { Trust::Tests });
     }
     let chosen = async |answer: &str| match (Trust::from_str(answer, true), &obstacle) {
         (Ok(Trust::Sandbox), Some(why)) => Err(why.to_string()),
