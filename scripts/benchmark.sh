@@ -38,6 +38,9 @@ if [[ $# == 0 || " $* " == *" peers "* ]]; then
   fetch_pueue >&2
   export CLAUDEAR_PYTHON PUEUE_FOLDER
 fi
+if [[ $# == 0 || " $* " == *" quota "* ]]; then
+  fetch_github_openapi
+fi
 if [[ -z ${AGENT_WORKER_BIN:-} ]]; then
   cargo build --locked --release
   AGENT_WORKER_BIN=$(realpath "${CARGO_TARGET_DIR:-target}/release/agent-worker")

@@ -11,6 +11,7 @@ mod measure;
 mod memory;
 mod parallel;
 mod peers;
+mod quota;
 mod rivals;
 mod scale;
 mod targets;
@@ -25,6 +26,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("memory", memory::run),
     ("scale", scale::run),
     ("growth", growth::run),
+    ("quota", quota::run),
 ];
 
 fn main() -> ExitCode {
