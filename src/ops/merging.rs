@@ -60,7 +60,7 @@ impl Merging {
     }
 
     pub async fn accept(&self, run: &Run, pushes: bool, force: bool) -> Result<String> {
-        let task = HandedBack::open(self.settings.context(&run.org)?, &run.subject, force).await?;
+        let task = HandedBack::open(self.settings.context(&run.org)?, run, force).await?;
         let said = accept::accept(&task, pushes).await?.join(" ");
         drop(task);
         self.send(run).await.context(said.clone()).map(|()| said)
@@ -68,7 +68,7 @@ impl Merging {
 
     pub async fn publish(&self, run: &Run, is_draft: bool, force: bool) -> Result<String> {
         let context = self.settings.context(&run.org)?;
-        let task = HandedBack::open(context, &run.subject, force).await?;
+        let task = HandedBack::open(context, run, force).await?;
         let (said, address) = (publish::publish(&task, is_draft).await?.join(" "), task.task.address());
         drop(task);
         if said.is_empty() {

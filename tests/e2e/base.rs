@@ -181,3 +181,77 @@ fn a_done_blockers_work_is_used_and_listed_until_it_is_discarded() {
     again(&world, &b, []).exits(0);
     assert_has(b.notes().last().unwrap(), &["without the work of \"Task a\"", "discarded"]);
 }
+
+#[test]
+fn an_aborted_merge_reverts_nothing_of_the_base() {
+    let world = World::for_merging(Board::Folder);
+    let lines = |first: &str, last: &str| format!("{first}\n{}{last}\n", "same\n".repeat(9));
+    world.site.publish("list", lines("old", "old"));
+    let card = world.add(task("Any task"));
+    world.once().exits(0);
+    let workspace = world.last_run().workspace().to_path_buf();
+    write_file(&workspace.join("list"), lines("ours", "old"));
+    world.run(&["publish", &card.id]).exits(0);
+    world.colleague_pushes("main", "list", &lines("old", "theirs"));
+    again(&world, &card, []).exits(0);
+
+    git(&workspace, &["merge", "--abort"]);
+    world.run(&["accept", &card.id]).exits(0);
+
+    assert_eq!(read_file(&world.site.path.join("list")), lines("ours", "theirs"));
+}
+
+#[test]
+fn what_a_person_takes_off_a_published_branch_stays_off() {
+    let world = World::for_merging(Board::Folder);
+    let (card, remote) = (world.add(task("Any task")), &world.site.remote);
+    world.once().exits(0);
+    let workspace = world.last_run().workspace().to_path_buf();
+    let branch = git(&workspace, &["branch", "--show-current"]);
+    let published = || {
+        world.run(&["publish", &card.id]).exits(0);
+        git(remote, &["ls-tree", "--name-only", &branch])
+    };
+    write_file(&workspace.join("extra"), "extra\n");
+    assert_eq!(published(), "README.md\nextra\nresult.txt");
+
+    git(&workspace, &["rm", "-q", "extra"]);
+    git(&workspace, &["commit", "-q", "--amend", "--no-edit"]);
+    assert_eq!(published(), "README.md\nresult.txt");
+
+    world.colleague_pushes(&branch, "slip", "slip\n");
+    assert_eq!(published(), "README.md\nresult.txt\nslip");
+    git(remote, &["update-ref", &format!("refs/heads/{branch}"), &format!("{branch}~")]);
+    assert_eq!(published(), "README.md\nresult.txt");
+}
+
+#[test]
+fn a_deletion_after_a_squash_and_a_file_added_by_force_are_both_work() {
+    let world = World::for_merging(Board::Folder);
+    world.site.publish(".gitignore", "*.log\n");
+    let card = world.add(task("Any task"));
+    world.once().exits(0);
+    let workspace = world.last_run().workspace().to_path_buf();
+    world.run(&["publish", &card.id]).exits(0);
+    std::fs::remove_file(workspace.join(DEFAULT_FILE)).unwrap();
+    write_file(&workspace.join("kept.log"), "kept\n");
+    git(&workspace, &["add", "--force", "kept.log"]);
+    world.colleague_pushes("main", DEFAULT_FILE, "done\n");
+
+    again(&world, &card, []).exits(0);
+
+    assert_eq!(world.patched(&card.id), ["kept.log", DEFAULT_FILE]);
+}
+
+#[test]
+fn a_conflict_without_markers_that_is_left_alone_flags_the_run() {
+    let world = World::for_merging(Board::Folder);
+    let card = world.add(task("Any task"));
+    world.once().exits(0);
+    std::fs::remove_file(world.last_run().workspace().join("README.md")).unwrap();
+    world.colleague_pushes("main", "README.md", "edited\n");
+
+    again(&world, &card, []).exits(3);
+
+    assert_has(world.last_run().reason(), &["A conflict in README.md was left as it was"]);
+}

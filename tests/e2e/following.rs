@@ -176,7 +176,7 @@ fn a_forge_that_refuses_delays_only_the_following_and_alerts_once() {
 #[test]
 fn a_round_on_a_shared_board_waits_for_another_hosts_bid() {
     let (mut world, project, card) = following_on(Board::Notion, "{}");
-    world.configure("{notion: {claim_wait: 50ms}, tasks: {expose_token: true}}").bind("claim: comments");
+    world.configure("notion: {claim_wait: 50ms}").bind("claim: comments");
     world.once().exits(0);
     let other = world.notion().add_bot();
     world.notion().comment_as(&other, &card.id, "Claimed by elsewhere\n\n— agent-worker claim:other");

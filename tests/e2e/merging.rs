@@ -196,3 +196,56 @@ fn a_failure_of_after_raises_an_alert_until_a_person_has_published() {
     world.run(&["publish", &card.id]).exits(0);
     assert_eq!(world.alerts(), [""; 0]);
 }
+
+#[test]
+fn accept_waits_for_a_rebase_and_lands_again_what_a_reset_took_away() {
+    let world = World::for_merging(Board::Folder);
+    let card = world.add(task("Any task"));
+    world.once().exits(0);
+    world.site.git(&["-c", "sequence.editor=sed -i s/pick/edit/", "rebase", "-q", "-i", "--root"]);
+    world.run(&["accept", &card.id]).exits(1).says(&["is being rebased"]);
+    world.site.git(&["rebase", "--abort"]);
+
+    world.run(&["accept", &card.id]).exits(0);
+    world.site.git(&["reset", "-q", "--hard", "origin/main"]);
+    world.run(&["accept", &card.id]).exits(0);
+
+    assert!(world.site.path.join(DEFAULT_FILE).exists());
+}
+
+#[test]
+fn publish_refuses_a_commit_that_holds_a_copied_file() {
+    let mut world = World::for_merging(Board::Folder);
+    write_file(&world.site.path.join(".env"), "PORT=1\n");
+    world.configure("tasks: {copy: [.env]}");
+    let (card, refs) = (world.add(task("Any task")), world.site.remote_refs());
+    world.once().exits(0);
+    git(world.last_run().workspace(), &["add", "--all"]);
+    git(world.last_run().workspace(), &["commit", "-q", "-m", "By hand"]);
+
+    world.run(&["publish", &card.id]).exits(1).says(&["`copy` brought"]);
+
+    assert_eq!(world.site.remote_refs(), refs);
+}
+
+#[test]
+fn after_needs_no_board_token_and_a_publish_that_a_crash_cut_off_is_run_again() {
+    let mut world = World::for_merging(Board::Notion);
+    world.configure("tasks: {after: [agent-worker, publish]}");
+    let started = world.path("started");
+    let hook = world
+        .add_program("pre-push", &format!("test -e {0} || {{ touch {0}; sleep 600; }}", started.display()));
+    world.site.git(&["config", "core.hooksPath", hook.parent().unwrap().to_str().unwrap()]);
+    let card = world.add(task("Any task"));
+    let worker = world.spawn(&["once"]);
+    wait_until("the push", || started.exists());
+    worker.kill();
+
+    world.once().exits(0);
+
+    assert_has(card.notes().last().unwrap(), &["Pushed agent/"]);
+    world.configure("tasks: {after: [agent-worker, accept, --push]}");
+    card.move_to("Ready");
+    world.once();
+    assert_eq!(card.status(), "Done");
+}

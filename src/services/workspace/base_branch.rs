@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::git::{GIT_LIMIT, Git, GitDirs};
+use super::git::{self, GIT_LIMIT, Git, GitDirs};
 use super::task_branch::TaskBranch;
 use super::{base, lock};
 use crate::config::Org;
@@ -125,6 +125,15 @@ impl BaseBranch {
     /// Fails if `advance` would be refused for the sake of uncommitted work.
     pub async fn check_advance(&self, to: &str) -> Result<()> {
         let (Some(branch), Some(from)) = (&self.branch, &self.local) else { return Ok(()) };
+        let common = GitDirs::of(&self.git.folder).context("the checkout is gone")?.common;
+        let worktrees = std::fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
+        for folder in worktrees.map(|entry| entry.path()).chain([common]) {
+            let rebased = ["rebase-merge", "rebase-apply"]
+                .map(|kind| git::first_line(&folder.join(kind).join("head-name")));
+            if rebased.contains(&Some(format!("refs/heads/{branch}"))) {
+                bail!("{branch} of {} is being rebased; finish that first", self.git.folder.display());
+            }
+        }
         let Some(git) = self.in_use_at(branch).await?.filter(|_| from != to) else { return Ok(()) };
         let folder = git.folder.display();
         if git.commit_of("MERGE_HEAD").await?.is_some() {

@@ -9,20 +9,27 @@ use super::task_branch::{TaskBranch, start_with};
 const LISTED_COMMITS: &str = "--max-count=20";
 
 impl TaskBranch {
-    /// `pushed` is the head of its branch on the remote. `None` if the branch has that already.
-    pub async fn with_pushes(&self, from: &Position, pushed: &str, base: &str) -> Result<Option<Position>> {
-        let Some(mut common) =
-            self.git.merge_base(&from.head, pushed).await?.filter(|common| common != pushed)
-        else {
-            return Ok(None);
+    /// `pushed` is the head of its branch on the remote.
+    pub async fn with_pushes(&self, from: &Position, pushed: &str, base: &str) -> Result<Position> {
+        let git = &self.git;
+        let noted = Position { pushed: Some(pushed.into()), ..from.clone() };
+        let Some(mut common) = git.merge_base(&from.head, pushed).await?.filter(|_| noted != *from) else {
+            return Ok(from.clone());
         };
-        // Someone may have rewritten the branch since it was last pushed.
-        if let Some(last) = &self.record.pushed
-            && self.git.is_ancestor(&common, last).await?
-            && self.git.is_ancestor(last, &from.head).await?
-        {
-            common = last.clone();
+        let mut was_rewritten = false;
+        if let Some(known) = &from.pushed {
+            // A force push from the workspace itself leaves nothing to take in.
+            was_rewritten = !git.is_ancestor(known, pushed).await?
+                && (common != pushed || git.is_ancestor(known, &from.head).await?);
+            if was_rewritten || (common != pushed && !git.is_ancestor(known, &common).await?) {
+                common = known.clone();
+            }
         }
+        if common == pushed {
+            return Ok(noted);
+        }
+        // Commits made by hand stay, and `publish` joins them with the pushed ones.
+        let follows = was_rewritten || git.is_ancestor(&from.head, pushed).await?;
         let merged = self.git.merge(&common, &from.files, pushed).await?;
         let mut merge_head = from.merge_head.clone();
         if let Some(commit) = &merge_head
@@ -30,14 +37,14 @@ impl TaskBranch {
         {
             merge_head = None;
         }
-        Ok(Some(Position {
-            head: pushed.into(),
+        Ok(Position {
+            head: if follows { pushed.into() } else { from.head.clone() },
             start: start_with(&self.git, from.start.clone(), pushed, base).await?,
             files: merged.files,
             merge_head,
             conflicts: [from.conflicts.clone(), merged.conflicts].concat(),
-            ..from.clone()
-        }))
+            ..noted
+        })
     }
 
     /// Also says whether work was left behind because the base has it.
@@ -45,22 +52,24 @@ impl TaskBranch {
         let git = &self.git;
         let has_commits = !git.is_ancestor(&from.head, &from.start).await?
             && !git.is_ancestor(&from.head, &onto.commit).await?;
-        let mut landed = None;
+        // What the branch has committed may have landed without the rest.
+        let mut landed = from.start.clone();
         if from.start != onto.start {
-            let mut versions = vec![from.files.clone()];
+            let mut versions = Vec::new();
             if let Some(common) =
                 git.merge_base(&from.head, &from.start).await?.filter(|common| *common != from.head)
             {
                 versions.push(git.merge(&common, &from.head, &from.start).await?.files);
             }
-            let unchanged = git.files_of(&from.start).await?;
-            for version in versions.into_iter().filter(|version| *version != unchanged) {
-                if landed.is_none() && git.has_landed(&onto.commit, &from.start, &version).await? {
-                    landed = Some(version);
+            for version in versions.iter().chain([&from.files]) {
+                if *version != git.files_of(&landed).await?
+                    && git.has_landed(&onto.start, &landed, version).await?
+                {
+                    landed = git.snapshot(version, &[&from.start]).await?;
                 }
             }
         }
-        let merged = git.merge(landed.as_ref().unwrap_or(&from.start), &from.files, &onto.start).await?;
+        let merged = git.merge(&landed, &from.files, &onto.start).await?;
         let lacks_base = has_commits && !git.is_ancestor(&onto.commit, &from.head).await?;
         let position = Position {
             head: if has_commits { from.head.clone() } else { onto.commit.clone() },
@@ -68,10 +77,11 @@ impl TaskBranch {
             files: merged.files,
             base: Some(onto.name.clone()),
             layers: onto.layers.clone(),
+            pushed: from.pushed.clone(),
             merge_head: lacks_base.then(|| onto.commit.clone()),
             conflicts: [from.conflicts.clone(), merged.conflicts].concat(),
         };
-        Ok((position, landed.is_some()))
+        Ok((position, landed != from.start))
     }
 
     /// The newest commits that `to` has and `from` lacks, one on each line.

@@ -86,9 +86,7 @@ impl TaskBranch {
     }
 
     async fn add_layer(&self, found: &mut Foundation, layer: Layer, from: &str, work: &str) -> Result<()> {
-        if self.git.has_landed(&found.commit, from, work).await?
-            || self.git.has_changes(&found.start, from, work).await?
-        {
+        if self.git.has_landed(&found.start, from, work).await? {
             return Ok(());
         }
         let merged = self.git.merge(from, work, &found.start).await?;

@@ -112,7 +112,10 @@ impl Git {
         let mut args = vec!["rev-list", "--first-parent", "--reverse", &range, "--"];
         args.extend(paths.iter().map(String::as_str));
         for commit in self.run(&args).await?.lines().take(MOST_COMMITS) {
-            if self.has_changes(commit, from, work).await? {
+            // Work that undoes something is also in every commit from before that thing.
+            if self.has_changes(commit, from, work).await?
+                && !self.has_changes(&format!("{commit}^"), from, work).await.unwrap_or(true)
+            {
                 return Ok(true);
             }
         }

@@ -46,7 +46,7 @@ pub struct Record {
     pub start_before_merge: Option<String>,
     /// The tree that the last update put in the index.
     pub staged: Option<String>,
-    /// The commit that `publish` pushed last.
+    /// As in `Position`.
     pub pushed: Option<String>,
     /// Set while the files change.
     pub moving_to: Option<Position>,
@@ -66,6 +66,8 @@ pub struct Position {
     pub layers: Vec<Layer>,
     /// The base commit that the files hold and the branch does not yet.
     pub merge_head: Option<String>,
+    /// The head of its branch on the remote, as last pushed or taken in.
+    pub pushed: Option<String>,
     /// Files that a merge left with a conflict.
     pub conflicts: Vec<String>,
 }
@@ -87,6 +89,8 @@ pub struct News {
     pub claim_id: String,
     /// Each is a note for the report, and what else the session needs to know.
     pub items: Vec<(String, String)>,
+    /// Files with a conflict that markers cannot show, each with a hash of what the update left.
+    pub unmarked: Vec<(String, String)>,
 }
 
 impl News {

@@ -1,10 +1,11 @@
 //! Commits and pushes for `accept` and `publish`, and reads a task's branch from the remote.
 
+use std::collections::HashSet;
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::base_branch::BaseBranch;
+use super::base_branch::{ACCEPTED_TRAILER, BaseBranch};
 use super::git::{self, GIT_LIMIT, Git};
 use super::record::{Layer, Position};
 use super::task_branch::TaskBranch;
@@ -53,9 +54,30 @@ impl TaskBranch {
         self.git.merge_base(one, other).await
     }
 
-    /// Whether `base` has moved on and has all of its changes.
-    pub async fn has_landed(&self, base: &str, at: &Position) -> Result<bool> {
-        Ok(base != at.start && self.git.has_landed(base, &at.start, &at.files).await?)
+    /// Fails if pushing `head` would publish what is not the task's to publish.
+    pub async fn check_history(&self, head: &str, base: &BaseBranch) -> Result<()> {
+        let (unpushed, folder) = (["rev-list", "-1", head, "--not", "--remotes"], self.tree.path.display());
+        let copied: Vec<_> = self.record.copied.iter().map(|path| format!(":(literal){path}")).collect();
+        let with_copies =
+            [&unpushed[..], &["--full-history", "--"], &Vec::from_iter(copied.iter().map(String::as_str))]
+                .concat();
+        ensure!(
+            copied.is_empty() || self.git.value(&with_copies).await?.is_empty(),
+            "a commit in {folder} holds a file that `copy` brought; take it out of that commit first"
+        );
+        let trailer = format!("--grep=^{ACCEPTED_TRAILER}: ");
+        let mut is_own = self.git.value(&[&unpushed[..], &[&trailer]].concat()).await?.is_empty();
+        if let Some(local) = &base.local
+            && let Some(shared) = self.git.merge_base(head, local).await?
+        {
+            is_own &= self.git.is_ancestor(&shared, &base.commit).await?;
+        }
+        ensure!(
+            is_own,
+            "its branch has commits of your checkout that {0} lacks; push those, or rebase {folder} onto {0}",
+            base.name
+        );
+        Ok(())
     }
 
     pub async fn files_of(&self, commit: &str) -> Result<String> {
@@ -75,7 +97,8 @@ impl TaskBranch {
         args.extend(parents.iter().map(String::as_str));
         let listed = self.git.run(&args).await?;
         let mut parents: Vec<_> = parents.iter().filter(|parent| listed.contains(*parent)).collect();
-        parents.dedup();
+        let mut seen = HashSet::new();
+        parents.retain(|parent| seen.insert(*parent));
         if let [parent] = parents[..]
             && self.git.files_of(parent).await? == at.files
         {

@@ -73,6 +73,7 @@ impl TaskBranch {
             base: self.record.base.clone(),
             layers: self.record.layers.clone(),
             merge_head: super::git::first_line(&self.dirs.own.join("MERGE_HEAD")),
+            pushed: self.record.pushed.clone(),
             conflicts: unresolved(&self.tree.path, &self.record),
         })
     }
@@ -107,10 +108,13 @@ impl TaskBranch {
         Ok(())
     }
 
-    pub async fn keep_snapshot(&self, Position { head, start, files, .. }: &Position) -> Result<()> {
+    pub async fn keep_snapshot(&self, Position { head, start, files, .. }: &Position) -> Result<String> {
         let parents = if head == start { vec![&**start] } else { vec![&**start, head] };
         let snapshot = self.git.snapshot(files, &parents).await?;
-        self.git.run(&["update-ref", "--create-reflog", &snapshot_ref(&self.name), &snapshot]).await.map(drop)
+        self.git
+            .run(&["update-ref", "--create-reflog", &snapshot_ref(&self.name), &snapshot])
+            .await
+            .map(|_| snapshot)
     }
 
     /// Keeps a snapshot of what is there, and then changes the files, the branch and the index.
@@ -127,8 +131,10 @@ impl TaskBranch {
         self.git.run(&["update-ref", &format!("refs/heads/{}", self.name), &to.head]).await?;
         let staged = self.index_at(to).await?;
         self.set_index(&staged, to.merge_head.as_deref()).await?;
+        self.track_ignored(&staged, &to.files).await?;
 
         let record = &mut self.record;
+        record.pushed = to.pushed.clone();
         if from.start != to.start {
             record.progress = Progress::Created;
         }
@@ -137,7 +143,7 @@ impl TaskBranch {
         (record.start, record.base, record.layers) = (to.start.clone(), to.base.clone(), to.layers.clone());
         (record.conflicts, record.staged, record.moving_to) = (to.conflicts.clone(), Some(staged), None);
         record.save(&self.folder)?;
-        self.keep_snapshot(to).await
+        self.keep_snapshot(to).await.map(drop)
     }
 
     /// All but the uncommitted work, so that `git diff` shows that work and nothing else.
@@ -156,6 +162,23 @@ impl TaskBranch {
         match merge_head {
             Some(commit) => fs::write(&path, format!("{commit}\n"))?,
             None => drop(fs::remove_file(path)),
+        }
+        Ok(())
+    }
+
+    /// A file that was added by force would otherwise drop out of the work.
+    async fn track_ignored(&self, staged: &str, files: &str) -> Result<()> {
+        let added =
+            ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", staged, files];
+        let (_, ignored) = self
+            .git
+            .exchange(&["check-ignore", "-z", "--stdin"], &self.git.bytes(&added, &[]).await?)
+            .await?;
+        if !ignored.is_empty() {
+            let add = ["add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"];
+            self.git
+                .bytes(&add, &index::input(":(literal)", index::fields(&ignored).map(index::path)))
+                .await?;
         }
         Ok(())
     }
@@ -191,12 +214,14 @@ impl TaskBranch {
     pub async fn check_submodules(&self, position: &Position) -> Result<()> {
         let before = self.git.entries(&position.start).await?;
         let has_list = self.tree.path.join(".gitmodules").is_file();
-        for (path, _) in
+        for (path, entry) in
             self.git.entries(&position.files).await?.iter().filter(|(_, entry)| entry.is_submodule())
         {
             let inner = Git::new(&self.tree.path.join(path), &self.git.vars, self.git.limit);
+            let unpushed = ["rev-list", "-1", "HEAD", "--not", "--remotes"];
             let is_clean = GitDirs::of(&inner.folder).is_none()
-                || inner.value(&["status", "--porcelain"]).await?.is_empty();
+                || inner.value(&["status", "--porcelain"]).await?.is_empty()
+                    && (before.get(path) == Some(entry) || inner.value(&unpushed).await?.is_empty());
             ensure!(
                 is_clean && (has_list || before.contains_key(path)),
                 "{} is a repository with changes of its own; commit and push those by hand first",
@@ -219,9 +244,11 @@ pub(super) async fn start_now(git: &Git, record: &Record) -> Result<String> {
         && git.commit_of("MERGE_HEAD").await?.is_none()
     {
         let distance = async |commit: &str| {
-            anyhow::Ok(git.run(&["diff", "--name-only", "-z", commit, "--"]).await?.matches('\0').count())
+            let rows = git.run(&["diff", "--numstat", "--no-renames", commit, "--"]).await?;
+            let counts = rows.lines().flat_map(|row| row.split('\t').take(2));
+            anyhow::Ok(counts.map(|lines| lines.parse().unwrap_or(1)).sum::<u64>())
         };
-        if distance(earlier).await? < distance(&start).await? {
+        if distance(earlier).await? <= distance(&start).await? {
             start = earlier.clone();
         }
     }
@@ -245,11 +272,12 @@ pub(super) async fn start_with(git: &Git, start: String, head: &str, base: &str)
 
 /// The files of a conflict that still have markers.
 pub(super) fn unresolved(tree: &Path, record: &Record) -> Vec<String> {
-    let has_markers = |path: &&String| {
-        let bytes = file::read_bytes(&tree.join(path), files::LARGE).unwrap_or_default();
-        bytes
-            .split(|byte| *byte == b'\n')
-            .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-    };
-    record.conflicts.iter().filter(has_markers).cloned().collect()
+    record.conflicts.iter().filter(|path| has_markers(tree, path)).cloned().collect()
+}
+
+pub(super) fn has_markers(tree: &Path, path: &str) -> bool {
+    let bytes = file::read_bytes(&tree.join(path), files::LARGE).unwrap_or_default();
+    bytes
+        .split(|byte| *byte == b'\n')
+        .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
 }

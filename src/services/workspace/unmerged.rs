@@ -77,7 +77,7 @@ async fn keep_snapshot(workspace: &Workspace, tree: &mut Tree, vars: &Vars) -> R
     tree.base_commit = Some(branch.record.start.clone());
     branch.unstage().await?;
     anyhow::ensure!(!has_large, "it has a large file");
-    branch.keep_snapshot(&branch.position().await?).await
+    branch.keep_snapshot(&branch.position().await?).await.map(drop)
 }
 
 async fn drop_snapshot(tree: &Tree, vars: &Vars) {

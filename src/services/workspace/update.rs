@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
+use super::files;
 use super::record::{self, News, Record};
 use super::task_branch::{self, TaskBranch};
 use crate::base::process::Vars;
-use crate::base::text::{cut, fence};
+use crate::base::text::{cut, fence, file, words};
 use crate::config::Org;
 use crate::model::{Task, Tree, Workspace};
 
@@ -65,6 +66,16 @@ impl Workspace {
         all.flat_map(|news| news.items).map(told).collect()
     }
 
+    /// The files of this claim's conflicts that have no markers, and that nobody has changed since.
+    pub fn unattended(&self, claim_id: &str) -> Vec<String> {
+        let records = self.records().filter(|(_, record)| record.news.claim_id == claim_id);
+        let all =
+            records.flat_map(|(tree, record)| record.news.unmarked.into_iter().map(move |file| (tree, file)));
+        all.filter(|(tree, (path, hash))| fingerprint(tree, path) == *hash)
+            .map(|(tree, (path, _))| format!("{}{path}", self.prefix(tree)))
+            .collect()
+    }
+
     /// The files that still have the markers of a conflict, as the list of changes names them.
     pub fn unresolved(&self) -> Vec<String> {
         let of_tree = |(tree, record): (&Tree, Record)| {
@@ -75,6 +86,12 @@ impl Workspace {
         };
         self.records().flat_map(of_tree).collect()
     }
+}
+
+/// Empty for a file that is missing or large.
+fn fingerprint(tree: &Tree, path: &str) -> String {
+    file::read_bytes(&tree.path.join(path), files::LARGE)
+        .map_or(String::new(), |bytes| words::digest(&bytes, 16))
 }
 
 async fn update_tree(
@@ -114,15 +131,17 @@ async fn update_tree(
     {
         let before = branch.position().await?;
         let mut position = before.clone();
-        if let Some(pushed) = &pushed
-            && let Some(taken) = branch.with_pushes(&before, pushed, &base.commit).await?
-        {
-            let log = fence::untrusted("git", &branch.log(&before.head, pushed).await?);
-            found.add(
-                format!("Others have pushed to its branch in {repo}, and the workspace has their commits."),
-                log,
-            );
-            position = taken;
+        if let Some(pushed) = &pushed {
+            position = branch.with_pushes(&before, pushed, &base.commit).await?;
+            if (&position.head, &position.files) != (&before.head, &before.files) {
+                let log = fence::untrusted("git", &branch.log(&before.head, pushed).await?);
+                found.add(
+                    format!(
+                        "Others have pushed to its branch in {repo}, and the workspace has their changes."
+                    ),
+                    log,
+                );
+            }
         }
         let (after, has_landed) = branch.carried(&position, &foundation).await?;
         let log = branch.log(&position.start, &foundation.commit).await?;
@@ -141,7 +160,7 @@ async fn update_tree(
         if !after.conflicts.is_empty() {
             let paths = fence::untrusted("conflicts", &cut::head(&after.conflicts.join("\n"), LIST_LIMIT));
             found.add(
-                format!("The update left conflicts in {repo} for the session to resolve."),
+                format!("The update left conflicts in {repo} for the session to resolve: {}", cut::line(&after.conflicts.join(", "), 300)),
                 format!(
                     "Resolve them first, by editing these files. The first side of each conflict is yours. A file without \
                     markers is binary, or one side deleted it. Do not commit, and do not abort the merge.\n{paths}"
@@ -150,6 +169,8 @@ async fn update_tree(
         }
         if after != before || !is_current {
             branch.move_to(&after).await?;
+            let unmarked = after.conflicts.iter().filter(|path| !task_branch::has_markers(&tree.path, path));
+            news.unmarked.extend(unmarked.map(|path| (path.clone(), fingerprint(tree, path))));
         }
     }
     found.items.into_iter().for_each(|(note, detail)| news.add(note, detail));

@@ -10,11 +10,9 @@ use super::{publish, vars};
 use crate::base::process::Spawn;
 use crate::base::text::{cut, fence};
 use crate::config::schema::Stage;
-use crate::model::{CheckResult, Write, new_id};
+use crate::model::{AfterState, CheckResult, Write, new_id};
 use crate::services::forge::{self, Forge, Pull};
-use crate::services::workspace::{
-    self, ACCEPTED_TRAILER, BaseBranch, Foundation, Maker, Position, TaskBranch,
-};
+use crate::services::workspace::{self, ACCEPTED_TRAILER, BaseBranch, Maker, Position, TaskBranch};
 use crate::store::{outbox, tasks, unmerged};
 
 const CHECK_OUTPUT_LIMIT: usize = 64 * 1024;
@@ -31,6 +29,8 @@ struct Plan {
     pull: Option<(String, Pull)>,
     /// What the base branch moves to. `None` with a pull request.
     commit: Option<String>,
+    /// The task has changed this repository, whether or not that has landed.
+    is_touched: bool,
 }
 
 /// Returns one sentence for each repository. The card's comment and its move to Done are queued.
@@ -54,7 +54,7 @@ pub async fn accept(task: &HandedBack<'_>, pushes: bool) -> Result<Vec<String>> 
             (Some((project, _)), Ok(Some(forge))) => {
                 merge_pull(task, &**forge, &project, &mut plans[index]).await
             }
-            _ => land(task, &mut plans[index], pushes).await,
+            _ => land(task, &plans[index], pushes).await,
         };
         match landed {
             Ok(sentence) => said.push(sentence),
@@ -69,6 +69,11 @@ pub async fn accept(task: &HandedBack<'_>, pushes: bool) -> Result<Vec<String>> 
 }
 
 async fn card_stage(task: &HandedBack<'_>) -> Result<Option<Stage>> {
+    // `after` is not given the board's token.
+    let is_in_after = task.run.after.as_ref().is_some_and(|after| after.state == AfterState::Running);
+    if is_in_after && task.context.tracker().is_err() {
+        return Ok(Some(Stage::Review));
+    }
     let has_unsent_move =
         task.context.store().read(|db| outbox::has_pending_move(db, &task.task.org, &task.task.id))?;
     let card = task.context.tracker()?.card(&task.task.id).await?.context("its card is gone")?;
@@ -104,7 +109,8 @@ async fn plan(
             pull = forge.find(&project, &branch.name).await?.map(|pull| (project, pull));
         }
     }
-    if pushes && pull.is_none() {
+    let is_touched = !branch.own_paths(&position).await?.is_empty();
+    if pushes && is_touched && pull.is_none() {
         base.check_pushable().await?;
     }
     let parent = if pull.is_some() { base.commit.clone() } else { base.tip().await? };
@@ -121,7 +127,7 @@ async fn plan(
     }
     let (after, _) = branch.carried(&position, &foundation).await?;
     refuse_conflicts(&after, &base.name)?;
-    Ok(Plan { branch, base, before, after, pull, commit: None })
+    Ok(Plan { branch, base, before, after, pull, commit: None, is_touched })
 }
 
 /// Puts the workspace on the current base, checks it, and makes the commits. No branch has them yet.
@@ -131,15 +137,21 @@ async fn try_out(task: &HandedBack<'_>, plans: &mut [Plan]) -> Result<()> {
         has_work |= !branch.own_paths(after).await?.is_empty();
     }
     let needs_check = has_work && !is_as_checked(task, plans).await?;
-    for plan in plans.iter_mut().filter(|plan| plan.after != plan.before) {
+    // Work that has landed stays in the workspace, in case the base loses it again.
+    for plan in plans.iter_mut().filter(|plan| plan.after != plan.before && (has_work || plan.pull.is_some()))
+    {
         plan.branch.move_to(&plan.after).await?;
     }
     if needs_check {
-        check(task).await?;
+        let checked = check(task).await;
+        for plan in plans.iter_mut() {
+            undo_changes(plan).await?;
+        }
+        checked?;
     }
     let message =
         format!("{}\n{ACCEPTED_TRAILER}: {}\n", task.commit_message(), cut::line(&task.task.id, 200));
-    for plan in plans.iter_mut().filter(|plan| plan.pull.is_none()) {
+    for plan in plans.iter_mut().filter(|plan| plan.pull.is_none() && plan.is_touched) {
         let parent = std::slice::from_ref(&plan.after.start);
         let commit = plan.branch.commit(&plan.after, parent, &message, task.runs_hooks()).await?;
         plan.base.check_advance(&commit).await?;
@@ -190,6 +202,21 @@ async fn check(task: &HandedBack<'_>) -> Result<()> {
     Ok(())
 }
 
+/// What the check wrote must not become a part of the work.
+async fn undo_changes(Plan { branch, after, .. }: &mut Plan) -> Result<()> {
+    let now = branch.position().await?;
+    let paths = branch.own_paths(&Position { start: after.files.clone(), ..now.clone() }).await?;
+    if !paths.is_empty() {
+        let snapshot = branch.keep_snapshot(&now).await?;
+        let paths = super::check::named(&paths);
+        tracing::warn!(
+            "{paths} changed while the check ran. That is undone, and kept in the snapshot {snapshot:.10}"
+        );
+        branch.move_to(after).await?;
+    }
+    Ok(())
+}
+
 /// A branch that has been pushed meanwhile stays where it is.
 async fn put_back(plans: &mut [Plan]) {
     for Plan { branch, before, .. } in plans {
@@ -205,21 +232,19 @@ async fn put_back(plans: &mut [Plan]) {
     }
 }
 
-async fn land(task: &HandedBack<'_>, plan: &mut Plan, pushes: bool) -> Result<String> {
-    let (commit, name) = plan.commit.clone().zip(plan.base.branch.clone()).context("it has no commit")?;
+async fn land(task: &HandedBack<'_>, plan: &Plan, pushes: bool) -> Result<String> {
+    let Some((commit, name)) = plan.commit.clone().zip(plan.base.branch.clone()) else {
+        return Ok(format!("It has no changes in {}.", plan.branch.tree.repo));
+    };
     let remote = plan.base.remote.as_ref().filter(|_| pushes);
     if let Some(remote) = remote.filter(|_| commit != plan.base.commit) {
         plan.branch.push(remote, &commit, &name, task.runs_hooks()).await?;
     }
     plan.base.advance(&commit).await?;
-    let landed =
-        Position { files: plan.branch.files_of(&commit).await?, start: commit.clone(), ..plan.after.clone() };
-    let (position, _) = plan.branch.carried(&landed, &Foundation::bare(&plan.base, &commit)).await?;
-    plan.branch.move_to(&position).await?;
     let (repo, reach) =
         (&plan.branch.tree.repo, remote.map_or("not pushed".into(), |remote| format!("pushed to {remote}")));
     Ok(match commit == plan.after.start {
-        true => format!("{name} of {repo} has all of its work already."),
+        true => format!("All of its work has landed on {name} of {repo} already."),
         false => format!("Commit {commit:.10} is on {name} of {repo}, {reach}."),
     })
 }
@@ -252,7 +277,10 @@ async fn merge_pull(
 
 async fn record(task: &HandedBack<'_>, stage: Option<Stage>, said: &[String]) -> Result<()> {
     let (context, address) = (task.context, task.task.address());
-    let has_done = context.tracker()?.stage_name(Stage::Done).await.is_ok_and(|name| name.is_some());
+    let has_done = match context.tracker() {
+        Ok(tracker) => tracker.stage_name(Stage::Done).await != Ok(None),
+        Err(_) => true,
+    };
     context.store().write(|db| {
         unmerged::remove(db, &task.task)?;
         if !tasks::update(db, &address, |task| std::mem::replace(&mut task.is_merged, true))? {

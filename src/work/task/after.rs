@@ -1,5 +1,7 @@
 //! `tasks.after`: runs at most once after a successful hand-back, and its result is always posted on the card.
 
+use std::path::Path;
+
 use anyhow::{Context as _, Result, ensure};
 
 use super::vars;
@@ -10,7 +12,7 @@ use crate::model::{After, AfterState, Outcome, Run, Task, Write};
 use crate::run::attention::alerts;
 use crate::run::recover::end_processes;
 use crate::run::{Context, RunHandle};
-use crate::store::{outbox, runs};
+use crate::store::{outbox, runs, tasks};
 
 const OUTPUT_LIMIT: usize = 64 * 1024;
 const LINE_LIMIT: usize = 1000;
@@ -40,10 +42,10 @@ pub async fn perform(context: &Context, handle: &RunHandle, task: &Task, run: &m
     context.outbox()?.drain_lane(&task.id, None).await.map(drop)
 }
 
-/// Reports on their cards the `after` commands that a crash prevented or cut off.
+/// Reports on their cards the `after` commands that a crash prevented or cut off. `publish` is run again.
 pub async fn recover(context: &Context) -> Result<()> {
     for run in context.store().read(|db| runs::with_unfinished_after(db, &context.org().name))? {
-        let Some(_reserved) = context.reserve_task(&run.subject) else { continue };
+        let Some(reserved) = context.reserve_task(&run.subject) else { continue };
         let Some(mut run) = context.store().read(|db| runs::get(db, &run.id))? else { continue };
         let what = match run.after.as_ref().map(|after| after.state) {
             Some(AfterState::Due) => "`after` did not run, because the worker stopped first.",
@@ -52,9 +54,21 @@ pub async fn recover(context: &Context) -> Result<()> {
             }
             _ => continue,
         };
+        let address = context.address(&run.subject)?;
+        let task = context.store().read(|db| tasks::get(db, &address))?;
+        if is_publish(task.settings(context.org()).after.as_deref()) && task.claim.is_none() {
+            end_processes(&context.shared, &run, &context.folder_of(&run)).await;
+            perform(context, &reserved, &task, &mut run).await?;
+            continue;
+        }
         record(context, &mut run, AfterState::Failed, &format!("{what}\n{WHAT_NOW}")).await?;
     }
     Ok(())
+}
+
+/// The one command that is known to be safe to repeat.
+fn is_publish(argv: Option<&[String]>) -> bool {
+    matches!(argv, Some([program, command, ..]) if Path::new(program).ends_with("agent-worker") && command == "publish")
 }
 
 /// Returns its last line.

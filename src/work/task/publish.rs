@@ -6,7 +6,7 @@ use super::handed_back::{HandedBack, refuse_conflicts};
 use crate::base::text::{cut, forge_text};
 use crate::model::PullRequest;
 use crate::services::forge::{self, Forge, Pull, PullText};
-use crate::services::workspace::{BaseBranch, Position, TaskBranch};
+use crate::services::workspace::{BaseBranch, Foundation, Position, TaskBranch};
 use crate::store::{runs, tasks};
 
 /// Below GitHub's limit for a body.
@@ -19,11 +19,19 @@ pub async fn publish(task: &HandedBack<'_>, is_draft: bool) -> Result<Vec<String
     for (mut branch, before) in task.branches().await? {
         let base = branch.fetch_base(org).await?;
         let position = with_pushes(&branch, &base, &before).await?;
-        let position = on_pushed_commits(task, &branch, &base, position).await?;
-        let is_pushed = task.task.pull_requests.iter().any(|pull| pull.repo == branch.tree.repo);
-        if branch.own_paths(&position).await?.is_empty() && !is_pushed
-            || branch.has_landed(&base.commit, &position).await?
-        {
+        let mut position = on_pushed_commits(task, &branch, &base, position).await?;
+        let mut has_landed = false;
+        if position.layers.is_empty() {
+            let carried;
+            (carried, has_landed) = branch.carried(&position, &Foundation::bare(&base, &base.commit)).await?;
+            if has_landed {
+                refuse_conflicts(&carried, &base.name)?;
+                position = carried;
+            }
+        }
+        // A pull request whose changes were all taken back is still brought up to date.
+        let has_pull = task.task.pull_requests.iter().any(|pull| pull.repo == branch.tree.repo);
+        if branch.own_paths(&position).await?.is_empty() && (has_landed || !has_pull || task.task.is_merged) {
             continue;
         }
         if position != before {
@@ -53,7 +61,7 @@ pub(super) struct Pushed {
 /// With what others have pushed to its branch.
 pub(super) async fn with_pushes(branch: &TaskBranch, base: &BaseBranch, from: &Position) -> Result<Position> {
     let Some(pushed) = branch.fetch_pushed(base).await? else { return Ok(from.clone()) };
-    let position = branch.with_pushes(from, &pushed, &base.commit).await?.unwrap_or(from.clone());
+    let position = branch.with_pushes(from, &pushed, &base.commit).await?;
     refuse_conflicts(&position, "what others pushed to its branch").map(|()| position)
 }
 
@@ -105,7 +113,8 @@ pub(super) async fn push(
     })?;
     let mut target =
         base.branch.clone().with_context(|| format!("its base `{}` is not a branch", base.name))?;
-    let mut parents = vec![at.head.clone()];
+    branch.check_history(&at.head, base).await?;
+    let mut parents = Vec::from_iter([at.head.clone()].into_iter().chain(at.pushed.clone()));
     for layer in &at.layers {
         let head = branch.published(layer, &remote).await?;
         parents.push(

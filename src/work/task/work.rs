@@ -68,6 +68,14 @@ impl Work for TaskWork<'_> {
                 Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
             }
         }
+        let unattended = workspace.unattended(run.claim_id.as_deref().unwrap_or_default());
+        if !unattended.is_empty() {
+            let files = check::named(&unattended);
+            run.flags.insert(
+                0,
+                format!("A conflict in {files} was left as it was, so one side's change is lost."),
+            );
+        }
         let unresolved = workspace.unresolved();
         if !unresolved.is_empty() {
             run.flags.insert(0, format!("Conflict markers remain in {}.", check::named(&unresolved)));
