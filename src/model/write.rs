@@ -94,6 +94,9 @@ pub struct Item {
     pub forbidden_until: Option<Time>,
     /// When the last try was sent, for as long as nobody knows whether it was saved.
     pub unsure_since: Option<Time>,
+    /// A request was sent, and its answer was never stored.
+    #[serde(default)]
+    pub is_unanswered: bool,
     pub text_refused: bool,
     pub error: Option<String>,
 }

@@ -70,6 +70,12 @@ fn every_history_keeps_the_contract() {
     println!("{count} seeds from {first} passed in {:.1?}", started.elapsed());
 }
 
+/// A sleep and then a crash during a write, and an unsure claim while In progress is renamed.
+#[test]
+fn rare_histories_keep_the_contract() {
+    assert_eq!(play([4970, 7732, 9438, 10_352, 14_062].into_iter()).1, []);
+}
+
 #[test]
 fn a_seed_always_gives_the_same_history() {
     let bench = Bench::new();

@@ -32,6 +32,7 @@ pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i
         not_before: now,
         forbidden_until: None,
         unsure_since: None,
+        is_unanswered: false,
         text_refused: false,
         error: None,
     };

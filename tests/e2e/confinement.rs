@@ -78,7 +78,7 @@ fn a_session_its_check_and_a_repeated_setup_are_confined() {
     world.model.script([
         bash("sh try.sh"),
         bash("for n in $(seq 2); do A=$n sh -c 'echo $A'; done >made.txt; echo x >try.sh; git restore try.sh; git add made.txt && git status --short"),
-        bash(&format!("git stash list; {git} -c core.hooksPath=/dev/null commit -m past-the-guard")),
+        bash(&format!("git stash list; env -i PATH=\"$PATH\" {git} commit -m past-the-guard")),
         tool("Bash", json!({"command": "cat ~/secret", "dangerouslyDisableSandbox": true})),
         tool("Read", json!({"file_path": world.home.join("secret")})),
         journal("Looked", "Around."),

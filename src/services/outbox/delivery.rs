@@ -23,6 +23,10 @@ type Delivery = anyhow::Result<Option<WriteResult>>;
 
 impl Outbox<'_> {
     pub(super) async fn deliver(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
+        // The machine may have slept before that request went out, so it can be as recent as the crash.
+        if std::mem::take(&mut item.is_unanswered) {
+            item.unsure_since = item.unsure_since.map(|_| self.clock.now());
+        }
         let is_entry = matches!(item.write, Write::Entry { .. });
         if !is_entry && item.address.board != self.board.tracker.key() {
             return Err(
@@ -211,8 +215,10 @@ impl Outbox<'_> {
         if has_removed(Safeguard::DoubtBeforeSending) {
             item.unsure_since = was_unsure_since;
         }
+        item.is_unanswered = true;
         self.store.write(|db| outbox::save(db, item))?;
         let answer = request.await;
+        item.is_unanswered = false;
         match &answer {
             Err(BoardError::Unsure { .. }) => item.unsure_since = Some(self.clock.now()),
             _ => item.unsure_since = was_unsure_since,

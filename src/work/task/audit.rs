@@ -96,6 +96,10 @@ async fn check_watched(context: &Context) -> Result<()> {
         let (task, unsent) = store.read(|db| {
             Ok((tasks::get(db, address)?, outbox::next_in_lane(db, &address.org, &address.lane)?))
         })?;
+        // A claim whose write was dropped ends at the next poll, and may have left its card In progress.
+        if task.claim.as_ref().is_some_and(|claim| matches!(claim.phase, Phase::Claiming { .. })) {
+            continue;
+        }
         let tracker = context.tracker()?;
         let is_over =
             task.claim.is_some() || task.workspace.is_none() || clock::between(card.since, now) > WATCHED_FOR;

@@ -49,7 +49,9 @@ async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Res
         Some(claim) if !claim.phase.is_between_runs() => {
             bail!("its claim has not reached the board yet; try again when that is back")
         }
-        Some(_) => {
+        Some(claim) => {
+            // A claim that has had no run yet must not change the outcome of an earlier one.
+            last.take_if(|run| run.claim_id.as_ref() != Some(&claim.id));
             let event = if stop == Stop::Released { Event::GiveBack } else { Event::Cancelled };
             store.write(|db| {
                 let task = transition::apply(db, address, event, last.as_mut(), context.now())?;
