@@ -24,12 +24,30 @@ pub struct Entry {
     pub draft: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A card to file: one that a session proposes, or one that a person adds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
-    /// `proposal:<hex digits>`, made from the proposer's key. The card carries it.
+    /// `<kind>:<hex digits>`, by which the card is found again. The kind `proposal` is for a session's.
     pub token: String,
     pub title: String,
     pub body: String,
+    /// Names of repositories. Empty leaves them to the project.
+    #[serde(default)]
+    pub repos: Vec<String>,
+    /// The board's id of a project.
+    #[serde(default)]
+    pub project: Option<String>,
+    /// Ids of cards, or tokens of earlier proposals.
+    #[serde(default)]
+    pub blocked_by: Vec<String>,
+    #[serde(default)]
+    pub priority: Option<f64>,
+    /// The id of the card that this one was split from.
+    #[serde(default)]
+    pub parent: Option<String>,
+    /// Files it in Ready. Only a person's command or job file may ask for that.
+    #[serde(default)]
+    pub is_ready: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +75,14 @@ pub enum Write {
         plain: String,
         /// The session whose entry the note links to, once that entry exists.
         journal: Option<String>,
+    },
+    /// A comment that a person gave through a command. It is read back as that person's.
+    Feedback {
+        /// One word, unique on the card.
+        marker: String,
+        text: String,
+        #[serde(default)]
+        author: Option<String>,
     },
     Entry {
         entry: Entry,
@@ -101,6 +127,25 @@ pub struct Item {
     pub error: Option<String>,
 }
 
+impl Note {
+    const FEEDBACK: &str = "feedback:";
+
+    /// Only the marker says that it is a person's, since no text of a note can forge a marker.
+    pub fn feedback(marker: &str, text: String, author: Option<&str>) -> Note {
+        let in_word = |c: char| if c.is_alphanumeric() { c } else { '-' };
+        let name = |name: &str| format!("@{}", name.trim().chars().take(80).map(in_word).collect::<String>());
+        Note { marker: format!("{}{marker}{}", Note::FEEDBACK, author.map(name).unwrap_or_default()), text }
+    }
+
+    pub fn is_feedback(marker: &str) -> bool {
+        marker.starts_with(Note::FEEDBACK)
+    }
+
+    pub fn author_of_feedback(marker: &str) -> Option<String> {
+        marker.rsplit_once('@').map(|(_, name)| name.into())
+    }
+}
+
 impl Write {
     /// A comment that links to no journal entry.
     pub fn note(marker: String, text: String, plain: &str) -> Write {
@@ -127,6 +172,7 @@ impl Write {
                     .join("\n"),
             ),
             Write::Note { note, .. } => Some(note.text.clone()),
+            Write::Feedback { text, .. } => Some(text.clone()),
             Write::Entry { entry, .. } => Some(format!("{}\n\n{}", entry.title, entry.body)),
             Write::Proposal(proposal) => Some(format!("{}\n\n{}", proposal.title, proposal.body)),
         }
@@ -144,6 +190,7 @@ impl Item {
         let what = match &self.write {
             Write::Move { to, .. } => format!("the move to {}", to.default_name()),
             Write::Note { .. } => "a comment".into(),
+            Write::Feedback { .. } => "a person's comment".into(),
             Write::Entry { .. } => "the journal entry".into(),
             Write::Proposal(_) => "the proposed task".into(),
             Write::Facts(_) => "the update of the properties".into(),

@@ -13,6 +13,7 @@ pub fn push(db: &Db, address: &Address, mut write: Write, now: Time) -> Result<i
         Write::Move { .. } => Vec::new(),
         Write::Facts(facts) => facts.iter_mut().map(|(_, value)| value).collect(),
         Write::Note { note, plain, .. } => vec![&mut note.text, plain],
+        Write::Feedback { text, .. } => vec![text],
         Write::Entry { entry, .. } => vec![&mut entry.title, &mut entry.body],
         Write::Proposal(proposal) => vec![&mut proposal.title, &mut proposal.body],
     };

@@ -64,6 +64,9 @@ impl Outbox<'_> {
                 let text = if item.text_refused { plain } else { note.text };
                 self.add_note(item, Note { text, ..note }, journal).await
             }
+            Write::Feedback { marker, text, author } => {
+                self.add_note(item, Note::feedback(&marker, text, author.as_deref()), None).await
+            }
             Write::Entry { mut entry, look_first } => {
                 // A `sweep` inside a session queued it without knowing all of the worker's secrets.
                 (entry.title, entry.body) = (secrets::mask(&entry.title), secrets::mask(&entry.body));

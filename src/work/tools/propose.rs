@@ -39,6 +39,7 @@ pub async fn enqueue(context: &Context, arguments: &Value) -> Result<(String, i6
         token: format!("proposal:{}", words::digest(KEY.read(arguments)?, 10)),
         title: cut::line(TITLE.read(arguments)?, TITLE.limit),
         body: BODY.read(arguments)?.to_string(),
+        ..Proposal::default()
     };
     if context.tracker()?.stage_name(Stage::Unreleased).await == Ok(None) {
         bail!(

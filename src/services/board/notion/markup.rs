@@ -1,6 +1,7 @@
 //! Prepares the worker's text for Notion, and recognises its notes there.
 
 use crate::base::text::{cut, fence};
+use crate::model::Note;
 
 /// In characters. It keeps a request under Notion's 100 pieces of text and 500 KB.
 const TEXT_LIMIT: usize = 60_000;
@@ -32,11 +33,15 @@ pub fn marker_of(note: &str) -> Option<String> {
     marker_in(note.trim_end().lines().next_back()?)
 }
 
+pub fn without_signature(note: &str) -> &str {
+    note.trim_end().rsplit_once('\n').map_or("", |(text, _)| text.trim_end())
+}
+
 pub fn is_signed(text: &str, marker: &str) -> bool {
     text.lines().any(|line| marker_in(line).is_some_and(|found| found == marker))
 }
 
-/// A section that has lost its signature stays, since a person's words may follow it.
+/// A section that has lost its signature stays, since a person's words may follow it. So does a person's feedback.
 pub fn without_sections(markdown: &str) -> String {
     let (mut kept, mut start) = (String::new(), None);
     for line in markdown.lines() {
@@ -44,6 +49,10 @@ pub fn without_sections(markdown: &str) -> String {
             start = Some(kept.len());
         }
         match start.take_if(|_| marker_in(line).is_some()) {
+            Some(start) if marker_in(line).is_some_and(|marker| Note::is_feedback(&marker)) => {
+                let heading = kept[start..].find('\n').map_or(kept.len(), |end| start + end);
+                kept.replace_range(start..heading, "### Feedback");
+            }
             Some(start) => kept.truncate(start),
             None => kept.extend([line, "\n"]),
         }

@@ -49,6 +49,19 @@ fn is_of_another_host(comment: &replies::Comment) -> bool {
     comment.author_kind() == Some("integration") && markup::marker_of(&comment.text()).is_some()
 }
 
+/// Turns a comment that the worker posted for a person into that person's.
+fn as_feedback(comment: Comment) -> Comment {
+    match markup::marker_of(&comment.text).filter(|marker| comment.by_worker && Note::is_feedback(marker)) {
+        Some(marker) => Comment {
+            text: markup::without_signature(&comment.text).into(),
+            author: Note::author_of_feedback(&marker),
+            by_worker: false,
+            ..comment
+        },
+        None => comment,
+    }
+}
+
 pub struct Notes {
     client: Arc<Client>,
     own_user: OnceLock<String>,
@@ -146,13 +159,16 @@ impl Notes {
             passage: None,
             files: files::in_list(&self.client, &found.attachments.unwrap_or_default()),
         };
-        Ok(listed.into_iter().map(comment).collect())
+        Ok(listed.into_iter().map(comment).map(as_feedback).collect())
     }
 
     pub async fn add(&self, id: &str, note: &Note) -> Outcome<()> {
         let (id, text, signature) =
             (checked_id(id)?, markup::note_text(&note.text), markup::signature(&note.marker));
-        if !self.inserting.holds() {
+        // Feedback must be read back, so it goes into the page if comments are closed to the token.
+        let is_unreadable =
+            Note::is_feedback(&note.marker) && self.list(&id).await?.is_empty() && self.reading.holds();
+        if !self.inserting.holds() && !is_unreadable {
             let call = Call::post("comments", requests::comment(&id, &format!("{text}\n\n{signature}")));
             match self.client.send::<replies::Comment>(&call).await {
                 Err(Failure::Forbidden { .. }) => {
