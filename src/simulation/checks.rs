@@ -21,7 +21,9 @@ impl World {
     fn awake_time_of(&self, run: &Run) -> Duration {
         let ended_at = run.ended_at.unwrap_or(self.now());
         let sleeps = self.sleeps.iter().filter(|(from, _)| (run.started_at..ended_at).contains(from));
-        clock::between(run.started_at, ended_at).saturating_sub(sleeps.map(|(_, span)| *span).sum())
+        // The worker's clock counts the first two ticks of each freeze.
+        let unnoticed = sleeps.map(|(_, span)| span.saturating_sub(2 * clock::awake::TICK));
+        clock::between(run.started_at, ended_at).saturating_sub(unnoticed.sum())
     }
 
     pub fn check_move(&mut self, index: usize, to: Stage) {

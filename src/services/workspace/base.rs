@@ -52,11 +52,8 @@ async fn look_up(
     wanted: Option<&str>,
     known_failure: Option<String>,
 ) -> Result<Base> {
-    let listed = git.run(&["remote"]).await?;
-    let remotes: Vec<_> = listed.lines().collect();
-    let usual = remotes.iter().find(|name| **name == "origin").or(remotes.first()).copied();
-    let named = wanted.and_then(|name| name.split_once('/')).filter(|(remote, _)| remotes.contains(remote));
-    let (remote, mut branch) = named.map_or((usual, wanted), |(remote, branch)| (Some(remote), Some(branch)));
+    let (remote, mut branch) = remote_and_branch(git, wanted).await?;
+    let remote = remote.as_deref();
     let (mut candidates, mut fetch_failure) = (Vec::new(), None);
     if let Some(remote) = remote.filter(|_| wanted != Some("HEAD")) {
         let remote = Remote { git, name: remote };
@@ -149,4 +146,18 @@ impl Remote<'_> {
             Err(error) => Err(error.to_string()),
         }
     }
+}
+
+/// Splits a base such as `upstream/main`. One that names no remote is on `origin`, else on the first.
+pub(super) async fn remote_and_branch<'a>(
+    git: &Git,
+    base: Option<&'a str>,
+) -> Result<(Option<String>, Option<&'a str>)> {
+    let listed = git.run(&["remote"]).await?;
+    let is_remote = |name: &str| listed.lines().any(|remote| remote == name);
+    Ok(match base.and_then(|name| name.split_once('/')).filter(|(remote, _)| is_remote(remote)) {
+        Some((remote, branch)) => (Some(remote.into()), Some(branch)),
+        None if is_remote("origin") => (Some("origin".into()), base),
+        None => (listed.lines().next().map(String::from), base),
+    })
 }

@@ -25,11 +25,8 @@ pub async fn inspect(check: &str, workplace: &Workplace, settings: &TaskSettings
 
 async fn starting_point(check: &str, git: &Git, base: Option<&str>) -> Result<Finding> {
     let folder = git.folder.display();
-    let listed = git.run(&["remote"]).await?;
-    let remotes: Vec<_> = listed.lines().collect();
-    let named = base.and_then(|name| name.split_once('/')).filter(|(remote, _)| remotes.contains(remote));
-    let usual = remotes.iter().find(|name| **name == "origin").or(remotes.first()).copied();
-    let (remote, branch) = named.map_or((usual, base), |(remote, branch)| (Some(remote), Some(branch)));
+    let (remote, branch) = super::base::remote_and_branch(git, base).await?;
+    let remote = remote.as_deref();
     let (wanted, branch) = (base.unwrap_or("HEAD"), branch.unwrap_or("HEAD"));
 
     let fetched = format!("refs/remotes/{}/{branch}", remote.unwrap_or("origin"));

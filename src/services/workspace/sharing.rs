@@ -5,6 +5,7 @@ use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::base::remote_and_branch;
 use super::base_branch::{ACCEPTED_TRAILER, BaseBranch};
 use super::git::{self, GIT_LIMIT, Git};
 use super::record::{Layer, Position};
@@ -23,8 +24,7 @@ impl TaskBranch {
         if base.remote.is_some() {
             return Ok(base.remote.clone());
         }
-        let listed = self.git.run(&["remote"]).await?;
-        Ok(listed.lines().find(|name| *name == "origin").or(listed.lines().next()).map(String::from))
+        Ok(remote_and_branch(&self.git, None).await?.0)
     }
 
     pub async fn remote_url(&self, remote: &str) -> Result<String> {
@@ -175,8 +175,7 @@ pub(super) async fn conflicting_base(
 ) -> Result<Option<String>> {
     let git = Git::new(&tree.checkout, vars, GIT_LIMIT);
     let dirs = git::GitDirs::of(&tree.checkout).context("the checkout is gone")?;
-    let remote =
-        tree.base.as_deref().and_then(|name| name.split_once('/')).map_or("origin", |(remote, _)| remote);
+    let (Some(remote), _) = &remote_and_branch(&git, tree.base.as_deref()).await? else { return Ok(None) };
     let _turn = dirs.lock().await;
     let pushed = fetch(&git, remote, tree.branch.as_deref().context("the task has no branch")?).await?;
     let Some(base) = fetch(&git, remote, base).await?.filter(|_| pushed.as_deref() == Some(head)) else {
