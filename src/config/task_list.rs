@@ -18,9 +18,7 @@ impl TaskList {
     pub fn in_effect(file: &Path, org: &str, repo: &str, key: &str) -> Option<TaskList> {
         let top = yaml::parse(file, &file::read_text(file, FILE_LIMIT).ok()?, 1).ok()?;
         let keys = |keys: &[&str]| keys.iter().map(|key| Step::Key(key.to_string())).collect::<Vec<_>>();
-        let Node::List(orgs) = top.at(&keys(&["orgs"]))? else { return None };
-        let is_named = |entry: &Node| matches!(entry.at(&keys(&["name"])), Some(Node::Text(name)) if words::same(name, org));
-        let entry = [Step::Key("orgs".into()), Step::Index(orgs.iter().position(is_named)?)];
+        let entry = org_entry(&top, org)?;
         let of_org = |rest: &[&str]| TaskList {
             name: format!("orgs.{org}.{}", rest.join(".")),
             path: [&entry[..], &keys(rest)].concat(),
@@ -32,4 +30,12 @@ impl TaskList {
             .find(|list| top.at(&list.path).is_some())
             .or_else(|| Some(of_org(&["repos", repo, key])))
     }
+}
+
+/// The path of an org's entry in the configuration.
+pub fn org_entry(top: &Node, org: &str) -> Option<[Step; 2]> {
+    let (list, name) = (Step::Key("orgs".into()), [Step::Key("name".into())]);
+    let Node::List(orgs) = top.at(std::slice::from_ref(&list))? else { return None };
+    let is_named = |entry: &Node| matches!(entry.at(&name), Some(Node::Text(name)) if words::same(name, org));
+    Some([list, Step::Index(orgs.iter().position(is_named)?)])
 }

@@ -223,3 +223,28 @@ fn the_forge_is_proposed_as_a_comment_that_works_once_it_is_uncommented() {
     world.set_env("FORGE_TOKEN", project.token());
     world.run(&["doctor"]).exits(0).says(&[&format!("worker can write to {}", project.name)]);
 }
+
+#[test]
+fn repo_add_clones_proposes_commands_and_keeps_the_comments() {
+    let world = World::new(Board::Folder);
+    let api = Repo::create(world.path("elsewhere/api"), world.path("remotes/api.git"));
+    api.publish("package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    let before = "\u{feff}# Mine.\r\nconstellation_root: ~/agents\r\norgs:\r\n  - name: acme # the firm\r\n# The end.\r\n";
+    write_file(&world.config_file(), before);
+    let add = |url: &str| world.run(&["repo", "add", url, "--trust", "tests"]);
+
+    add(text(&api.remote)).exits(0).says(&["Added api"]);
+    let after = read_file(&world.config_file());
+    assert_in_order(
+        &after,
+        &["\u{feff}# Mine.\r\n", "# the firm\r\n", "api:\r\n", "check: [npm, test]", "# The end."],
+    );
+    assert!(world.site.path.with_file_name("api").join("package.json").exists());
+
+    add(text(&api.remote)).exits(0).says(&["Kept the checkout", "Kept its settings"]);
+    let namesake = Repo::create(world.path("other/api"), world.path("other-remotes/api.git"));
+    add(text(&namesake.remote)).exits(1).says(&["another repository's checkout"]);
+    add("just words").exits(2).says(&["neither a git URL nor a folder"]);
+    add(&format!("file://{}", text(&world.path("missing.git")))).exits(1).says(&["could not be cloned"]);
+    assert_eq!(read_file(&world.config_file()), after);
+}

@@ -39,10 +39,8 @@ impl Names {
             }
         }
         self.0.insert(command);
-        for found in Regex::new(r"(?m)^  ([a-z][\w-]*)").unwrap().captures_iter(&help) {
-            if &found[1] != "help" {
-                self.add_command(world, &[words, &[&found[1]]].concat());
-            }
+        for name in commands_in(&help).into_iter().filter(|name| *name != "help") {
+            self.add_command(world, &[words, &[name]].concat());
         }
     }
 
@@ -228,4 +226,26 @@ fn every_tool_route_metric_and_json_key_is_still_there() {
     dashboard.call(&mut names, "POST /api/resume", "", "");
 
     names.assert_include("interfaces.txt");
+}
+
+/// One to a line, or at the top level, several after their purpose.
+fn commands_in(help: &str) -> Vec<&str> {
+    let line = Regex::new(r"(?m)^  (?:([a-z][\w-]*)|[A-Z][a-z ]+?  +(.*))").unwrap();
+    let lists = line.captures_iter(help).map(|found| found.get(1).or(found.get(2)).unwrap().as_str());
+    lists.flat_map(|list| list.split(", ")).collect()
+}
+
+#[test]
+fn the_help_fits_one_screen_and_lists_every_command_once() {
+    let world = World::new(Board::Folder);
+    let help = world.run(&["--help"]).exits(0).stdout;
+    assert!(help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80), "{help}");
+
+    let script = world.run(&["completions", "fish"]).exits(0).stdout;
+    let offered = Regex::new(r#"needs_command" -f -a "([\w-]+)""#).unwrap();
+    let mut all = Vec::from_iter(offered.captures_iter(&script).map(|found| found.get(1).unwrap().as_str()));
+    let mut listed = commands_in(&help);
+    all.sort();
+    listed.sort();
+    assert_eq!(listed, all);
 }

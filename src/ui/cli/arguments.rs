@@ -9,7 +9,7 @@ use crate::ui::setup::{doctor, init};
 
 /// Runs headless Claude Code on the Ready tasks of a Notion or folder board.
 #[derive(Parser)]
-#[command(name = "agent-worker", version, after_help = EXIT_CODES)]
+#[command(name = "agent-worker", version, max_term_width = 80, after_help = EXIT_CODES, help_template = super::help::template())]
 pub struct Arguments {
     /// The configuration file [default: $AGENT_WORKER_CONFIG, else ~/.config/agent-worker/config.yaml]
     #[arg(long, global = true, value_name = "FILE")]
@@ -28,6 +28,9 @@ pub enum Command {
     Once(once::Options),
     /// Set up a board and a configuration, or add an org to one
     Init(Box<init::Options>),
+    /// Add a repository to an org
+    #[command(subcommand)]
+    Repo(init::RepoCommand),
     /// Try the whole cycle on a scratch org, with a scripted model and no account
     Demo {
         /// Use your Claude login instead of the scripted model

@@ -39,6 +39,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Agents(options) => super::agents::run(&config()?, &options)?,
         Command::Once(options) => return once::run(config()?, options).await.map(Code::number),
         Command::Init(options) => return init::run(&file, &options).await.map(Code::number),
+        Command::Repo(command) => init::run_repo(config()?, command).await?,
         Command::Demo { live } => return demo::run(live).await,
         Command::Doctor(options) => return doctor::run(&file, &options).await.map(Code::number),
         Command::Mirror(options) => {

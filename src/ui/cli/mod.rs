@@ -13,6 +13,7 @@ mod dry_run;
 mod engines;
 mod entry;
 mod gc;
+mod help;
 mod holder;
 mod hook;
 mod jobs;

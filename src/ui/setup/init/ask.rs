@@ -72,7 +72,7 @@ impl Asker {
                 Err(why) if known.is_none() && io::stdin().is_terminal() => {
                     outln!("  {why}")
                 }
-                Err(why) => return Err(flag_error(question.flag, why, "then run `init` again")),
+                Err(why) => return Err(flag_error(question.flag, why, "then run the command again")),
             }
         }
     }

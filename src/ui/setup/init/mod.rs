@@ -1,5 +1,6 @@
 //! `init`: a few questions, then a configuration that works. `steps.rs` lists them in order.
 
+mod add_repo;
 mod ask;
 mod bindings;
 mod board;
@@ -25,5 +26,6 @@ mod token;
 mod tracker;
 mod trust;
 
+pub use add_repo::{RepoCommand, run_repo};
 pub use options::Options;
 pub use steps::run;

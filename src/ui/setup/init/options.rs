@@ -22,7 +22,7 @@ pub enum Trust {
     Tests,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Options {
     /// Ask nothing: take the default wherever no flag gives the answer
     #[arg(long, short)]

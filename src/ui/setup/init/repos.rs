@@ -8,20 +8,20 @@ use anyhow::Result;
 use super::Options;
 use super::ask::question;
 use super::setup::Setup;
-use crate::base::text::words;
+use crate::base::text::{secrets, words};
 use crate::config::paths;
 use crate::services::workspace;
 
 pub async fn clone_missing(setup: &Setup, options: &Options, named: &[String]) -> Result<()> {
     for source in &options.repo {
-        clone_typed(setup, source).await?;
+        clone_typed(setup, source).await;
     }
     clone_named(setup, options, named).await?;
     if options.repo.is_empty() && named.is_empty() && workspace::checkouts(&setup.org).is_empty() {
         let which = question("--repo", &None, "A repository to work in, by URL or path (Enter to skip)");
         let source = setup.asker.text(which.or("")).await?;
         if !source.is_empty() {
-            clone_typed(setup, &source).await?;
+            clone_typed(setup, &source).await;
         }
     }
     Ok(())
@@ -52,11 +52,11 @@ async fn clone_named(setup: &Setup, options: &Options, named: &[String]) -> Resu
     for (name, url) in missing {
         let separator = if prefix.ends_with(['/', ':']) { "" } else { "/" };
         match url {
-            Some(url) => clone(setup, url, &name).await?,
+            Some(url) => clone(setup, url, &name).await,
             None if prefix.is_empty() => {
                 outln!("Skipped {name}: --clone-from would give its URL")
             }
-            None => clone(setup, &located(&format!("{prefix}{separator}{name}")), &name).await?,
+            None => clone(setup, &located(&format!("{prefix}{separator}{name}")), &name).await,
         }
     }
     Ok(())
@@ -85,25 +85,34 @@ fn located(source: &str) -> String {
     if path.is_dir() { paths::text(&path) } else { source.into() }
 }
 
-async fn clone_typed(setup: &Setup, source: &str) -> Result<()> {
-    let source = located(source.trim());
+/// What git is given for a typed URL or path, and the name of its checkout.
+pub fn source_and_name(typed: &str) -> (String, Option<String>) {
+    let source = located(typed.trim());
     let as_url = if source.starts_with('/') { format!("file://{source}") } else { source.clone() };
-    match workspace::repo_name(&as_url) {
-        Some(name) if is_missing(setup, &name) => clone(setup, &source, &name).await?,
+    (source, workspace::repo_name(&as_url))
+}
+
+async fn clone_typed(setup: &Setup, typed: &str) {
+    let (source, name) = source_and_name(typed);
+    match name {
+        Some(name) if is_missing(setup, &name) => clone(setup, &source, &name).await,
         Some(name) => outln!("Kept the checkout of {name}"),
         None => outln!("Skipped `{source}`: it is neither a git URL nor a folder"),
     }
-    Ok(())
 }
 
-async fn clone(setup: &Setup, source: &str, name: &str) -> Result<()> {
-    let mut vars = setup.config.child_vars(&setup.org)?;
-    vars.0.remove(&setup.org.notion_token_env);
-    outln!("Cloning {source} into {}", setup.folder().join(name).display());
-    if let Err(error) = workspace::clone(source, setup.folder(), name, &vars).await {
+/// A clone that fails is reported, and the set-up goes on.
+async fn clone(setup: &Setup, source: &str, name: &str) {
+    if let Err(error) = try_to_clone(setup, source, name).await {
         outln!("  {error:#}\n  Clone it there yourself. The worker's git cannot ask for a password.");
     }
-    Ok(())
+}
+
+pub async fn try_to_clone(setup: &Setup, source: &str, name: &str) -> Result<()> {
+    let mut vars = setup.config.child_vars(&setup.org)?;
+    vars.0.remove(&setup.org.notion_token_env);
+    outln!("Cloning {} into {}", secrets::mask(source), setup.folder().join(name).display());
+    workspace::clone(source, setup.folder(), name, &vars).await
 }
 
 #[cfg(test)]

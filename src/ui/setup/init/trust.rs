@@ -10,7 +10,8 @@ use super::options::Trust;
 use super::setup::{Change, Setup};
 use super::{Options, recipes, registries};
 use crate::config::yaml::quote;
-use crate::services::{sandbox, workspace};
+use crate::services::sandbox;
+use crate::services::workspace::{self, Workplace};
 use crate::ui::terminal;
 
 const LEVELS: &str = "\
@@ -32,17 +33,26 @@ pub async fn refuse_unavailable(setup: &Setup, options: &Options) -> Result<()> 
 pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
     let mut repos = workspace::checkouts(&setup.org);
     repos.retain(|repo| !setup.org.repos.iter().any(|(name, _)| name.eq_ignore_ascii_case(&repo.name)));
-    let is_org_sandboxed = setup.org.tasks.session.sandbox.is_some();
-    let trust = match options.trust {
-        Some(trust) => trust,
-        None if is_org_sandboxed => Trust::Sandbox,
-        None if repos.is_empty() && setup.change == Change::None => return Ok(()),
-        None => choose(setup, options).await?,
-    };
+    if options.trust.is_none() && repos.is_empty() && setup.change == Change::None {
+        return Ok(());
+    }
+    let trust = choose(setup, options).await?;
     // For the whole org, so that a repository that is cloned later is confined too.
-    if trust == Trust::Sandbox && !is_org_sandboxed {
+    if trust == Trust::Sandbox && setup.org.tasks.session.sandbox.is_none() {
         setup.org_lines.push("tasks: {sandbox: true}".into());
     }
+    let lines = agreed_lines(setup, options, &repos, trust).await?;
+    setup.org_lines.extend(lines);
+    Ok(())
+}
+
+/// The org's `repos` key for these repositories. Empty if there is nothing to propose, or it was declined.
+pub async fn agreed_lines(
+    setup: &Setup,
+    options: &Options,
+    repos: &[Workplace],
+    trust: Trust,
+) -> Result<Vec<String>> {
     let (mut lines, vars) = (Vec::new(), setup.config.child_vars(&setup.org)?);
     for repo in repos {
         let (name, proposal) = (&repo.name, recipes::read(&repo.checkout, trust));
@@ -59,7 +69,7 @@ pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
         }
     }
     if lines.is_empty() {
-        return Ok(());
+        return Ok(lines);
     }
     let (rights, text) = match trust {
         Trust::Sandbox => {
@@ -71,15 +81,15 @@ pub async fn propose(setup: &mut Setup, options: &Options) -> Result<()> {
         "`setup` prepares each workspace, `check` must pass before Review, and a session may {rights}:\n{}",
         lines.join("\n")
     );
-    if setup.asker.confirm(question("--commands", &options.commands, text).or("yes")).await? {
-        setup.org_lines.push("repos:".into());
-        setup.org_lines.extend(lines);
-    }
-    Ok(())
+    let agrees = setup.asker.confirm(question("--commands", &options.commands, text).or("yes")).await?;
+    Ok(if agrees { [vec!["repos:".into()], lines].concat() } else { Vec::new() })
 }
 
 /// Only a person is asked. A script gets the proposal, unless it passes `--trust` or declines the commands.
-async fn choose(setup: &Setup, options: &Options) -> Result<Trust> {
+pub async fn choose(setup: &Setup, options: &Options) -> Result<Trust> {
+    if let Some(trust) = options.trust.or(setup.org.tasks.session.sandbox.as_ref().map(|_| Trust::Sandbox)) {
+        return Ok(trust);
+    }
     let obstacle = sandbox::why_unavailable(&setup.config.vars).await;
     let is_asked = std::io::stdin().is_terminal() && !options.yes && options.commands.is_none();
     if is_asked {
