@@ -14,6 +14,7 @@ pub mod jobs;
 pub mod leases;
 pub mod outbox;
 pub mod requests;
+pub mod review;
 pub mod rows;
 pub mod runs;
 pub mod sessions;

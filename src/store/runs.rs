@@ -9,6 +9,8 @@ use crate::base::text::secrets;
 use crate::config::link;
 use crate::model::{Kind, Outcome, Run, RunKey, Task};
 
+const SHORT_ID: usize = 8;
+
 pub fn save(db: &Db, run: &Run) -> Result<()> {
     let sql = "INSERT INTO runs (id, kind, org, subject, session_id, outcome, started_at, cost_usd, doc, repo, price, shares)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
@@ -103,7 +105,21 @@ pub fn of_session(db: &Db, session_id: &str) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs WHERE session_id = ? ORDER BY seq", [session_id])
 }
 
-/// By `last`, an id, a task's id or link (its latest run), or the start of an id.
+/// The end of a Notion id, since the pages of a workspace share its start. Any other id is whole.
+pub fn short_id(task_id: &str) -> &str {
+    let is_long = link::dashed(task_id).as_deref() == Some(task_id);
+    if is_long { &task_id[task_id.len() - SHORT_ID..] } else { task_id }
+}
+
+/// A short name by which `find` finds this task: with its org, if its id alone could mean something else.
+pub fn short_name(db: &Db, org: &str, task_id: &str) -> Result<String> {
+    let sql =
+        "SELECT 1 FROM runs INDEXED BY runs_by_subject WHERE subject = ? AND (org != ? OR kind != 'task')";
+    let is_taken = db.prepare_cached(sql)?.exists([task_id, org])? || task_id.eq_ignore_ascii_case("last");
+    Ok(if is_taken { format!("{org}/{task_id}") } else { short_id(task_id).into() })
+}
+
+/// By `last`, an id, a task's id, short id, link or `org/id` (its latest run), or the start of an id.
 pub fn find(db: &Db, typed: &str) -> Result<Run> {
     let typed = typed.trim();
     let id = typed.trim_start_matches("run:").to_lowercase();
@@ -118,11 +134,21 @@ pub fn find(db: &Db, typed: &str) -> Result<Run> {
             exact = latest_of(&subject)?;
         }
     }
+    if let (None, Some((org, task))) = (&exact, typed.split_once('/')) {
+        exact = latest(db, &RunKey::new(org, Kind::Task, task))?;
+    }
     if let Some(run) = exact {
         return Ok(run);
     }
     let mut found: Vec<Run> =
         rows::all(db, "SELECT doc FROM runs WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' LIMIT 2", [&id])?;
+    if id.len() == SHORT_ID {
+        let sql = "SELECT DISTINCT json_quote(subject) FROM runs INDEXED BY runs_by_subject WHERE substr(subject, -?2) = ?1";
+        let subjects: Vec<String> = rows::all(db, sql, (&id, SHORT_ID as u32))?;
+        for subject in subjects.iter().filter(|subject| short_id(subject) == id) {
+            found.extend(latest_of(subject)?);
+        }
+    }
     match (found.pop(), found.pop()) {
         (Some(run), None) => Ok(run),
         (Some(one), Some(other)) => {

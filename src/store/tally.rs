@@ -68,19 +68,26 @@ pub enum ResultGroup {
 }
 
 /// The runs that ended since then, flagged ones first and then the newest, and how many there are in all.
-/// Only the latest run of a task or job counts.
-pub fn latest_results(db: &Db, group: ResultGroup, since: Time, limit: usize) -> Result<(Vec<Run>, usize)> {
+/// Only the latest run of a task or job counts, and a task's only if its id is in `waiting`.
+pub fn latest_results(
+    db: &Db,
+    group: ResultGroup,
+    since: Time,
+    waiting: &[&str],
+    limit: usize,
+) -> Result<(Vec<Run>, usize)> {
     let condition = match group {
         ResultGroup::Review => "outcome = 'flagged' OR outcome = 'done' AND kind = 'task'",
         ResultGroup::Failed => "outcome = 'failed' OR outcome = 'interrupted' AND kind = 'job'",
     };
     let from = format!(
-        "FROM runs AS run INDEXED BY runs_by_time WHERE ({condition}) AND {ENDED_SINCE} AND NOT EXISTS
+        "FROM runs AS run INDEXED BY runs_by_time WHERE ({condition}) AND {ENDED_SINCE}
+         AND (kind != 'task' OR id IN (SELECT value FROM json_each(?2))) AND NOT EXISTS
             (SELECT 1 FROM runs INDEXED BY runs_by_subject
              WHERE subject = run.subject AND seq > run.seq AND org = run.org AND kind = run.kind)"
     );
     let sql = format!("SELECT doc {from} ORDER BY outcome = 'flagged' DESC, seq DESC LIMIT {limit}");
-    let since = [since.timestamp_millis()];
-    let total: u32 = db.query_row(&format!("SELECT count(*) {from}"), since, |row| row.get(0))?;
-    Ok((rows::all(db, &sql, since)?, total as usize))
+    let values = (since.timestamp_millis(), &rows::doc(&waiting)?);
+    let total: u32 = db.query_row(&format!("SELECT count(*) {from}"), values, |row| row.get(0))?;
+    Ok((rows::all(db, &sql, values)?, total as usize))
 }

@@ -59,6 +59,7 @@ mod recovery;
 mod release_names;
 mod release_state;
 mod renames;
+mod review;
 mod roster;
 mod sandbox;
 mod scripted_model;

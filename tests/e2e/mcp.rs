@@ -53,7 +53,7 @@ fn the_official_client_lists_and_calls_every_tool() {
 
     let writing = tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == false);
     let writing: Vec<_> = writing.map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!((tools.len(), writing), (10, vec!["propose_task", "send_message", "run_job"]));
+    assert_eq!((tools.len(), writing), (11, vec!["propose_task", "send_message", "run_job"]));
     assert_has(&ran, &["has ended well", "All quiet.", "cost: $"]);
     assert_eq!(parsed(&runs), world.run(&["runs", "--json"]).json());
     assert_eq!(parsed(&shown)["summary"], "All quiet.");
@@ -66,7 +66,10 @@ fn the_official_client_lists_and_calls_every_tool() {
     assert_has(&sent, &["Sent to triage", "No worker is running"]);
 
     world.run(&["mirror"]).exits(0);
-    let (_, [recalled]) = ask(&world, [("recall", json!({"query": "quokka census"}))]);
+    world.add(task("Judge me").status("Review"));
+    let (_, [recalled, review]) =
+        ask(&world, [("recall", json!({"query": "quokka census"})), ("review", json!({}))]);
+    assert_eq!(parsed(&review)["cards"][0]["title"], "Judge me");
     assert_has(&recalled, &["The quokkas were counted."]);
 
     world.model.script([say("Nothing broke.")]);

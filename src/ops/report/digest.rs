@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::review::ToReview;
 use super::{OpenRequest, Overview, Reason};
 use crate::base::clock::Time;
 use crate::model::{Kind, Outcome, Run};
@@ -20,6 +21,9 @@ pub struct Digest {
     pub worker: State,
     pub attention: Vec<OpenRequest>,
     pub attention_total: usize,
+    /// Every card that waits for a verdict, whatever its age.
+    pub to_review: ToReview,
+    /// Of the period, as is `failed`. A task whose card no longer waits is in neither.
     pub review: Results,
     pub failed: Results,
     pub not_merged: Vec<Unmerged>,
@@ -43,6 +47,7 @@ pub struct Ended {
     pub id: String,
     pub kind: &'static str,
     pub org: String,
+    pub task_id: Option<String>,
     pub title: String,
     pub url: Option<String>,
     pub outcome: Option<Outcome>,
@@ -59,8 +64,13 @@ impl Ended {
 }
 
 pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
-    let Overview { at, worker, mut attention, attention_total, running, orgs, not_merged, .. } = overview;
-    let failed = results(db, ResultGroup::Failed, since)?;
+    let Overview { at, worker, mut attention, attention_total, running, orgs, not_merged, to_review, .. } =
+        overview;
+    let waiting: Vec<_> = to_review.cards.iter().filter_map(|card| card.run_id.as_deref()).collect();
+    let (review, failed) = (
+        results(db, ResultGroup::Review, since, &waiting)?,
+        results(db, ResultGroup::Failed, since, &waiting)?,
+    );
     // A failed run also has an alert; list it only once.
     let is_listed = |request: &mut OpenRequest| {
         request.kind == "alert" && failed.runs.iter().any(|run| run.is_subject_of(request))
@@ -77,7 +87,8 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         worker: worker.state,
         attention,
         attention_total,
-        review: results(db, ResultGroup::Review, since)?,
+        to_review,
+        review,
         failed,
         not_merged,
         running: if worker.state == State::Down { 0 } else { running.len() },
@@ -88,12 +99,12 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
     })
 }
 
-fn results(db: &Db, group: ResultGroup, since: Time) -> Result<Results> {
-    let (runs, total) = tally::latest_results(db, group, since, MOST_RESULTS)?;
+fn results(db: &Db, group: ResultGroup, since: Time, waiting: &[&str]) -> Result<Results> {
+    let (runs, total) = tally::latest_results(db, group, since, waiting, MOST_RESULTS)?;
     let ended = |run: Run| {
-        let caveats = run.caveats();
+        let (caveats, task_id) = (run.caveats(), run.task_id().map(String::from));
         let Run { id, kind, org, title, url, outcome, reason, .. } = run;
-        Ended { id, kind: kind.name(), org, title, url, outcome, reason, caveats }
+        Ended { id, kind: kind.name(), org, task_id, title, url, outcome, reason, caveats }
     };
     Ok(Results { runs: runs.into_iter().map(ended).collect(), total })
 }

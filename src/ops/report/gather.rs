@@ -49,6 +49,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
                 .take(MOST_REQUESTS)
                 .map(|open| open_request(db, open))
                 .collect::<Result<_>>()?,
+            to_review: super::review::known(config, db)?,
             not_merged: unmerged::all(db)?,
             orgs,
             jobs,

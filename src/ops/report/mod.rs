@@ -7,6 +7,7 @@ pub mod digest;
 mod gather;
 pub mod plan;
 pub mod queue;
+pub mod review;
 pub mod runs;
 pub mod scope;
 mod shape;

@@ -19,6 +19,8 @@ pub struct Overview {
     /// Open requests: questions and approvals, then alerts. Each kind oldest first.
     pub attention: Vec<OpenRequest>,
     pub attention_total: usize,
+    /// The cards that wait for a verdict.
+    pub to_review: super::review::ToReview,
     /// Done cards whose work is in no branch, newest first.
     pub not_merged: Vec<Unmerged>,
     pub orgs: Vec<OrgState>,

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 
-use super::{OrgState, Overview};
+use super::{OrgState, Overview, review};
 use crate::base::text::words;
 use crate::config::Config;
+use crate::config::schema::{ClaimMode, Schema};
 use crate::daemon::{Settings, control};
 use crate::run::Context;
 use crate::store::Store;
@@ -36,12 +37,22 @@ pub async fn gather(config: &Config) -> Result<(Overview, bool)> {
     // If another program has the port, the link would send it the token.
     let is_served = worker == State::Running
         && store.read(|db| crate::store::requests::open_in(db, "dashboard"))?.is_empty();
-    if worker != State::Running {
+    // A daemon knows of every card that it hands back, but not when a person moves one on.
+    if worker != State::Running || overview.to_review.total > 0 || is_shared(config) {
         let settings = Settings::new(config.clone(), store);
-        let orgs = settings.contexts.iter().zip(&mut overview.orgs);
-        join_all(orgs.map(|(context, org)| renew_queue(context, org, worker))).await;
+        let orgs = settings.contexts.iter().zip(&mut overview.orgs).filter(|_| worker != State::Running);
+        let queues = join_all(orgs.map(|(context, org)| renew_queue(context, org, worker)));
+        overview.to_review = tokio::join!(queues, review::confirmed(&settings.contexts, BOARD_TIMEOUT)).1?;
     }
     Ok((overview, is_served))
+}
+
+/// Whether other hosts hand cards back too.
+fn is_shared(config: &Config) -> bool {
+    config
+        .orgs
+        .iter()
+        .any(|org| Schema::load(&org.schema_file()).is_ok_and(|schema| schema.claim != ClaimMode::Solo))
 }
 
 /// The stored queue stays if the board gives no answer.

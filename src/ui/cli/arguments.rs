@@ -55,6 +55,8 @@ pub enum Command {
     Status(super::status::Options),
     /// Print a short summary: what needs you, what to review, what failed, the cost
     Digest(super::digest::Options),
+    /// List the cards that wait for your verdict, or go through them
+    Review(super::review::Options),
     /// List runs, newest first
     Runs(crate::ops::report::runs::Selection),
     /// Show one run and its report

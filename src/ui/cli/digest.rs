@@ -1,13 +1,16 @@
-//! `digest`: a summary short enough for a phone. It calls no model and no board.
+//! `digest`: a summary short enough for a phone. It calls no model.
+
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::text::{cut, secrets, words};
 use crate::config::Config;
+use crate::daemon::Settings;
 use crate::model::Outcome;
-use crate::ops::report::digest::{self, Digest, Ended, Results};
-use crate::ops::report::{self, OpenRequest, scope, wording};
+use crate::ops::report::digest::{self, Digest, Ended};
+use crate::ops::report::{self, OpenRequest, review, scope, wording};
 use crate::run::attention::notify::{self, Message};
 use crate::store::Store;
 use crate::store::holder::State;
@@ -16,6 +19,7 @@ use crate::ui::terminal;
 /// These limits keep a full digest within one chat message.
 const ITEMS_SHOWN: usize = 4;
 const LONGEST_ITEM: usize = 110;
+const BOARD_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,6 +39,8 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let since = scope::time_in("--since", &options.since, false, now, config.timezone)?;
     let store = Store::open_if_present(&config.state_dir)?;
     let mut overview = report::gather(config, &store, now)?;
+    let settings = Settings::new(config.clone(), store.clone());
+    overview.to_review = review::confirmed(&settings.contexts, BOARD_TIMEOUT).await?;
     // Leave out the job that is sending this digest.
     overview.running.retain(|run| config.vars.get(RUN_VARIABLE) != Some(&run.id));
     let digest = store.read(|db| digest::of(db, overview, since))?;
@@ -55,7 +61,7 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
 fn headline(digest: &Digest) -> String {
     let counts = [
         (digest.attention_total, "for you"),
-        (digest.review.total, "to review"),
+        (digest.to_review.total + flagged_others(digest).count(), "to review"),
         (digest.failed.total, "failed"),
     ];
     let mut parts = wording::counts(&counts, |count, what| format!("{count} {what}"));
@@ -65,19 +71,32 @@ fn headline(digest: &Digest) -> String {
     format!("agent-worker: {}", if parts.is_empty() { "nothing needs you".into() } else { parts.join(", ") })
 }
 
+/// The flagged runs of jobs and agents, which have no card.
+fn flagged_others(digest: &Digest) -> impl Iterator<Item = &Ended> {
+    digest.review.runs.iter().filter(|run| run.task_id.is_none())
+}
+
 fn body(digest: &Digest, config: &Config) -> String {
     let moment = |time| wording::moment(time, digest.at, config.timezone);
+    let org = |name: &str| if config.orgs.len() > 1 { format!("{name}: ") } else { String::new() };
+    let cards = &digest.to_review.cards;
     let result = |run: &Ended| {
-        let org = if config.orgs.len() > 1 { format!("{}: ", run.org) } else { String::new() };
-        let kind = if run.kind == "task" { String::new() } else { format!("{} ", run.kind) };
+        let (org, card) = (org(&run.org), cards.iter().find(|card| card.run_id.as_ref() == Some(&run.id)));
+        let kind = card.map_or(format!("{} ", run.kind), |card| format!("{}: ", card.short_id));
         let flag = (run.outcome == Some(Outcome::Flagged)).then(|| "flagged".to_string());
         let notes: Vec<_> = flag.into_iter().chain(run.caveats.iter().cloned()).collect();
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
         let reason = wording::cause(&run.reason);
         format!("{org}{kind}{}{notes}{reason}", cut::line(&run.title, 60))
     };
-    let results =
-        |heading, results: &Results| section(heading, results.runs.iter().map(result), results.total);
+    // A card that failed in the period is listed once, among the failures.
+    let ready = cards
+        .iter()
+        .filter(|card| digest.failed.runs.iter().all(|run| card.run_id.as_ref() != Some(&run.id)));
+    let ready =
+        ready.map(|card| format!("{}{}{}", org(&card.org), card.line(), wording::cause(&card.reason)));
+    let ready: Vec<_> = flagged_others(digest).map(result).chain(ready).collect();
+    let problems = &digest.to_review.problems;
     let held = digest.held.iter().map(|held| {
         held.until.map_or(String::new(), |until| format!("until {}: ", moment(until))) + &held.reason
     });
@@ -87,8 +106,9 @@ fn body(digest: &Digest, config: &Config) -> String {
     }
     let parts = [
         section("Needs you", digest.attention.iter().map(OpenRequest::line), digest.attention_total),
-        results("Ready to review", &digest.review),
-        results("Failed", &digest.failed),
+        section("Ready to review", ready.iter().cloned(), ready.len()),
+        section("Failed", digest.failed.runs.iter().map(result), digest.failed.total),
+        section("Not read", problems.iter().take(1).cloned(), problems.len()),
         section(
             "Done, but not merged",
             digest.not_merged.iter().map(|task| task.title.clone()),

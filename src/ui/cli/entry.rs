@@ -50,6 +50,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Waste(options) => return super::transcripts::waste(&file, &options).map(Code::number),
         Command::Status(options) => super::status::run(config()?, &options).await?,
         Command::Digest(options) => super::digest::run(&config()?, &options).await?,
+        Command::Review(options) => return super::review::run(&config()?, &options).await.map(Code::number),
         Command::Runs(options) => runs::list(&config()?, &options)?,
         Command::Show(options) => runs::show(&config()?, &options)?,
         Command::Diff(options) => runs::diff(&config()?, &options).await?,

@@ -24,6 +24,7 @@ mod once;
 mod outbox;
 mod recall;
 mod relay;
+mod review;
 mod runs;
 mod status;
 mod steer;

@@ -48,9 +48,20 @@ pub fn list(config: &Config, selection: &Selection) -> Result<()> {
         let cost = run.cost_usd().map_or("-".into(), |usd| format!("${usd:.4}"));
         let (started, outcome) = (wording::time(run.started_at, config.timezone), outcome(&run).into());
         let notes = run.caveats().join(", ");
-        [run.id, started, run.org, run.kind.name().into(), outcome, notes, cost, cut::line(&run.title, 60)]
+        let task = run.task_id().map_or("", runs::short_id).into();
+        [
+            run.id,
+            started,
+            run.org,
+            run.kind.name().into(),
+            task,
+            outcome,
+            notes,
+            cost,
+            cut::line(&run.title, 60),
+        ]
     };
-    let headings = ["RUN", "STARTED", "ORG", "KIND", "OUTCOME", "NOTES", "COST", "TITLE"];
+    let headings = ["RUN", "STARTED", "ORG", "KIND", "TASK", "OUTCOME", "NOTES", "COST", "TITLE"];
     let if_empty = if selection.is_everything() { "No runs yet." } else { "No run matches." };
     terminal::table_or(if_empty, headings, selection.runs(config)?.into_iter().map(row));
     Ok(())
@@ -125,7 +136,7 @@ pub async fn diff(config: &Config, Diff { which, exact }: &Diff) -> Result<()> {
 }
 
 /// Into a pipe only known secrets are masked, so that a patch with an example token still applies.
-fn write_masked(patch: std::fs::File, out: &mut impl Write) -> std::io::Result<()> {
+pub(super) fn write_masked(patch: std::fs::File, out: &mut impl Write) -> std::io::Result<()> {
     let (is_terminal, mut is_changed) = (std::io::stdout().is_terminal(), false);
     patch_secrets::read(BufReader::new(patch), |piece| {
         if is_terminal {

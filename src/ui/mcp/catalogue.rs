@@ -28,12 +28,14 @@ const OUTCOME: Text = optional(
 );
 const KIND: Text = optional("kind", "task, job or agent.");
 const LIMIT: Text = optional("limit", "How many runs; 30 by default.");
+const CARDS: Text = optional("limit", "How many cards; 30 by default.");
 const BY: Text = optional("by", "What to group by: day (the default), org, repo, task, job or model.");
 
 #[derive(Clone, Copy, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Tool {
     Status,
+    Review,
     Runs,
     ShowRun,
     Cost,
@@ -52,6 +54,7 @@ impl Tool {
 
     pub fn arguments(self) -> &'static [&'static Text] {
         match self {
+            Tool::Review => &[&ONLY_ORG, &CARDS],
             Tool::Runs => &[&ONLY_ORG, &SINCE, &UNTIL, &OUTCOME, &KIND, &LIMIT],
             Tool::ShowRun => &[&RUN],
             Tool::Cost => &[&BY, &ONLY_ORG, &SINCE, &UNTIL],
@@ -68,6 +71,9 @@ impl Tool {
         let description = match self {
             Tool::Status => {
                 "The worker's state: what runs, what waits and why, what needs a person, and the spend."
+            }
+            Tool::Review => {
+                "List the cards that wait for a person's verdict, with their check, changes, conflicts and cost. What needs care comes first."
             }
             Tool::Runs => "List runs, newest first.",
             Tool::ShowRun => "One run in full, with its report.",

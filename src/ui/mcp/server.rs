@@ -14,13 +14,14 @@ use super::jobs;
 use crate::base::mcp::{self, ToolSpec, Tools};
 use crate::base::text::{cut, secrets};
 use crate::config::{Config, Org};
-use crate::ops::report::{cost, runs, status};
+use crate::ops::report::{cost, review, runs, status};
 use crate::ops::{proposal, steering};
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt::NO_MEMORY;
 use crate::work::tools::recall::QUERY;
 
 const ANSWER_LIMIT: usize = 32_768;
+const CARDS_TO_REVIEW: usize = 30;
 
 struct Operator {
     /// Read anew for each call, since an editor keeps the server for days.
@@ -63,6 +64,7 @@ impl Operator {
         let config = Config::load(&self.config_file)?;
         Ok(match tool {
             Tool::Status => status::json(&config).await?.to_string(),
+            Tool::Review => to_review(&config, as_flags(tool, arguments)?).await?,
             Tool::Runs => as_flags::<runs::Selection>(tool, arguments)?.json(&config)?.to_string(),
             Tool::ShowRun => runs::show_json(&config, RUN.read(arguments)?)?.to_string(),
             Tool::Cost => cost::json(&config, &as_flags(tool, arguments)?)?.to_string(),
@@ -122,6 +124,12 @@ fn org<'a>(config: &'a Config, arguments: &Value) -> Result<&'a Org> {
         }),
         named => Ok(config.chosen_org(named)?),
     }
+}
+
+async fn to_review(config: &Config, mut selection: review::Selection) -> Result<String> {
+    selection.limit.get_or_insert(CARDS_TO_REVIEW);
+    let list = selection.cards(&review::Selection::settings(config)?).await?;
+    Ok(serde_json::json!({"cards": list.cards, "total": list.total, "problems": list.problems}).to_string())
 }
 
 async fn recall(config: &Config, org: &Org, arguments: &Value) -> Result<String> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::screen::Screen;
 use crate::base::clock::{self, Time, Tz};
 use crate::base::text::{cut, words};
-use crate::model::HealthState;
+use crate::model::{HealthState, Outcome};
+use crate::ops::report::review::{ToReview, Waiting};
 use crate::ops::report::wording::{self, dollars, quoted, span};
 use crate::ops::report::{OrgState, Overview};
 use crate::run::admission::budget::Measure;
@@ -28,6 +29,7 @@ pub fn render(overview: &Overview, zone: Tz, is_whole: bool) -> String {
     let mut page = Page { overview, zone, screen: Screen::new(is_whole) };
     page.worker();
     page.attention();
+    page.review();
     page.running();
     page.queue();
     page.not_merged();
@@ -78,7 +80,7 @@ impl Page<'_> {
         let Overview { attention, attention_total, .. } = self.overview;
         self.screen.section("Needs you");
         let shown = attention.len().min(self.screen.room(REQUESTS_ON_SCREEN));
-        if attention.is_empty() {
+        if attention.is_empty() && self.overview.to_review.total == 0 {
             self.screen.line("nothing");
         }
         for (index, request) in attention.iter().take(shown).enumerate() {
@@ -87,6 +89,23 @@ impl Page<'_> {
             command.iter().for_each(|command| self.screen.detail(command));
         }
         self.screen.more(attention_total - shown, "attention");
+    }
+
+    fn review(&mut self) {
+        let ToReview { cards, total, problems } = &self.overview.to_review;
+        self.screen.section("To review");
+        if *total > 0 {
+            let shown = cards.iter().take(self.screen.room(CARDS_ON_SCREEN).min(100));
+            let name = |card: &Waiting| match card.outcome {
+                Some(Outcome::Done) => card.short_id.clone(),
+                _ => format!("{} ({})", card.short_id, card.outcome_name()),
+            };
+            let names: Vec<_> = shown.map(name).collect();
+            let more = if names.len() < *total { ", …" } else { "" };
+            let count = words::count(*total, "card");
+            self.screen.line(&format!("{count} for `agent-worker review`: {}{more}", names.join(", ")));
+            self.screen.list(problems, 1, "review");
+        }
     }
 
     fn running(&mut self) {

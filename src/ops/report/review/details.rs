@@ -1,0 +1,85 @@
+//! What git says of a waiting card's work, and the whole list as `review` gives it.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use futures_util::{StreamExt, stream};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::card::{ToReview, Waiting};
+use crate::base::text::words;
+use crate::config::Config;
+use crate::daemon::Settings;
+use crate::model::{Address, Workspace};
+use crate::run::Context;
+use crate::store::{Store, tasks};
+
+const BOARD_TIMEOUT: Duration = Duration::from_secs(20);
+const GIT_TIMEOUT: Duration = Duration::from_secs(60);
+const EXAMINED_AT_ONCE: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only this org's cards
+    #[arg(long)]
+    org: Option<String>,
+    /// At most this many, those that need most care
+    #[arg(long)]
+    pub limit: Option<usize>,
+}
+
+/// A task's changes as they were put before a person.
+pub struct Shown {
+    pub patch: TempPath,
+    /// For `Merging::accept_version`.
+    pub version: String,
+}
+
+impl Selection {
+    pub fn settings(config: &Config) -> Result<Settings> {
+        Ok(Settings::new(config.clone(), Store::open_if_present(&config.state_dir)?))
+    }
+
+    /// `total` also counts the cards past the limit.
+    pub async fn cards(&self, settings: &Settings) -> Result<ToReview> {
+        let found = super::confirmed(settings.chosen(self.org.as_deref())?, BOARD_TIMEOUT).await?;
+        let ToReview { mut cards, problems, .. } = found;
+        let examined = stream::iter(&mut cards).for_each_concurrent(EXAMINED_AT_ONCE, |card| async move {
+            if let Ok(context) = settings.context(&card.org) {
+                examine(context, card).await;
+            }
+        });
+        examined.await;
+        let mut list = ToReview::new(cards, problems);
+        list.cards.truncate(self.limit.unwrap_or(usize::MAX));
+        Ok(list)
+    }
+}
+
+/// Fills in the changes as they are now, and how they stand to the base. A failure goes into `problem`.
+pub async fn examine(context: &Context, card: &mut Waiting) {
+    let Some(workspace) = worktree(card).cloned() else { return };
+    let asked = async {
+        for id in workspace.stacked_on() {
+            let blocker =
+                context.store().read(|db| tasks::get(db, &Address { lane: id, ..card.task.address() }))?;
+            let is_open = blocker.workspace.is_some_and(|workspace| !workspace.removed);
+            card.lands_after.extend((is_open && !blocker.is_merged).then_some(blocker.id));
+        }
+        let (vars, patch) =
+            (context.config.child_vars(context.org())?, NamedTempFile::new()?.into_temp_path());
+        card.count(&workspace.changes(&vars, &patch).await?);
+        let published: Vec<_> = card.pull_requests.iter().map(|pull| pull.repo.as_str()).collect();
+        workspace.standing(&vars, &published).await
+    };
+    let late = |_| Err(anyhow!("git gave no answer in {}", words::duration(GIT_TIMEOUT)));
+    match tokio::time::timeout(GIT_TIMEOUT, asked).await.unwrap_or_else(late) {
+        Ok(standing) => (card.behind, card.conflicts) = (Some(standing.behind), Some(standing.conflicts)),
+        Err(error) => card.problem = Some(format!("{error:#}")),
+    }
+}
+
+fn worktree(card: &Waiting) -> Option<&Workspace> {
+    let is_prepared = |workspace: &&Workspace| workspace.trees.iter().any(|tree| tree.base.is_some());
+    card.task.workspace.as_ref().filter(|workspace| workspace.has_worktree()).filter(is_prepared)
+}

@@ -1,0 +1,6 @@
+//! `review`: the cards that wait for a verdict, as a table or one by one.
+
+mod command;
+mod table;
+
+pub use command::{Options, run};
