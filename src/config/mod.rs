@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod budget;
+pub mod card_settings;
 pub mod copied_secrets;
 pub mod credentials;
 mod dashboard;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::table::{Read, Table};
-use super::{FILE_LIMIT, Problem, front_matter, link, paths, yaml};
+use super::{FILE_LIMIT, Problem, card_settings, front_matter, link, paths, yaml};
 use crate::base::text::{file, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -96,6 +96,8 @@ pub struct Properties {
     pub entry_task: String,
     /// Those that the worker fills when it hands a card back.
     pub facts: Vec<(Fact, String)>,
+    /// The settings that a card can hold: each key with its property.
+    pub settings: Vec<(&'static str, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -165,8 +167,10 @@ impl Schema {
             entry_status: name("entry_status", "Status")?,
             entry_task: name("entry_task", "Task")?,
             facts: Vec::new(),
+            settings: Vec::new(),
         };
         properties.facts = facts(&mut names, &properties, &workplace_path)?;
+        properties.settings = settings(&mut names, &properties, &workplace_path, &place)?;
         let mut stage_names = top.table("stages")?;
         let stages = stages(&mut stage_names)?;
         let warnings = [&top, &names, &stage_names].iter().flat_map(|table| table.unknown_keys()).collect();
@@ -238,6 +242,34 @@ fn facts(names: &mut Table, read: &Properties, workplace_path: &[String]) -> Rea
         facts.push((fact, name));
     }
     Ok(facts)
+}
+
+/// In front matter a key is its own name, unless that has another use. A Notion property counts only if it is named.
+fn settings(
+    names: &mut Table,
+    bound: &Properties,
+    workplace_path: &[String],
+    place: &Place,
+) -> Read<Vec<(&'static str, String)>> {
+    let taken = [&bound.status, &bound.priority, &bound.blocked_by].into_iter().chain(workplace_path);
+    let taken: Vec<_> = taken.chain(bound.facts.iter().map(|(_, name)| name)).collect();
+    let is_taken = |name: &str| taken.iter().any(|other| words::same(other, name));
+    let mut settings = Vec::new();
+    for key in card_settings::KEYS {
+        match names.text(key)? {
+            Some(name) if is_taken(&name) => {
+                return Err(names.problem(
+                    key,
+                    format!("`{name}` has another use"),
+                    "name a property of its own",
+                ));
+            }
+            Some(name) => settings.push((key, name)),
+            None if matches!(place, Place::Folder(_)) && !is_taken(key) => settings.push((key, key.into())),
+            None => {}
+        }
+    }
+    Ok(settings)
 }
 
 fn stages(table: &mut Table) -> Read<Stages> {

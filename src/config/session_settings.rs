@@ -20,6 +20,8 @@ const PERMISSION_MODES: [&str; 7] =
 pub struct SessionSettings {
     pub model: Option<String>,
     pub permission_mode: &'static str,
+    /// The session may change nothing, whatever else is allowed. It keeps the worker's own tools.
+    pub read_only: bool,
     pub allowed_tools: Vec<String>,
     /// Shell lines that the worker itself allows, word for word.
     pub allowed_commands: Vec<String>,
@@ -55,11 +57,13 @@ impl SessionSettings {
     pub fn read(table: &mut Table, default_timeout: Duration) -> Read<Self> {
         let file = table.file();
         let approval = Approval::read(table.table("approval")?)?;
+        let permission_mode = table
+            .choice("permission_mode", &PERMISSION_MODES.map(|mode| (mode, mode)))?
+            .unwrap_or("acceptEdits");
         let settings = SessionSettings {
             model: table.text("model")?,
-            permission_mode: table
-                .choice("permission_mode", &PERMISSION_MODES.map(|mode| (mode, mode)))?
-                .unwrap_or("acceptEdits"),
+            permission_mode,
+            read_only: permission_mode == "plan",
             allowed_tools: table.list("allowed_tools")?,
             allowed_commands: Vec::new(),
             add_dirs: table.list("add_dirs")?.iter().map(|dir| paths::beside(file, dir)).collect(),
@@ -81,6 +85,11 @@ impl SessionSettings {
             ));
         }
         Ok(settings)
+    }
+
+    /// Whether the worker rules on each tool call before it runs.
+    pub fn is_gated(&self) -> bool {
+        self.read_only || self.approval.is_on()
     }
 
     /// Takes over the other's sandbox and approval, where they are stricter.

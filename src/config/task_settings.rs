@@ -28,6 +28,8 @@ pub struct TaskSettings {
     pub expose_token: bool,
     /// A blocker in Review counts as done.
     pub stack: bool,
+    /// A session only reads until a person has approved its plan.
+    pub plan: bool,
     pub setup: Vec<Vec<String>>,
     pub check: Option<Vec<String>>,
     pub check_rounds: u32,
@@ -53,6 +55,7 @@ impl TaskSettings {
             copy: table.list("copy")?,
             expose_token: table.flag("expose_token")?.unwrap_or(false),
             stack: table.flag("stack")?.unwrap_or(false),
+            plan: table.flag("plan")?.unwrap_or(false),
             setup: table.commands("setup")?,
             check: table.argv("check")?,
             check_rounds: table.number("check_rounds", 0..=100)?.unwrap_or(2),

@@ -12,6 +12,7 @@ use super::pending_command::PendingCommand;
 use super::round::{Candidate, Readiness};
 use super::worker::{Started, Worker};
 use crate::base::clock;
+use crate::config::card_settings::{self, Pairs};
 use crate::config::environment::LOGIN_TOKEN;
 use crate::model::{Kind, Run, RunKey, Task};
 use crate::run::admission::conditions::WaitReason;
@@ -165,8 +166,8 @@ impl Worker {
         let of_agent = |name: &str| {
             Some(store.read(|db| Roster::load(config, db)).ok()?.get(name)?.settings.model.clone())
         };
-        let of_repo = |repo: Option<&str>| {
-            Some(config.org(candidate.org()).ok()?.tasks_in(repo?).session.model.clone())
+        let of_card = |repo: &str, card: &Pairs| {
+            Some(card_settings::model_of(card, &config.org(candidate.org()).ok()?.tasks_in(repo).session))
         };
         let poller = self.pollers.get(candidate.org());
         let setting = match candidate {
@@ -178,10 +179,12 @@ impl Worker {
             }
             Candidate::Agent { name, .. } => of_agent(name),
             Candidate::Resume { task, .. } => {
-                of_repo(poller.and_then(|poller| poller.due().find(|due| due.id == *task)?.repo()))
+                let due = poller.and_then(|poller| poller.due().find(|due| due.id == *task));
+                due.and_then(|due| of_card(due.repo()?, &due.card_settings))
             }
             Candidate::Org(_) => {
-                of_repo(poller.and_then(|poller| Some(&*poller.next.as_ref()?.workplaces.first()?.name)))
+                let next = poller.and_then(|poller| poller.next.as_ref());
+                next.and_then(|pick| of_card(&pick.workplaces.first()?.name, &pick.card.settings))
             }
             Candidate::Steer(_) | Candidate::Look(_) => None,
         };

@@ -41,6 +41,8 @@ pub struct Request {
     pub org: Option<String>,
     pub title: String,
     pub body: String,
+    /// A question whose body is a plan, which the answer `approve` releases.
+    pub is_plan: bool,
     pub opened_at: Time,
     pub expires_at: Option<Time>,
     pub closed_at: Option<Time>,

@@ -84,6 +84,10 @@ pub struct Run {
     pub workspace: Option<PathBuf>,
     /// Its children have the org's Notion token.
     pub holds_token: bool,
+    /// Its session could change nothing.
+    pub read_only: bool,
+    /// It makes its task's plan, and does not carry the task out.
+    pub is_plan: bool,
     pub started_at: Time,
     pub ended_at: Option<Time>,
     /// Time that does not count toward `timeout`: the machine slept, or the run waited for a slot.

@@ -21,6 +21,18 @@ pub struct SessionState {
     pub result: Option<WorkResult>,
     /// Where the CLI keeps its transcripts.
     pub transcripts: Option<PathBuf>,
+    /// `None` if it was never asked for a plan.
+    pub plan: Option<PlanState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanState {
+    /// It makes or revises its plan.
+    Planning,
+    /// Its plan has been put to a person.
+    Proposed,
+    Approved,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

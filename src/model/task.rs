@@ -27,6 +27,8 @@ pub struct Task {
     pub claim: Option<Claim>,
     /// How the board spelled In progress at the last claim.
     pub claimed_status: Option<String>,
+    /// As its card had them at the last claim.
+    pub card_settings: Vec<(String, String)>,
     pub seen: Seen,
     pub following: Following,
     /// The ids of the card's comments when its last question was posted, if they could be read.

@@ -25,6 +25,9 @@ pub struct Tree {
     pub path: PathBuf,
     /// `None` with `isolation: none`, where `path` is the checkout.
     pub branch: Option<String>,
+    /// The card's `base`, which counts instead of `tasks.base`.
+    #[serde(default)]
+    pub wanted_base: Option<String>,
     /// The name of the ref that the branch started from, once prepared.
     pub base: Option<String>,
     pub base_commit: Option<String>,

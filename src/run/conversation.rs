@@ -65,6 +65,7 @@ impl<'a> Conversation<'a> {
         mut brief: Brief,
     ) -> Result<Self, Ending> {
         run.asked_model = brief.settings.model.clone();
+        run.read_only = brief.settings.read_only;
         if context.config.vars.get(LOGIN_TOKEN).is_none() {
             handle.unless_stopped(context.shared.live.stagger_session_start()).await?;
         }

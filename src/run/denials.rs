@@ -60,6 +60,9 @@ fn narrow(
     config: &Config,
     settings: Option<&SessionSettings>,
 ) -> Result<(), &'static str> {
+    if run.read_only {
+        return Err("Nothing to allow: this run only reads.");
+    }
     if run.kind == Kind::Task
         && denial.rules.iter().any(|rule| GUARDED.iter().any(|git| rule.ends_with(&format!("{git}:*)"))))
     {

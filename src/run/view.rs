@@ -72,6 +72,7 @@ pub fn request(request: &Request, asker: Option<&Run>) -> Value {
         "org": request.org,
         "title": request.title,
         "body": request.body,
+        "is_plan": request.is_plan,
         "answer": request.answer(),
         "run_id": request.run_id,
         "task_id": asker.and_then(Run::task_id),

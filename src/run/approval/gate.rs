@@ -21,6 +21,9 @@ use crate::services::runner::Launch;
 use crate::services::runner::gate::{Call, Gatekeeper, Report, Ruling};
 use crate::store::decisions;
 
+const READ_ONLY: &str = "This run only reads, and this call could change something. Do not try another way. \
+    Use the tools that read and search, or plain `git log`, `git show`, `git diff`, `git status`, `ls`, `cat` and `grep`.";
+
 pub struct Gate {
     pub(super) context: Context,
     pub(super) run: Run,
@@ -28,13 +31,14 @@ pub struct Gate {
     pub(super) workspace: PathBuf,
     pub(super) vars: Vars,
     handle: RunHandle,
+    read_only: bool,
     verdicts: Mutex<BTreeMap<String, Verdict>>,
 }
 
 impl Gate {
-    /// `None` when the mode is `off`.
+    /// `None` when the mode is `off` and the run may write.
     pub fn of(Caller { context, run, handle }: Caller, launch: &Launch) -> Option<Arc<dyn Gatekeeper>> {
-        let settings = Some(&launch.settings.approval).filter(|settings| settings.is_on())?.clone();
+        let settings = launch.settings.is_gated().then(|| launch.settings.approval.clone())?;
         Some(Arc::new(Gate {
             context,
             run,
@@ -42,11 +46,15 @@ impl Gate {
             workspace: paths::real(&launch.cwd),
             vars: launch.vars.clone(),
             handle,
+            read_only: launch.settings.read_only,
             verdicts: Mutex::default(),
         }))
     }
 
     async fn decide(&self, call: &Call) -> Result<Ruling> {
+        if self.read_only && !policy::only_reads(call) {
+            return Ok(Ruling::Deny(READ_ONLY.into()));
+        }
         let need = policy::need(
             self.settings.mode,
             call,

@@ -46,6 +46,15 @@ pub fn need(
     }
 }
 
+/// Whether a read-only run may make the call. The worker's own tools touch no file of the session.
+pub fn only_reads(call: &Call) -> bool {
+    match &call.effect {
+        Effect::Declared(gating) => *gating == Gating::Free || call.tool.starts_with("mcp__worker__"),
+        Effect::Edit(_) => false,
+        Effect::Shell(command) => shell::changed_hosts(command).is_some_and(|hosts| hosts.is_empty()),
+    }
+}
+
 fn gating(effect: &Effect, workspace: &Path) -> Gating {
     let is_ordinary = |inside: &Path| {
         !inside.iter().any(|part| SETTINGS_FOLDERS.iter().any(|name| part.eq_ignore_ascii_case(name)))

@@ -2,4 +2,5 @@
 
 pub mod alerts;
 pub mod notify;
+pub mod plans;
 pub mod questions;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::plans;
 use crate::base::clock::Time;
 use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
@@ -87,7 +88,13 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
         }
         _ => text,
     };
-    if request.kind == RequestKind::Question {
+    if request.is_plan {
+        let asker = runs::get(db, request.run_id.as_deref().unwrap_or_default())?;
+        asker
+            .and_then(|run| run.session_id)
+            .iter()
+            .try_for_each(|session| plans::answer(db, session, &text))?;
+    } else if request.kind == RequestKind::Question {
         let message = format!(
             "A person answered your question `{}`:\n\n{}\n\nGo on with the work.",
             request.key,

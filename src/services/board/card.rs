@@ -22,6 +22,8 @@ pub struct Card {
     /// Ids of cards.
     pub blocked_by: Vec<String>,
     pub route: Route,
+    /// Its settings, by their keys in the configuration, with the values as typed.
+    pub settings: Vec<(String, String)>,
     pub last_editor: Option<String>,
     /// Why it is plainly no task that a person wrote, with the fix.
     pub not_a_task: Option<&'static str>,

@@ -93,7 +93,9 @@ async fn look_up(
     let folder = git.folder.display();
     let (name, commit) = found.ok_or_else(|| match (wanted, &fetch_failure) {
         (None, _) => anyhow!("{folder} has no commit to start from; make a first commit there"),
-        (Some(base), None) => anyhow!("{folder} has no branch, tag or commit `{base}`; correct `tasks.base`"),
+        (Some(base), None) => anyhow!(
+            "{folder} has no branch, tag or commit `{base}`; correct `tasks.base`, or `base` on the card"
+        ),
         (Some(base), Some(why)) => anyhow!("{folder} has no `{base}`, and the fetch failed: {why}"),
     })?;
     let name = dirs

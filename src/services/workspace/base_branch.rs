@@ -35,7 +35,7 @@ impl TaskBranch {
     }
 
     pub async fn fetch_base(&self, org: &Org) -> Result<BaseBranch> {
-        let (git, wanted) = (self.checkout(), org.tasks_in(&self.tree.repo).base.as_deref());
+        let (git, wanted) = (self.checkout(), self.tree.base_setting(org));
         let dirs = GitDirs::of(&git.folder).context("the checkout is gone")?;
         let _turn = dirs.lock().await;
         // Without a remote, the branch that happens to be checked out today is not the task's base.

@@ -1,8 +1,10 @@
 //! What a workspace holds at one moment, to tell what a command did to it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::git;
 use super::record::{self, Record};
@@ -33,6 +35,31 @@ impl Workspace {
             files.extend(entries.map(|(content, path)| (format!("{prefix}{path}"), content.to_string())));
         }
         Ok(Contents(files))
+    }
+
+    /// Stores the contents for `changed_since_kept`. Those that a crash left in the same claim stay.
+    pub async fn keep_contents(&self, claim_id: &str, vars: &Vars) -> Result<()> {
+        if self.kept_contents().is_ok_and(|(claim, _)| claim == claim_id) {
+            return Ok(());
+        }
+        let (json, file) =
+            (serde_json::to_vec(&(claim_id, self.contents(vars).await?.0))?, self.contents_file());
+        fs::write(&file, json).with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    pub async fn changed_since_kept(&self, vars: &Vars) -> Result<Vec<String>> {
+        let before = Contents(self.kept_contents()?.1);
+        let changed = before.differences(&self.contents(vars).await?);
+        fs::remove_file(self.contents_file())?;
+        Ok(changed.into_iter().collect())
+    }
+
+    fn kept_contents(&self) -> Result<(String, BTreeMap<String, String>)> {
+        Ok(serde_json::from_slice(&fs::read(self.contents_file())?)?)
+    }
+
+    fn contents_file(&self) -> PathBuf {
+        self.folder.join(record::OWN_FOLDER).join("contents.json")
     }
 
     /// The prefix of a tree's paths in the list of changes.

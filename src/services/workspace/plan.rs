@@ -50,9 +50,23 @@ impl Workspace {
         );
         Workspace { folder, trees, removed: false, kept: None }
     }
+
+    /// Sets the first tree's base, unless its branch has been made.
+    pub fn start_from(&mut self, base: Option<String>) {
+        let Some(tree) = self.trees.first_mut() else { return };
+        let record = Record::load(&record::folder(&self.folder, tree));
+        if tree.base.is_none() && record.is_none_or(|record| record.base.is_none()) {
+            tree.wanted_base = base;
+        }
+    }
 }
 
 impl Tree {
+    /// The card's base, else the operator's. `None` is the remote's default branch.
+    pub(super) fn base_setting<'a>(&'a self, org: &'a Org) -> Option<&'a str> {
+        self.wanted_base.as_deref().or(org.tasks_in(&self.repo).base.as_deref())
+    }
+
     /// Where a worktree's history is kept, outside the worktree.
     pub fn shared_git_folder(&self) -> Option<PathBuf> {
         self.branch.as_ref().and_then(|_| GitDirs::of(&self.checkout)).map(|dirs| dirs.common)

@@ -111,7 +111,7 @@ impl Workspace {
             let git = Git::new(&tree.checkout, vars, limit);
             let mut record = match &tree.branch {
                 Some(branch) => {
-                    let wanted_base = settings.base.as_deref();
+                    let wanted_base = tree.base_setting(org);
                     Worktree { tree, branch, wanted_base, copy: &settings.copy, record_folder: &folder, git }
                         .ensure(&mut notes)
                         .await?

@@ -7,7 +7,10 @@ const NO_COMMITS: &str = "Claude Code's own advice on commits, branches and pull
 
 /// For the system prompt. The runner explains the sandbox, and the check adds its own line.
 pub fn explanation(settings: &SessionSettings) -> String {
-    if settings.sandbox.is_some() || ["bypassPermissions", "auto"].contains(&settings.permission_mode) {
+    if settings.read_only
+        || settings.sandbox.is_some()
+        || ["bypassPermissions", "auto"].contains(&settings.permission_mode)
+    {
         return format!("\n\n{NO_COMMITS}");
     }
     let edits = match settings.permission_mode {

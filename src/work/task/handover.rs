@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::base::text::{cut, fence};
-use crate::model::{Change, Ending, Fault, Run, Task};
+use crate::model::{Change, Ending, Fault, Request, Run, Task};
 use crate::run::attention::questions;
 use crate::store::{Db, requests, runs};
 
@@ -39,7 +39,11 @@ pub fn text(db: &Db, task: &Task, session_id: &str, last: Option<&Run>) -> Resul
             fence::untrusted("session", &cut::head_and_tail(&run.summary, WORDS_LIMIT))
         ));
     }
-    for question in requests::latest_in(db, &questions::scope(&task.key()))?.iter().rev() {
+    let asked = requests::latest_in(db, &questions::scope(&task.key()))?;
+    let is_its_own = |question: &&Request| stored.iter().any(|run| question.run_id.as_ref() == Some(&run.id));
+    let plan = asked.iter().filter(is_its_own).find(|question| question.is_plan);
+    parts.extend(plan.map(|plan| format!("Its latest plan:\n{}", fence::untrusted("session", &plan.body))));
+    for question in asked.iter().rev() {
         parts.extend(question.answer().map(|answer| {
             fence::inert(&format!("It asked \"{}\", and a person answered: {answer}", question.title))
         }));

@@ -9,7 +9,7 @@ use futures_util::future::maybe_done;
 
 use super::brief::CardText;
 use super::check::Checker;
-use super::{allowed, chain, guard, leaks, probe, vars};
+use super::{allowed, card_settings, chain, guard, leaks, plan, probe, vars};
 use crate::base::clock::awake::Instant;
 use crate::base::process::Vars;
 use crate::base::text::file;
@@ -30,7 +30,8 @@ pub async fn perform(
 ) -> Result<Ending, Ending> {
     run.idle += slot::retake(context, handle).await?;
     let used = task.claim.as_ref().map(|claim| claim.used.clone()).unwrap_or_default();
-    let mut settings = context.org().session_in(task.repos().iter().map(String::as_str));
+    let (mut settings, of_card) = task.session_settings(context.org());
+    run.notes.extend(of_card.notes());
     settings.max_cost_usd = settings.max_cost_usd.map(|limit| limit - used.cost_usd);
     if settings.max_cost_usd.is_some_and(|left| left <= 0.0) {
         return Err(Ending::CostLimit);
@@ -60,7 +61,8 @@ pub async fn perform(
         .map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
     let mut news = workspace.news(task.claim.as_ref().map_or("", |claim| &claim.id));
     news.extend(handle.unless_stopped(chain::describe(context, task)).await??);
-    record_seen(context, task, workspace, &card, &news)?;
+    run.is_plan = record_seen(context, task, workspace, &card, &news, of_card.plan)?;
+    settings.read_only |= run.is_plan;
     run.notes.extend(card.gaps());
     settings.add_dirs.extend(card.has_saved_files().then(|| attachments.clone()));
 
@@ -82,13 +84,23 @@ pub async fn perform(
         deadline: deadline + waited,
     };
 
-    let checker = Checker::announce(context, handle, task, workspace, &mut brief);
+    let checker = if run.is_plan {
+        workspace.keep_contents(run.claim_id.as_deref().unwrap_or_default(), &vars).await?;
+        run.check.iter_mut().for_each(|check| check.reason = Some("this run only planned".into()));
+        None
+    } else {
+        Checker::announce(context, handle, task, workspace, &mut brief)
+    };
     let mut conversation = Conversation::start(context, handle, run, brief).await?;
     let ending = match checker {
         Some(checker) => checker.supervise(&mut conversation, run).await.unwrap_or_else(|ending| ending),
         None => conversation.listen(run).await,
     };
+    let ending = card_settings::blame_card(ending, &of_card);
     conversation.close(run, &ending).await?;
+    if run.is_plan {
+        plan::verify_unchanged(workspace, &vars, run).await;
+    }
     Ok(ending)
 }
 
@@ -149,13 +161,15 @@ async fn try_to_prepare(
 }
 
 /// Records what the session is about to see. One that worked under an earlier claim gets the changes in its inbox.
+/// Returns whether the run plans.
 fn record_seen(
     context: &Context,
     task: &Task,
     workspace: &Workspace,
     card: &CardText,
     news: &[String],
-) -> anyhow::Result<()> {
+    wants_plan: bool,
+) -> anyhow::Result<bool> {
     let (seen, stacked_on) = (card.seen(task), workspace.stacked_on());
     context.store().write(|db| {
         let has_worked = sessions::get(db, &task.session_id)?.worked;
@@ -181,6 +195,7 @@ fn record_seen(
             if is_new_claim || !has_worked {
                 task.seen = seen;
             }
-        })
+        })?;
+        plan::settle(db, task, card, wants_plan)
     })
 }

@@ -28,15 +28,18 @@ pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Ta
         workplaces,
         task.workspace.as_ref(),
     );
-    Ok(Task {
+    let mut task = Task {
         workspace: Some(workspace),
+        card_settings: card.settings.clone(),
         title: card.title.clone(),
         url: card.url.clone(),
         blockers: card.blocked_by.clone(),
         last_notice: None,
         refused: None,
         ..task
-    })
+    };
+    task.adopt_card_base(context.org());
+    Ok(task)
 }
 
 /// `None` when another host has the card. The caller has reserved the task.

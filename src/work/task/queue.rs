@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::chain;
 use crate::base::text::cut;
+use crate::config::card_settings;
 use crate::config::schema::Stage;
 use crate::run::Context;
 use crate::run::admission::holds::{self, Hold};
@@ -222,7 +223,8 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if let Some(hold) = context.store().read(|db| holds::in_force(db, &address.org, &names, context.now()))? {
         return Ok(Err(Wait::Held(hold)));
     }
-    let model = &context.org().tasks_in(names.first().map_or("", String::as_str)).session.model;
+    let operator = &context.org().tasks_in(names.first().map_or("", String::as_str)).session;
+    let model = &card_settings::model_of(&card.settings, operator);
     if let Some(pause) = context.store().read(|db| pause::of_model(db, model, context.now()))?
         && !names.is_empty()
     {

@@ -21,10 +21,13 @@ pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
             notes.push(note);
         }
     }
+    let shows_plan =
+        run.outcome == Some(Outcome::Waiting) && questions.iter().any(|question| question.is_plan);
+    let unless_plan = |part: String| if shows_plan { String::new() } else { part };
     let parts = [
         if run.outcome == Some(Outcome::Waiting) { asking(questions) } else { headline(run) },
-        cut::head_and_tail(&run.summary, SUMMARY_LIMIT),
-        check_result(run),
+        unless_plan(cut::head_and_tail(&run.summary, SUMMARY_LIMIT)),
+        unless_plan(check_result(run)),
         files(run),
         denials(run),
         notes.join("\n"),
@@ -52,6 +55,12 @@ fn asking(questions: &[Request]) -> String {
     let one = |question: &Request| {
         let expiry = question.expires_at.map(clock::rfc3339).unwrap_or_default();
         let (title, body, id) = (&question.title, &question.body, question.id);
+        if question.is_plan {
+            return format!(
+                "Question: {title}\n\n{body}\n\nComment `approve` here before {expiry}, or run: agent-worker attention \
+                 answer {id} approve\nAny other answer gets a revised plan."
+            );
+        }
         format!(
             "Question: {title}\n{body}\nAnswer in a comment here before {expiry}, or run: agent-worker attention answer {id} TEXT"
         )

@@ -5,8 +5,8 @@ use anyhow::{Context as _, Result};
 use super::lifecycle::{self, Event};
 use super::report;
 use crate::base::clock::Time;
-use crate::model::{Address, Run, Task, Write};
-use crate::run::attention::questions;
+use crate::model::{Address, Run, SessionState, Task, Write};
+use crate::run::attention::{plans, questions};
 use crate::run::journal;
 use crate::store::{Db, inbox, outbox, runs, sessions, tasks, watched};
 
@@ -48,13 +48,16 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     Ok(task)
 }
 
-/// A session that never worked keeps its id.
+/// A session that never worked keeps its id. The new one stands where the old one stood with its plan.
 fn replace_session(db: &Db, task: &mut Task, run: Option<&Run>) -> Result<()> {
-    if !sessions::get(db, &task.session_id)?.worked {
-        return sessions::update(db, &task.session_id, |session| *session = Default::default());
+    let SessionState { worked, plan, .. } = sessions::get(db, &task.session_id)?;
+    if !worked {
+        sessions::update(db, &task.session_id, |session| *session = Default::default())?;
+        return plan.map_or(Ok(()), |state| plans::enter(db, &task.session_id, state));
     }
     let lost = std::mem::replace(&mut task.session_id, sessions::new_id());
     task.replaces_session = true;
     inbox::push(db, &task.session_id, &super::handover::text(db, task, &lost, run)?)?;
-    inbox::forward(db, &lost, &task.session_id)
+    inbox::forward(db, &lost, &task.session_id)?;
+    plan.map_or(Ok(()), |state| plans::enter(db, &task.session_id, state))
 }

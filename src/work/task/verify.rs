@@ -31,7 +31,7 @@ pub fn flags(db: &Db, run: &Run, task: &Task) -> Result<Vec<String>> {
     let changed_nothing =
         run.changes.as_ref().is_some_and(|all| all.iter().all(|change| is_the_checks(&change.path)));
     let empty = match run.result {
-        _ if !changed_nothing => None,
+        _ if !changed_nothing || run.is_plan => None,
         _ if !run.denials.is_empty() => Some("Tools were denied, and nothing changed."),
         None | Some(WorkResult::Done) => {
             Some("Nothing changed, and the session did not say that no change was needed.")

@@ -4,7 +4,9 @@ use anyhow::{Context as _, Result};
 
 use super::lifecycle::{CardState, End, Event};
 use super::pull_request::record;
-use super::{after, card_state, check, facts, guard, in_workspace, leaks, transition, vars, verify, waiting};
+use super::{
+    after, card_state, check, facts, guard, in_workspace, leaks, plan, transition, vars, verify, waiting,
+};
 use crate::model::{Ending, Kind, Phase, Run, Task, Used};
 use crate::run::attention::{alerts, questions};
 use crate::run::recover::recover;
@@ -94,7 +96,7 @@ impl Decide for TaskWork<'_> {
         journal::find_own_entry(context, run).await?;
         let card = card_state::read(context, task, run.holds_token).await.unwrap_or(CardState::Ours);
         if run.ending == Some(Ending::Finished)
-            && !context.store().read(|db| questions::open_for(db, run))?.is_empty()
+            && (run.is_plan || !context.store().read(|db| questions::open_for(db, run))?.is_empty())
         {
             waiting::note_earlier_comments(context, &task.address()).await?;
         }
@@ -103,6 +105,7 @@ impl Decide for TaskWork<'_> {
 
     fn decide(&self, db: &Db, run: &mut Run, card: CardState, in_outage: bool) -> Result<()> {
         let (context, settings) = (self.context, self.task.settings(self.context.org()));
+        plan::propose(db, run, &self.task, card, context.now())?;
         verify::choose_account(db, run)?;
         let end = End {
             ending: run.ending.clone().context("the run has no ending")?,

@@ -10,7 +10,7 @@ use crate::base::clock::Time;
 use crate::base::text::{cut, encoding, words};
 use crate::config::schema::Schema;
 use crate::config::table::Read;
-use crate::config::{Problem, front_matter, paths, yaml};
+use crate::config::{Problem, card_settings, front_matter, paths, yaml};
 use crate::services::board::Card;
 
 const TITLE_LIMIT: usize = 2000;
@@ -62,9 +62,21 @@ pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> R
         created: created.unwrap_or(age),
         blocked_by: header.names(&names.blocked_by)?,
         route: route::read(&header, &schema.workplace_path)?,
+        settings: settings(schema, &header),
         last_editor: None,
         not_a_task,
     }))
+}
+
+/// A value that is not one plain value is passed on with its key, which no setting accepts.
+fn settings(schema: &Schema, header: &Header) -> Vec<(String, String)> {
+    let named = schema.properties.settings.iter().map(|(key, name)| (*key, name.as_str()));
+    let all = named.chain(card_settings::OPERATOR_KEYS.map(|key| (key, key)));
+    let read = |(key, name): (&str, &str)| {
+        let typed = || cut::line(&header.text_of(|found| words::same(found, name)), 200);
+        Some((key.to_string(), header.one(name).unwrap_or_else(|_| Some(typed()))?))
+    };
+    all.filter_map(read).collect()
 }
 
 /// The front matter that the worker has no use for itself, as it was typed.

@@ -37,6 +37,16 @@ impl Inspect for NotionBoard {
                     Err(problem) => Finding::warn("properties", problem.finding(), problem.fix),
                 }
             }));
+            findings.extend(self.schema.properties.settings.iter().map(|(key, name)| {
+                match tracker.column(name) {
+                    Some(column) => Finding::ok("properties", format!("`{}` sets `{key}`", column.name)),
+                    None => Finding::warn(
+                        "properties",
+                        format!("the tracker has no property `{name}`, so no card can set `{key}`"),
+                        format!("add it in Notion, or correct `properties.{key}`"),
+                    ),
+                }
+            }));
             findings.push(
                 self.comment_rights(&tracker).await.unwrap_or_else(|failure| failure.finding("comments")),
             );

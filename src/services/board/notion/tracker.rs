@@ -5,8 +5,8 @@ use super::collection::Binding;
 use super::failure::{HOW_TO_ADD, Outcome};
 use super::replies::{Cell, Column, DataSource, Named, Page};
 use super::{facts, requests};
-use crate::config::Problem;
 use crate::config::schema::{Place, Schema, Stage};
+use crate::config::{Problem, card_settings};
 use crate::services::board::card::is_placeholder;
 use crate::services::board::{Card, Route};
 
@@ -19,6 +19,7 @@ pub struct TrackerColumns {
     blocked_by: Option<Column>,
     /// The properties of the workplace path that a task has itself.
     route: Vec<Column>,
+    settings: Vec<Column>,
     pub facts: facts::Columns,
     /// The relation from which the activity log links its entries.
     entries: Vec<Column>,
@@ -46,6 +47,7 @@ impl Binding for TrackerColumns {
             priority: source.column(&names.priority).cloned(),
             blocked_by: source.column(&names.blocked_by).filter(|column| column.kind == "relation").cloned(),
             route: schema.workplace_path.iter().filter_map(|name| source.column(name)).cloned().collect(),
+            settings: names.settings.iter().filter_map(|(_, name)| source.column(name)).cloned().collect(),
             facts: facts::bind(source, schema),
             entries: source.properties.values().filter(|column| {
                 matches!(&schema.place, Place::Notion(ids) if column.relates_to(&ids.activity_log))
@@ -84,7 +86,7 @@ impl TrackerColumns {
         let columns =
             [&self.status].into_iter().chain(&self.priority).chain(&self.blocked_by).chain(&self.route);
         Call::query(&self.source, requests::rows_with_option(&self.status, option, sortable))
-            .only(columns.map(|column| column.id.as_str()).chain(["title"]))
+            .only(columns.chain(&self.settings).map(|column| column.id.as_str()).chain(["title"]))
     }
 
     pub fn query_since(&self, option: &Named, since: crate::base::clock::Time) -> Call {
@@ -130,6 +132,7 @@ impl TrackerColumns {
             created: page.created_time.unwrap_or_default(),
             blocked_by: blocked_by.map(Cell::values).unwrap_or_default(),
             route: Route { filled: filled.collect() },
+            settings: settings(page, schema),
             last_editor: page.last_edited_by.as_ref().map(|user| user.id.clone()),
             not_a_task: is_placeholder(&page.title()).then_some("it has no title of its own; give it one"),
         };
@@ -142,6 +145,22 @@ impl TrackerColumns {
                 .collect(),
         }
     }
+}
+
+/// Of the operator's keys only those of several words are passed on: a column `Check` has its own meaning.
+fn settings(page: &Page, schema: &Schema) -> Vec<(String, String)> {
+    let named = schema.properties.settings.iter().map(|(key, name)| (*key, name.as_str()));
+    let refused = card_settings::OPERATOR_KEYS.into_iter().filter(|key| key.contains('_'));
+    let read = |(key, name): (&str, &str)| {
+        let cell = page.cell(name)?;
+        let value = if cell.kind() == "checkbox" || cell.kind() == "number" {
+            cell.as_entered()
+        } else {
+            cell.values().join(", ")
+        };
+        (!value.trim().is_empty()).then(|| (key.to_string(), value))
+    };
+    named.chain(refused.map(|key| (key, key))).filter_map(read).collect()
 }
 
 /// A number, or an option's place in its list. An option newer than the list goes after the others.

@@ -54,7 +54,7 @@ pub struct ClaudeSession {
     stream: StreamFile,
     folder: RunFolder,
     pinned: std::collections::BTreeMap<String, String>,
-    /// `None` without an approval gate.
+    /// `None` without a gate.
     hooked: Option<Arc<ToolsWithHooks>>,
     is_in_turn: bool,
     /// Ended when the session is dropped.
@@ -100,7 +100,7 @@ impl ClaudeSession {
             stream: StreamFile::create(&launch.folder.events()),
             folder: launch.folder.clone(),
             pinned: command.pinned,
-            hooked: launch.settings.approval.is_on().then_some(hooked),
+            hooked: launch.settings.is_gated().then_some(hooked),
             is_in_turn: false,
             helpers,
             id: launch.session_id.clone(),

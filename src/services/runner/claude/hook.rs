@@ -14,8 +14,8 @@ use super::event::{ToolCall, items, text_of};
 use crate::base::mcp::{Gating, ToolSpec, Tools};
 use crate::base::process;
 use crate::base::text::secrets;
-use crate::config::approval::Approval;
 use crate::config::paths;
+use crate::config::session_settings::SessionSettings;
 use crate::services::runner::gate::{Call, Effect, Gatekeeper, Report, Ruling};
 
 /// The worker's own timeout comes first, since it can say why.
@@ -25,13 +25,13 @@ const FIRST_HOOK_LIMIT: Duration = Duration::from_secs(10);
 const READ_ONLY: [&str; 7] = ["Read", "Glob", "Grep", "WebFetch", "WebSearch", "Skill", "Agent"];
 
 /// Adds the hooks to the CLI's settings. A failing hook blocks the call only with both `onFailure` and exit code 2.
-pub(super) fn install(settings: &mut Value, approval: &Approval, socket: &Path) {
-    if !approval.is_on() {
+pub(super) fn install(settings: &mut Value, session: &SessionSettings, socket: &Path) {
+    if !session.is_gated() {
         return;
     }
     let command = command(socket);
     let hook = |limit: Duration| json!({"type": "command", "command": command, "timeout": limit.as_secs()});
-    let mut before = hook(approval.timeout + GRACE);
+    let mut before = hook(session.approval.timeout + GRACE);
     before["onFailure"] = "block".into();
     settings["hooks"] = json!({
         "SessionStart": [{"hooks": [hook(GRACE)]}],
@@ -70,7 +70,7 @@ impl ToolsWithHooks {
             return Ok(());
         }
         Err("Claude Code does not run the approval gate's hooks; \
-            remove what turns hooks off from `claude.bin` or the managed settings, or set `approval.mode: off`")
+            remove what turns hooks off from `claude.bin` or the managed settings, or set `approval.mode: off` and ask for no plan")
     }
 
     fn call_of(&self, event: &Value) -> Call {

@@ -50,15 +50,21 @@ impl Launch<'_> {
             true => flag("--resume", self.known.runner_id.clone().unwrap_or(self.session_id.clone())),
             false => flag("--session-id", self.session_id.clone()),
         }
-        flag("--permission-mode", settings.permission_mode.into());
+        flag("--permission-mode", permissions::mode(settings).into());
         flag("--max-turns", settings.max_turns.to_string());
         flag("--tools", permissions::offered(settings));
         let mut cli_settings = self.cli_settings(&pinned);
-        super::hook::install(&mut cli_settings, &settings.approval, &self.folder.socket());
+        super::hook::install(&mut cli_settings, settings, &self.folder.socket());
         flag("--settings", write("settings.json", cli_settings.to_string())?);
         flag("--mcp-config", write("mcp.json", self.mcp_config()?.to_string())?);
         let mut system_prompt = self.system_prompt.clone();
-        system_prompt.extend(settings.sandbox.iter().map(|own| format!("\n\n{}", sandbox::explanation(own))));
+        system_prompt.extend(
+            settings
+                .sandbox
+                .iter()
+                .filter(|_| !settings.read_only)
+                .map(|own| format!("\n\n{}", sandbox::explanation(own))),
+        );
         if !system_prompt.is_empty() {
             flag("--append-system-prompt-file", write("system-prompt.md", system_prompt)?);
         }

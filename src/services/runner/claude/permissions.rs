@@ -9,6 +9,12 @@ use crate::config::session_settings::SessionSettings;
 const OFFERED: [&str; 8] = ["Bash", "Read", "Edit", "Write", "Glob", "Grep", "Skill", "Agent"];
 /// Offering these without an allow rule would only spend tokens on denials.
 const OFFERED_WHEN_ALLOWED: [&str; 3] = ["WebFetch", "WebSearch", "NotebookEdit"];
+const EDITING: [&str; 3] = ["Edit", "Write", "NotebookEdit"];
+
+/// The CLI's own plan mode would deny the worker's tools, so the gate keeps a read-only run from writing.
+pub fn mode(settings: &SessionSettings) -> &'static str {
+    if settings.read_only { "dontAsk" } else { settings.permission_mode }
+}
 
 pub fn offered(settings: &SessionSettings) -> String {
     let is_allowed = |tool: &&str| {
@@ -18,6 +24,7 @@ pub fn offered(settings: &SessionSettings) -> String {
     OFFERED
         .into_iter()
         .chain(OFFERED_WHEN_ALLOWED.into_iter().filter(is_allowed))
+        .filter(|tool| !(settings.read_only && EDITING.contains(tool)))
         .collect::<Vec<_>>()
         .join(",")
 }
