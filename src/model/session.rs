@@ -21,6 +21,8 @@ pub struct SessionState {
     pub result: Option<WorkResult>,
     /// Where the CLI keeps its transcripts.
     pub transcripts: Option<PathBuf>,
+    /// A person has opened its task since its last run.
+    pub was_opened: bool,
     /// `None` if it was never asked for a plan.
     pub plan: Option<PlanState>,
 }

@@ -46,6 +46,10 @@ pub struct Task {
     pub blockers: Vec<String>,
     /// The ids of the tasks that have started on top of its work.
     pub dependents: Vec<String>,
+    /// Its next claim from Ready gets a new session and a new workspace.
+    pub wants_fresh_start: bool,
+    /// For the first report after a fresh start: where the earlier try is.
+    pub fresh_start_note: Option<String>,
 }
 
 impl Task {

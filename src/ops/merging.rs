@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail};
 
 use crate::base::process::descendants::RUN_VARIABLE;
-use crate::config::{Config, Usage};
+use crate::config::Config;
 use crate::daemon::control::Command;
 use crate::daemon::{self, Settings};
 use crate::model::{AfterState, Run, Write, new_id};
@@ -36,27 +36,10 @@ impl Merging {
 
     /// The latest run of the task that is named, else the one whose `after` this is or in whose workspace it runs.
     pub fn find(&self, typed: Option<&str>) -> Result<Run> {
-        let store = &self.settings.shared.store;
-        let run = match (typed, &self.after) {
-            (Some(typed), _) => store.read(|db| runs::find(db, typed))?,
-            (None, Some(run)) => run.clone(),
-            (None, None) => {
-                let here = std::env::current_dir()?;
-                let is_here = |run: &Run| {
-                    run.task_id().is_some()
-                        && run
-                            .workspace
-                            .as_ref()
-                            .is_some_and(|path| here.starts_with(crate::config::paths::real(path)))
-                };
-                let found = store.read(|db| runs::newest(db, Some(1000)))?.into_iter().find(is_here);
-                found.ok_or_else(|| Usage("name a task, or run this in a task's workspace".into()))?
-            }
-        };
-        if run.task_id().is_none() {
-            bail!(Usage(format!("{} is not a task's", run.label())));
+        match (typed, &self.after) {
+            (None, Some(run)) => super::tasks::require_task(run).map(|()| run.clone()),
+            _ => super::tasks::find(&self.settings.shared.store, typed),
         }
-        Ok(run)
     }
 
     pub async fn accept(&self, run: &Run, pushes: bool, force: bool) -> Result<String> {

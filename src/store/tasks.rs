@@ -1,10 +1,10 @@
 //! The table of tasks.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::sessions::{self, new_id};
 use super::{Db, rows};
-use crate::model::{Address, Task, Workspace};
+use crate::model::{Address, Run, Task, Workspace};
 
 const WITH_WORKTREE: &str =
     "FROM tasks INDEXED BY tasks_with_worktree WHERE has_worktree AND NOT claimed AND org = ?";
@@ -74,6 +74,13 @@ pub fn all_claimed(db: &Db) -> Result<Vec<Task>> {
 /// On any board that the org has had.
 pub fn with_id(db: &Db, org: &str, id: &str) -> Result<Vec<Task>> {
     rows::all(db, "SELECT doc FROM tasks WHERE org = ? AND id = ?", [org, id])
+}
+
+/// Found without the board, whose token a command in `after` does not get.
+pub fn of_run(db: &Db, run: &Run) -> Result<Task> {
+    let mut known = with_id(db, &run.org, &run.subject)?;
+    known.sort_by_key(|task| Some(&task.session_id) == run.session_id.as_ref());
+    known.pop().context("the worker no longer knows this task")
 }
 
 /// Gives a task another address, with its runs, requests and unsent writes. The old address starts afresh.

@@ -2,6 +2,7 @@
 
 mod capture;
 pub mod descendants;
+mod foreground;
 pub mod linux;
 pub mod socket;
 mod spawn;

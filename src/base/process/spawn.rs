@@ -59,7 +59,7 @@ impl Spawn {
         )
     }
 
-    pub fn start(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Group> {
+    pub(super) fn command(&self) -> io::Result<Command> {
         let mut command = Command::new(self.program()?);
         command
             .args(self.argv.iter().skip(1))
@@ -67,6 +67,11 @@ impl Spawn {
             .env_clear()
             .envs(&self.vars.0)
             .env("PWD", &self.cwd);
+        Ok(command)
+    }
+
+    pub fn start(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Group> {
+        let mut command = self.command()?;
         command.stdin(stdin).stdout(stdout).stderr(stderr);
         let marker = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_marker);
         #[allow(unsafe_code)]

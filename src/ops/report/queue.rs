@@ -9,6 +9,7 @@ use crate::run::admission::conditions::WaitReason;
 use crate::store::holder::State;
 use crate::store::{Db, tasks};
 use crate::work::task::backlog::Backlog;
+use crate::work::task::queue::Wait;
 
 impl Reason {
     fn new(reason: impl Into<String>) -> Reason {
@@ -44,6 +45,7 @@ pub fn of_org(
     let (claims, mut cards) = (tasks::claimed(db, org)?, Vec::new());
     for task in &claims {
         let Reason { reason, until, .. } = match task.claim.as_ref().map(|claim| &claim.phase) {
+            Some(Phase::Due { .. }) if task.is_open() => Reason::new(Wait::Open.to_string()),
             Some(Phase::Due { at })
                 if *at > now && held.is_none_or(|held| held.until.is_some_and(|end| end < *at)) =>
             {

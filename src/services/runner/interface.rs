@@ -1,6 +1,6 @@
 //! What the worker needs of a coding agent.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,10 +9,10 @@ use super::Progress;
 use super::gate::Gatekeeper;
 use crate::base::clock::Time;
 use crate::base::mcp::Tools;
-use crate::base::process::Vars;
+use crate::base::process::{Spawn, Vars};
 use crate::config::session_settings::SessionSettings;
 use crate::config::{Config, Org};
-use crate::model::{Ending, Provider, SessionState};
+use crate::model::{Ending, Provider, SessionState, Totals};
 use crate::store::folder::RunFolder;
 
 #[async_trait]
@@ -34,6 +34,16 @@ pub trait Runner: Send + Sync {
 
     /// What a run had done when its worker died, from the files that it left.
     async fn replay(&self, folder: &RunFolder, session_id: &str, known: &SessionState) -> Progress;
+
+    /// The command that continues a session on a person's terminal, with the worker's login.
+    fn interactive(&self, _launch: &Interactive) -> anyhow::Result<Spawn> {
+        anyhow::bail!("its runner has no interactive mode; `--shell` opens its workspace")
+    }
+
+    /// The totals from which a resume would count on, by the runner's own record of the conversation.
+    async fn saved_totals(&self, _session_id: &str, _known: &SessionState) -> Option<Totals> {
+        None
+    }
 }
 
 #[async_trait]
@@ -73,6 +83,21 @@ pub struct Launch<'a> {
     pub system_prompt: String,
     /// Whether a person may be reading the answer as it is written.
     pub is_watched: bool,
+}
+
+pub struct Interactive<'a> {
+    pub config: &'a Config,
+    pub session_id: &'a str,
+    pub known: &'a SessionState,
+    pub cwd: &'a Path,
+    pub add_dirs: Vec<PathBuf>,
+    /// Already cleaned; the login token is added here.
+    pub vars: &'a Vars,
+    pub model: Option<String>,
+    /// It takes the place of the runs' system prompt.
+    pub system_prompt: &'a str,
+    /// An empty folder that lasts as long as the program.
+    pub scratch: &'a Path,
 }
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]

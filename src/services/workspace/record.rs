@@ -52,6 +52,9 @@ pub struct Record {
     pub moving_to: Option<Position>,
     #[serde(default)]
     pub news: News,
+    /// The worktree was made again without all of its earlier work, and the session has not been told.
+    #[serde(default)]
+    pub has_lost_work: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -51,6 +51,7 @@ impl Worktree<'_> {
         if let Some(saved) = self.tree.saved.as_ref().filter(|_| !has_branch) {
             has_branch = self.git.run(&["branch", "--no-track", &branch, &saved.tip]).await.is_ok();
         }
+        let has_lost_work = self.tree.base.is_some() && self.tree.saved.is_none();
         let mut record = if has_branch {
             self.start_of_branch(&branch, earlier).await?
         } else {
@@ -60,7 +61,7 @@ impl Worktree<'_> {
             notes.push(format!("{} was gone, and was made again from its branch", path.display()));
         }
         self.set_aside(notes)?;
-        record.branch = Some(branch.clone());
+        (record.branch, record.has_lost_work) = (Some(branch.clone()), has_lost_work);
         record.save(self.record_folder)?;
         unregister(&dirs, path);
         let _ = fs::remove_file(dirs.common.join(format!("refs/heads/{branch}.lock")));
@@ -110,9 +111,10 @@ impl Worktree<'_> {
         if let Some(saved) = &tree.saved {
             record.restored = saved.folder.clone();
 
-            notes.extend(
-                saved.restore(&git.with(&record.filters), &head, has_commits, self.record_folder).await,
-            );
+            let failure =
+                saved.restore(&git.with(&record.filters), &head, has_commits, self.record_folder).await;
+            record.has_lost_work = failure.is_some();
+            notes.extend(failure);
         }
         Ok(())
     }

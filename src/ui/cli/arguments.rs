@@ -67,6 +67,10 @@ pub enum Command {
     Accept(super::merging::Accept),
     /// Commit and push a task's work, and open or update its pull request
     Publish(super::merging::Publish),
+    /// Comment on a task and set it to Ready again, or have it start over
+    SendBack(super::send_back::Options),
+    /// Continue a task's session yourself, or open a shell in its workspace
+    Open(super::open::Options),
     /// Show a run as a conversation, or a command job's output
     Logs(super::logs::Options),
     /// Sum what runs cost, at list price

@@ -58,6 +58,8 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
             return super::merging::accept(config()?, &options).await.map(Code::number);
         }
         Command::Publish(options) => super::merging::publish(config()?, &options).await?,
+        Command::SendBack(options) => super::send_back::run(&config()?, &options).await?,
+        Command::Open(options) => super::open::run(&config()?, &options).await?,
         Command::Logs(options) => super::logs::run(&config()?, &options).await?,
         Command::Cost(options) => super::cost::run(&config()?, &options)?,
         Command::Outbox(options) => super::outbox::run(&config()?, &options).await?,

@@ -125,6 +125,7 @@ impl<'a> TaskFiles<'a> {
         if !self.workspace.has_worktree() || !self.workspace.folder.exists() {
             return Ok(());
         }
+        ensure!(!self.task.is_open(), "{IN_USE}: a person has it open");
         ensure!(!self.workspace.is_locked(), "{IN_USE}: `accept` or `publish` is at work there");
         let unfinished = self.context.store().read(|db| runs::with_unfinished_after(db, &self.task.org))?;
         ensure!(!unfinished.iter().any(|run| run.subject == self.task.id), "{IN_USE}: `after` has not ended");
@@ -216,7 +217,7 @@ impl<'a> TaskFiles<'a> {
     fn change(&mut self, workspace: Workspace, act: impl FnOnce() -> Result<()>) -> Result<bool> {
         let is_free = self.context.store().write(|db| {
             let task = tasks::get(db, &self.task.address())?;
-            if task.claim.is_some() || runs::starts_of(db, &task)? != self.runs {
+            if task.claim.is_some() || task.is_open() || runs::starts_of(db, &task)? != self.runs {
                 return Ok(false);
             }
             act()?;

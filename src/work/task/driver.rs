@@ -8,7 +8,7 @@ use super::lifecycle::{CardState, Event};
 use super::pull_request::reply;
 use super::queue::{self, Blockers, Pick};
 use super::work::TaskWork;
-use super::{after, backlog, card_state, identity, leasing, probe, transition};
+use super::{after, backlog, card_state, fresh_start, identity, leasing, probe, transition};
 use crate::base::clock;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
@@ -77,6 +77,7 @@ async fn plan_claim(context: &Context, pick: Pick) -> Result<Option<Planned>> {
     };
     let Ok(pick) = pick else { return Ok(None) };
     identity::before_claim(context, &card).await?;
+    fresh_start::carry_out(context, &context.address(&card.id)?).await?;
     let claimed_status = context.tracker()?.stage_name(Stage::InProgress).await?;
     let task = Task { claimed_status, ..leasing::planned(context, &Pick { card: card.clone(), ..pick })? };
     let claim_id = new_id();
@@ -100,6 +101,10 @@ async fn take_card(
             return Ok(None);
         }
         let (stored, is_round) = (tasks::get(db, &address)?, round.is_some());
+        // A person got in since the claim was planned.
+        if stored.is_open() || (stored.wants_fresh_start && !is_round) {
+            return Ok(None);
+        }
         let write = outbox::push(
             db,
             &address,
@@ -151,7 +156,9 @@ pub(super) fn is_granted(context: &Context, address: &Address, write: i64) -> Re
 
 pub async fn resume(context: &Context, handle: &RunHandle, address: &Address) -> Result<Option<Run>> {
     let task = context.store().read(|db| tasks::get(db, address))?;
-    if !matches!(&task.claim, Some(Claim { phase: Phase::Due { at }, .. }) if *at <= context.now()) {
+    if !matches!(&task.claim, Some(Claim { phase: Phase::Due { at }, .. }) if *at <= context.now())
+        || task.is_open()
+    {
         return Ok(None);
     }
     let resuming = async {

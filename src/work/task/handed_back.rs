@@ -29,16 +29,14 @@ impl<'a> HandedBack<'a> {
     /// Makes the workspace again if it was removed. Without `force`, only a `done` task opens.
     pub async fn open(context: &'a Context, of: &Run, force: bool) -> Result<HandedBack<'a>> {
         let store = context.store();
-        // Without the board, since `after` is not given its token.
-        let mut known = store.read(|db| tasks::with_id(db, &of.org, &of.subject))?;
-        known.sort_by_key(|task| Some(&task.session_id) == of.session_id.as_ref());
-        let address = known.last().context("the worker no longer knows this task")?.address();
+        let address = store.read(|db| tasks::of_run(db, of))?.address();
         let idle_task = || {
             let task = store.read(|db| tasks::get(db, &address))?;
             ensure!(
                 task.claim.is_none(),
                 "the worker is not done with it; wait for its report, or `cancel` it"
             );
+            ensure!(!task.is_open(), "it is open in a terminal; leave that session or shell first");
             Ok(task)
         };
         let task = idle_task()?;

@@ -9,7 +9,7 @@ use futures_util::future::maybe_done;
 
 use super::brief::CardText;
 use super::check::Checker;
-use super::{allowed, card_settings, chain, guard, leaks, plan, probe, vars};
+use super::{allowed, card_settings, chain, guard, leaks, opened, plan, probe, vars};
 use crate::base::clock::awake::Instant;
 use crate::base::process::Vars;
 use crate::base::text::file;
@@ -19,7 +19,7 @@ use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, RunHandle};
 use crate::services::runner::skills;
 use crate::services::workspace::{PrepareError, Update};
-use crate::store::{inbox, sessions, tasks, unmerged};
+use crate::store::{inbox, runs, sessions, tasks, unmerged};
 
 pub async fn perform(
     context: &Context,
@@ -61,8 +61,11 @@ pub async fn perform(
         .map_err(|error| Ending::fault(Fault::Board, format!("The card could not be read: {error}")))?;
     let mut news = workspace.news(task.claim.as_ref().map_or("", |claim| &claim.id));
     news.extend(handle.unless_stopped(chain::describe(context, task)).await??);
+    opened::take_back(context, task).await?;
+    tell_of_missing_files(context, task, workspace, run)?;
     run.is_plan = record_seen(context, task, workspace, &card, &news, of_card.plan)?;
     settings.read_only |= run.is_plan;
+    run.notes.extend(context.store().read(|db| tasks::get(db, &task.address()))?.fresh_start_note);
     run.notes.extend(card.gaps());
     settings.add_dirs.extend(card.has_saved_files().then(|| attachments.clone()));
 
@@ -160,6 +163,33 @@ async fn try_to_prepare(
     Ok((vars, skill.map_err(anyhow::Error::new)?))
 }
 
+/// A session that goes on with earlier work must not count on files that are no longer there.
+fn tell_of_missing_files(
+    context: &Context,
+    task: &Task,
+    workspace: &Workspace,
+    run: &Run,
+) -> anyhow::Result<()> {
+    let store = context.store();
+    if task.replaces_session || store.read(|db| sessions::get(db, &task.session_id))?.worked {
+        let mut messages = workspace.losses();
+        let earlier = store.read(|db| runs::of_session(db, &task.session_id))?;
+        let before =
+            earlier.into_iter().rfind(|earlier| earlier.prompted).and_then(|earlier| earlier.workspace);
+        if let Some((before, now)) = before.zip(run.workspace.as_ref()).filter(|(before, now)| before != *now)
+        {
+            let (before, now) = (before.display(), now.display());
+            messages.push(format!(
+                "Your working directory is now {now}. What you changed in {before} is not in it."
+            ));
+        }
+        if !messages.is_empty() {
+            store.write(|db| inbox::push(db, &task.session_id, &messages.join("\n\n")))?;
+        }
+    }
+    workspace.forget_losses()
+}
+
 /// Records what the session is about to see. One that worked under an earlier claim gets the changes in its inbox.
 /// Returns whether the run plans.
 fn record_seen(
@@ -190,6 +220,8 @@ fn record_seen(
         }
         tasks::update(db, &task.address(), |task| {
             task.is_merged = false;
+            // Each run of the first claim repeats it, since only the last one reports.
+            task.fresh_start_note.take_if(|_| is_new_claim && has_worked);
             task.workspace = Some(workspace.clone());
             task.seen.files = seen.files.clone();
             if is_new_claim || !has_worked {

@@ -48,6 +48,7 @@ pub async fn unfinished(context: &Context, reads_answers: bool) -> Result<Unfini
         found.recovered.extend(work::recover_run(context, task).await?);
         let task = advance_claim(context, task).await?;
         match task.claim.as_ref().map(|claim| &claim.phase) {
+            Some(Phase::Due { .. }) if task.is_open() => {}
             Some(Phase::Due { .. })
                 if context.store().read(|db| outbox::has_pending_move(db, org, &task.id))? => {}
             Some(Phase::Due { .. })

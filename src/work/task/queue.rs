@@ -30,6 +30,8 @@ pub struct Pick {
 pub enum Wait {
     Claimed,
     UnsentWrites,
+    /// A person is at work on it, through `open`.
+    Open,
     ClaimRefused(String),
     /// What it waits for.
     Blocked(String),
@@ -197,6 +199,9 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if task.claim.is_some() {
         return Ok(Err(Wait::Claimed));
     }
+    if task.is_open() {
+        return Ok(Err(Wait::Open));
+    }
     if unsent.is_some() {
         return Ok(Err(Wait::UnsentWrites));
     }
@@ -251,6 +256,7 @@ impl fmt::Display for Wait {
         match self {
             Wait::Claimed => f.write_str("this worker already has a claim on it"),
             Wait::UnsentWrites => f.write_str("earlier writes to it are still unsent"),
+            Wait::Open => f.write_str("a person has it open, with `agent-worker open`"),
             Wait::ClaimRefused(cause) => write!(f, "the board refused the claim: {cause}"),
             Wait::Blocked(by) => write!(f, "blocked by {by}"),
             Wait::RepoBusy(repo, _) => write!(f, "the repository `{repo}` has as many runs as it may have"),

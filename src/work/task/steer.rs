@@ -3,17 +3,20 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
+use tokio::time::Instant;
 
 use super::lifecycle::Event;
 use super::{poll, transition, work};
 use crate::config::schema::Stage;
-use crate::model::{Address, Ending, Kind, Outcome, Run, RunKey, Stop, Write};
+use crate::model::{Address, Ending, Kind, Outcome, Phase, Run, RunKey, Stop, Write};
 use crate::run::Context;
 use crate::run::attention::alerts;
 use crate::store::{outbox, runs, tasks};
 
 /// Covers the slowest stop of a run, and its hand-back to a board that is down.
 const STOP_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long a poll may keep a task reserved.
+const POLL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Returns the run that it ended, if it ended one.
 pub async fn end_claim(context: &Context, id: &str, stop: Stop) -> Result<Option<Run>> {
@@ -28,10 +31,28 @@ pub async fn end_claim(context: &Context, id: &str, stop: Stop) -> Result<Option
         Some(run) => Some(run),
         None => end_idle_claim(context, &address, stop).await?,
     };
-    send_writes(context, id).await.map(|()| ended)
+    drain(context, id).await.map(|()| ended)
 }
 
+/// Sends what a command has queued. If that answers the task's question, the answer counts at once.
 pub async fn send_writes(context: &Context, id: &str) -> Result<()> {
+    drain(context, id).await?;
+    let (address, give_up) = (context.address(id)?, Instant::now() + POLL_TIMEOUT);
+    loop {
+        let task = context.store().read(|db| tasks::get(db, &address))?;
+        let is_waiting =
+            task.claim.as_ref().is_some_and(|claim| matches!(claim.phase, Phase::Waiting { .. }));
+        if !is_waiting || Instant::now() > give_up {
+            return Ok(());
+        }
+        if let Some(_reserved) = context.reserve_task(id) {
+            return poll::advance_claim(context, &task).await.map(drop);
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+async fn drain(context: &Context, id: &str) -> Result<()> {
     if let Some(error) = context.outbox()?.drain_lane(id, None).await?.and_then(|item| item.error) {
         bail!("it is done here, and the card follows when the board answers: {error}");
     }

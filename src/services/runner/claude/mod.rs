@@ -14,6 +14,7 @@ pub mod event;
 pub mod fuzz;
 pub mod hook;
 pub mod inspect;
+mod interactive;
 mod launch;
 mod permissions;
 mod progress;

@@ -9,10 +9,11 @@ use super::{saved_cost, transcript};
 use crate::base::blocking;
 use crate::base::clock::Time;
 use crate::base::mcp::Tools;
+use crate::base::process::Spawn;
 use crate::config::Config;
-use crate::model::{Ending, Provider, SessionState};
+use crate::model::{Ending, Provider, SessionState, Totals};
 use crate::services::runner::gate::Gatekeeper;
-use crate::services::runner::interface::Runner;
+use crate::services::runner::interface::{Interactive, Runner};
 use crate::services::runner::{Launch, Progress, Session};
 use crate::store::folder::RunFolder;
 
@@ -44,5 +45,13 @@ impl Runner for Claude {
             Progress { are_totals_saved: true, ..blocking::run(move || Progress::replay(&events)).await };
         saved_cost::complete(&mut progress, session_id, known).await;
         progress
+    }
+
+    fn interactive(&self, launch: &Interactive) -> anyhow::Result<Spawn> {
+        launch.command()
+    }
+
+    async fn saved_totals(&self, session_id: &str, known: &SessionState) -> Option<Totals> {
+        saved_cost::latest(session_id, known).await
     }
 }

@@ -38,6 +38,14 @@ pub(super) async fn complete(progress: &mut Progress, session_id: &str, known: &
     }
 }
 
+pub(super) async fn latest(session_id: &str, known: &SessionState) -> Option<Totals> {
+    let (folder, id) = (known.transcripts.clone()?, session_id.to_string());
+    match tokio::task::spawn_blocking(move || SavedCost::read(&folder, &id)).await {
+        Ok(SavedCost::Totals(saved)) => Some(saved),
+        _ => None,
+    }
+}
+
 impl SavedCost {
     fn read(transcripts: &Path, session_id: &str) -> SavedCost {
         let projects = std::fs::read_dir(transcripts).into_iter().flatten().flatten();

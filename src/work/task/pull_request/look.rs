@@ -115,6 +115,7 @@ pub(super) async fn at_task(
 
 fn must_wait(db: &Db, task: &Task, now: Time) -> Result<bool> {
     Ok(task.refused.as_ref().is_some_and(|(until, _)| now < *until)
+        || task.is_open()
         || outbox::next_in_lane(db, &task.org, &task.id)?.is_some()
         || holds::in_force(db, &task.org, &task.repos(), now)?.is_some())
 }

@@ -1,0 +1,150 @@
+//! `send-back`, with and without `--fresh`.
+
+use crate::support::*;
+
+on_both_boards!(feedback_reaches_the_session_once, feedback_answers_a_question, a_fresh_start_loses_nothing);
+
+fn feedback_reaches_the_session_once(board: Board) {
+    let world = World::new(board);
+    let card = world.add(task("Fix the greeting"));
+    world.once().exits(0);
+    world.run(&["send-back", &card.id, " "]).exits(2).says(&["say what to change"]);
+    world.run(&["send-back", &card.id, "Make", "it", "Howdy."]).exits(0).says(&["The card is Ready"]);
+    assert_eq!(card.status(), "Ready");
+    world.once().exits(0);
+
+    card.move_to("Done");
+    let mut piped = world.command("sh");
+    piped.args([
+        "-c",
+        r#"printf 'And wave.\r\n' | "$0" send-back last -"#,
+        env!("CARGO_BIN_EXE_agent-worker"),
+    ]);
+    Running::start(&mut piped).wait().exits(0).says(&["reopens"]);
+    world.once().exits(0);
+
+    let heard = world.model.last_request().conversation();
+    assert_eq!((heard.matches("Make it Howdy.").count(), heard.matches("And wave.").count()), (1, 1));
+    assert!(world.runs().iter().all(|run| run.session_id == world.last_run().session_id));
+    assert_eq!(card.status(), "Review");
+}
+
+fn feedback_answers_a_question(board: Board) {
+    let world = World::new(board);
+    let card = world.add(task("Paint it"));
+    let question = json!({"key": "colour", "title": "Red or blue?", "body": "Both fit."});
+    world.model.script([tool("mcp__worker__request_attention", question), say("I need a colour.")]);
+    world.once().exits(0);
+
+    world.run(&["send-back", &card.id, "Blue, please."]).exits(0).says(&["Answered"]);
+    assert_eq!(world.json("attention"), json!([]));
+    world.model.script([write("colour.txt", "blue"), journal("Painted", "Blue."), say("It is blue.")]);
+    world.once().exits(0);
+    world.run(&["send-back", &card.id, "Darker."]).exits(0);
+    world.once().exits(0);
+
+    let heard = world.model.last_request().conversation();
+    assert_in_order(&heard, &["A person answered", "Blue, please.", "Darker."]);
+    assert_eq!(heard.matches("Blue, please.").count(), 1);
+}
+
+fn a_fresh_start_loses_nothing(board: Board) {
+    let world = World::for_merging(board);
+    let card = world.add(task("Fix the greeting").body("It should be friendly."));
+    world.model.script([write("first.txt", "1"), journal("Tried", "Once."), say("First try.")]);
+    world.once().exits(0);
+    world.run(&["send-back", &card.id, "Shorter."]).exits(0);
+    world.once().exits(0);
+    let first = world.last_run();
+    write_file(&first.workspace().join("committed.txt"), "by hand");
+    git(first.workspace(), &["add", "committed.txt"]);
+    git(first.workspace(), &["commit", "-qm", "By hand"]);
+    write_file(&first.workspace().join("edited.txt"), "by hand");
+    world.colleague_pushes("main", "today.txt", "new");
+
+    world.run(&["send-back", &card.id, "--fresh", "Use a table."]).exits(0).says(&["afresh", &first.id]);
+    world.run(&["send-back", &card.id, "With borders."]).exits(0).says(&["afresh"]);
+    world.model.forget_scripts();
+    world.once().exits(0);
+
+    let (second, prompt) = (world.last_run(), world.model.last_request().conversation());
+    assert_ne!(second.session_id, first.session_id);
+    assert_in_order(
+        &prompt,
+        &["It should be friendly.", "Shorter.", "Use a table.", "With borders.", "afresh"],
+    );
+    assert_lacks(&prompt, &["First try."]);
+    assert!(second.workspace().join("today.txt").exists() && !first.workspace().exists());
+    assert_eq!(world.patched(&card.id), [DEFAULT_FILE]);
+    assert_eq!(world.patched(&first.id), ["committed.txt", "edited.txt", "first.txt"]);
+    assert_has(card.notes().last().unwrap(), &["started afresh", &first.id]);
+
+    world.run(&["accept", &card.id]).exits(0);
+    assert_eq!(card.status(), "Done");
+    assert_eq!(world.patched(&first.id).len(), 3);
+}
+
+#[test]
+fn a_fresh_start_keeps_a_folder_that_cannot_be_saved() {
+    let world = World::new(Board::Folder);
+    let card = world.add(task("Fix the greeting"));
+    world.once().exits(0);
+    let first = world.last_run();
+    let stray = first.workspace().with_file_name("notes.txt");
+    write_file(&stray, "mine");
+    world.run(&["send-back", &card.id, "--fresh"]).exits(0);
+    world.once().exits(0);
+    assert!(stray.exists() && world.last_run().workspace() != first.workspace());
+    assert_has(card.notes().last().unwrap(), &["Its files stay in", "notes.txt"]);
+}
+
+#[test]
+fn a_daemon_takes_feedback_at_once_and_a_running_task_refuses_it() {
+    let mut world = World::new(Board::Folder);
+    world.configure("poll_seconds: 3600");
+    let (card, gate) = (world.add(task("Fix the greeting")), Gate::new());
+    world.model.script([write("a.txt", "a").held_by(&gate), journal("Wrote", "a"), say("Written.")]);
+    let _daemon = world.daemon();
+    gate.wait();
+    world.run(&["send-back", &card.id, "Too soon."]).exits(1).says(&["agent-worker send "]);
+    world.run(&["open", &card.id, "--shell"]).exits(1).says(&["it is running"]);
+    gate.open();
+    card.wait_for_status("Review");
+
+    world.run(&["send-back", &card.id, "Make it Howdy."]).exits(0);
+    assert_lacks(&world.model.wait_for_request("Make it Howdy.").conversation(), &["Too soon."]);
+
+    world.set_env("AGENT_WORKER_SESSION_ID", "some-session");
+    world.run(&["send-back", &card.id, "Again."]).exits(2).says(&["from a session"]);
+    world.run(&["open", &card.id, "--path"]).exits(2).says(&["from a session"]);
+}
+
+#[test]
+fn feedback_outlasts_a_board_that_is_down() {
+    let world = World::new(Board::Notion);
+    let card = world.add(task("Fix the greeting"));
+    world.once().exits(0);
+    world.notion().set_down(true);
+    world.run(&["send-back", &card.id, "Make it Howdy."]).exits(0).says(&["kept in the outbox"]);
+    world.notion().set_down(false);
+    world.once().exits(0);
+    assert_eq!(world.model.last_request().conversation().matches("Make it Howdy.").count(), 1);
+    assert_eq!(card.status(), "Review");
+}
+
+#[test]
+fn a_session_is_told_once_that_its_files_are_gone() {
+    let world = World::new(Board::Folder);
+    let card = world.add(task("Fix the greeting"));
+    world.once().exits(0);
+    let times_told = || {
+        world.run(&["send-back", &card.id, "Go on."]).exits(0);
+        world.once();
+        world.model.last_request().conversation().matches("are gone, in whole or in part").count()
+    };
+    assert_eq!(times_told(), 0);
+    std::fs::remove_dir_all(world.last_run().workspace().parent().unwrap()).unwrap();
+    assert_eq!((times_told(), times_told()), (1, 1));
+    world.run(&["gc", "--discard", &card.id]).exits(0);
+    assert_eq!(times_told(), 2);
+}
