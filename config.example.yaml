@@ -62,6 +62,7 @@ tasks:
     mode: "off"                    # or ask, strict, engine
     # command: [./approve.sh]      # e.g.; without one, a person answers in `attention`
     timeout: 330s
+  plan: false                      # true: a session only reads until you approve its plan
   attempts: 3                      # per claim
   backoff: 30s                     # before the second attempt; doubles, up to 10m
   isolation: worktree              # or `none`, to work in the checkout itself
