@@ -5,9 +5,9 @@ use anyhow::{Context as _, Result, bail, ensure};
 use crate::base::blocking;
 use crate::base::process::linux;
 use crate::base::text::fence;
-use crate::model::{Address, Task, Workspace, new_id};
+use crate::model::{Address, Request, Task, Workspace, new_id};
 use crate::run::Context;
-use crate::run::attention::questions;
+use crate::run::attention::{plans, questions};
 use crate::services::workspace;
 use crate::store::{Db, inbox, requests, runs, sessions, tasks};
 
@@ -86,7 +86,11 @@ fn replace(db: &Db, earlier: Task, note: String) -> Result<()> {
     let mut trees = earlier.workspace.iter().flat_map(|workspace| &workspace.trees);
     let mut told =
         vec![if trees.any(|tree| tree.branch.is_none()) { IN_CHECKOUT } else { IN_NEW_WORKSPACE }.into()];
-    for question in requests::latest_in(db, &questions::scope(&earlier.key()))?.iter().rev() {
+    let asked = requests::latest_in(db, &questions::scope(&earlier.key()))?;
+    // The approval of an earlier plan says nothing about the next one.
+    let is_approved_plan =
+        |question: &Request| question.is_plan && question.answer().is_some_and(plans::is_approval);
+    for question in asked.iter().rev().filter(|question| !is_approved_plan(question)) {
         told.extend(question.answer().map(|answer| {
             fence::inert(&format!("That try asked \"{}\", and a person answered: {answer}", question.title))
         }));
