@@ -25,6 +25,12 @@ pub fn page_id(text: &str) -> Option<String> {
     peeked.or_else(|| collection_id(text))
 }
 
+/// The id in what a person typed for a task: the id itself, its link or its file.
+pub fn task_id(typed: &str) -> String {
+    let stem = || Some(std::path::Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
+    stem().or_else(|| page_id(typed)).unwrap_or_else(|| typed.trim().to_string())
+}
+
 /// The form that Notion answers with: dashed, in lower case.
 pub fn dashed(id: &str) -> Option<String> {
     matches!(id.len(), 32 | 36).then(|| uuid::Uuid::try_parse(id).ok()).flatten().map(|id| id.to_string())

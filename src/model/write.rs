@@ -127,6 +127,23 @@ pub struct Item {
     pub error: Option<String>,
 }
 
+impl Proposal {
+    /// The start of a session's token.
+    pub const PROPOSED: &str = "proposal:";
+    /// The same, as a title shows it.
+    pub const IN_TITLE: &str = "[proposal:";
+    /// The start of the token of a task that a person added. It is used once.
+    pub const ADDED: &str = "added:";
+
+    pub fn is_added(&self) -> bool {
+        self.token.starts_with(Proposal::ADDED)
+    }
+
+    pub fn stage(&self) -> Stage {
+        if self.is_ready { Stage::Ready } else { Stage::Unreleased }
+    }
+}
+
 impl Note {
     const FEEDBACK: &str = "feedback:";
 
@@ -192,7 +209,10 @@ impl Item {
             Write::Note { .. } => "a comment".into(),
             Write::Feedback { .. } => "a person's comment".into(),
             Write::Entry { .. } => "the journal entry".into(),
-            Write::Proposal(_) => "the proposed task".into(),
+            Write::Proposal(proposal) if proposal.token.starts_with(Proposal::PROPOSED) => {
+                "the proposed task".into()
+            }
+            Write::Proposal(_) => "the new task".into(),
             Write::Facts(_) => "the update of the properties".into(),
         };
         format!("{what} for {}", self.address.lane)

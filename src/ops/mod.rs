@@ -4,6 +4,7 @@ pub mod allow;
 pub mod chat;
 pub mod commands;
 pub mod disk;
+pub mod filing;
 pub mod merging;
 pub mod open;
 pub mod proposal;

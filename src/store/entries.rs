@@ -11,6 +11,11 @@ pub fn get(db: &Db, org: &str, token: &str) -> Result<Option<EntryLink>> {
     rows::one(db, "SELECT doc FROM entries WHERE org = ? AND token = ?", [org, token])
 }
 
+pub fn has_page(db: &Db, org: &str, id: &str) -> Result<bool> {
+    let sql = "SELECT doc FROM entries WHERE org = ? AND doc ->> 'id' = ? LIMIT 1";
+    Ok(rows::one::<EntryLink>(db, sql, [org, id])?.is_some())
+}
+
 pub fn forget(db: &Db, org: &str, token: &str) -> Result<()> {
     rows::execute(db, "DELETE FROM entries WHERE org = ? AND token = ?", [org, token])
 }

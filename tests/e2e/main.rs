@@ -29,6 +29,7 @@ mod dry_run;
 mod endings;
 mod engines;
 mod feedback;
+mod filing;
 mod following;
 mod growth;
 mod guard;

@@ -53,7 +53,7 @@ fn the_official_client_lists_and_calls_every_tool() {
 
     let writing = tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == false);
     let writing: Vec<_> = writing.map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!((tools.len(), writing), (11, vec!["propose_task", "send_message", "run_job"]));
+    assert_eq!((tools.len(), writing), (12, vec!["add_task", "propose_task", "send_message", "run_job"]));
     assert_has(&ran, &["has ended well", "All quiet.", "cost: $"]);
     assert_eq!(parsed(&runs), world.run(&["runs", "--json"]).json());
     assert_eq!(parsed(&shown)["summary"], "All quiet.");
@@ -75,6 +75,18 @@ fn the_official_client_lists_and_calls_every_tool() {
     world.model.script([say("Nothing broke.")]);
     world.once().exits(0);
     assert_has(&world.model.last_request().everything(), &["[mailbox from operator] Morning", "What broke?"]);
+}
+
+#[test]
+fn the_operator_files_a_task_but_cannot_release_it() {
+    let world = World::new(Board::Folder);
+    let first = world.add(task("First"));
+    let fields = json!({"title": "Second", "repos": ["site"], "blocked_by": [first.id], "priority": 2});
+    let ready = json!({"title": "Third", "repos": ["site"], "ready": true});
+    let (_, [filed, refused]) = ask(&world, [("add_task", fields), ("add_task", ready)]);
+    let card = world.card(parsed(&filed)["task_id"].as_str().unwrap());
+    assert_has(&card.text(), &["status: Not started", "priority: 2", &format!("blocked_by: [{}]", first.id)]);
+    assert_has(&refused, &["ERROR", "no argument `ready`"]);
 }
 
 #[test]

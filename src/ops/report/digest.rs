@@ -9,6 +9,7 @@ use crate::base::clock::Time;
 use crate::model::{Kind, Outcome, Run};
 use crate::store::Db;
 use crate::store::holder::State;
+use crate::store::proposals::{self, Proposed};
 use crate::store::tally::{self, ResultGroup, Tally};
 use crate::store::unmerged::Unmerged;
 use crate::work::job::results::ALERT_SCOPE;
@@ -26,6 +27,8 @@ pub struct Digest {
     /// Of the period, as is `failed`. A task whose card no longer waits is in neither.
     pub review: Results,
     pub failed: Results,
+    /// In the period, oldest first.
+    pub proposed: Vec<Proposed>,
     pub not_merged: Vec<Unmerged>,
     pub running: usize,
     pub queued: usize,
@@ -90,6 +93,7 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         to_review,
         review,
         failed,
+        proposed: proposals::since(db, since)?,
         not_merged,
         running: if worker.state == State::Down { 0 } else { running.len() },
         queued: orgs.iter().map(|org| org.queue.total).sum(),

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::{
     Attachment, Bids, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
-    DocumentList, InlineComments, Listing,
+    DocumentList, InlineComments, Listing, Project,
 };
 use crate::base::clock::Time;
 use crate::config::finding::Finding;
@@ -152,16 +152,35 @@ pub trait Journal: Send + Sync {
     fn query_lag(&self) -> Duration;
 }
 
-/// Cards that are filed for a person to release.
+/// New cards, which a session proposes or a person adds.
 #[async_trait]
 pub trait Proposals: Send + Sync {
     /// The cards that were filed under this token, in any stage. May lag behind writes.
     async fn find(&self, token: &str) -> BoardResult<Vec<EntryLink>>;
 
-    /// A new card in the unreleased stage.
+    /// The cards that a try at adding this task may have made since then. May lag behind writes.
+    async fn find_added(&self, proposal: &Proposal, _since: Time) -> BoardResult<Vec<EntryLink>> {
+        self.find(&proposal.token).await
+    }
+
+    /// A part of the proposal that the board has no place for, with the fix. Writes nothing.
+    async fn gap(&self, _proposal: &Proposal) -> BoardResult<Option<String>> {
+        Ok(None)
+    }
+
+    /// Those that a card can belong to. Empty if the board has no such thing.
+    async fn projects(&self) -> BoardResult<Vec<Project>> {
+        Ok(Vec::new())
+    }
+
+    async fn project_of(&self, _card: &Card) -> BoardResult<Option<Project>> {
+        Ok(None)
+    }
+
+    /// A new card in the proposal's stage, less what the board has no place for. Its blockers are ids.
     async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink>;
 
-    /// Replaces title and body, and nothing else. Safe to repeat.
+    /// Replaces title, body and the fields that the proposal fills, but not the status. Safe to repeat.
     async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()>;
 }
 

@@ -9,13 +9,15 @@ pub mod folder;
 mod interface;
 pub mod notion;
 mod open;
+mod project;
 #[cfg(test)]
 mod suite;
 
 pub use attachment::{Attachment, Origin, too_large};
 pub use bids::{Bid, Bids};
-pub use card::{Body, Card, Comment, InlineComments, Listing, Route};
+pub use card::{Body, Card, Comment, InlineComments, Listing, Route, is_placeholder};
 pub use documents::{BoardCollection, BoardDocument, Content, DocumentList, session_token};
 pub use error::{BoardError, BoardResult};
 pub use interface::*;
 pub use open::open;
+pub use project::Project;

@@ -46,6 +46,7 @@ macro_rules! board_suite {
             a_long_note_arrives_whole
             an_entry_is_found_by_its_whole_token
             an_update_replaces_a_draft
+            an_added_card_has_its_fields_and_is_found_again
             a_proposal_is_unreleased_and_an_update_keeps_status_and_comments
         );
     };
@@ -235,6 +236,39 @@ pub async fn an_update_replaces_a_draft(person: impl Fixture) {
         assert_eq!(entries().await, [("The facts.".to_string(), false)]);
     }
     assert_eq!(board.journal.find(TOKEN).await.unwrap().unwrap().id, link.id);
+}
+
+pub async fn an_added_card_has_its_fields_and_is_found_again(person: impl Fixture) {
+    let board = person.board();
+    let first = person.add_card(NewCard { project_repos: &["site", "api"], ..titled("First") }).await;
+    let project = board.proposals.project_of(&read(&person, &first).await).await.unwrap().unwrap();
+    assert_eq!(
+        board.proposals.projects().await.unwrap().iter().map(|listed| &listed.id).collect::<Vec<_>>(),
+        [&project.id]
+    );
+    let mut proposal = Proposal {
+        token: "added:0a1b2c3d4e5f".into(),
+        title: "Bug: fix #12".into(),
+        project: Some(project.id),
+        blocked_by: vec![first.clone()],
+        priority: Some(2.0),
+        is_ready: true,
+        ..Proposal::default()
+    };
+    assert_eq!(board.proposals.gap(&proposal).await, Ok(None));
+    let link = board.proposals.create(&proposal).await.unwrap();
+    let card = read(&person, &link.id).await;
+    assert_eq!((&*card.title, card.stage, card.priority), ("Bug: fix #12", Some(Stage::Ready), Some(2.0)));
+    assert_eq!(card.blocked_by, [first]);
+    assert_eq!(board.tracker.repos(&card).await.unwrap(), ["site", "api"]);
+    assert_eq!(
+        board.proposals.find_added(&proposal, card.created).await.unwrap(),
+        std::slice::from_ref(&link)
+    );
+
+    proposal.repos = vec!["docs".into()];
+    board.proposals.update(&link.id, &proposal).await.unwrap();
+    assert_eq!(board.tracker.repos(&read(&person, &link.id).await).await.unwrap(), ["docs"]);
 }
 
 pub async fn a_proposal_is_unreleased_and_an_update_keeps_status_and_comments(person: impl Fixture) {

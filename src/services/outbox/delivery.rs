@@ -7,19 +7,19 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Outbox;
 use crate::base::clock;
-use crate::base::text::{secrets, words};
+use crate::base::text::secrets;
 use crate::config::schema::Stage;
 use crate::model::{Entry, EntryLink, Item, Note, Proposal, Write, WriteResult};
 #[cfg(test)]
 use crate::sabotage::{Safeguard, has_removed};
 use crate::services::board::{BoardError, BoardResult, Card};
 use crate::services::lease::LeaseState;
-use crate::store::{entries, leases, outbox, tasks};
+use crate::store::{entries, leases, outbox, proposals, tasks};
 
 const REFUSED_BODY: &str = "The board refused this entry's text. The worker's record of the session has it.";
 
 /// `None` leaves the write pending. An error that is not a `BoardError` is the store's.
-type Delivery = anyhow::Result<Option<WriteResult>>;
+pub(super) type Delivery = anyhow::Result<Option<WriteResult>>;
 
 impl Outbox<'_> {
     pub(super) async fn deliver(&self, item: &mut Item, just_read: Option<Card>) -> Delivery {
@@ -75,7 +75,7 @@ impl Outbox<'_> {
                 }
                 self.write_entry(item, &entry, look_first).await
             }
-            Write::Proposal(proposal) => self.propose(item, &proposal).await,
+            Write::Proposal(proposal) => self.file(item, proposal).await,
             Write::Facts(facts) => {
                 self.board.tracker.set_facts(&item.address.lane, &facts).await?;
                 Ok(Some(WriteResult::Landed))
@@ -109,6 +109,9 @@ impl Outbox<'_> {
         let expect = card.stage.filter(|_| has_removed(Safeguard::ExpectedStage)).unwrap_or(expect);
         if card.stage != Some(expect) {
             return Ok(Some(WriteResult::Dropped));
+        }
+        if to == Stage::Ready && card.title.contains(Proposal::IN_TITLE) {
+            self.store.write(|db| proposals::mark_released(db, self.org, &card.id))?;
         }
         self.send(item, self.board.tracker.set_stage(&id, to)).await?;
         Ok(Some(WriteResult::Landed))
@@ -148,53 +151,13 @@ impl Outbox<'_> {
         self.create(item, &entry.token, self.board.journal.create(entry)).await
     }
 
-    async fn propose(&self, item: &mut Item, proposal: &Proposal) -> Delivery {
-        let is_lagging = self.may_lag_behind(item, self.board.tracker.query_lag());
-        let known = self.known_entry(&proposal.token)?;
-        let mut open = self.first_open(known).await?;
-        if open.is_none() {
-            open = self.first_open(self.board.proposals.find(&proposal.token).await?).await?;
-        }
-        let Some((link, stage)) = open else {
-            if is_lagging {
-                return Ok(None);
-            }
-            return self.create(item, &proposal.token, self.board.proposals.create(proposal)).await;
-        };
-        // What a person has released must not be rewritten by a session, so the new text is added as a comment.
-        if stage.is_some_and(|stage| stage != Stage::Unreleased) {
-            let text = format!("Proposed again: {}\n\n{}", proposal.title, proposal.body);
-            let note = Note { marker: format!("proposal:{}", words::digest(&text, 12)), text };
-            if !self.board.tracker.has_note(&link.id, &note.marker).await? {
-                self.board.tracker.add_note(&link.id, &note).await?;
-            }
-        } else {
-            self.board.proposals.update(&link.id, proposal).await?;
-        }
-        self.page_landed(&proposal.token, &link)
-    }
-
-    async fn first_open(
-        &self,
-        links: impl IntoIterator<Item = EntryLink>,
-    ) -> BoardResult<Option<(EntryLink, Option<Stage>)>> {
-        for link in links {
-            if let Some(card) =
-                self.board.tracker.card(&link.id).await?.filter(|card| card.stage != Some(Stage::Done))
-            {
-                return Ok(Some((link, card.stage)));
-            }
-        }
-        Ok(None)
-    }
-
     /// Only a query can find a new page. If one sent now may not show it yet, the write is put off until it would.
-    fn may_lag_behind(&self, item: &mut Item, lag: Duration) -> bool {
+    pub(super) fn may_lag_behind(&self, item: &mut Item, lag: Duration) -> bool {
         let visible_by = item.unsure_since.map(|sent| clock::after(sent, lag));
         visible_by.filter(|time| self.clock.now() < *time).map(|time| item.not_before = time).is_some()
     }
 
-    async fn create(
+    pub(super) async fn create(
         &self,
         item: &mut Item,
         token: &str,
@@ -229,11 +192,11 @@ impl Outbox<'_> {
         Ok(answer?)
     }
 
-    fn known_entry(&self, token: &str) -> anyhow::Result<Option<EntryLink>> {
+    pub(super) fn known_entry(&self, token: &str) -> anyhow::Result<Option<EntryLink>> {
         self.store.read(|db| entries::get(db, self.org, token))
     }
 
-    fn page_landed(&self, token: &str, link: &EntryLink) -> Delivery {
+    pub(super) fn page_landed(&self, token: &str, link: &EntryLink) -> Delivery {
         self.store.write(|db| entries::save(db, self.org, token, link))?;
         Ok(Some(WriteResult::Landed))
     }

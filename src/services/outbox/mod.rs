@@ -1,6 +1,7 @@
 //! Sends the stored board writes: each once, and in order for each card.
 
 mod delivery;
+mod filing;
 mod retry;
 mod sender;
 

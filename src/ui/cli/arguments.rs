@@ -39,6 +39,8 @@ pub enum Command {
     },
     /// Check the set-up, and say how to fix what is wrong
     Doctor(doctor::Options),
+    /// File a task on the board
+    Add(super::add::Options),
     /// List, add, run and remove scheduled jobs
     Jobs(jobs::Options),
     /// List the standing agents, with their state, unread mail and cost
@@ -106,7 +108,7 @@ pub enum Command {
     Resume,
     /// Stop a run; a task's card goes to Blocked, and its work stays
     Cancel(super::steer::Target),
-    /// End this worker's claim on a task, and set its card to Ready
+    /// Set a task's card to Ready: a new or proposed one, or one that this worker has claimed
     Release(super::steer::Target),
     /// Allow what a run was denied: show the rules, and write them where they take effect
     Allow(super::allow::Options),

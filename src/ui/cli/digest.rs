@@ -100,6 +100,9 @@ fn body(digest: &Digest, config: &Config) -> String {
     let held = digest.held.iter().map(|held| {
         held.until.map_or(String::new(), |until| format!("until {}: ", moment(until))) + &held.reason
     });
+    let proposal = |task: &crate::store::proposals::Proposed| {
+        format!("{} {}", task.task_id.as_deref().unwrap_or("(unsent)"), task.title)
+    };
     let mut now = format!("Now: {} running, {} waiting", digest.running, digest.queued);
     if digest.unsent > 0 {
         now += &format!(", {}", words::count(digest.unsent, "unsent write"));
@@ -109,6 +112,7 @@ fn body(digest: &Digest, config: &Config) -> String {
         section("Ready to review", ready.iter().cloned(), ready.len()),
         section("Failed", digest.failed.runs.iter().map(result), digest.failed.total),
         section("Not read", problems.iter().take(1).cloned(), problems.len()),
+        section("Proposed", digest.proposed.iter().map(proposal), digest.proposed.len()),
         section(
             "Done, but not merged",
             digest.not_merged.iter().map(|task| task.title.clone()),

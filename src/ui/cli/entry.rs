@@ -36,6 +36,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
     match arguments.command {
         Command::Run => daemon::run(config()?, Box::<crate::ui::web::Dashboard>::default()).await?,
         Command::Jobs(options) => return jobs::run(config()?, options).await.map(Code::number),
+        Command::Add(options) => super::add::run(config()?, options).await?,
         Command::Agents(options) => super::agents::run(&config()?, &options)?,
         Command::Once(options) => return once::run(config()?, options).await.map(Code::number),
         Command::Init(options) => return init::run(&file, &options).await.map(Code::number),

@@ -1,5 +1,6 @@
 //! The command line: parse, call, print.
 
+mod add;
 mod agents;
 mod allow;
 mod arguments;

@@ -4,7 +4,8 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use crate::base::mcp::ToolSpec;
 use crate::work::agent::mail;
-use crate::work::tools::arguments::{self, Text};
+use crate::work::filing;
+use crate::work::tools::arguments::{self, List, Text};
 use crate::work::tools::{propose, recall};
 
 const fn optional(name: &'static str, about: &'static str) -> Text {
@@ -20,6 +21,14 @@ pub const ONLY_ORG: Text = optional("org", "Only this org.");
 pub const TO: Text = Text { required: true, ..optional("to", "An agent's name, or a running task's id.") };
 pub const SUBJECT: Text = Text { limit: mail::SUBJECT_LIMIT, ..optional("subject", "One line.") };
 pub const BODY: Text = Text { name: "body", about: "The message.", limit: mail::BODY_LIMIT, required: true };
+pub const TASK_BODY: Text =
+    Text { limit: filing::BODY_LIMIT, ..optional("body", "The instruction, in Markdown.") };
+pub const PROJECT: Text =
+    optional("project", "The project's name, id or link; by default the one that leads to the repositories.");
+pub const PRIORITY: Text = optional("priority", "A number; lower goes first.");
+pub const REPOS: List = List { name: "repos", about: "Repositories to work in." };
+pub const BLOCKED_BY: List =
+    List { name: "blocked_by", about: "Ids or links of tasks that must be done first." };
 const SINCE: Text = optional("since", "Started then or later: today, yesterday, 12h, 7d or 2027-01-04.");
 const UNTIL: Text = optional("until", "Started before then; a day is included whole.");
 const OUTCOME: Text = optional(
@@ -40,6 +49,7 @@ pub enum Tool {
     ShowRun,
     Cost,
     Recall,
+    AddTask,
     ProposeTask,
     SendMessage,
     ListJobs,
@@ -59,11 +69,20 @@ impl Tool {
             Tool::ShowRun => &[&RUN],
             Tool::Cost => &[&BY, &ONLY_ORG, &SINCE, &UNTIL],
             Tool::Recall => &[&recall::QUERY, &ORG, &REPO],
+            Tool::AddTask => &[&propose::TITLE, &TASK_BODY, &PROJECT, &PRIORITY, &ORG],
             Tool::ProposeTask => &[&propose::KEY, &propose::TITLE, &propose::BODY, &ORG],
             Tool::SendMessage => &[&TO, &SUBJECT, &BODY],
             Tool::DescribeJob => &[&JOB],
             Tool::RunJob => &[&JOB, &ONLY_ORG],
             Tool::Status | Tool::ListJobs => &[],
+        }
+    }
+
+    pub fn lists(self) -> &'static [&'static List] {
+        match self {
+            Tool::AddTask => &[&REPOS, &BLOCKED_BY],
+            Tool::ProposeTask => &[&REPOS, &propose::BLOCKED_BY],
+            _ => &[],
         }
     }
 
@@ -81,6 +100,9 @@ impl Tool {
             Tool::Recall => {
                 "Search an org's memory by keyword: journal entries, notes, knowledge and finished tasks."
             }
+            Tool::AddTask => {
+                "File a new task, with `repos` or `project`, and get its id. It does not start until a person releases it."
+            }
             Tool::ProposeTask => {
                 "File a task on the board. It does not start until a person sets it to Ready there."
             }
@@ -93,9 +115,9 @@ impl Tool {
                 "Run a job now, as its file defines it. Waits up to 45 seconds; a longer job goes on, and `runs` shows it."
             }
         };
-        let mut schema = arguments::schema(self.arguments());
+        let mut schema = arguments::with_lists(arguments::schema(self.arguments()), self.lists());
         schema["additionalProperties"] = false.into();
-        let read_only = !matches!(self, Tool::ProposeTask | Tool::SendMessage | Tool::RunJob);
+        let read_only = !matches!(self, Tool::AddTask | Tool::ProposeTask | Tool::SendMessage | Tool::RunJob);
         ToolSpec { name: self.name(), description, schema, read_only }
     }
 }

@@ -7,17 +7,20 @@ use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use strum::VariantArray;
-use tokio::sync::Mutex;
 
-use super::catalogue::{BODY, JOB, ONLY_ORG, ORG, REPO, RUN, SUBJECT, TO, Tool};
+use super::catalogue::{
+    BLOCKED_BY, BODY, JOB, ONLY_ORG, ORG, PRIORITY, PROJECT, REPO, REPOS, RUN, SUBJECT, TASK_BODY, TO, Tool,
+};
 use super::jobs;
 use crate::base::mcp::{self, ToolSpec, Tools};
 use crate::base::text::{cut, secrets};
 use crate::config::{Config, Org};
+use crate::ops::filing::{self, NewTask};
 use crate::ops::report::{cost, review, runs, status};
 use crate::ops::{proposal, steering};
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt::NO_MEMORY;
+use crate::work::tools::propose::TITLE;
 use crate::work::tools::recall::QUERY;
 
 const ANSWER_LIMIT: usize = 32_768;
@@ -26,8 +29,6 @@ const CARDS_TO_REVIEW: usize = 30;
 struct Operator {
     /// Read anew for each call, since an editor keeps the server for days.
     config_file: PathBuf,
-    /// One proposal at a time: a second would find the state folder locked and stay unsent.
-    proposing: Mutex<()>,
 }
 
 pub async fn run(config_file: &Path) -> Result<()> {
@@ -36,7 +37,7 @@ pub async fn run(config_file: &Path) -> Result<()> {
     if let Err(problem) = Config::load(config_file) {
         errln!("warning: {problem}");
     }
-    let operator = Operator { config_file: config_file.into(), proposing: Mutex::default() };
+    let operator = Operator { config_file: config_file.into() };
     mcp::serve(tokio::io::stdin(), tokio::io::stdout(), Arc::new(operator)).await;
     Ok(())
 }
@@ -69,8 +70,9 @@ impl Operator {
             Tool::ShowRun => runs::show_json(&config, RUN.read(arguments)?)?.to_string(),
             Tool::Cost => cost::json(&config, &as_flags(tool, arguments)?)?.to_string(),
             Tool::Recall => recall(&config, org(&config, arguments)?, arguments).await?,
+            Tool::AddTask => add(&Arc::new(config), arguments).await?,
             Tool::ProposeTask => {
-                let (_guard, config) = (self.proposing.lock().await, Arc::new(config));
+                let config = Arc::new(config);
                 proposal::file(&config, org(&config, arguments)?, arguments).await?
             }
             Tool::SendMessage => send(&config, arguments).await?,
@@ -86,7 +88,12 @@ fn checked(tool: Tool, arguments: &Value) -> Result<Value> {
     if !arguments.is_object() && !arguments.is_null() {
         bail!("the arguments must be an object");
     }
-    let names: Vec<_> = tool.arguments().iter().map(|text| text.name).collect();
+    let names: Vec<_> = tool
+        .arguments()
+        .iter()
+        .map(|text| text.name)
+        .chain(tool.lists().iter().map(|list| list.name))
+        .collect();
     let mut checked = Map::new();
     for (name, value) in arguments.as_object().into_iter().flatten() {
         if !names.contains(&name.as_str()) {
@@ -137,6 +144,26 @@ async fn recall(config: &Config, org: &Org, arguments: &Value) -> Result<String>
     let recalled = memory::recall(config, org, &query, Asker::Person).await;
     let warning = recalled.memory.complaint(&org.name).map(|complaint| format!("Warning: {complaint}\n\n"));
     Ok(warning.unwrap_or_default() + recalled.block.as_deref().unwrap_or(NO_MEMORY))
+}
+
+async fn add(config: &Arc<Config>, arguments: &Value) -> Result<String> {
+    let priority = given(PRIORITY.read(arguments)?).map(str::parse).transpose();
+    let task = NewTask {
+        title: TITLE.read(arguments)?.into(),
+        body: TASK_BODY.read(arguments)?.into(),
+        repos: REPOS.read(arguments)?,
+        project: given(PROJECT.read(arguments)?).map(String::from),
+        blocked_by: BLOCKED_BY.read(arguments)?,
+        priority: priority.map_err(|_| anyhow!("`priority` must be a number"))?,
+        is_ready: false,
+    };
+    let filed = filing::add(config, org(config, arguments)?, task).await?;
+    let advice = if filed.queued {
+        "\nIt is queued, and the worker's next poll sends it; do not call again."
+    } else {
+        ""
+    };
+    Ok(serde_json::to_string(&filed)? + advice)
 }
 
 async fn send(config: &Config, arguments: &Value) -> Result<String> {

@@ -10,12 +10,13 @@ use super::chain;
 use crate::base::text::cut;
 use crate::config::card_settings;
 use crate::config::schema::Stage;
+use crate::model::Proposal;
 use crate::run::Context;
 use crate::run::admission::holds::{self, Hold};
 use crate::run::admission::{pause, repo_limits};
 use crate::services::board::{BoardError, Card, Listing};
 use crate::services::workspace::{self, Workplace};
-use crate::store::{outbox, tasks};
+use crate::store::{outbox, proposals, tasks};
 
 /// Up to this many blockers are read one by one. More are fetched in one query.
 const FEW_BLOCKERS: usize = 3;
@@ -243,7 +244,11 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
 }
 
 async fn not_a_task(context: &Context, card: &Card) -> Result<Option<&'static str>> {
-    if card.title.contains("[proposal:") && context.tracker()?.is_own_edit(card).await? {
+    let is_released = || context.store().read(|db| proposals::is_released(db, &context.org().name, &card.id));
+    if card.title.contains(Proposal::IN_TITLE)
+        && !is_released()?
+        && context.tracker()?.is_own_edit(card).await?
+    {
         return Ok(Some(
             "it is a proposal that no person has released; edit it, or set it to Ready yourself",
         ));

@@ -5,14 +5,16 @@ use crate::base::clock;
 use crate::base::text::{cut, fence, words};
 use crate::model::{CheckResult, Ending, Note, Outcome, Request, Run, Stop, Task, Write};
 use crate::run::journal;
+use crate::store::proposals::Proposed;
 
 const SUMMARY_LIMIT: usize = 3000;
 const CHECK_OUTPUT_LIMIT: usize = 1000;
 const LISTED_FILES: usize = 15;
+const LISTED_PROPOSALS: usize = 20;
 const LISTED_DENIALS: usize = 5;
 
 /// `session_runs` are the session's runs, of which those of this claim add to the cost.
-pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
+pub fn text(run: &Run, session_runs: &[Run], questions: &[Request], proposed: &[Proposed]) -> String {
     let earlier = session_runs.iter().filter(|other| other.claim_id == run.claim_id && other.id != run.id);
     let claim: Vec<&Run> = earlier.chain([run]).collect();
     let mut notes: Vec<&str> = Vec::new();
@@ -29,6 +31,7 @@ pub fn text(run: &Run, session_runs: &[Run], questions: &[Request]) -> String {
         unless_plan(cut::head_and_tail(&run.summary, SUMMARY_LIMIT)),
         unless_plan(check_result(run)),
         files(run),
+        proposals(proposed),
         denials(run),
         notes.join("\n"),
         facts(run, &claim),
@@ -121,6 +124,17 @@ fn files(run: &Run) -> String {
             list(heading, changes.iter().map(|change| change.to_string()).collect(), LISTED_FILES)
         }
     }
+}
+
+fn proposals(proposed: &[Proposed]) -> String {
+    if proposed.is_empty() {
+        return String::new();
+    }
+    let line = |task: &Proposed| {
+        format!("{}: {}", task.title, task.url.as_deref().unwrap_or("not on the board yet"))
+    };
+    let heading = format!("{} proposed, for you to release:", words::count(proposed.len(), "task"));
+    list(heading, proposed.iter().map(line).collect(), LISTED_PROPOSALS)
 }
 
 fn denials(run: &Run) -> String {

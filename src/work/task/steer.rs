@@ -94,7 +94,7 @@ async fn end_idle_claim(context: &Context, address: &Address, stop: Stop) -> Res
     }
 }
 
-/// For a card that came back, or that a worker which is gone for good has left In progress.
+/// For a card that is unreleased, that came back, or that a worker which is gone for good has left In progress.
 async fn release_unclaimed(context: &Context, address: &Address, has_run_here: bool) -> Result<()> {
     let Some(card) = context.tracker()?.card(&address.lane).await? else {
         bail!("the board has no task `{}`", crate::base::text::cut::line(&address.lane, 100));
@@ -102,7 +102,7 @@ async fn release_unclaimed(context: &Context, address: &Address, has_run_here: b
     let expect = match card.stage {
         Some(Stage::Ready) => return Ok(()),
         Some(stage @ (Stage::Blocked | Stage::Review)) if has_run_here => stage,
-        Some(Stage::InProgress) => Stage::InProgress,
+        Some(stage @ (Stage::Unreleased | Stage::InProgress)) => stage,
         _ => bail!("the card is `{}`, and no worker put it there; set it to Ready on the board", card.status),
     };
     context

@@ -21,6 +21,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
                 run,
                 &runs::of_session(db, &task.session_id)?,
                 &questions::open_for(db, run)?,
+                &crate::store::proposals::of_claim(db, run.claim_id.as_deref())?,
             ));
         }
     }

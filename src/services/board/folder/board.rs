@@ -22,7 +22,7 @@ use crate::config::{Problem, paths};
 use crate::model::{Entry, EntryLink, Note, Proposal};
 use crate::services::board::{
     Attachment, BoardCollection, BoardDocument, BoardError, BoardResult, Body, Card, Comment, Content,
-    DocumentList, Documents, Journal, Listing, Proposals, Tracker,
+    DocumentList, Documents, Journal, Listing, Project, Proposals, Tracker,
 };
 
 /// Some editors save by moving the file away and writing a new one.
@@ -355,13 +355,25 @@ impl Proposals for FolderBoard {
         proposals::find(&self.tasks.folder, token).map_err(|error| self.no_tracker(&error))
     }
 
+    async fn projects(&self) -> BoardResult<Vec<Project>> {
+        let anchor =
+            self.anchor.as_ref().filter(|anchor| anchor.is_dir() && self.schema.workplace_path.len() > 1);
+        let Some(anchor) = anchor else { return Ok(Vec::new()) };
+        proposals::projects(anchor, &self.schema)
+            .map_err(|error| BoardError::Unavailable(format!("cannot read {}: {error}", anchor.display())))
+    }
+
+    async fn project_of(&self, card: &Card) -> BoardResult<Option<Project>> {
+        Ok(Project::on(card, 0).filter(|_| self.schema.workplace_path.len() > 1))
+    }
+
     async fn create(&self, proposal: &Proposal) -> BoardResult<EntryLink> {
         proposals::create(&self.tasks.folder, &self.schema, proposal).map_err(|error| self.no_tracker(&error))
     }
 
     async fn update(&self, id: &str, proposal: &Proposal) -> BoardResult<()> {
         let task = self.open(id).await?;
-        let text = proposals::updated(&task.path, &task.text, proposal);
+        let text = proposals::updated(&task.path, &task.text, &self.schema, proposal);
         task.save(
             &text
                 .ok_or_else(|| BoardError::Refused(format!("{} has no front matter", task.path.display())))?,

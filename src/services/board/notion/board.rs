@@ -37,7 +37,7 @@ pub struct NotionBoard {
     pub(super) tracker: Collection<TrackerColumns>,
     activity_log: Collection<ActivityLog>,
     workplaces: Workplaces,
-    notes: Notes,
+    pub(super) notes: Notes,
     /// Ids and statuses of the cards that were read last, newest first.
     last_read: Mutex<VecDeque<(String, String)>>,
     /// The same for their other properties, which saves reading a card again for them.

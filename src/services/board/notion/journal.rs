@@ -138,7 +138,7 @@ impl ActivityLog {
 }
 
 /// Replaces a page's text, and then sets these cells.
-pub async fn rewrite_page(
+async fn rewrite_page(
     client: &Client,
     id: &str,
     text: &str,

@@ -6,7 +6,7 @@ use crate::model::Note;
 /// In characters. It keeps a request under Notion's 100 pieces of text and 500 KB.
 const TEXT_LIMIT: usize = 60_000;
 /// A line can become a block, and a request may create 1,000.
-const LINE_LIMIT: usize = 900;
+pub const LINE_LIMIT: usize = 900;
 const SIGNATURE: &str = "— agent-worker ";
 pub const HEADING: &str = "agent-worker";
 

@@ -2,6 +2,7 @@
 
 mod bids;
 mod board;
+mod cells;
 mod client;
 mod collection;
 mod create;

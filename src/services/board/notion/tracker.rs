@@ -10,13 +10,17 @@ use crate::config::{Problem, card_settings};
 use crate::services::board::card::is_placeholder;
 use crate::services::board::{Card, Route};
 
+const PARENT_NAMES: [&str; 3] = ["Parent", "Parent task", "Parent item"];
+
 #[derive(PartialEq)]
 pub struct TrackerColumns {
     pub source: String,
     pub title: Column,
     pub status: Column,
-    priority: Option<Column>,
-    blocked_by: Option<Column>,
+    pub priority: Option<Column>,
+    pub blocked_by: Option<Column>,
+    /// The relation from a sub-task to its task.
+    pub parent: Option<Column>,
     /// The properties of the workplace path that a task has itself.
     route: Vec<Column>,
     settings: Vec<Column>,
@@ -46,6 +50,7 @@ impl Binding for TrackerColumns {
             status: status.clone(),
             priority: source.column(&names.priority).cloned(),
             blocked_by: source.column(&names.blocked_by).filter(|column| column.kind == "relation").cloned(),
+            parent: PARENT_NAMES.iter().filter_map(|name| source.column(name)).find(|column| column.relates_to(&source.id)).cloned(),
             route: schema.workplace_path.iter().filter_map(|name| source.column(name)).cloned().collect(),
             settings: names.settings.iter().filter_map(|(_, name)| source.column(name)).cloned().collect(),
             facts: facts::bind(source, schema),
@@ -79,6 +84,21 @@ impl TrackerColumns {
                 format!("the tracker's `{}` has no option `{name}` (it has: {options})", self.status.name);
             Problem::new(&schema.file, format!("stages.{}", stage.key()), cause, HOW_TO_ADD)
         })
+    }
+
+    /// The tracker's first relation on the workplace path before the repositories, with its position there.
+    pub fn project_column(&self, schema: &Schema) -> Option<(usize, &Column)> {
+        let (_, hops) = schema.workplace_path.split_last()?;
+        let columns = hops.iter().enumerate().filter_map(|(at, name)| Some((at, self.route_column(name)?)));
+        columns.into_iter().find(|(_, column)| column.related_source().is_some())
+    }
+
+    pub fn repos_column(&self, schema: &Schema) -> Option<&Column> {
+        self.route_column(schema.workplace_path.last()?)
+    }
+
+    fn route_column(&self, name: &str) -> Option<&Column> {
+        self.route.iter().find(|column| crate::base::text::words::same(&column.name, name))
     }
 
     pub fn query(&self, option: &Named) -> Call {
