@@ -23,7 +23,7 @@ fn the_conversation_goes_on_by_hand_and_then_unattended() {
     world.model.respond_with(|request| {
         let heard = request.conversation();
         (heard.contains("Why so terse?") && !heard.contains("Go on alone."))
-            .then(|| say("Nobodyasked.").usage(1_000_000, 10, 0))
+            .then(|| say("Nobodyasked.").usage(50_000, 10, 0))
     });
     let mut terminal = Terminal::start(&world, &["open", &card.id]);
     terminal.shows("written.").press("Why so terse?").shows("terse?").press("\r").shows("Nobodyasked.");
@@ -90,4 +90,27 @@ fn the_path_of_a_removed_workspace_has_its_work_again() {
         run.workspace().to_str().unwrap()
     );
     assert_eq!(read_file(&run.workspace().join(DEFAULT_FILE)), "done\n");
+}
+
+#[test]
+fn an_answered_task_waits_too_and_ctrl_c_is_the_childs() {
+    let mut world = World::new(Board::Folder);
+    let card = world.add(task("Paint it"));
+    let question = json!({"key": "colour", "title": "Red or blue?", "body": "Both fit."});
+    world.model.script([tool("mcp__worker__request_attention", question), say("I need a colour.")]);
+    world.once().exits(0);
+    let shell = world.add_program("own-shell", "trap 'echo caught' INT; echo ready; read line; read line");
+    world.set_env("SHELL", shell.to_str().unwrap());
+    let mut terminal = Terminal::start(&world, &["open", &card.id, "--shell"]);
+    terminal.shows("ready").press("\x03").shows("caught");
+
+    world.run(&["send-back", &card.id, "Blue."]).exits(0).says(&["Answered", "until you leave"]);
+    world.once().exits(0);
+    assert_eq!(world.runs().len(), 1);
+    world.run(&["status"]).says(&["a person has it open"]);
+
+    terminal.press("\n\n").exits(0);
+    world.model.script([write("colour.txt", "blue"), journal("Painted", "Blue."), say("It is blue.")]);
+    world.once().exits(0);
+    assert_eq!(card.status(), "Review");
 }

@@ -148,3 +148,58 @@ fn a_session_is_told_once_that_its_files_are_gone() {
     world.run(&["gc", "--discard", &card.id]).exits(0);
     assert_eq!(times_told(), 2);
 }
+
+#[test]
+fn a_fresh_start_gets_a_new_pull_request_and_what_is_stacked_follows() {
+    let mut world = World::for_merging(Board::Folder);
+    let project = gitea::Project::of(&world.site.path);
+    world.configure_org("acme", &project.settings()).configure("tasks: {stack: true}");
+    world.set_env("FORGE_TOKEN", project.token());
+    let lower = world.task_that_writes("old.txt", "old");
+    world.once().exits(0);
+    world.model.script_for("cue-upper", [write("upper.txt", "upper"), journal("Upper", "Written.")]);
+    let upper = world.add(task("Upper").body("cue-upper").blocked_by(&lower));
+    world.once().exits(0);
+    let on_top = world.last_run();
+    world.run(&["publish", &lower.id]).exits(0);
+
+    let old_pull = project.pull(1);
+    world.run(&["send-back", &lower.id, "--fresh"]).exits(0).says(&[old_pull["html_url"].as_str().unwrap()]);
+    world.model.forget_scripts();
+    world.once().exits(0);
+    world.run(&["publish", &lower.id]).exits(0).says(&["Opened a pull request"]);
+    assert_eq!((project.pulls().len(), &project.pull(1)["head"]["sha"]), (2, &old_pull["head"]["sha"]));
+
+    assert_has(upper.notes().last().unwrap(), &["Out of date"]);
+    world.run(&["send-back", &upper.id, "Catch up."]).exits(0);
+    world.once().exits(0);
+    let has = |file| on_top.workspace().join(file).exists();
+    assert_eq!(["old.txt", DEFAULT_FILE, "upper.txt"].map(has), [false, true, true]);
+}
+
+#[test]
+fn a_fresh_start_leaves_the_operators_checkout_as_it_is() {
+    let mut world = World::new(Board::Folder);
+    world.configure("tasks: {isolation: none}");
+    let card = world.task_that_writes("old.txt", "old");
+    world.once().exits(0);
+    world.run(&["send-back", &card.id, "--fresh"]).exits(0).says(&["until you undo them"]);
+    world.model.forget_scripts();
+    world.once().exits(0);
+    assert_has(&world.model.last_request().prompt(), &["in this same checkout"]);
+    assert!(world.site.path.join("old.txt").exists());
+    assert_eq!(world.patched("last"), [DEFAULT_FILE]);
+}
+
+#[test]
+fn approve_lets_a_plan_be_carried_out() {
+    let mut world = World::new(Board::Notion);
+    world.configure("tasks: {plan: true}");
+    let card = world.add(task("Fix the greeting"));
+    world.model.script([say("I would write a file.")]);
+    world.once().exits(0);
+    world.run(&["send-back", &card.id, "approve"]).exits(0).says(&["Answered"]);
+    world.model.script([write("a.txt", "a"), journal("Wrote", "a"), say("Written.")]);
+    world.once().exits(0);
+    assert_eq!(world.patched(&card.id), ["a.txt"]);
+}
