@@ -11,7 +11,7 @@ use crate::run::Shared;
 use crate::run::attention::alerts;
 use crate::store::{Store, outbox, runs};
 use crate::work::task::handed_back::HandedBack;
-use crate::work::task::{accept, publish};
+use crate::work::task::{accept, publish, version};
 
 pub struct Merging {
     settings: Settings,
@@ -43,7 +43,21 @@ impl Merging {
     }
 
     pub async fn accept(&self, run: &Run, pushes: bool, force: bool) -> Result<String> {
+        self.accept_version(run, None, pushes, force).await
+    }
+
+    /// With `seen`, it refuses work that has changed since it had that version.
+    pub async fn accept_version(
+        &self,
+        run: &Run,
+        seen: Option<&str>,
+        pushes: bool,
+        force: bool,
+    ) -> Result<String> {
         let task = HandedBack::open(self.settings.context(&run.org)?, run, force).await?;
+        if let Some(seen) = seen {
+            version::check(&task, seen).await?;
+        }
         let said = accept::accept(&task, pushes).await?.join(" ");
         drop(task);
         self.send(run).await.context(said.clone()).map(|()| said)

@@ -16,9 +16,6 @@ use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::model::{Change, ChangeKind, Workspace};
 
-#[path = "standing.rs"]
-mod standing;
-
 /// One repository's part of the patch: a tree, or a submodule in it.
 struct Part {
     git: Git,

@@ -38,6 +38,7 @@ pub mod restore;
 mod saved;
 mod sharing;
 mod snapshot;
+mod standing;
 pub mod survey;
 mod task_branch;
 #[cfg(test)]

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 
+use super::git::GitDirs;
+use super::record::{self, Record};
+use super::snapshot::Snapshot;
+use super::task_branch::{self, TaskBranch};
 use crate::base::process::Vars;
 use crate::model::{Tree, Workspace};
-use crate::services::workspace::git::GitDirs;
-use crate::services::workspace::record::{self, Record};
-use crate::services::workspace::snapshot::Snapshot;
-use crate::services::workspace::task_branch::{self, TaskBranch};
 
 #[derive(Default)]
 pub struct Standing {

@@ -36,5 +36,6 @@ pub mod steer;
 mod transition;
 mod vars;
 mod verify;
+pub mod version;
 mod waiting;
 mod work;

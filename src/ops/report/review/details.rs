@@ -7,12 +7,14 @@ use futures_util::{StreamExt, stream};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::card::{ToReview, Waiting};
+use super::known;
 use crate::base::text::words;
 use crate::config::Config;
 use crate::daemon::Settings;
 use crate::model::{Address, Workspace};
 use crate::run::Context;
-use crate::store::{Store, tasks};
+use crate::store::{Store, tasks, unmerged};
+use crate::work::task::{leaks, version};
 
 const BOARD_TIMEOUT: Duration = Duration::from_secs(20);
 const GIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -63,8 +65,10 @@ pub async fn examine(context: &Context, card: &mut Waiting) {
         for id in workspace.stacked_on() {
             let blocker =
                 context.store().read(|db| tasks::get(db, &Address { lane: id, ..card.task.address() }))?;
-            let is_open = blocker.workspace.is_some_and(|workspace| !workspace.removed);
-            card.lands_after.extend((is_open && !blocker.is_merged).then_some(blocker.id));
+            // The removal of a Done card's workspace notes whether a branch has its work.
+            let is_unmerged = !known::is_removed(&blocker)
+                || context.store().read(unmerged::all)?.iter().any(|known| known.is_of(&blocker));
+            card.lands_after.extend((is_unmerged && !blocker.is_merged).then_some(blocker.id));
         }
         let (vars, patch) =
             (context.config.child_vars(context.org())?, NamedTempFile::new()?.into_temp_path());
@@ -77,6 +81,16 @@ pub async fn examine(context: &Context, card: &mut Waiting) {
         Ok(standing) => (card.behind, card.conflicts) = (Some(standing.behind), Some(standing.conflicts)),
         Err(error) => card.problem = Some(format!("{error:#}")),
     }
+}
+
+/// `None` for a card without a worktree on this host.
+pub async fn shown(context: &Context, card: &Waiting) -> Result<Option<Shown>> {
+    let Some((workspace, run)) = worktree(card).zip(card.run.as_ref()) else { return Ok(None) };
+    let (vars, patch) = (context.config.child_vars(context.org())?, NamedTempFile::new()?.into_temp_path());
+    leaks::learn(context, workspace).await;
+    // The version comes first, so that a change between the two steps leads to a refusal.
+    let version = version::of(run, workspace, &vars).await?;
+    workspace.changes(&vars, &patch).await.map(|_| Some(Shown { patch, version }))
 }
 
 fn worktree(card: &Waiting) -> Option<&Workspace> {
