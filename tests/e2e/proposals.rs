@@ -45,6 +45,7 @@ fn a_task_splits_itself_and_the_parts_run_in_order_once_released(board: Board) {
     assert_has(&parent.report(), &["2 tasks proposed", "Lay the schema", "Draw the pages"]);
     world.run(&["digest"]).says(&["Proposed", &first.id, &second.id]);
 
+    world.model.forget_scripts();
     for card in [&second, &first] {
         world.run(&["release", &card.id, "--org", "acme"]).exits(0);
     }
