@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::{proposal, steering};
+use super::{context, steering};
 use crate::config::{Config, Org, Usage, link};
 use crate::daemon::control::{self, Command};
 use crate::daemon::lock::Lock;
@@ -16,6 +17,7 @@ use crate::run::Context;
 use crate::store::{Store, entries, outbox, runs};
 use crate::work::filing;
 pub use crate::work::filing::NewTask;
+use crate::work::tools::propose;
 
 const SENDING_TIMEOUT: Duration = Duration::from_secs(20);
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
@@ -35,7 +37,7 @@ pub struct Filed {
     pub error: Option<String>,
 }
 
-pub enum Sent {
+enum Sent {
     OnBoard(EntryLink),
     /// With the last try's error.
     Queued(Option<String>),
@@ -47,7 +49,7 @@ pub async fn add(config: &Arc<Config>, org: &Org, mut task: NewTask) -> Result<F
     if task.repos.is_empty() && task.project.is_none() {
         bail!(Usage("the task needs a repository or a project; name one".into()));
     }
-    let context = proposal::context(Store::open(&config.state_dir)?, config, org);
+    let context = context::open(Store::open(&config.state_dir)?, config, org);
     for typed in task.blocked_by.iter_mut().take(filing::MOST_BLOCKERS) {
         *typed = card_id(&context, typed).await?;
     }
@@ -63,6 +65,21 @@ pub async fn add(config: &Arc<Config>, org: &Org, mut task: NewTask) -> Result<F
     Ok(Filed { task_id, url, org, title, ready: task.is_ready, queued, error })
 }
 
+/// Files a proposal from outside of any run, and says what became of it.
+pub async fn propose(config: &Arc<Config>, org: &Org, arguments: &Value) -> Result<String> {
+    let context = context::open(Store::open(&config.state_dir)?, config, org);
+    let (lane, write) = propose::enqueue(&context, None, arguments).await?;
+    Ok(match send(&context, lane, write).await? {
+        Sent::OnBoard(link) => {
+            format!("It is on the board as {}. Only a person can set it to Ready.", link.id)
+        }
+        Sent::Queued(error) => format!(
+            "It is queued, and the worker's next poll sends it; do not call again.{}",
+            error.map(|error| format!(" The last try: {error}")).unwrap_or_default()
+        ),
+    })
+}
+
 /// A card's own id wins over a run whose id starts alike.
 async fn card_id(context: &Context, typed: &str) -> Result<String> {
     let id = link::task_id(typed);
@@ -74,7 +91,7 @@ async fn card_id(context: &Context, typed: &str) -> Result<String> {
 }
 
 /// Has a queued card sent, and waits a while for the board. Fails if the board refuses it.
-pub async fn send(context: &Context, lane: String, write: i64) -> Result<Sent> {
+async fn send(context: &Context, lane: String, write: i64) -> Result<Sent> {
     // Spawned, so that a write is never dropped halfway.
     let _ = timeout(SENDING_TIMEOUT, tokio::spawn(drain(context.clone(), lane.clone()))).await;
     let (item, link) = context

@@ -3,11 +3,11 @@
 pub mod allow;
 pub mod chat;
 pub mod commands;
+pub mod context;
 pub mod disk;
 pub mod filing;
 pub mod merging;
 pub mod open;
-pub mod proposal;
 pub mod report;
 pub mod send_back;
 pub mod steering;

@@ -10,7 +10,7 @@ use crate::base::text::words::count;
 use crate::config::{Config, Usage};
 use crate::daemon::Code;
 use crate::daemon::lock::Lock;
-use crate::ops::proposal;
+use crate::ops;
 use crate::ops::report::wording;
 use crate::run::Context;
 use crate::store::Store;
@@ -144,7 +144,7 @@ impl Scope {
         }
         let store =
             if writes { Store::open(&config.state_dir) } else { Store::open_untouched(&config.state_dir) };
-        Ok(proposal::context(store?, &config, org))
+        Ok(ops::context::open(store?, &config, org))
     }
 
     /// An unreadable transcript may hold work, so it is an error and never counts as "no work".

@@ -17,7 +17,7 @@ use crate::base::text::{cut, secrets};
 use crate::config::{Config, Org};
 use crate::ops::filing::{self, NewTask};
 use crate::ops::report::{cost, review, runs, status};
-use crate::ops::{proposal, steering};
+use crate::ops::steering;
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt::NO_MEMORY;
 use crate::work::tools::propose::TITLE;
@@ -73,7 +73,7 @@ impl Operator {
             Tool::AddTask => add(&Arc::new(config), arguments).await?,
             Tool::ProposeTask => {
                 let config = Arc::new(config);
-                proposal::file(&config, org(&config, arguments)?, arguments).await?
+                filing::propose(&config, org(&config, arguments)?, arguments).await?
             }
             Tool::SendMessage => send(&config, arguments).await?,
             Tool::ListJobs => jobs::list(&config)?.to_string(),
