@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::card::{ToReview, Waiting};
-use super::known;
+use super::{board, known};
 use crate::base::text::words;
 use crate::config::Config;
 use crate::daemon::Settings;
@@ -44,7 +44,7 @@ impl Selection {
 
     /// `total` also counts the cards past the limit.
     pub async fn cards(&self, settings: &Settings) -> Result<ToReview> {
-        let found = super::confirmed(settings.chosen(self.org.as_deref())?, BOARD_TIMEOUT).await?;
+        let found = board::confirmed(settings.chosen(self.org.as_deref())?, BOARD_TIMEOUT).await?;
         let ToReview { mut cards, problems, .. } = found;
         let examined = stream::iter(&mut cards).for_each_concurrent(EXAMINED_AT_ONCE, |card| async move {
             if let Ok(context) = settings.context(&card.org) {
