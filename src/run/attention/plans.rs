@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::questions::APPROVE;
 use crate::base::text::{fence, words};
 use crate::model::PlanState;
 use crate::store::{Db, inbox, sessions};
 
+const APPROVE: &str = "approve";
 const PLAN: &str = "Do not carry out the task yet: a person wants to approve a plan first. In this run you can only \
     read and search, and every call that could change something is denied. Study the task and the code, call \
     `journal`, and end with the plan as your final message: what you would change and where, how you would test it, \
