@@ -1,14 +1,12 @@
 //! The operations that start or stop runs. The process that holds the state folder carries them out.
 
-use std::path::Path;
-
 use anyhow::{Result, bail};
 
-use crate::config::{Config, Usage, link};
+use crate::config::{Config, Org, Usage, link};
 use crate::daemon;
 use crate::daemon::control::{Command, Reply};
 use crate::model::{Kind, Outcome, Run, Stop};
-use crate::store::{Db, Store, runs};
+use crate::store::{Db, Store, entries, runs};
 use crate::work::gc::Depth;
 use crate::work::job;
 
@@ -37,23 +35,27 @@ pub async fn poll_once(config: &Config, org: Option<String>) -> Result<Finished>
 }
 
 pub async fn run_job(config: &Config, name: String, org: Option<String>) -> Result<Finished> {
-    job::load(config).find(&name)?;
+    if job::load(config).find(&name)?.files_a_task() {
+        super::steering::refuse_sessions("jobs run")?;
+    }
     submit(config, Command::Job { name, org }).await
 }
 
 /// Cancels or releases what `which` names. A task can be released even if it has no run here.
 pub async fn stop(config: &Config, which: &str, org: Option<String>, stop: Stop) -> Result<Finished> {
     let is_release = stop == Stop::Released;
-    let (org, kind, subject) = match Store::open_if_present(&config.state_dir)?
-        .read(|db| runs::find(db, which))
-    {
-        Ok(run) if is_release && run.kind != Kind::Task => {
-            bail!(Usage(format!("{} is not a task's", run.label())))
-        }
-        Ok(run) => (org.unwrap_or(run.org), run.kind, run.subject),
-        Err(_) if is_release => (config.chosen_org(org.as_deref())?.name.clone(), Kind::Task, task_id(which)),
-        Err(error) => return Err(error),
-    };
+    let (org, kind, subject) =
+        match Store::open_if_present(&config.state_dir)?.read(|db| runs::find(db, which)) {
+            Ok(run) if is_release && run.kind != Kind::Task => {
+                bail!(Usage(format!("{} is not a task's", run.label())))
+            }
+            Ok(run) => (org.unwrap_or(run.org), run.kind, run.subject),
+            Err(_) if is_release => {
+                let id = link::task_id(which);
+                (org_of_card(config, &id, org.as_deref())?, Kind::Task, id)
+            }
+            Err(error) => return Err(error),
+        };
     submit(config, Command::Stop { org, kind, subject, stop }).await
 }
 
@@ -71,7 +73,12 @@ pub fn can_cancel(db: &Db, run: &Run) -> Result<bool> {
         || (run.kind == Kind::Task && may_resume && latest.is_some_and(|latest| latest.id == run.id)))
 }
 
-fn task_id(typed: &str) -> String {
-    let stem = || Some(Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
-    stem().or_else(|| link::page_id(typed)).unwrap_or_else(|| typed.trim().to_string())
+/// Without `--org`, the org for which the card was filed here, else the only one.
+fn org_of_card(config: &Config, id: &str, named: Option<&str>) -> Result<String> {
+    let store = Store::open_if_present(&config.state_dir)?;
+    let filed_for = |org: &&Org| store.read(|db| entries::has_page(db, &org.name, id)).unwrap_or(false);
+    match config.orgs.iter().filter(filed_for).collect::<Vec<_>>()[..] {
+        [org] if named.is_none() => Ok(org.name.clone()),
+        _ => Ok(config.chosen_org(named)?.name.clone()),
+    }
 }

@@ -269,3 +269,33 @@ fn running_a_job_with_json_prints_only_json() {
     let runs: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(runs[0]["outcome"], "done");
 }
+
+on_both_boards!(a_task_job_files_a_ready_card_unless_its_last_is_open);
+
+fn a_task_job_files_a_ready_card_unless_its_last_is_open(board: Board) {
+    let mut world = World::new(board);
+    world.add_job("broken", "cron: 0 0 29 2 *\ntask: {title: Tidy}\nallowed_tools: [Bash]");
+    world.run(&["jobs"]).says(&["broken.yaml", "allowed_tools", "a task job has no use for it"]);
+    let add = ["jobs", "add", "deps", "--cron", "0 0 29 2 *", "--task", "Update: all", "--repo", "site"];
+    world.run(&[&add[..], &["--body", "Minor versions #only."]].concat()).exits(0);
+    let run = || world.run(&["jobs", "run", "deps"]).exits(0);
+
+    let mut in_session = world.command(env!("CARGO_BIN_EXE_agent-worker"));
+    Running::start(in_session.args(["jobs", "run", "deps"]).env("AGENT_WORKER_SESSION_ID", "1"))
+        .wait()
+        .exits(2);
+    run();
+    let card = only(world.cards());
+    assert_eq!(card.status(), "Ready");
+    assert_has(&world.run(&["once", "--dry-run"]).text(), &["Update: all", "Minor versions #only."]);
+
+    card.move_to("Review");
+    run().says(&["Skipped", "still open"]);
+    assert_eq!((world.cards().len(), world.job("deps")["last_result"].as_str()), (1, Some("skipped")));
+
+    card.move_to("Done");
+    run();
+    let mut statuses = Vec::from_iter(world.cards().iter().map(Card::status));
+    statuses.sort();
+    assert_eq!(statuses, ["Done", "Ready"]);
+}

@@ -157,3 +157,12 @@ fn bad_calls_fail_closed_and_answers_are_capped_and_hold_no_secret() {
     world.set_env("AGENT_WORKER_SESSION_ID", "s");
     assert_eq!(world.run(&["mcp"]).exits(2).says(&["from a session"]).stdout, "");
 }
+
+#[test]
+fn the_mcp_server_runs_no_job_that_releases_a_task() {
+    let mut world = World::new(Board::Folder);
+    world.add_job("deps", &format!("{NEVER}\ntask: {{title: Update, repos: [site]}}"));
+    let (_, [refusal]) = ask(&world, [("run_job", json!({"name": "deps"}))]);
+    assert_has(&refusal, &["ERROR", "only a person"]);
+    assert_eq!(world.cards().len(), 0);
+}

@@ -99,7 +99,7 @@ fn print(filed: &Filed, names_org: bool) {
 }
 
 /// The org and the repository of the checkout or workspace that holds the working directory.
-fn checkout_here(config: &Config) -> Option<(&Org, String)> {
+pub fn checkout_here(config: &Config) -> Option<(&Org, String)> {
     let here = paths::real(&std::env::current_dir().ok()?);
     config.orgs.iter().find_map(|org| {
         let checkouts = workspace::checkouts(org).into_iter();

@@ -12,8 +12,9 @@ use crate::config::{Config, Usage, table};
 use crate::daemon::{Code, log};
 use crate::ops::commands::{self, Finished};
 use crate::ops::report::wording;
+use crate::ops::steering::refuse_sessions;
 use crate::run::view;
-use crate::store::{Db, Store};
+use crate::store::{Db, Store, jobs};
 use crate::ui::terminal;
 use crate::work::job::attempts::Attempts;
 use crate::work::job::listing::{self, Listed};
@@ -75,6 +76,15 @@ struct Add {
     /// What Claude is to do
     #[arg(long, group = "work")]
     prompt: Option<String>,
+    /// File a Ready card with this title, in place of a prompt
+    #[arg(long, group = "work", value_name = "TITLE")]
+    task: Option<String>,
+    /// The card's text
+    #[arg(long, requires = "task", value_name = "TEXT")]
+    body: Option<String>,
+    /// The card's repository; may be repeated [default: the checkout that you are in]
+    #[arg(long, requires = "task")]
+    repo: Vec<String>,
     /// Give the prompt to this standing agent
     #[arg(long, value_name = "NAME", requires = "prompt")]
     agent: Option<String>,
@@ -106,8 +116,8 @@ pub async fn run(config: Config, options: Options) -> Result<Code> {
         Command::List => list(&config, options.json)?,
         Command::Next { name, from, count } => next(&config, &name, from.as_deref(), count, options.json)?,
         Command::Run { name, org } => return run_now(config, name, org, options.json).await,
-        Command::Add(keys) => add(&config, *keys)?,
-        Command::Remove { name } => remove(&config, &name)?,
+        Command::Add(keys) => add(&config, *keys, options.json)?,
+        Command::Remove { name } => remove(&config, &name, options.json)?,
     }
     Ok(Code::Fine)
 }
@@ -166,7 +176,7 @@ async fn run_now(config: Config, name: String, org: Option<String>, json: bool) 
         // The log would put cost lines on standard output.
         log::keep_off_terminal();
     }
-    let finished = commands::run_job(&config, name, org).await?;
+    let finished = commands::run_job(&config, name.clone(), org).await?;
     let Finished { reply, runs, .. } = &finished;
     if json {
         once::print_log(&finished, terminal::error_line);
@@ -176,13 +186,17 @@ async fn run_now(config: Config, name: String, org: Option<String>, json: bool) 
     }
     once::print_unless_logged(&finished);
     if runs.is_empty() && reply.skipped > 0 {
-        terminal::line("Skipped: its `only_if` found nothing to do.");
+        let name = job::load(&config).find(&name)?.name.clone();
+        let state = Store::open(&config.state_dir)?.read(|db| jobs::get(db, &name))?;
+        let reason =
+            state.results.into_values().max_by_key(|result| result.at).and_then(|result| result.reason);
+        outln!("Skipped: {}.", reason.as_deref().unwrap_or("its `only_if` found nothing to do"));
     }
     runs.iter().filter(|run| !run.summary.is_empty()).for_each(|run| terminal::line(&run.summary));
     Ok(reply.code)
 }
 
-fn add(config: &Config, add: Add) -> Result<()> {
+fn add(config: &Config, mut add: Add, json: bool) -> Result<()> {
     let now = Utc::now();
     let delay = |text: &String| {
         table::parse_duration(text)
@@ -190,14 +204,30 @@ fn add(config: &Config, add: Add) -> Result<()> {
     };
     let once_at =
         add.after.as_ref().map(delay).transpose()?.map(|delay| clock::rfc3339(clock::after(now, delay)));
-    let kind = if add.prompt.is_some() { "claude" } else { "command" };
+    let kind = match (&add.task, &add.agent, &add.prompt) {
+        (Some(_), ..) => "task",
+        (_, Some(_), _) => "agent",
+        (_, _, Some(_)) => "claude",
+        _ => "command",
+    };
+    if add.task.is_some() {
+        refuse_sessions("jobs add --task")?;
+        if let Some((org, repo)) = super::add::checkout_here(config).filter(|_| add.repo.is_empty()) {
+            add.org.get_or_insert(org.name.clone());
+            add.repo.push(repo);
+        }
+    }
+    let task = add
+        .task
+        .map(|title| json!({"title": title, "body": add.body.unwrap_or_default(), "repos": add.repo}));
     let keys = [
         ("at", json!(add.at)),
         ("every_minutes", json!(add.every_minutes)),
         ("cron", json!(add.cron)),
         ("once_at", json!(once_at.or(add.once_at))),
         ("timezone", json!(add.timezone)),
-        ("kind", json!(add.agent.as_ref().map_or(kind, |_| "agent"))),
+        ("kind", json!(kind)),
+        ("task", json!(task)),
         ("agent", json!(add.agent)),
         ("prompt", json!(add.prompt)),
         ("argv", json!(add.argv)),
@@ -209,6 +239,9 @@ fn add(config: &Config, add: Add) -> Result<()> {
         ("needs", json!(add.needs)),
     ];
     let job = job::add(config, &add.name, &keys)?;
+    if json {
+        return terminal::json(&json!({"name": job.name, "file": job.file}));
+    }
     let when = match job.schedule.due_state(None, None, now).next.filter(|next| *next > now) {
         Some(next) => format!("first runs at {}", wording::time(next, job.schedule.zone)),
         None => "is due now".into(),
@@ -217,7 +250,7 @@ fn add(config: &Config, add: Add) -> Result<()> {
     Ok(())
 }
 
-fn remove(config: &Config, name: &str) -> Result<()> {
+fn remove(config: &Config, name: &str, json: bool) -> Result<()> {
     let set = job::load(config);
     let file = match set.find(name) {
         Ok(job) => job.file.clone(),
@@ -228,6 +261,9 @@ fn remove(config: &Config, name: &str) -> Result<()> {
         bail!(Usage(format!("the job `{}` needs it; edit {} first", other.name, other.file.display())));
     }
     let kept = files::remove(config, &file)?;
+    if json {
+        return terminal::json(&json!({"file": file, "copy": kept}));
+    }
     outln!("Removed {}. A copy is in {}.", file.display(), kept.display());
     Ok(())
 }

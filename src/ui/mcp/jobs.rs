@@ -53,6 +53,9 @@ pub fn describe(config: &Config, name: &str) -> Result<Value> {
         view["max_cost_usd"] = json!(settings.max_cost_usd);
         view["mcp_servers"] = settings.mcp_servers.iter().map(|server| server.name.as_str()).collect();
     }
+    if let Action::Task(task) = &job.action {
+        view["task"] = json!({"title": task.title, "body": task.body, "repos": task.repos});
+    }
     Ok(view)
 }
 
@@ -62,6 +65,12 @@ pub fn describe(config: &Config, name: &str) -> Result<Value> {
 pub async fn run(config: &Config, name: &str, org: &str) -> Result<String> {
     let set = job::load(config);
     let job = find(&set, name)?;
+    if job.files_a_task() {
+        bail!(
+            "`{}` releases a task, which only a person may do; they can run `agent-worker jobs run`",
+            job.name
+        );
+    }
     let mut command = tokio::process::Command::new(crate::base::process::own_binary());
     command.arg("--config").arg(&config.file).args(["jobs", "run"]);
     command.args((!org.is_empty()).then(|| format!("--org={org}"))).args(["--", job.name.as_str()]);

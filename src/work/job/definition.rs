@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::recurring;
 use super::schedule::{self, Rule, Schedule};
 use crate::base::clock::{self, Tz};
 use crate::base::text::words;
@@ -10,25 +11,12 @@ use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
 use crate::config::{Config, Problem, paths, values, yaml};
 use crate::work::agent::roster;
+use crate::work::filing::NewTask;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const SCHEDULE_KEYS: &str = "at, every_minutes, cron, once_at";
-/// An agent's own file decides the rest.
-const AGENT_JOB_KEYS: [&str; 13] = [
-    "name",
-    "kind",
-    "agent",
-    "prompt",
-    "org",
-    "needs",
-    "at",
-    "every_minutes",
-    "cron",
-    "once_at",
-    "timezone",
-    "grace",
-    "shared",
-];
+const COMMON_KEYS: [&str; 11] =
+    ["name", "kind", "org", "needs", "at", "every_minutes", "cron", "once_at", "timezone", "grace", "shared"];
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -60,6 +48,8 @@ pub enum Action {
         name: String,
         prompt: String,
     },
+    /// Files this card as Ready.
+    Task(NewTask),
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +57,7 @@ enum Kind {
     Claude,
     Command,
     Agent,
+    Task,
 }
 
 impl Job {
@@ -80,9 +71,14 @@ impl Job {
         let grace = table.delay("grace")?;
         let kind = table.choice(
             "kind",
-            &[("claude", Kind::Claude), ("command", Kind::Command), ("agent", Kind::Agent)],
+            &[
+                ("claude", Kind::Claude),
+                ("command", Kind::Command),
+                ("agent", Kind::Agent),
+                ("task", Kind::Task),
+            ],
         )?;
-        let agent = table.text("agent")?;
+        let (agent, task) = (table.text("agent")?, recurring::read(&mut table)?);
         let (prompt, argv) = (table.verbatim("prompt")?, table.argv("argv")?);
         let settings = SessionSettings::read(&mut table, DEFAULT_TIMEOUT)?;
         let cwd = table.text("cwd")?.map_or(config.root.clone(), |cwd| config.root.join(paths::expand(&cwd)));
@@ -107,6 +103,15 @@ impl Job {
         };
         let is_sandboxed = settings.sandbox.is_some();
         let action = match (kind, prompt, argv) {
+            (Some(Kind::Task), ..) => task_action(&table, task)?,
+            (None, ..) if task.is_some() => task_action(&table, task)?,
+            (Some(_), ..) if task.is_some() => {
+                return Err(table.problem(
+                    "task",
+                    "it belongs to `kind: task`",
+                    "remove it, or remove `kind`",
+                ));
+            }
             (Some(Kind::Command), ..) if agent.is_some() => return Err(unused("agent", "command")),
             (Some(Kind::Claude), ..) if agent.is_some() => return Err(unused("agent", "claude")),
             (Some(Kind::Agent), prompt, _) => agent_action(&mut table, config, agent, prompt, &mut orgs)?,
@@ -169,6 +174,7 @@ impl Job {
             Action::Command { .. } => "command",
             Action::Claude { .. } => "claude",
             Action::Agent { .. } => "agent",
+            Action::Task(_) => "task",
         }
     }
 
@@ -178,7 +184,12 @@ impl Job {
     }
 
     pub fn takes_slot(&self) -> bool {
-        !matches!(self.action, Action::Command { .. })
+        matches!(self.action, Action::Claude { .. } | Action::Agent { .. })
+    }
+
+    /// Only a person may start such a job out of turn, since that releases a task.
+    pub fn files_a_task(&self) -> bool {
+        matches!(self.action, Action::Task(_))
     }
 
     pub fn is_one_shot(&self) -> bool {
@@ -190,6 +201,21 @@ impl Job {
     }
 }
 
+fn refuse_other_keys(table: &Table, kind: &str, own: &[&str], fix: &str) -> Read<()> {
+    let is_known = |key: &str| COMMON_KEYS.iter().chain(own).any(|known| words::same(known, key));
+    match table.entries().iter().find(|(key, _)| !is_known(key)) {
+        Some((key, _)) => Err(table.problem(key, format!("{} job has no use for it", words::a(kind)), fix)),
+        None => Ok(()),
+    }
+}
+
+fn task_action(table: &Table, task: Option<NewTask>) -> Read<Action> {
+    let fix = "remove it; the card runs with the settings under `tasks`";
+    refuse_other_keys(table, "task", &["task", "only_if", "cwd", "timeout"], fix)?;
+    task.map(Action::Task)
+        .ok_or_else(|| table.missing("task", "{title: Update the dependencies, repos: [site]}"))
+}
+
 /// Also makes the agent's org the job's.
 fn agent_action(
     table: &mut Table,
@@ -198,14 +224,8 @@ fn agent_action(
     prompt: Option<&str>,
     orgs: &mut Vec<String>,
 ) -> Read<Action> {
-    let is_known = |key: &str| AGENT_JOB_KEYS.iter().any(|known| words::same(known, key));
-    if let Some((key, _)) = table.entries().iter().find(|(key, _)| !is_known(key)) {
-        return Err(table.problem(
-            key,
-            "an agent job has no use for it",
-            "remove it; a turn's settings are in the agent's file",
-        ));
-    }
+    let fix = "remove it; a turn's settings are in the agent's file";
+    refuse_other_keys(table, "agent", &["agent", "prompt"], fix)?;
     let name = name.ok_or_else(|| table.missing("agent", "triage"))?;
     let prompt = prompt.ok_or_else(|| table.missing("prompt", "Go through the night's results."))?;
     let agent = roster::read_named(config, &name)

@@ -7,6 +7,7 @@ mod definition;
 pub mod files;
 pub mod listing;
 pub mod perform;
+mod recurring;
 pub mod reminders;
 pub mod results;
 pub mod schedule;

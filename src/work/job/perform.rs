@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Action, Job, results};
+use super::{Action, Job, recurring, results};
 use crate::base::clock::awake::Instant;
 use crate::base::process::{self, Exit, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
@@ -61,6 +61,16 @@ impl Work for JobWork<'_> {
             let output = handle.output(&Spawn::new(argv, &job.cwd, &vars), limit, KEPT_OUTPUT).await;
             output.map_err(|error| handle.check_stopped().err().unwrap_or(Ending::Failed(error.to_string())))
         };
+        let skip = |reason: Option<String>| {
+            results::record_without_run(context, job, run.started_at, JobStatus::Skipped, reason)
+                .map(|()| None)
+        };
+        if job.files_a_task()
+            && let Some(card) = recurring::open_card(context, job).await?
+        {
+            tracing::info!("{}: job \"{}\" is skipped: {card} is still open", run.org, job.name);
+            return Ok(skip(Some(format!("its last card, {card}, is still open")))?);
+        }
         if let Some(argv) = job.only_if.as_ref().filter(|_| self.answered.is_none()) {
             let output = command(argv, job.timeout.min(LONGEST_ONLY_IF)).await?;
             handle.check_stopped()?;
@@ -68,8 +78,7 @@ impl Work for JobWork<'_> {
                 Exit::Code(0) => {}
                 Exit::Code(1) => {
                     tracing::info!("{}: job \"{}\" is skipped by its `only_if`", run.org, job.name);
-                    results::record_without_run(context, job, run.started_at, JobStatus::Skipped, None)?;
-                    return Ok(None);
+                    return Ok(skip(None)?);
                 }
                 _ => return Err(Ending::Failed(format!("Its `only_if` {}", output.failure()))),
             }
@@ -91,6 +100,12 @@ impl Work for JobWork<'_> {
                 let failure =
                     || Ending::Failed(secrets::mask(&format!("`{}` {}", argv[0], output.failure())));
                 Ok(Some(if output.succeeded() { Ending::Finished } else { failure() }))
+            }
+            Action::Task(task) => {
+                let filed = recurring::file(context, job, task).await;
+                run.summary =
+                    filed.map_err(|error| Ending::Failed(format!("No card was filed: {error:#}")))?;
+                Ok(Some(Ending::Finished))
             }
             Action::Agent { .. } => Err(Ending::fault(Fault::Worker, "an agent job runs as a turn")),
             Action::Claude { prompt, settings } => {

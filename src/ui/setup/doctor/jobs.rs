@@ -4,6 +4,7 @@ use super::commands;
 use crate::base::text::words;
 use crate::config::finding::Finding;
 use crate::config::{Config, Org};
+use crate::services::workspace;
 use crate::store::Store;
 use crate::work::job::attempts::Attempts;
 use crate::work::job::{self, Action, Job};
@@ -34,6 +35,14 @@ fn faults(check: &str, job: &Job, config: &Config, org: &Org) -> Vec<Finding> {
     let mut faults = match &job.action {
         Action::Command { argv } => commands::program(check, "argv", argv, &job.cwd, &vars),
         Action::Agent { .. } => Vec::new(),
+        Action::Task(task) => {
+            let fix = format!(
+                "add it with `agent-worker repo add`, or correct `task.repos` in {}",
+                job.file.display()
+            );
+            let unknown = workspace::resolve(org, &task.repos).err().filter(|_| !task.repos.is_empty());
+            unknown.map(|why| Finding::fail(check, why, fix)).into_iter().collect()
+        }
         Action::Claude { settings, .. } => commands::session(check, settings, &job.cwd, config, org),
     };
     faults.extend(
