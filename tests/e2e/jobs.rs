@@ -287,7 +287,10 @@ fn a_task_job_files_a_ready_card_unless_its_last_is_open(board: Board) {
     run();
     let card = only(world.cards());
     assert_eq!(card.status(), "Ready");
-    assert_has(&world.run(&["once", "--dry-run"]).text(), &["Update: all", "Minor versions #only."]);
+    assert_has(
+        &world.run(&["once", "--dry-run", "--show-prompt"]).text(),
+        &["Update: all", "Minor versions #only."],
+    );
 
     card.move_to("Review");
     run().says(&["Skipped", "still open"]);

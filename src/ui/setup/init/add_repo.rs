@@ -107,7 +107,7 @@ async fn check_out(setup: &Setup, typed: &str) -> Result<Workplace> {
 
 /// The same for a repository's SSH and HTTPS addresses.
 fn owner_and_name(url: &str) -> Vec<String> {
-    let path = url.trim_end_matches('/').trim_end_matches(".git");
+    let path = url.trim().trim_end_matches('/').trim_end_matches(".git");
     path.rsplit(['/', ':']).take(2).map(str::to_lowercase).collect()
 }
 
