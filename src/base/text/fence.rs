@@ -31,6 +31,13 @@ pub fn masked(text: &str) -> String {
     if printable.len() == masked.len() { printable } else { super::secrets::mask(&printable) }
 }
 
+/// A program's output without its colours and cursor codes, masked. A code never reaches past its line.
+pub fn plain_output(text: &str) -> String {
+    let text = super::secrets::mask(text).replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']).map(|line| anstream::adapter::strip_str(line).to_string());
+    masked(&lines.collect::<Vec<_>>().join("\n"))
+}
+
 /// Escapes the tags that could close or forge a block of the prompt.
 pub fn inert(text: &str) -> String {
     let text = printable(text);

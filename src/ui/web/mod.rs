@@ -4,6 +4,7 @@ mod actions;
 mod charts;
 mod guard;
 mod layout;
+mod markdown;
 mod metrics;
 mod pages;
 mod parts;

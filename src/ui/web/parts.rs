@@ -53,31 +53,13 @@ pub fn cancel_button(run_id: &str) -> Markup {
     }
 }
 
-/// Markdown's code and bold, and nothing that loads or links.
 pub fn prose(raw: &str) -> Markup {
-    let inline = |words: &str| {
-        alternate(
-            words,
-            "`",
-            |code| html! { code { (code) } },
-            |rest| alternate(rest, "**", |bold| html! { strong { (bold) } }, |plain| html! { (plain) }),
-        )
-    };
-    let block = |code: &str| html! { pre { (code.split_once('\n').map_or(code, |(_language, code)| code)) } };
-    html! { div.prose { (alternate(&format!("\n{}", text(raw)), "\n```", block, |words| inline(words.trim_matches('\n')))) } }
+    html! { div.prose { (super::markdown::html(&fence::plain_output(raw))) } }
 }
 
-/// Text between a pair of marks goes to `inside`. With an odd number of marks, all text is outside.
-fn alternate(
-    text: &str,
-    mark: &str,
-    inside: impl Fn(&str) -> Markup,
-    outside: impl Fn(&str) -> Markup,
-) -> Markup {
-    if text.matches(mark).count() % 2 == 1 {
-        return outside(text);
-    }
-    html! { @for (index, part) in text.split(mark).enumerate() { @if index % 2 == 1 { (inside(part)) } @else { (outside(part)) } } }
+/// What a program printed.
+pub fn output(raw: &str) -> Markup {
+    html! { pre { (fence::plain_output(raw)) } }
 }
 
 #[cfg(test)]
@@ -86,10 +68,8 @@ mod tests {
 
     #[test]
     fn markup_in_outside_text_stays_text() {
-        assert_eq!(
-            prose("**<b>** `<i>`\n```sh\n<script>\n```\n\u{1b}end").into_string(),
-            "<div class=\"prose\"><strong>&lt;b&gt;</strong> <code>&lt;i&gt;</code><pre>&lt;script&gt;</pre>end</div>"
-        );
+        let shown = output("\u{1b}[1;31m<b>\u{1b}[0m\r\n\u{1b}]unended\nend").into_string();
+        assert_eq!(shown, "<pre>&lt;b&gt;\n\nend</pre>");
         assert!(!outside_link("javascript:alert(1)", "Card").into_string().contains("href"));
     }
 }
