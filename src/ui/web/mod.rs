@@ -1,6 +1,7 @@
 //! The dashboard: pages, their JSON, actions and metrics, served from inside the daemon.
 
 mod actions;
+mod cache;
 mod charts;
 mod guard;
 mod layout;

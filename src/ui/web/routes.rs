@@ -1,5 +1,6 @@
 //! The dashboard's routes. A page at `/x` has its JSON at `/api/x`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Path, Query};
@@ -10,7 +11,7 @@ use axum::{Extension, Router, middleware};
 use tokio::sync::watch;
 
 use super::layout::{self, Page, error_response, json_response};
-use super::pages::{jobs, overview, requests, run, runs};
+use super::pages::{jobs, overview, requests, review, run, runs};
 use super::site::{Failure, PageParams, Site};
 use super::{actions, guard, metrics};
 use crate::base::clock::{Clock, Time};
@@ -20,6 +21,7 @@ const BODY_LIMIT: usize = 256 << 10;
 pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
     let pages = [
         ("/", "/api/overview", get(show::<overview::OverviewPage>)),
+        ("/review", "/api/review", get(show::<review::ReviewPage>)),
         ("/runs", "/api/runs", get(show::<runs::Runs>)),
         ("/runs/{id}", "/api/runs/{id}", get(show::<run::RunPage>)),
         ("/jobs", "/api/jobs", get(show::<jobs::Jobs>)),
@@ -45,6 +47,7 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
             "/dashboard.js",
             asset("text/javascript; charset=utf-8", include_str!("../../../assets/dashboard.js")),
         )
+        .route("/review.css", asset("text/css; charset=utf-8", include_str!("../../../assets/review.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../../../assets/icon.svg")))
         .fallback(async |uri: Uri| {
             error_response(Failure(StatusCode::NOT_FOUND, "There is no such page.".into()), is_api(&uri))
@@ -60,11 +63,10 @@ fn is_api(uri: &Uri) -> bool {
 async fn show<P: Page>(
     Extension(site): Extension<Arc<Site>>,
     uri: Uri,
-    id: Option<Path<String>>,
-    Query(params): Query<PageParams>,
+    Path(path): Path<HashMap<String, String>>,
+    Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let (as_json, params) =
-        (is_api(&uri), PageParams { id: id.map(|id| id.0).unwrap_or_default(), ..params });
+    let (as_json, params) = (is_api(&uri), PageParams::new(path, query));
     let shown = site.in_background(move |site| {
         let now: Time = Clock::System.now();
         let page = P::load(site, &params, now)?;

@@ -50,12 +50,15 @@ impl Frontend for Dashboard {
         let Some(wanted) = wanted else { return Ok(()) };
         let token = token::ensure(&config.state_dir)?;
         secrets::register(&token);
-        let site = |reader: Store| {
+        let site = |reader: Store, reviewing| {
             let (jobs, writer) = (settings.jobs.clone(), settings.shared.store.clone());
-            Arc::new(Site { config: config.clone(), jobs, reader, writer, token })
+            let contexts = settings.contexts.clone();
+            Arc::new(Site { config: config.clone(), jobs, reader, writer, token, contexts, reviewing })
         };
         if let Some(server) = &self.0 {
-            server.site.send_modify(|current| *current = site(current.reader.clone()));
+            server
+                .site
+                .send_modify(|current| *current = site(current.reader.clone(), current.reviewing.clone()));
             return Ok(());
         }
         let address = wanted.address;
@@ -63,7 +66,7 @@ impl Frontend for Dashboard {
             let fix = "free that port or choose another; the worker goes on without the dashboard";
             Problem::new(&config.file, "dashboard", format!("cannot listen on {address}: {error}"), fix)
         })?;
-        let (site, current) = watch::channel(site(Store::open(&config.state_dir)?));
+        let (site, current) = watch::channel(site(Store::open(&config.state_dir)?, Arc::default()));
         let port = Arc::new(Mutex::new(Some(listener)));
         let task = tokio::spawn(serve(port.clone(), routes::router(current)));
         tracing::info!("the dashboard is at {}; `agent-worker status` prints the link", wanted.url());

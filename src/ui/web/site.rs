@@ -1,14 +1,18 @@
 //! The state that HTTP handlers share, and their error type.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use serde::Deserialize;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Semaphore;
 
+use super::cache::Cache;
 use crate::base::clock::Time;
 use crate::config::{Config, Usage};
 use crate::model::Run;
+use crate::ops::report::review::ToReview;
+use crate::run::Context;
 use crate::store::{Store, runs};
 use crate::work::job::JobSet;
 
@@ -19,6 +23,15 @@ pub struct Site {
     pub reader: Store,
     pub writer: Store,
     pub token: String,
+    /// One for each org.
+    pub contexts: Vec<Context>,
+    pub reviewing: Arc<Reviewing>,
+}
+
+/// What the review pages keep between requests. It outlives a change of the settings.
+#[derive(Default)]
+pub struct Reviewing {
+    pub list: Cache<ToReview>,
 }
 
 pub struct Failure(pub StatusCode, pub String);
@@ -52,6 +65,11 @@ impl Site {
         run.ok_or_else(|| Failure(StatusCode::NOT_FOUND, "There is no such run.".into()))
     }
 
+    pub fn context(&self, org: &str) -> Result<&Context, Failure> {
+        let found = self.contexts.iter().find(|context| context.org().name == org);
+        found.ok_or_else(|| Failure(StatusCode::NOT_FOUND, "There is no such org.".into()))
+    }
+
     pub fn local(&self, time: Time, format: &str) -> String {
         time.with_timezone(&self.config.timezone).format(format).to_string()
     }
@@ -63,9 +81,29 @@ impl Site {
 }
 
 /// The parameters in a page's URL.
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub struct PageParams {
-    #[serde(skip)]
     pub id: String,
+    /// From the path of a task's page.
+    pub org: String,
     pub before: Option<String>,
+    pub query: HashMap<String, String>,
+}
+
+impl PageParams {
+    pub fn new(mut path: HashMap<String, String>, query: HashMap<String, String>) -> PageParams {
+        let mut part = |name| path.remove(name).unwrap_or_default();
+        PageParams { id: part("id"), org: part("org"), before: query.get("before").cloned(), query }
+    }
+
+    /// A value of the query. An empty one counts as absent.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.query.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+}
+
+/// The address of a task's page.
+pub fn task_path(org: &str, id: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    format!("/tasks/{}/{}", utf8_percent_encode(org, ESCAPED), utf8_percent_encode(id, ESCAPED))
 }

@@ -20,7 +20,7 @@ pub struct ToReview {
     pub problems: Vec<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Waiting {
     pub org: String,
     pub task_id: String,
@@ -57,7 +57,7 @@ pub struct Waiting {
     pub run: Option<Run>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Pull {
     pub repo: String,
     pub number: u64,

@@ -44,18 +44,23 @@ impl Selection {
 
     /// `total` also counts the cards past the limit.
     pub async fn cards(&self, settings: &Settings) -> Result<ToReview> {
-        let found = board::confirmed(settings.chosen(self.org.as_deref())?, BOARD_TIMEOUT).await?;
-        let ToReview { mut cards, problems, .. } = found;
-        let examined = stream::iter(&mut cards).for_each_concurrent(EXAMINED_AT_ONCE, |card| async move {
-            if let Ok(context) = settings.context(&card.org) {
-                examine(context, card).await;
-            }
-        });
-        examined.await;
-        let mut list = ToReview::new(cards, problems);
+        let mut list = examined(&settings.chosen(self.org.as_deref())?).await?;
         list.cards.truncate(self.limit.unwrap_or(usize::MAX));
         Ok(list)
     }
+}
+
+/// The waiting cards of these orgs, after all three steps.
+pub async fn examined(contexts: &[&Context]) -> Result<ToReview> {
+    let ToReview { mut cards, problems, .. } =
+        board::confirmed(contexts.iter().copied(), BOARD_TIMEOUT).await?;
+    let all = stream::iter(&mut cards).for_each_concurrent(EXAMINED_AT_ONCE, |card| async move {
+        if let Some(context) = contexts.iter().find(|context| context.org().name == card.org) {
+            examine(context, card).await;
+        }
+    });
+    all.await;
+    Ok(ToReview::new(cards, problems))
 }
 
 /// Fills in the changes as they are now, and how they stand to the base. A failure goes into `problem`.

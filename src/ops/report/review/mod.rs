@@ -9,5 +9,5 @@ mod known;
 
 pub use board::{again, confirmed};
 pub use card::{ToReview, Waiting};
-pub use details::{Selection, examine, shown};
+pub use details::{Selection, examine, examined, shown};
 pub use known::known;

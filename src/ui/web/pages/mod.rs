@@ -4,5 +4,6 @@ pub mod jobs;
 pub mod overview;
 mod panels;
 pub mod requests;
+pub mod review;
 pub mod run;
 pub mod runs;

@@ -1,0 +1,73 @@
+//! Keeps answers that cost a request to a board or a call of git. Only a page that is looked at renews one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use tokio::runtime::Handle;
+
+/// Beyond it, the answer that was asked for longest ago is dropped.
+const MOST_ENTRIES: usize = 8;
+
+pub struct Cache<T>(Mutex<HashMap<String, (Instant, Arc<Slot<T>>)>>);
+
+struct Slot<T> {
+    entry: Mutex<Entry<T>>,
+    loaded: Condvar,
+}
+
+struct Entry<T> {
+    value: Option<(Instant, Arc<T>)>,
+    is_loading: bool,
+}
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Cache(Mutex::default())
+    }
+}
+
+impl<T: Send + Sync + 'static> Cache<T> {
+    /// An answer older than `lifetime` is loaded again, on a thread of its own. This blocks for at most `wait`
+    /// from the start of that load, and then gives the old answer, if there is one.
+    pub fn get<F: Future<Output = T>>(
+        &self,
+        key: &str,
+        lifetime: Duration,
+        wait: Duration,
+        load: impl FnOnce() -> F + Send + 'static,
+    ) -> Option<Arc<T>> {
+        let slot = self.slot(key);
+        let mut entry = slot.entry.lock();
+        if !entry.is_loading && entry.value.as_ref().is_none_or(|(at, _)| at.elapsed() >= lifetime) {
+            entry.is_loading = true;
+            let own = slot.clone();
+            tokio::task::spawn_blocking(move || {
+                let value = Arc::new(Handle::current().block_on(load()));
+                *own.entry.lock() = Entry { value: Some((Instant::now(), value)), is_loading: false };
+                own.loaded.notify_all();
+            });
+            slot.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
+        }
+        entry.value.as_ref().map(|(_, value)| value.clone())
+    }
+
+    /// Also discards the loads that are under way.
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+
+    fn slot(&self, key: &str) -> Arc<Slot<T>> {
+        let mut slots = self.0.lock();
+        let empty =
+            || Slot { entry: Mutex::new(Entry { value: None, is_loading: false }), loaded: Condvar::new() };
+        let slot = slots.remove(key).map_or_else(|| Arc::new(empty()), |(_, slot)| slot);
+        if slots.len() >= MOST_ENTRIES {
+            let oldest = slots.values().map(|(asked, _)| *asked).min();
+            slots.retain(|_, (asked, _)| Some(*asked) != oldest);
+        }
+        slots.insert(key.into(), (Instant::now(), slot.clone()));
+        slot
+    }
+}
