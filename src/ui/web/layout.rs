@@ -9,15 +9,24 @@ use super::parts::text;
 use super::site::{Failure, PageParams, Site};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
+use crate::ops::report::review;
 use crate::run::admission::pause;
 use crate::store::requests;
 
-const TABS: [(&str, &str); 4] =
-    [("/", "Overview"), ("/runs", "Runs"), ("/jobs", "Jobs"), ("/requests", "Requests")];
+const TABS: [(&str, &str); 6] = [
+    ("/", "Overview"),
+    ("/review", "Review"),
+    ("/requests", "Requests"),
+    ("/runs", "Runs"),
+    ("/jobs", "Jobs"),
+    ("/add", "Add"),
+];
 
 pub trait Page: Sized {
     /// The address of the tab that it belongs to.
     const TAB: &str;
+    /// The addresses of the stylesheets (`.css`) and scripts that only this page needs.
+    const ASSETS: &[&str] = &[];
 
     fn load(site: &Site, params: &PageParams, now: Time) -> Result<Self, Failure>;
     fn json(&self) -> Value;
@@ -36,11 +45,12 @@ pub trait Page: Sized {
 
 pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<String>> {
     let open = site.reader.read(requests::open)?.len();
+    let to_review = site.reader.read(|db| review::known(&site.config, db))?.total;
     let mut pauses = site.reader.read(pause::all)?;
     pauses.retain(|pause| pause.holds_at(now));
     let count = if open > 0 { format!("({open}) ") } else { String::new() };
     let body = html! {
-        (header(P::TAB, open, html! {
+        (header(P::TAB, &[("/review", to_review), ("/requests", open)], html! {
             @if pauses.is_empty() {
                 form #pause method="post" action="/api/pause" { button title="Start no new Claude work" { "Pause" } }
             } @else {
@@ -48,7 +58,6 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
             }
         }))
         main #main data-live[page.is_live()] {
-            p #offline .banner.failed role="alert" hidden {}
             @for pause in &pauses {
                 p.banner.paused {
                     strong {
@@ -60,20 +69,24 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
             }
             (page.html(site, now))
         }
+        div #notices data-static {
+            p #offline .banner.failed role="alert" hidden {}
+            p #changed .banner.paused role="alert" hidden { "This has changed since you opened it. " button type="button" { "Reload" } }
+        }
         footer #footer { "Times are in " (site.config.timezone) ". Dollars are list price, not a bill." }
     };
-    Ok(document(&format!("{count}{}", page.title()), body))
+    Ok(document(&format!("{count}{}", page.title()), P::ASSETS, body))
 }
 
 pub fn failure(message: &str) -> Html<String> {
     let body = html! {
-        (header("", 0, html! {}))
+        (header("", &[], html! {}))
         main #main { h1 { "That did not work" } p.banner.failed { (text(message)) } a href="/" { "Back to the overview" } }
     };
-    document("That did not work", body)
+    document("That did not work", &[], body)
 }
 
-fn header(current: &str, open: usize, button: Markup) -> Markup {
+fn header(current: &str, counts: &[(&str, usize)], button: Markup) -> Markup {
     html! {
         a.skip href="#main" { "Skip to the content" }
         header #top {
@@ -81,7 +94,8 @@ fn header(current: &str, open: usize, button: Markup) -> Markup {
             nav aria-label="Pages" {
                 @for (address, name) in TABS {
                     a href=(address) aria-current=[(address == current).then_some("page")] {
-                        (name) @if address == "/requests" && open > 0 { " " span.count { (open) } }
+                        (name)
+                        @for (_, count) in counts.iter().filter(|(tab, count)| *tab == address && *count > 0) { " " span.count { (count) } }
                     }
                 }
             }
@@ -90,7 +104,7 @@ fn header(current: &str, open: usize, button: Markup) -> Markup {
     }
 }
 
-fn document(title: &str, body: Markup) -> Html<String> {
+fn document(title: &str, assets: &[&str], body: Markup) -> Html<String> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -101,6 +115,10 @@ fn document(title: &str, body: Markup) -> Html<String> {
                 link rel="icon" href="/icon.svg";
                 link rel="stylesheet" href="/dashboard.css";
                 script type="module" src="/dashboard.js" {}
+                @for address in assets {
+                    @if address.ends_with(".css") { link rel="stylesheet" href=(address); }
+                    @else { script type="module" src=(address) {} }
+                }
             }
             body { (body) }
         }
