@@ -114,6 +114,7 @@ fn document(title: &str, assets: &[&str], body: Markup) -> Html<String> {
                 title { (text(title)) " · agent-worker" }
                 link rel="icon" href="/icon.svg";
                 link rel="stylesheet" href="/dashboard.css";
+                link rel="stylesheet" href="/review.css";
                 script type="module" src="/dashboard.js" {}
                 @for address in assets {
                     @if address.ends_with(".css") { link rel="stylesheet" href=(address); }
