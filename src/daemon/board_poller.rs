@@ -243,5 +243,6 @@ async fn keep_backlog(
     found.waits.iter().for_each(|(card, wait)| backlog.add(card, Some(Err(wait))));
     pick.iter().for_each(|pick| backlog.add(&pick.card, Some(Ok(()))));
     backlog.survey(context, rest, if context.tracker()?.is_local() { EXAMINED_AHEAD } else { 0 }).await;
+    backlog.sort();
     backlog::keep(context.store(), org, backlog, context.now())
 }

@@ -18,6 +18,7 @@ pub mod requests;
 pub mod review;
 pub mod rows;
 pub mod runs;
+pub mod search;
 pub mod sessions;
 pub mod space;
 pub mod tally;

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 
-use super::filter::Filter;
 use super::{Db, rows};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
@@ -63,22 +62,6 @@ pub fn with_unfinished_after(db: &Db, org: &str) -> Result<Vec<Run>> {
 
 pub fn newest(db: &Db, limit: Option<u32>) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs ORDER BY seq DESC LIMIT ?", [limit.map_or(-1, i64::from)])
-}
-
-/// Newest first. No `outcomes` means any; a run without one is `live`.
-pub fn matching(
-    db: &Db,
-    within: &Filter,
-    kind: Option<Kind>,
-    outcomes: &[&str],
-    limit: Option<u32>,
-) -> Result<Vec<Run>> {
-    let sql = "SELECT doc FROM runs NOT INDEXED WHERE started_at >= ?1 AND started_at < ?2
-               AND (?3 IS NULL OR org = ?3) AND (?4 IS NULL OR kind = ?4)
-               AND (?5 = '[]' OR coalesce(outcome, 'live') IN (SELECT value FROM json_each(?5)))
-               ORDER BY seq DESC LIMIT ?6";
-    let ((since, until), limit) = (within.milliseconds(), limit.map_or(-1, i64::from));
-    rows::all(db, sql, (since, until, &within.org, kind.map(Kind::name), rows::doc(&outcomes)?, limit))
 }
 
 pub fn latest(db: &Db, key: &RunKey) -> Result<Option<Run>> {
@@ -156,12 +139,6 @@ pub fn find(db: &Db, typed: &str) -> Result<Run> {
         }
         (None, _) => bail!("there is no run `{typed}`; `agent-worker runs` lists them"),
     }
-}
-
-/// The runs before the one with this id, newest first.
-pub fn before(db: &Db, id: Option<&str>, limit: u32) -> Result<Vec<Run>> {
-    let sql = "SELECT doc FROM runs WHERE seq < coalesce((SELECT seq FROM runs WHERE id = ?), ?) ORDER BY seq DESC LIMIT ?";
-    rows::all(db, sql, (id, i64::MAX, limit))
 }
 
 /// Newest first.

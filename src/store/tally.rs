@@ -62,6 +62,13 @@ pub fn counts(db: &Db, since: Time) -> Result<BTreeMap<String, u32>> {
     Ok(counts.collect::<Result<_, _>>()?)
 }
 
+/// How many tasks have a run that started since then and is done. A task with several rounds counts once.
+pub fn tasks_done(db: &Db, since: Time) -> Result<u32> {
+    let sql = "SELECT count(*) FROM (SELECT DISTINCT org, subject FROM runs INDEXED BY runs_by_time
+               WHERE started_at >= ? AND kind = 'task' AND outcome = 'done')";
+    Ok(db.prepare_cached(sql)?.query_row([since.timestamp_millis()], |row| row.get(0))?)
+}
+
 pub enum ResultGroup {
     Review,
     Failed,

@@ -20,6 +20,9 @@ const GRACE: Duration = Duration::from_secs(5);
 /// A descendant can hold the pipes open long after the command has ended.
 const DRAIN: Duration = Duration::from_millis(250);
 
+/// Gets each piece of standard output with 0, and of standard error with 1.
+type Watch<'a> = &'a (dyn Fn(usize, &[u8]) + Sync);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Code(i32),
@@ -75,22 +78,34 @@ impl Spawn {
 
     /// When `stop` resolves, the command is ended as at its time limit, and its output so far is returned.
     pub async fn output_until(&self, stop: impl Future, limit: Duration, keep: usize) -> io::Result<Output> {
-        self.capture(None, Stdio::piped(), stop, limit, keep).await
+        self.output_watched(&|_, _| {}, stop, limit, keep).await
+    }
+
+    /// As `output_until`, and `watch` sees the output as it arrives.
+    pub(super) async fn output_watched(
+        &self,
+        watch: Watch<'_>,
+        stop: impl Future,
+        limit: Duration,
+        keep: usize,
+    ) -> io::Result<Output> {
+        self.capture(None, Stdio::piped(), watch, stop, limit, keep).await
     }
 
     pub async fn output_with_input(&self, input: &[u8], limit: Duration, keep: usize) -> io::Result<Output> {
-        self.capture(Some(input), Stdio::piped(), pending::<()>(), limit, keep).await
+        self.capture(Some(input), Stdio::piped(), &|_, _| {}, pending::<()>(), limit, keep).await
     }
 
     /// Standard output goes to `file`, whole and byte for byte.
     pub async fn output_into(&self, file: File, limit: Duration, keep: usize) -> io::Result<Output> {
-        self.capture(None, file.into(), pending::<()>(), limit, keep).await
+        self.capture(None, file.into(), &|_, _| {}, pending::<()>(), limit, keep).await
     }
 
     async fn capture(
         &self,
         input: Option<&[u8]>,
         stdout: Stdio,
+        watch: Watch<'_>,
         stop: impl Future,
         limit: Duration,
         keep: usize,
@@ -116,8 +131,14 @@ impl Spawn {
             let is_running = exit.is_none() && cut_short.is_none();
             tokio::select! {
                 () = &mut feed => {}
-                bytes = next_chunk(&mut stdout) => [&mut out, &mut both].into_iter().for_each(|kept| kept.push(&bytes)),
-                bytes = next_chunk(&mut stderr) => [&mut err, &mut both].into_iter().for_each(|kept| kept.push(&bytes)),
+                bytes = next_chunk(&mut stdout) => {
+                    watch(0, &bytes);
+                    [&mut out, &mut both].into_iter().for_each(|kept| kept.push(&bytes));
+                }
+                bytes = next_chunk(&mut stderr) => {
+                    watch(1, &bytes);
+                    [&mut err, &mut both].into_iter().for_each(|kept| kept.push(&bytes));
+                }
                 status = group.child.wait(), if exit.is_none() => {
                     exit = Some(Exit::from(status?));
                     deadline = Instant::now() + DRAIN;

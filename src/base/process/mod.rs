@@ -4,6 +4,7 @@ mod capture;
 pub mod descendants;
 mod foreground;
 pub mod linux;
+pub mod output_file;
 pub mod socket;
 mod spawn;
 mod vars;

@@ -7,6 +7,7 @@ pub mod file;
 pub mod forge_text;
 pub mod json;
 pub mod links;
+pub mod masked_stream;
 pub mod patch_secrets;
 pub mod secret_shapes;
 pub mod secret_values;

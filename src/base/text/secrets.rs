@@ -157,8 +157,9 @@ pub fn maskable_length(text: &str) -> usize {
     let words = &text[..text.rfind([' ', '\n']).map_or(0, |gap| gap + 1)];
     let ends_inside =
         |secret: &String| secret.match_indices([' ', '\n']).any(|(gap, _)| words.ends_with(&secret[..=gap]));
-    let is_open =
-        words.is_empty() || words.contains("-----BEGIN") || KNOWN.read().forms.iter().any(ends_inside);
+    let is_closed = |block: &str| block.split_once("-----END ").is_some_and(|(_, end)| end.contains("-----"));
+    let is_in_key = words.contains("-----BEGIN") && !words.rsplit("-----BEGIN").next().is_some_and(is_closed);
+    let is_open = words.is_empty() || is_in_key || KNOWN.read().forms.iter().any(ends_inside);
     if is_open { 0 } else { words.len() }
 }
 

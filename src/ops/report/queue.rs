@@ -57,7 +57,7 @@ pub fn of_org(
             Some(Phase::Running { .. }) | None => continue,
         };
         let (task_id, title, url) = (task.id.clone(), task.title.clone(), task.url.clone());
-        cards.push(Queued { task_id, title, url, claimed: true, reason, until });
+        cards.push(Queued { task_id, title, url, claimed: true, needs_person: false, reason, until });
     }
     for card in backlog.cards.into_iter().filter(|card| claims.iter().all(|task| task.id != card.id)) {
         let Reason { mut reason, until, .. } = card.wait.map_or_else(&mut start_reason, Reason::new);
@@ -69,6 +69,7 @@ pub fn of_org(
             title: card.title,
             url: card.url,
             claimed: false,
+            needs_person: card.needs_person,
             reason,
             until,
         });

@@ -5,6 +5,7 @@ use crate::base::text::words;
 use crate::config::Config;
 use crate::model::{Kind, Outcome, Run};
 use crate::run::{journal, view};
+use crate::store::search::Search;
 use crate::store::{Store, runs};
 use anyhow::Result;
 use clap::Args;
@@ -30,13 +31,17 @@ pub struct Selection {
     pub json: bool,
 }
 
-fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+pub fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_value(words::fold(text).into())
         .map_err(|error| error.to_string().replace("variant", "name"))
 }
 
-fn outcome_named(text: &str) -> Result<&'static str, String> {
-    if words::same(text, "live") { Ok("live") } else { named(text).map(Outcome::name) }
+pub fn outcome_named(text: &str) -> Result<&'static str, String> {
+    if words::same(text, "live") || words::same(text, "running") {
+        Ok("live")
+    } else {
+        named(text).map(Outcome::name)
+    }
 }
 
 impl Selection {
@@ -48,7 +53,8 @@ impl Selection {
         let limit = self.limit.or((!self.json).then_some(DEFAULT_LIMIT));
         let store = Store::open_if_present(&config.state_dir)?;
         let within = self.scope.filter(config, &store)?;
-        store.read(|db| runs::matching(db, &within, self.kind, &self.outcome, limit))
+        let search = Search { within, kind: self.kind, outcomes: &self.outcome, ..Search::default() };
+        store.read(|db| search.runs(db, limit))
     }
 
     pub fn json(&self, config: &Config) -> Result<Value> {

@@ -6,8 +6,9 @@ use clap::Args;
 
 use crate::base::clock::{self, Time, Tz};
 use crate::config::{Config, Usage};
+use crate::store::Store;
 use crate::store::filter::Filter;
-use crate::store::{Store, runs};
+use crate::store::search::Search;
 use crate::work::job::schedule;
 
 const FORMS: &str =
@@ -17,13 +18,13 @@ const FORMS: &str =
 pub struct Scope {
     /// Only this org's runs
     #[arg(long)]
-    org: Option<String>,
+    pub org: Option<String>,
     /// Runs that started then or later: today, yesterday, 12h, 7d, 2027-01-04 or "2027-01-04 22:00"
     #[arg(long, value_name = "TIME")]
-    since: Option<String>,
+    pub since: Option<String>,
     /// Runs that started before then; a day is included whole
     #[arg(long, value_name = "TIME")]
-    until: Option<String>,
+    pub until: Option<String>,
 }
 
 impl Scope {
@@ -32,13 +33,18 @@ impl Scope {
     }
 
     pub fn filter(&self, config: &Config, store: &Store) -> Result<Filter> {
+        self.filter_named(["--since", "--until"], config, store)
+    }
+
+    /// Errors call the two times by these names.
+    pub fn filter_named(&self, [start, end]: [&str; 2], config: &Config, store: &Store) -> Result<Filter> {
         let now = chrono::Utc::now();
         let time = |flag: &str, text: &Option<String>, is_end: bool| {
             text.as_deref().map(|text| time_in(flag, text, is_end, now, config.timezone)).transpose()
         };
-        let (since, until) = (time("--since", &self.since, false)?, time("--until", &self.until, true)?);
+        let (since, until) = (time(start, &self.since, false)?, time(end, &self.until, true)?);
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
-            return Err(Usage("--since is not before --until; swap them".into()).into());
+            return Err(Usage(format!("{start} is not before {end}; swap them")).into());
         }
         let org = self.org.as_deref().map(|name| org(config, store, name)).transpose()?;
         Ok(Filter { org, since, until })
@@ -52,7 +58,7 @@ fn org(config: &Config, store: &Store, name: &str) -> Result<String> {
         Err(problem) => problem,
     };
     let within = Filter { org: Some(name.into()), ..Filter::default() };
-    let past = store.read(|db| runs::matching(db, &within, None, &[], Some(1)))?;
+    let past = store.read(|db| Search { within, ..Search::default() }.runs(db, Some(1)))?;
     if past.is_empty() { Err(problem.into()) } else { Ok(name.into()) }
 }
 

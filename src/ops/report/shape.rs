@@ -104,6 +104,8 @@ pub struct Queued {
     pub url: String,
     /// False for a Ready card.
     pub claimed: bool,
+    /// It cannot start until a person changes something.
+    pub needs_person: bool,
     pub reason: String,
     pub until: Option<Time>,
 }

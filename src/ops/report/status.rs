@@ -13,9 +13,11 @@ use crate::daemon::{Settings, control};
 use crate::run::Context;
 use crate::store::Store;
 use crate::store::holder::State;
-use crate::work::task::backlog::{Backlog, MOST_CARDS};
+use crate::work::task::backlog::Backlog;
 use crate::work::task::queue;
 
+/// Of each org's queue. The rest are counted.
+const MOST_CARDS: usize = 100;
 const BOARD_TIMEOUT: Duration = Duration::from_secs(4);
 /// Examining a card can take several requests, and the board limits their rate.
 const EXAMINED_ON_A_REMOTE_BOARD: usize = 10;
@@ -44,6 +46,7 @@ pub async fn gather(config: &Config) -> Result<(Overview, bool)> {
         let queues = join_all(orgs.map(|(context, org)| renew_queue(context, org, worker)));
         overview.to_review = tokio::join!(queues, review::confirmed(&settings.contexts, BOARD_TIMEOUT)).1?;
     }
+    overview.orgs.iter_mut().for_each(|org| org.queue.cards.truncate(MOST_CARDS));
     Ok((overview, is_served))
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use super::runs::Which;
+use crate::base::process::output_file::OutputReader;
 use crate::base::text::{cut, file, words};
 use crate::config::Config;
 use crate::model::Run;
@@ -19,6 +20,8 @@ use crate::ui::terminal;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const RESULT_LINES: usize = 6;
+/// A line without an end is printed when it is this long.
+const LONGEST_LINE: usize = 64 << 10;
 const OUTPUT_LIMIT: u64 = 4 << 20;
 
 #[derive(Args)]
@@ -52,9 +55,18 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
     if !options.json {
         outln!("{}, started {}", run.label(), wording::time(run.started_at, config.timezone));
     }
+    let (mut output, mut unprinted) = (OutputReader::default(), String::new());
     loop {
         reader.catch_up(&mut take).with_context(|| format!("cannot read {}", folder.events().display()))?;
-        if !options.follow || run.outcome.is_some() {
+        let is_last = !options.follow || run.outcome.is_some();
+        unprinted += &output.read(&folder.output());
+        let length =
+            if is_last || unprinted.len() > LONGEST_LINE { unprinted.len() } else { whole_lines(&unprinted) };
+        let lines: String = unprinted.drain(..length).collect();
+        if !lines.trim().is_empty() {
+            take(Said::output(&lines));
+        }
+        if is_last {
             break;
         }
         tokio::time::sleep(CHECK_INTERVAL).await;
@@ -78,12 +90,19 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// What the run's programs printed outside of the conversation.
+/// The length through the last whole line that is not blank. Blank lines are printed with the text after them.
+fn whole_lines(text: &str) -> usize {
+    let lines = &text[..text.rfind('\n').map_or(0, |end| end + 1)];
+    let printed = lines.trim_end().len();
+    if printed == 0 { 0 } else { lines[printed..].find('\n').map_or(0, |end| printed + end + 1) }
+}
+
+/// What Claude Code and `after` printed outside of the conversation.
 fn outputs(run: &Run, folder: &RunFolder) -> Vec<Said> {
     let read = |path: &std::path::Path| {
         file::read_text(path, OUTPUT_LIMIT).ok().filter(|text| !text.trim().is_empty())
     };
-    let mut all: Vec<_> = read(&folder.output()).iter().map(|text| Said::output(text)).collect();
+    let mut all = Vec::new();
     let stderr = Some(folder.stderr()).filter(|_| run.reason.is_some());
     for (name, path) in [("Claude Code's standard error", stderr), ("`after`", Some(folder.after_output()))] {
         if let Some(text) = path.as_deref().and_then(read) {
@@ -97,9 +116,6 @@ fn closing(run: &Run, is_empty: bool) -> String {
     let reason = wording::cause(&run.reason);
     let end = match run.outcome {
         Some(outcome) => format!("The run is {}{reason}", outcome.name()),
-        None if run.session_id.is_none() => {
-            "The command still runs; its output is stored when it ends.".into()
-        }
         None => "The run is live; --follow follows it.".into(),
     };
     let nothing = (is_empty && run.outcome.is_some())

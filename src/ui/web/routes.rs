@@ -48,6 +48,7 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
             asset("text/javascript; charset=utf-8", include_str!("../../../assets/dashboard.js")),
         )
         .route("/review.css", asset("text/css; charset=utf-8", include_str!("../../../assets/review.css")))
+        .route("/runs.css", asset("text/css; charset=utf-8", include_str!("../../../assets/runs.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../../../assets/icon.svg")))
         .fallback(async |uri: Uri| {
             error_response(Failure(StatusCode::NOT_FOUND, "There is no such page.".into()), is_api(&uri))

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Action, Job, recurring, results};
 use crate::base::clock::awake::Instant;
+use crate::base::process::output_file::OutputFile;
 use crate::base::process::{self, Exit, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
 use crate::config::Problem;
@@ -57,10 +58,8 @@ impl Work for JobWork<'_> {
         job.check_cwd(&context.config).map_err(failed)?;
         let mut vars = context.vars_for(run).map_err(failed)?;
         vars.set("AGENT_WORKER_JOB", &job.name);
-        let command = async |argv: &[String], limit| {
-            let output = handle.output(&Spawn::new(argv, &job.cwd, &vars), limit, KEPT_OUTPUT).await;
-            output.map_err(|error| handle.check_stopped().err().unwrap_or(Ending::Failed(error.to_string())))
-        };
+        let not_started =
+            |error: std::io::Error| handle.check_stopped().err().unwrap_or(Ending::Failed(error.to_string()));
         let skip = |reason: Option<String>| {
             results::record_without_run(context, job, run.started_at, JobStatus::Skipped, reason)
                 .map(|()| None)
@@ -72,7 +71,8 @@ impl Work for JobWork<'_> {
             return Ok(skip(Some(format!("its last card, {card}, is still open")))?);
         }
         if let Some(argv) = job.only_if.as_ref().filter(|_| self.answered.is_none()) {
-            let output = command(argv, job.timeout.min(LONGEST_ONLY_IF)).await?;
+            let (spawn, limit) = (Spawn::new(argv, &job.cwd, &vars), job.timeout.min(LONGEST_ONLY_IF));
+            let output = handle.output(&spawn, limit, KEPT_OUTPUT).await.map_err(not_started)?;
             handle.check_stopped()?;
             match output.exit {
                 Exit::Code(0) => {}
@@ -88,12 +88,13 @@ impl Work for JobWork<'_> {
         file::create_private_dir(&folder.0).map_err(|error| Ending::fault(Fault::Worker, error))?;
         match &job.action {
             Action::Command { argv } => {
-                let output = command(argv, job.timeout).await?;
-                let text = secrets::mask(&output.both);
-                if let Err(error) = std::fs::write(folder.output(), &text) {
+                handle.check_stopped()?;
+                let (spawn, mut kept) = (Spawn::new(argv, &job.cwd, &vars), OutputFile::new(folder.output()));
+                let output = kept.record(&spawn, handle.stopped(), job.timeout).await.map_err(not_started)?;
+                if let Err(error) = kept.save() {
                     run.notes.push(format!("Its output could not be stored: {error}"));
                 }
-                run.summary = cut::head_and_tail(text.trim_end(), SUMMARY_LIMIT);
+                run.summary = cut::head_and_tail(kept.text().trim_end(), SUMMARY_LIMIT);
                 if output.exit == Exit::Stopped {
                     handle.check_stopped()?;
                 }

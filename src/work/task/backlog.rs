@@ -11,7 +11,7 @@ use crate::services::board::Card;
 use crate::store::{Db, Store, facts};
 
 /// The cards behind these are only counted.
-pub const MOST_CARDS: usize = 100;
+pub const MOST_CARDS: usize = 1000;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +29,13 @@ pub struct Ready {
     /// `None` when nothing about the card itself is known to hold it back.
     pub wait: Option<String>,
     pub has_unchecked_blockers: bool,
+    /// It cannot start until a person changes something.
+    #[serde(default)]
+    pub needs_person: bool,
+    #[serde(default)]
+    priority: Option<f64>,
+    #[serde(default)]
+    created: Time,
 }
 
 impl Backlog {
@@ -45,8 +52,19 @@ impl Backlog {
                     .and_then(Result::err)
                     .map(|wait| cut::line(&secrets::mask(&wait.to_string()), 400)),
                 has_unchecked_blockers: examined.is_none() && !card.blocked_by.is_empty(),
+                needs_person: matches!(
+                    examined,
+                    Some(Err(Wait::ClaimRefused(_) | Wait::NoWorkplace(_) | Wait::NotATask(_)))
+                ),
+                priority: card.priority,
+                created: card.created,
             }),
         }
+    }
+
+    /// Restores the order of work, after cards of several polls were added.
+    pub fn sort(&mut self) {
+        self.cards.sort_by(|a, b| queue::order_of((a.priority, a.created), (b.priority, b.created)));
     }
 
     /// Adds cards in their order, and examines at most `effort` of them. It only reads.
@@ -60,6 +78,7 @@ impl Backlog {
             if index < effort {
                 examined = queue::examine(context, card, &mut rest.blockers).await.ok();
             }
+            let examined = examined.or_else(|| Some(Err(Wait::Blocked(rest.blockers.known_open(card)?))));
             self.add(card, examined.as_ref().map(|examined| examined.as_ref().map(drop)));
         }
     }

@@ -7,6 +7,7 @@ use std::fmt;
 use anyhow::Result;
 
 use super::chain;
+use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::card_settings;
 use crate::config::schema::Stage;
@@ -100,8 +101,13 @@ pub async fn candidates(context: &Context) -> Result<Listing> {
 }
 
 pub fn order(a: &Card, b: &Card) -> Ordering {
-    let rank = |card: &Card| card.priority.unwrap_or(f64::INFINITY);
-    rank(a).total_cmp(&rank(b)).then(a.created.cmp(&b.created))
+    order_of((a.priority, a.created), (b.priority, b.created))
+}
+
+/// By a card's priority and the time of its creation.
+pub(super) fn order_of(a: (Option<f64>, Time), b: (Option<f64>, Time)) -> Ordering {
+    let rank = |priority: Option<f64>| priority.unwrap_or(f64::INFINITY);
+    rank(a.0).total_cmp(&rank(b.0)).then(a.1.cmp(&b.1))
 }
 
 impl Wait {
@@ -133,7 +139,8 @@ impl Blockers {
         self.done.clear();
     }
 
-    fn known_open(&self, card: &Card) -> Option<String> {
+    /// Asks the board nothing.
+    pub(super) fn known_open(&self, card: &Card) -> Option<String> {
         card.blocked_by.iter().find_map(|id| self.open.get(id)).cloned()
     }
 

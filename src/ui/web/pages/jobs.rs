@@ -13,6 +13,7 @@ pub struct Jobs(Vec<Listed>);
 
 impl Page for Jobs {
     const TAB: &str = "/jobs";
+    const ASSETS: &[&str] = &["/runs.css"];
 
     fn load(site: &Site, _: &PageParams, now: Time) -> Result<Jobs, Failure> {
         Ok(Jobs(listing::all(&site.config, &site.jobs, &site.reader, now)?))
@@ -26,7 +27,7 @@ impl Page for Jobs {
         html! {
             h1 { "Jobs" }
             @for problem in &site.jobs.problems { p.banner.failed { (text(&problem.to_string())) } }
-            ul.card.rows {
+            ul.card.rows.wrapping {
                 @for job in &self.0 {
                     li {
                         (badge(job.last_result.unwrap_or("new")))

@@ -32,6 +32,7 @@ pub struct OverviewPage {
     open: Vec<Entry>,
     runs: Vec<Run>,
     counts: BTreeMap<String, u32>,
+    tasks_done: u32,
     spent: Row,
     days: Vec<Row>,
 }
@@ -50,13 +51,21 @@ impl Page for OverviewPage {
             }
             let spent = costs::total(db, &Filter { since: Some(since), ..Filter::default() })?;
             let days = report::cost::by_day(db, site.config.timezone, now)?;
-            Ok(OverviewPage { status, open, runs, counts: tally::counts(db, since)?, spent, days })
+            Ok(OverviewPage {
+                status,
+                open,
+                runs,
+                counts: tally::counts(db, since)?,
+                tasks_done: tally::tasks_done(db, since)?,
+                spent,
+                days,
+            })
         })?)
     }
 
     fn json(&self) -> Value {
         let runs: Vec<_> = self.runs.iter().map(view::brief).collect();
-        let last_day = json!({"counts": self.counts, "cost_usd": self.spent.cost_usd, "unpriced": self.spent.unpriced, "runs": runs});
+        let last_day = json!({"counts": self.counts, "tasks_done": self.tasks_done, "cost_usd": self.spent.cost_usd, "unpriced": self.spent.unpriced, "runs": runs});
         json!({"status": self.status, "last_24h": last_day, "cost_by_day": self.days})
     }
 
@@ -95,7 +104,7 @@ impl OverviewPage {
             self.counts.iter().filter(|(name, _)| name.ends_with(ending)).map(|(_, count)| count).sum::<u32>()
         };
         let tiles = [
-            ("Tasks done", "done", count("task_done")),
+            ("Tasks done", "done", self.tasks_done),
             ("Runs flagged", "flagged", count("_flagged")),
             ("Runs failed", "failed", count("_failed")),
         ];

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::base::text::words;
 use crate::model::HealthState;
-use crate::ops::report::{Overview, wording};
+use crate::ops::report::{Overview, Queued, wording};
 use crate::run::admission::budget::{Measure, Meter};
 use crate::store::costs::Row;
 use crate::ui::web::charts;
@@ -66,21 +66,33 @@ pub fn limits(site: &Site, status: &Overview) -> Markup {
 }
 
 pub fn queue(site: &Site, status: &Overview) -> Markup {
+    let row = |org: &str, card: &Queued| {
+        html! {
+            li { div.grow {
+                span.title { (line(&card.title, 120)) }
+                p.meta {
+                    @if status.orgs.len() > 1 { (org) " · " } (line(&card.reason, 300))
+                    @if let Some(until) = card.until { " · until " (site.when(until, status.at)) }
+                }
+            } }
+        }
+    };
     html! {
         section #queue {
             h2 { "Queue" }
             ul.card.rows {
                 @for org in &status.orgs {
-                    @for card in org.queue.cards.iter().take(CARDS_OF_AN_ORG) {
-                        li { div {
-                            (line(&card.title, 120))
-                            p.meta {
-                                @if status.orgs.len() > 1 { (org.name) " · " } (line(&card.reason, 300))
-                                @if let Some(until) = card.until { " · until " (site.when(until, status.at)) }
+                    @let (cards, total) = (&org.queue.cards, org.queue.total);
+                    @for card in cards.iter().take(CARDS_OF_AN_ORG) { (row(&org.name, card)) }
+                    @if total > CARDS_OF_AN_ORG {
+                        li id={"queue-" (org.name)} { details.grow {
+                            summary { (total - CARDS_OF_AN_ORG) " more in " (org.name) }
+                            ul.rows {
+                                @for card in cards.iter().skip(CARDS_OF_AN_ORG) { (row(&org.name, card)) }
+                                @if total > cards.len() { li.empty { (total - cards.len()) " more. " code { "agent-worker once --dry-run" } " lists them." } }
                             }
                         } }
                     }
-                    @if org.queue.total > CARDS_OF_AN_ORG { li.empty { (org.queue.total - CARDS_OF_AN_ORG) " more in " (org.name) } }
                     @else if org.queue.as_of.is_none() { li.empty { "The board of " (org.name) " has not been read yet." } }
                     @else if org.queue.total == 0 { li.empty { "No task waits in " (org.name) "." } }
                 }
@@ -97,9 +109,11 @@ pub fn jobs(site: &Site, status: &Overview) -> Markup {
                 ul.card.rows {
                     @for job in status.jobs.iter().take(NEXT_JOBS) {
                         li {
-                            a.title.grow href="/jobs" { (job.name) }
+                            div.grow {
+                                a.title href="/jobs" { (job.name) }
+                                p.meta { @if job.due { "due now" } @else if let Some(next) = job.next { (site.when(next, status.at)) } }
+                            }
                             @if let Some(result @ ("failed" | "interrupted" | "blocked" | "missed")) = job.last_result { (badge(result)) }
-                            span.figure { @if job.due { "due now" } @else if let Some(next) = job.next { (site.when(next, status.at)) } }
                         }
                     }
                 }

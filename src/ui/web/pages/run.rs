@@ -9,16 +9,18 @@ use serde_json::{Value, json};
 use super::requests::{self, Entry};
 use crate::base::clock::Time;
 use crate::base::text::{cut, secrets, words};
-use crate::model::{Decision, Run};
+use crate::model::{AfterState, Decision, Item, PullEnd, PullRequest, Run, Write};
 use crate::ops::commands;
 use crate::run::{journal, view};
 use crate::services::runner::claude::conversation_log::{self, Kind, Said};
 use crate::store::folder::StateFolder;
-use crate::store::{decisions, runs};
+use crate::store::{Db, decisions, outbox, runs, tasks};
 use crate::ui::web::layout::Page;
-use crate::ui::web::parts::{badge, cancel_button, dollars, line, outside_link, prose, state, text, took};
+use crate::ui::web::parts::{
+    badge, cancel_button, dollars, line, output, outside_link, prose, state, text, took,
+};
 use crate::ui::web::patch;
-use crate::ui::web::site::{Failure, PageParams, Site};
+use crate::ui::web::site::{Failure, PageParams, Site, task_path};
 
 const FILE_LIMIT: u64 = 512 << 10;
 const MOST_OF_A_SESSION: usize = 20;
@@ -34,6 +36,10 @@ pub struct RunPage {
     conversation: Vec<Said>,
     patch: Head,
     output: Head,
+    after_output: Head,
+    /// With how each has ended, if it has.
+    pulls: Vec<(PullRequest, Option<PullEnd>)>,
+    unsent: usize,
 }
 
 /// The start of a file that may be missing.
@@ -77,6 +83,9 @@ impl Page for RunPage {
             conversation: conversation_log::read(&folder.events()),
             patch: last_patch.unwrap_or_else(|| Head::of(&folder.patch())),
             output: Head::of(&folder.output()),
+            after_output: Head::of(&folder.after_output()),
+            pulls: store.read(|db| pulls(db, &run))?,
+            unsent: store.read(|db| unsent(db, &run))?,
             run,
         })
     }
@@ -94,7 +103,12 @@ impl Page for RunPage {
     }
 
     fn is_live(&self) -> bool {
-        self.can_cancel || self.session.iter().any(|run| run.outcome.is_none())
+        self.can_cancel
+            || self.run.owes_after()
+            || self.unsent > 0
+            || !self.open.is_empty()
+            || self.pulls.iter().any(|(_, end)| end.is_none())
+            || self.session.iter().any(|run| run.outcome.is_none())
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
@@ -107,6 +121,9 @@ impl Page for RunPage {
                 div.grow {
                     h1 { (line(&run.title, 300)) }
                     p.meta { (badge(state(run))) " " (run.org) " " (run.kind.name()) " · " (site.when(run.started_at, now)) " · " (took(run, now)) }
+                    @if let Some(id) = run.task_id() {
+                        p.meta { a #task href=(task_path(&run.org, id)) { "Review the task →" } }
+                    }
                 }
                 @if self.can_cancel { (cancel_button(&run.id)) }
             }
@@ -114,11 +131,14 @@ impl Page for RunPage {
                 div.column {
                     @for entry in &self.open { (entry.card(site, now)) }
                     @if !report.trim().is_empty() { section #report { h2 { "Report" } div.card { (prose(report.trim())) } } }
+                    (self.denials()) (self.after())
                     @if !self.patch.text.is_empty() {
                         section #changes .stack { h2 { "Changes" } (self.patch.notice("diff", run)) (patch::html(&self.patch.text)) }
                     }
                     @if !self.output.text.is_empty() {
-                        section #output .stack { h2 { "Output" } (self.output.notice("logs", run)) pre.card { (text(&self.output.text)) } }
+                        section #output .stack { h2 { "Output" } (self.output.notice("logs", run)) (output(&self.output.text)) }
+                    } @else if run.outcome.is_none() && run.session_id.is_none() {
+                        section #output .stack { h2 { "Output" } p.card.empty { "No output yet." } }
                     }
                     @if run.session_id.is_some() { section #conversation { h2 { "Conversation" } (conversation(&self.conversation)) } }
                 }
@@ -128,7 +148,79 @@ impl Page for RunPage {
     }
 }
 
+/// The pull requests of the run, as its task knows them now.
+fn pulls(db: &Db, run: &Run) -> anyhow::Result<Vec<(PullRequest, Option<PullEnd>)>> {
+    let known = tasks::with_id(db, &run.org, &run.subject)?;
+    let end_of = |pull: &PullRequest| {
+        let is_merged = known.iter().any(|task| task.is_merged).then_some(PullEnd::Merged);
+        known.iter().find_map(|task| task.following.end_of(pull)).or(is_merged)
+    };
+    Ok(run.pull_requests.iter().map(|pull| (pull.clone(), end_of(pull))).collect())
+}
+
+/// How many writes to the run's card or journal entry have not reached the board.
+fn unsent(db: &Db, run: &Run) -> anyhow::Result<usize> {
+    let token = run.session_id.as_deref().map(journal::token);
+    let is_own = |item: &&Item| match &item.write {
+        Write::Entry { entry, .. } => Some(&entry.token) == token.as_ref(),
+        _ => run.task_id() == Some(&item.address.lane),
+    };
+    Ok(outbox::pending(db, &run.org)?
+        .iter()
+        .chain(&outbox::set_aside_in(db, &run.org)?)
+        .filter(is_own)
+        .count())
+}
+
 impl RunPage {
+    fn denials(&self) -> Markup {
+        html! {
+            @if !self.run.denials.is_empty() {
+                section #denied {
+                    h2 { "Denied tools" }
+                    ul.card.rows {
+                        @for denial in &self.run.denials {
+                            li { div.grow {
+                                code { (text(&denial.call)) }
+                                p.meta { @if let Some(reason) = &denial.gate { "By the approval gate: " (text(reason)) } @else { (text(&denial.advice)) } }
+                            } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn after(&self) -> Markup {
+        let Some(after) = &self.run.after else { return html! {} };
+        html! {
+            section #after {
+                h2 { "The " code { "after" } " command" }
+                div.card.stack {
+                    p { @match after.state {
+                        AfterState::Due => "It is about to run.",
+                        AfterState::Running => "It is running.",
+                        AfterState::Succeeded => (badge("done")),
+                        AfterState::Failed => (badge("failed")),
+                    } }
+                    @if let Some(message) = &after.message { (output(message)) }
+                    @if !self.after_output.text.is_empty() { details { summary { "Its output" } (output(&self.after_output.text)) } }
+                }
+            }
+        }
+    }
+
+    fn pull_links(&self) -> Markup {
+        html! {
+            @for (pull, end) in &self.pulls {
+                p {
+                    (outside_link(&pull.url, &format!("{} #{}", pull.repo, pull.number)))
+                    @match end { Some(PullEnd::Merged) => " merged", Some(PullEnd::Closed) => " closed", None => {} }
+                }
+            }
+        }
+    }
+
     fn facts(&self) -> Markup {
         let run = &self.run;
         let code = |value: &str| html! { code { (text(value)) } };
@@ -141,6 +233,8 @@ impl RunPage {
             ),
             ("Card", run.url.as_ref().map(|url| outside_link(url, "Open"))),
             ("Journal", self.journal_url.as_ref().map(|url| outside_link(url, "Open"))),
+            ("Unsent", (self.unsent > 0).then(|| html! { (words::count(self.unsent, "board write")) })),
+            ("Pull request", (!self.pulls.is_empty()).then(|| self.pull_links())),
             ("Model", run.model.as_deref().map(code)),
             ("Repository", run.repo.as_deref().map(code)),
             ("Branch", run.branch.as_deref().map(code)),
@@ -196,11 +290,11 @@ fn conversation(all: &[Said]) -> Markup {
                         details.failed[has_failed] {
                             summary { @if said.nested { "↳ " } @if has_failed { "Failed: " } code { (said.text) } }
                             pre { (said.input.as_deref().unwrap_or_default()) }
-                            @if let Some(result) = result { pre { (result.text) } }
+                            @if let Some(result) = result { (output(&result.text)) }
                         }
                     }
-                    Kind::Result => { @if with_same_call_id(said, Kind::Call).is_none() { details { summary { "A result" } pre { (said.text) } } } }
-                    Kind::Output => pre { (said.text) },
+                    Kind::Result => { @if with_same_call_id(said, Kind::Call).is_none() { details { summary { "A result" } (output(&said.text)) } } }
+                    Kind::Output => (output(&said.text)),
                     Kind::Note => p.banner.failed[said.is_error] { (said.text) },
                 }
             }
