@@ -7,6 +7,7 @@ use strum::IntoStaticStr;
 
 use super::run::Run;
 use crate::base::clock::{self, Time};
+use crate::base::text::words;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +44,8 @@ pub struct Request {
     pub body: String,
     /// A question whose body is a plan, which the answer `approve` releases.
     pub is_plan: bool,
+    /// An open alert that a person has seen. It is in no list, and does not alert again.
+    pub is_dismissed: bool,
     pub opened_at: Time,
     pub expires_at: Option<Time>,
     pub closed_at: Option<Time>,
@@ -68,6 +71,11 @@ impl Request {
 
     pub fn has_expired(&self, now: Time) -> bool {
         self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+
+    /// Identifies what an alert says, apart from figures such as its age or the free space.
+    pub fn version(&self) -> String {
+        words::digest(&self.title.replace(|c: char| c.is_ascii_digit(), ""), 12)
     }
 
     pub fn answer(&self) -> Option<&str> {

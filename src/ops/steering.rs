@@ -1,4 +1,4 @@
-//! Operations that only write to the store and then wake the daemon: pause, resume, answer and send.
+//! Operations that only write to the store and then wake the daemon: pause, resume, answer, dismiss and send.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::config::{Config, Usage};
 use crate::daemon::control;
 use crate::model::{Kind, Provider, Request};
 use crate::run::admission::pause::{self, Cause, Pause};
-use crate::run::attention::questions;
+use crate::run::attention::{alerts, questions};
 use crate::store::{Db, Store, inbox, requests, runs};
 use crate::work::agent::{Roster, mail};
 
@@ -37,8 +37,20 @@ pub async fn pause(
 
 /// Returns the pauses that were in effect.
 pub async fn resume(config: &Config, store: &Store) -> Result<Vec<Pause>> {
+    lift(config, store, |_| true).await
+}
+
+/// Lifts only the pause with this `Pause::version`.
+pub async fn resume_one(config: &Config, store: &Store, version: &str) -> Result<()> {
+    if lift(config, store, |pause| pause.version() == version).await?.is_empty() {
+        bail!("that pause has ended or changed since you saw it");
+    }
+    Ok(())
+}
+
+async fn lift(config: &Config, store: &Store, is_over: impl Fn(&Pause) -> bool) -> Result<Vec<Pause>> {
     let now = Clock::System.now();
-    let mut lifted = store.write(|db| pause::lift(db, now, |_| true))?;
+    let mut lifted = store.write(|db| pause::lift(db, now, &is_over))?;
     control::wake(&config.state_dir).await;
     lifted.retain(|pause| pause.holds_at(now));
     Ok(lifted)
@@ -50,6 +62,10 @@ pub async fn answer(config: &Config, store: &Store, which: &str, text: &str) -> 
         store.write(|db| questions::answer(db, request_id(db, which.trim())?, text, Clock::System.now()))?;
     control::wake(&config.state_dir).await;
     Ok(request)
+}
+
+pub fn dismiss(store: &Store, which: &str, seen: Option<&str>) -> Result<Request> {
+    store.write(|db| alerts::dismiss(db, request_id(db, which.trim())?, seen))
 }
 
 fn request_id(db: &Db, which: &str) -> Result<i64> {

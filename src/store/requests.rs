@@ -67,8 +67,16 @@ pub fn keyed(db: &Db, scope: &str, key: &str) -> Result<Option<Request>> {
     )
 }
 
-/// Oldest first.
+/// What waits for a person, oldest first. Dismissed alerts are left out.
 pub fn open(db: &Db) -> Result<Vec<Request>> {
+    Ok(unclosed(db)?.into_iter().filter(|request| !request.is_dismissed).collect())
+}
+
+pub fn dismissed(db: &Db) -> Result<Vec<Request>> {
+    Ok(unclosed(db)?.into_iter().filter(|request| request.is_dismissed).collect())
+}
+
+fn unclosed(db: &Db) -> Result<Vec<Request>> {
     let mut open: Vec<Request> =
         rows::all(db, "SELECT doc FROM requests INDEXED BY requests_open WHERE open", [])?;
     open.sort_by_key(|request| request.id);
@@ -105,7 +113,11 @@ pub fn set_alerts(
     let raised: HashSet<_> = open.iter().map(|alert| &alert.key).collect();
     for alert in &open {
         match messages.get(&alert.key) {
-            Some(message) => save(db, &Request { title: secrets::mask(message), ..alert.clone() })?,
+            Some(message) => {
+                let mut renewed = Request { title: secrets::mask(message), ..alert.clone() };
+                renewed.is_dismissed &= renewed.version() == alert.version();
+                save(db, &renewed)?
+            }
             None => save(db, &Request { closed_at: Some(now), ..alert.clone() })?,
         }
     }

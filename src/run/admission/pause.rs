@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{self, Time};
+use crate::base::text::words;
 use crate::model::{Ending, Provider, Run};
 use crate::services::runner::Progress;
 use crate::store::{Db, facts, requests};
@@ -66,7 +67,12 @@ impl Pause {
             && (self.provider == provider || self.cause == Cause::Operator)
     }
 
-    fn family(&self) -> Option<&str> {
+    /// Differs between any two pauses that a person could tell apart.
+    pub fn version(&self) -> String {
+        words::digest(&format!("{:?} {:?} {:?} {self}", self.cause, self.org, self.provider), 12)
+    }
+
+    pub fn family(&self) -> Option<&str> {
         self.model.as_ref().map(|limit| &*limit.family)
     }
 

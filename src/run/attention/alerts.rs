@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::base::clock::Time;
 use crate::base::text::cut;
+use crate::config::Usage;
 use crate::model::{AfterState, Health, HealthState, Kind, Outcome, Request, RequestKind, Run};
 use crate::run::admission::holds;
 use crate::store::{Db, requests};
@@ -47,6 +48,25 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
 /// A person has finished by hand what the run or its `after` command could not.
 pub fn clear_of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     requests::set_alerts(db, &format!("{}:{}/{}", run.kind.name(), run.org, run.subject), None, &[], now)
+}
+
+/// Takes an alert off the lists. It stays open, since closing it would raise it anew.
+/// `seen` is the version that the person read.
+pub fn dismiss(db: &Db, id: i64, seen: Option<&str>) -> Result<Request> {
+    let Some(request) = requests::get(db, id)? else {
+        bail!("there is no request {id}; `agent-worker attention` lists them")
+    };
+    if request.kind != RequestKind::Alert {
+        bail!(Usage(format!("request {id} is not an alert, and needs an answer")));
+    }
+    if request.closed_at.is_some() {
+        bail!("request {id} is {} already", request.state());
+    }
+    if seen.is_some_and(|seen| seen != request.version()) {
+        bail!("alert {id} has changed since you read it, and now says: {}", request.title);
+    }
+    let request = Request { is_dismissed: true, ..request };
+    requests::save(db, &request).map(|()| request)
 }
 
 /// Memory that was never set up raises no alert.

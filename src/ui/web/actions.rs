@@ -8,8 +8,9 @@ use axum::extract::{Path, RawForm};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::json;
+use url::Position;
 
-use super::guard::{own_path, text_of};
+use super::guard::{is_browser, own_path, text_of};
 use super::layout::{error_response, json_response};
 use super::site::{Failure, Site};
 use crate::config::{Usage, table};
@@ -32,8 +33,13 @@ pub async fn pause(Extension(site): SiteExtension, headers: HeaderMap, body: Byt
     reply(&headers, paused.await)
 }
 
-pub async fn resume(Extension(site): SiteExtension, headers: HeaderMap) -> Response {
-    reply(&headers, steering::resume(&site.config, &site.writer).await)
+pub async fn resume(Extension(site): SiteExtension, headers: HeaderMap, body: Bytes) -> Response {
+    match field(&body, "pause") {
+        Some(pause) => {
+            reply(&headers, steering::resume_one(&site.config, &site.writer, &pause).await.map_err(refusal))
+        }
+        None => reply(&headers, steering::resume(&site.config, &site.writer).await),
+    }
 }
 
 pub async fn answer(
@@ -44,10 +50,17 @@ pub async fn answer(
 ) -> Response {
     let text = field(&body, "text").unwrap_or_default().replace("\r\n", "\n");
     let answered = steering::answer(&site.config, &site.writer, &id.to_string(), &text).await;
-    let failure = |error: anyhow::Error| {
-        if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }
-    };
-    reply(&headers, answered.map_err(failure))
+    reply(&headers, answered.map_err(refusal))
+}
+
+pub async fn dismiss(
+    Extension(site): SiteExtension,
+    Path(id): Path<u32>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let dismissed = steering::dismiss(&site.writer, &id.to_string(), field(&body, "seen").as_deref());
+    reply(&headers, dismissed.map_err(refusal))
 }
 
 pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, headers: HeaderMap) -> Response {
@@ -64,24 +77,29 @@ pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, head
     reply(&headers, cancelled.await)
 }
 
-fn conflict(message: String) -> Failure {
+fn refusal(error: anyhow::Error) -> Failure {
+    if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }
+}
+
+pub fn conflict(message: String) -> Failure {
     Failure(StatusCode::CONFLICT, message)
 }
 
-fn field(form: &[u8], name: &str) -> Option<String> {
+pub fn field(form: &[u8], name: &str) -> Option<String> {
     url::form_urlencoded::parse(form)
         .find(|(key, value)| key == name && !value.is_empty())
         .map(|(_, value)| value.into())
 }
 
 /// A browser goes back to the page that it came from; a script gets JSON.
-fn reply<T>(headers: &HeaderMap, result: Result<T, impl Into<Failure>>) -> Response {
-    let is_browser = text_of(headers, "accept").is_some_and(|accepted| accepted.contains("text/html"));
+pub fn reply<T>(headers: &HeaderMap, result: Result<T, impl Into<Failure>>) -> Response {
+    let is_browser = is_browser(headers);
     let from = text_of(headers, "referer").and_then(|from| url::Url::parse(from).ok());
     match result {
-        Ok(_) if is_browser => {
-            Redirect::to(from.as_ref().map_or("/", |from| own_path(from.path()))).into_response()
-        }
+        Ok(_) if is_browser => Redirect::to(
+            from.as_ref().map_or("/", |from| own_path(&from[Position::BeforePath..Position::AfterQuery])),
+        )
+        .into_response(),
         Ok(_) => json_response(&json!({"ok": true})),
         Err(failure) => error_response(failure.into(), !is_browser),
     }

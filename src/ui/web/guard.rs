@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use tokio::sync::watch;
 
+use super::layout;
 use super::site::Site;
 use crate::base::text::words;
 
@@ -54,15 +55,27 @@ pub fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
+pub fn is_browser(headers: &HeaderMap) -> bool {
+    text_of(headers, "accept").is_some_and(|accepted| accepted.contains("text/html"))
+}
+
 /// `None` lets the request through.
 fn intercept(site: &Site, request: &Request) -> Option<Response> {
     let (headers, dashboard) = (request.headers(), site.config.dashboard.as_ref());
     let host = text_of(headers, "host").unwrap_or_default();
+    let refuse = |status: StatusCode, why: &'static str| {
+        let title = if status == StatusCode::UNAUTHORIZED { "You are signed out" } else { "Refused" };
+        if is_browser(headers) {
+            (status, layout::refusal(title, why)).into_response()
+        } else {
+            (status, why).into_response()
+        }
+    };
     if !is_own_host(host, dashboard.map_or(&[], |dashboard| &dashboard.hosts)) {
-        return Some((StatusCode::FORBIDDEN, WRONG_HOST).into_response());
+        return Some(refuse(StatusCode::FORBIDDEN, WRONG_HOST));
     }
     if is_from_another_page(headers, host) {
-        return Some((StatusCode::FORBIDDEN, WRONG_ORIGIN).into_response());
+        return Some(refuse(StatusCode::FORBIDDEN, WRONG_ORIGIN));
     }
     // Hashes are compared, so that the time taken reveals nothing about the token.
     let is_token = |given: &str| words::digest(given.trim(), 64) == words::digest(&site.token, 64);
@@ -86,17 +99,18 @@ fn intercept(site: &Site, request: &Request) -> Option<Response> {
     let mut cookies = text_of(headers, "cookie").unwrap_or_default().split(';');
     if !cookies.any(|pair| pair.trim().strip_prefix(&cookie).is_some_and(is_token)) {
         return Some(
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], NO_TOKEN).into_response(),
+            ([(header::WWW_AUTHENTICATE, "Bearer")], refuse(StatusCode::UNAUTHORIZED, NO_TOKEN))
+                .into_response(),
         );
     }
     // A browser sends the cookie by itself, so an action must also show where it comes from.
     (!only_reads && !headers.contains_key(header::ORIGIN))
-        .then(|| (StatusCode::FORBIDDEN, WRONG_ORIGIN).into_response())
+        .then(|| refuse(StatusCode::FORBIDDEN, WRONG_ORIGIN))
 }
 
 /// Returns `path` if it is safe to redirect to, else `/`.
 pub fn own_path(path: &str) -> &str {
-    let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/-".contains(c));
+    let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~%?=&+*:".contains(c));
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
 }
 

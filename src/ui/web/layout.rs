@@ -5,12 +5,12 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 use serde_json::{Value, json};
 
-use super::parts::text;
+use super::parts::{prose, text};
 use super::site::{Failure, PageParams, Site};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
 use crate::ops::report::review;
-use crate::run::admission::pause;
+use crate::run::admission::pause::{self, Cause, Pause};
 use crate::store::requests;
 
 const TABS: [(&str, &str); 6] = [
@@ -48,25 +48,17 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
     let to_review = site.reader.read(|db| review::known(&site.config, db))?.total;
     let mut pauses = site.reader.read(pause::all)?;
     pauses.retain(|pause| pause.holds_at(now));
+    let is_paused = pauses.iter().any(|pause| pause.cause == Cause::Operator);
     let count = if open > 0 { format!("({open}) ") } else { String::new() };
     let body = html! {
         (header(P::TAB, &[("/review", to_review), ("/requests", open)], html! {
-            @if pauses.is_empty() {
-                form #pause method="post" action="/api/pause" { button title="Start no new Claude work" { "Pause" } }
-            } @else {
-                form #resume method="post" action="/api/resume" { button.primary { "Resume" } }
+            // Resume never takes this place, so that a second click cannot undo the first.
+            form #pause method="post" action="/api/pause" {
+                button title="Start no new Claude work" disabled[is_paused] { @if is_paused { "Paused" } @else { "Pause" } }
             }
         }))
         main #main data-live[page.is_live()] {
-            @for pause in &pauses {
-                p.banner.paused {
-                    strong {
-                        "Claude work" @if let Some(org) = &pause.org { " for " (org) } " is paused"
-                        @if let Some(until) = pause.until { " until " (site.when(until, now)) } ". "
-                    }
-                    (text(&pause.reason))
-                }
-            }
+            @for pause in &pauses { (pause_banner(site, pause, pauses.len(), now)) }
             (page.html(site, now))
         }
         div #notices data-static {
@@ -76,6 +68,53 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
         footer #footer { "Times are in " (site.config.timezone) ". Dollars are list price, not a bill." }
     };
     Ok(document(&format!("{count}{}", page.title()), P::ASSETS, body))
+}
+
+/// Its button lifts this pause alone, out of `total`.
+fn pause_banner(site: &Site, pause: &Pause, total: usize, now: Time) -> Markup {
+    let lifts = match pause.cause {
+        Cause::Operator => "Resume lifts this pause.",
+        Cause::UsageLimit => "Resume tries again now, before the limit resets.",
+        Cause::Overage => "Resume starts another run, which may be paid for as extra usage.",
+        Cause::Login => "Resume tries the login again now.",
+        Cause::Outage => "Resume tries again now.",
+    };
+    let version = pause.version();
+    let form_id = if pause.cause == Cause::Operator { "resume".into() } else { format!("resume-{version}") };
+    html! {
+        div id={"pause-" (version)} .banner.paused.pause {
+            div.grow {
+                strong {
+                    "Claude work" @if let Some(org) = &pause.org { " for " (org) }
+                    @if let Some(family) = pause.family() { " on " (text(family)) } " is paused"
+                    @if let Some(until) = pause.until { " until " (site.when(until, now)) } ". "
+                }
+                (text(&pause.reason))
+                p.meta { (lifts) @if total > 1 { " Other pauses stay." } }
+            }
+            form id=(form_id) method="post" action="/api/resume" {
+                input type="hidden" name="pause" value=(version);
+                button.primary[pause.cause == Cause::Operator] { "Resume" }
+            }
+        }
+    }
+}
+
+/// For a browser that is not let in, and so gets no stylesheet either.
+pub fn refusal(title: &str, why: &str) -> Html<String> {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                title { (title) " · agent-worker" }
+            }
+            body { main { h1 { (title) } div.banner.failed { (prose(why)) } } }
+        }
+    };
+    Html(page.into_string())
 }
 
 pub fn failure(message: &str) -> Html<String> {

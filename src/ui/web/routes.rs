@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Path, Query};
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router, middleware};
@@ -36,6 +36,7 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
         .route("/api/pause", post(actions::pause))
         .route("/api/resume", post(actions::resume))
         .route("/api/requests/{id}/answer", post(actions::answer))
+        .route("/api/requests/{id}/dismiss", post(actions::dismiss))
         .route("/api/runs/{id}/cancel", post(actions::cancel))
         .route("/healthz", get(health))
         .route("/metrics", get(measure))
@@ -64,10 +65,13 @@ fn is_api(uri: &Uri) -> bool {
 async fn show<P: Page>(
     Extension(site): Extension<Arc<Site>>,
     uri: Uri,
+    headers: HeaderMap,
     Path(path): Path<HashMap<String, String>>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let (as_json, params) = (is_api(&uri), PageParams::new(path, query));
+    let have = guard::text_of(&headers, "x-have").unwrap_or_default().split_terminator(',').map(String::from);
+    let (as_json, params) =
+        (is_api(&uri), PageParams { have: have.collect(), ..PageParams::new(path, query) });
     let shown = site.in_background(move |site| {
         let now: Time = Clock::System.now();
         let page = P::load(site, &params, now)?;

@@ -88,12 +88,20 @@ pub struct PageParams {
     pub org: String,
     pub before: Option<String>,
     pub query: HashMap<String, String>,
+    /// The ids of the `data-static` elements that the browser has already. A page may leave those empty.
+    pub have: Vec<String>,
 }
 
 impl PageParams {
     pub fn new(mut path: HashMap<String, String>, query: HashMap<String, String>) -> PageParams {
         let mut part = |name| path.remove(name).unwrap_or_default();
-        PageParams { id: part("id"), org: part("org"), before: query.get("before").cloned(), query }
+        PageParams {
+            id: part("id"),
+            org: part("org"),
+            before: query.get("before").cloned(),
+            query,
+            have: Vec::new(),
+        }
     }
 
     /// A value of the query. An empty one counts as absent.
