@@ -13,6 +13,7 @@ mod patch;
 mod routes;
 mod server;
 mod site;
+mod task_actions;
 pub mod token;
 
 pub use server::Dashboard;

@@ -11,17 +11,20 @@ use axum::{Extension, Router, middleware};
 use tokio::sync::watch;
 
 use super::layout::{self, Page, error_response, json_response};
-use super::pages::{jobs, overview, requests, review, run, runs};
+use super::pages::{add, jobs, overview, requests, review, run, runs, task};
 use super::site::{Failure, PageParams, Site};
-use super::{actions, guard, metrics};
+use super::{actions, guard, metrics, task_actions};
 use crate::base::clock::{Clock, Time};
 
-const BODY_LIMIT: usize = 256 << 10;
+/// A task's longest text fits, at 12 encoded bytes for a character.
+const BODY_LIMIT: usize = 1 << 20;
 
 pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
     let pages = [
         ("/", "/api/overview", get(show::<overview::OverviewPage>)),
         ("/review", "/api/review", get(show::<review::ReviewPage>)),
+        ("/tasks/{org}/{id}", "/api/tasks/{org}/{id}", get(show::<task::TaskPage>)),
+        ("/add", "/api/add", get(show::<add::AddPage>)),
         ("/runs", "/api/runs", get(show::<runs::Runs>)),
         ("/runs/{id}", "/api/runs/{id}", get(show::<run::RunPage>)),
         ("/jobs", "/api/jobs", get(show::<jobs::Jobs>)),
@@ -38,6 +41,9 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
         .route("/api/requests/{id}/answer", post(actions::answer))
         .route("/api/requests/{id}/dismiss", post(actions::dismiss))
         .route("/api/runs/{id}/cancel", post(actions::cancel))
+        .route("/api/tasks", post(task_actions::add))
+        .route("/api/tasks/{org}/{id}/accept", post(task_actions::accept))
+        .route("/api/tasks/{org}/{id}/send-back", post(task_actions::send_back))
         .route("/healthz", get(health))
         .route("/metrics", get(measure))
         .route(

@@ -75,6 +75,14 @@ impl Frontend for Dashboard {
     }
 }
 
+impl Drop for Dashboard {
+    fn drop(&mut self) {
+        if let Some(server) = &self.0 {
+            server.site.borrow().reviewing.history.stop();
+        }
+    }
+}
+
 impl Drop for Server {
     fn drop(&mut self) {
         self.task.abort();

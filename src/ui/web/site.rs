@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Semaphore;
 
 use super::cache::Cache;
+use super::task_actions::History;
 use crate::base::clock::Time;
 use crate::config::{Config, Usage};
 use crate::model::Run;
@@ -32,6 +33,9 @@ pub struct Site {
 #[derive(Default)]
 pub struct Reviewing {
     pub list: Cache<ToReview>,
+    /// Each card's text, or why its board did not give it.
+    pub texts: Cache<Result<String, String>>,
+    pub history: History,
 }
 
 pub struct Failure(pub StatusCode, pub String);

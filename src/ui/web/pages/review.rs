@@ -1,11 +1,13 @@
 //! The cards that wait for a verdict, as a page and as a panel of the overview.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use super::outcome;
 use crate::base::clock::Time;
 use crate::base::text::words;
 use crate::model::{CheckResult, Outcome};
@@ -13,6 +15,7 @@ use crate::ops::report::review::{self, ToReview, Waiting};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, dollars, line, text};
 use crate::ui::web::site::{Failure, PageParams, Site, task_path};
+use crate::ui::web::task_actions::Action;
 
 /// How long the answers of the boards and of git are used.
 const LIFETIME: Duration = Duration::from_secs(30);
@@ -22,6 +25,7 @@ const MOST_ON_PAGE: usize = 500;
 
 pub struct ReviewPage {
     list: ToReview,
+    actions: Vec<Arc<Action>>,
 }
 
 /// What the store knows now, with what the boards and git last said of the same runs.
@@ -111,12 +115,13 @@ pub fn marks(card: &Waiting) -> Markup {
 impl Page for ReviewPage {
     const TAB: &str = "/review";
 
-    fn load(site: &Site, _: &PageParams, _: Time) -> Result<ReviewPage, Failure> {
-        Ok(ReviewPage { list: list(site)? })
+    fn load(site: &Site, params: &PageParams, _: Time) -> Result<ReviewPage, Failure> {
+        Ok(ReviewPage { list: list(site)?, actions: site.reviewing.history.to_show(params.get("action")) })
     }
 
     fn json(&self) -> Value {
-        json!({"cards": self.list.cards, "total": self.list.total, "problems": self.list.problems})
+        let actions: Vec<_> = self.actions.iter().map(|action| outcome::json(action)).collect();
+        json!({"actions": actions, "cards": self.list.cards, "total": self.list.total, "problems": self.list.problems})
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
@@ -130,6 +135,7 @@ impl Page for ReviewPage {
                 }
                 @if list.total > 1 { p.meta { "Those that need most care come first." } }
             } }
+            @for action in &self.actions { (outcome::banner(action, true)) }
             section #to-review .stack {
                 (rows(site, list, MOST_ON_PAGE, now))
                 @if list.total == 0 { p.card.empty { "A task shows here when its session hands it back. " a href="/add" { "Add a task" } } }
