@@ -34,6 +34,10 @@ pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> An
     try_http(method, url, headers, body).unwrap()
 }
 
+/// WebDriver's codes for these keys.
+pub const ENTER: &str = "\u{e007}";
+const TAB: &str = "\u{e004}";
+
 pub struct Browser {
     session: String,
     _driver: Running,
@@ -78,6 +82,40 @@ impl Browser {
     pub fn evaluate(&self, expression: &str) -> Value {
         self.ask("execute/sync", json!({"script": format!("return {expression}"), "args": []}))
             .unwrap_or_default()
+    }
+
+    /// A command of the DevTools protocol.
+    pub fn devtools(&self, command: &str, params: Value) -> Value {
+        self.ask("goog/cdp/execute", json!({"cmd": command, "params": params})).expect(command)
+    }
+
+    /// A window cannot be as narrow as a phone, so this sets the viewport.
+    pub fn resize(&self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
+    /// The keys go to whatever has the focus.
+    pub fn press(&self, keys: &str) {
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)});
+        self.ask("actions", json!({"actions": [keyboard]})).expect("the keys are not taken");
+    }
+
+    #[track_caller]
+    pub fn tab_to(&self, selector: &str) -> &Browser {
+        let holds = |expression: String| self.evaluate(&expression) == true;
+        wait_until(&format!("there is `{selector}`"), || {
+            holds(format!("!!document.querySelector({selector:?})"))
+        });
+        for _ in 0..200 {
+            if holds(format!("document.activeElement.matches({selector:?})")) {
+                return self;
+            }
+            self.press(TAB);
+        }
+        panic!("Tab does not reach `{selector}`");
     }
 
     /// Waits until there is such an element.
