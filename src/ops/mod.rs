@@ -4,6 +4,7 @@ pub mod allow;
 pub mod chat;
 pub mod commands;
 pub mod context;
+pub mod diff;
 pub mod disk;
 pub mod filing;
 pub mod merging;

@@ -36,6 +36,7 @@ mod reflog;
 mod removal;
 pub mod restore;
 mod saved;
+pub mod scratch;
 mod sharing;
 mod snapshot;
 mod standing;

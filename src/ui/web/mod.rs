@@ -3,13 +3,13 @@
 mod actions;
 mod cache;
 mod charts;
+mod diff;
 mod guard;
 mod layout;
 mod markdown;
 mod metrics;
 mod pages;
 mod parts;
-mod patch;
 mod routes;
 mod server;
 mod site;

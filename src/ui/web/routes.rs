@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::layout::{self, Page, error_response, json_response};
 use super::pages::{add, jobs, overview, requests, review, run, runs, task};
 use super::site::{Failure, PageParams, Site};
-use super::{actions, guard, metrics, task_actions};
+use super::{actions, diff, guard, metrics, task_actions};
 use crate::base::clock::{Clock, Time};
 
 /// A task's longest text fits, at 12 encoded bytes for a character.
@@ -44,6 +44,7 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
         .route("/api/tasks", post(task_actions::add))
         .route("/api/tasks/{org}/{id}/accept", post(task_actions::accept))
         .route("/api/tasks/{org}/{id}/send-back", post(task_actions::send_back))
+        .merge(diff::router())
         .route("/healthz", get(health))
         .route("/metrics", get(measure))
         .route(

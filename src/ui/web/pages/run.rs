@@ -15,11 +15,11 @@ use crate::run::{journal, view};
 use crate::services::runner::claude::conversation_log::{self, Kind, Said};
 use crate::store::folder::StateFolder;
 use crate::store::{Db, decisions, outbox, runs, tasks};
+use crate::ui::web::diff::{self, DiffView, Source};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{
     badge, cancel_button, dollars, line, output, outside_link, prose, state, text, took,
 };
-use crate::ui::web::patch;
 use crate::ui::web::site::{Failure, PageParams, Site, task_path};
 
 const FILE_LIMIT: u64 = 512 << 10;
@@ -35,6 +35,7 @@ pub struct RunPage {
     session: Vec<Run>,
     conversation: Vec<Said>,
     patch: Head,
+    diff: DiffView,
     output: Head,
     after_output: Head,
     /// With how each has ended, if it has.
@@ -67,6 +68,7 @@ impl Head {
 
 impl Page for RunPage {
     const TAB: &str = "/runs";
+    const ASSETS: &[&str] = diff::ASSETS;
 
     fn load(site: &Site, params: &PageParams, _: Time) -> Result<RunPage, Failure> {
         let (run, store) = (site.run(&params.id)?, &site.reader);
@@ -81,6 +83,7 @@ impl Page for RunPage {
             decisions: store.read(|db| decisions::of_run(db, &run))?,
             session: store.read(|db| runs::of_session(db, run.session_id.as_deref().unwrap_or_default()))?,
             conversation: conversation_log::read(&folder.events()),
+            diff: DiffView::load(site, Source::Run, &run, &params.have),
             patch: last_patch.unwrap_or_else(|| Head::of(&folder.patch())),
             output: Head::of(&folder.output()),
             after_output: Head::of(&folder.after_output()),
@@ -132,8 +135,8 @@ impl Page for RunPage {
                     @for entry in &self.open { (entry.card(site, now)) }
                     @if !report.trim().is_empty() { section #report { h2 { "Report" } div.card { (prose(report.trim())) } } }
                     (self.denials()) (self.after())
-                    @if !self.patch.text.is_empty() {
-                        section #changes .stack { h2 { "Changes" } (self.patch.notice("diff", run)) (patch::html(&self.patch.text)) }
+                    @if !self.diff.is_empty() {
+                        section #changes .stack { h2 { "Changes" } (self.diff.html(false)) }
                     }
                     @if !self.output.text.is_empty() {
                         section #output .stack { h2 { "Output" } (self.output.notice("logs", run)) (output(&self.output.text)) }

@@ -1,0 +1,12 @@
+//! Changes as a person reviews them: an index of files, and each file's lines on demand.
+
+mod compare;
+mod folding;
+pub mod image;
+mod index;
+pub mod lines;
+mod load;
+mod section;
+
+pub use index::{FileDiff, Kind, MOST_FILES};
+pub use load::{Diff, Source, load, previous_round, remembered};
