@@ -188,7 +188,8 @@ impl Config {
             }
             (None, [only]) => Ok(only),
             (None, _) => {
-                let fix = format!("name one of {} after the command", self.org_names());
+                let fix =
+                    format!("name one of {}, with `--org` if the command has that flag", self.org_names());
                 Err(Problem::new(&self.file, "orgs", "there are several orgs", fix))
             }
         }

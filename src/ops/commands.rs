@@ -1,5 +1,7 @@
 //! The operations that start or stop runs. The process that holds the state folder carries them out.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 
 use crate::config::{Config, Org, Usage, link};
@@ -44,18 +46,22 @@ pub async fn run_job(config: &Config, name: String, org: Option<String>) -> Resu
 /// Cancels or releases what `which` names. A task can be released even if it has no run here.
 pub async fn stop(config: &Config, which: &str, org: Option<String>, stop: Stop) -> Result<Finished> {
     let is_release = stop == Stop::Released;
-    let (org, kind, subject) =
-        match Store::open_if_present(&config.state_dir)?.read(|db| runs::find(db, which)) {
-            Ok(run) if is_release && run.kind != Kind::Task => {
-                bail!(Usage(format!("{} is not a task's", run.label())))
-            }
-            Ok(run) => (org.unwrap_or(run.org), run.kind, run.subject),
-            Err(_) if is_release => {
-                let id = link::task_id(which);
-                (org_of_card(config, &id, org.as_deref())?, Kind::Task, id)
-            }
-            Err(error) => return Err(error),
-        };
+    let store = Store::open_if_present(&config.state_dir)?;
+    if is_release && let Some((org, subject)) = local_card(config, &store, which, org.as_deref()).await? {
+        return submit(config, Command::Stop { org, kind: Kind::Task, subject, stop }).await;
+    }
+    let in_org = |db: &Db| runs::find(db, &format!("{}/{}", org.as_ref()?, link::task_id(which))).ok();
+    let (org, kind, subject) = match store.read(|db| in_org(db).map_or_else(|| runs::find(db, which), Ok)) {
+        Ok(run) if is_release && run.kind != Kind::Task => {
+            bail!(Usage(format!("{} is not a task's", run.label())))
+        }
+        Ok(run) => (org.unwrap_or(run.org), run.kind, run.subject),
+        Err(_) if is_release => {
+            let id = link::task_id(which);
+            (org_of_card(config, &id, org.as_deref())?, Kind::Task, id)
+        }
+        Err(error) => return Err(error),
+    };
     submit(config, Command::Stop { org, kind, subject, stop }).await
 }
 
@@ -81,4 +87,36 @@ fn org_of_card(config: &Config, id: &str, named: Option<&str>) -> Result<String>
         [org] if named.is_none() => Ok(org.name.clone()),
         _ => Ok(config.chosen_org(named)?.name.clone()),
     }
+}
+
+/// The org and id of the card that `typed` names on a folder board. People choose those ids, so one may
+/// also be the start of a run's id, or the id of another org's task.
+async fn local_card(
+    config: &Config,
+    store: &Store,
+    typed: &str,
+    named: Option<&str>,
+) -> Result<Option<(String, String)>> {
+    let typed = typed.trim();
+    if typed.eq_ignore_ascii_case("last") {
+        return Ok(None);
+    }
+    let with_org = typed.split_once('/').filter(|(org, id)| config.org(org).is_ok() && !id.contains('/'));
+    let (named, typed) = with_org.map_or((named, typed), |(org, id)| (Some(org), id));
+    let only = named.map(|name| config.chosen_org(Some(name))).transpose()?;
+    let (shared, id, mut found) = (Arc::new(config.clone()), link::task_id(typed), Vec::new());
+    for org in config.orgs.iter().filter(|org| only.is_none_or(|only| only.name == org.name)) {
+        let context = super::context::open(store.clone(), &shared, org);
+        let Some(tracker) = context.tracker().ok().filter(|tracker| tracker.is_local()) else { continue };
+        match tracker.card(&id).await {
+            Ok(Some(card)) if card.url == typed => return Ok(Some((org.name.clone(), card.id))),
+            Ok(Some(card)) => found.push((org.name.clone(), card.id)),
+            _ => {}
+        }
+    }
+    if found.len() > 1 {
+        let org = &config.chosen_org(None)?.name;
+        found.retain(|(own, _)| own == org);
+    }
+    Ok(found.pop())
 }

@@ -106,9 +106,7 @@ pub fn short_name(db: &Db, org: &str, task_id: &str) -> Result<String> {
 pub fn find(db: &Db, typed: &str) -> Result<Run> {
     let typed = typed.trim();
     let id = typed.trim_start_matches("run:").to_lowercase();
-    let latest_of = |subject: &str| {
-        rows::one(db, "SELECT doc FROM runs WHERE subject = ? ORDER BY seq DESC LIMIT 1", [subject])
-    };
+    let latest_of = |subject: &str| latest_of_subject(db, subject, typed);
     let file_stem =
         || Some(std::path::Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
     let mut exact = if id == "last" { newest(db, Some(1))?.pop() } else { get(db, &id)? };
@@ -158,4 +156,25 @@ pub fn ended_before(db: &Db, before: Time) -> Result<Vec<String>> {
     let sql = "SELECT json_quote(id) FROM runs WHERE outcome IS NOT NULL AND started_at < ?
         AND (org, subject) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
     rows::all(db, sql, [before.timestamp_millis()])
+}
+
+/// Of tasks that share an id across orgs, it takes the one whose file was `typed`, or else the only one that runs.
+fn latest_of_subject(db: &Db, subject: &str, typed: &str) -> Result<Option<Run>> {
+    let sql = "SELECT doc FROM runs WHERE seq IN (SELECT max(seq) FROM runs INDEXED BY runs_by_subject
+        WHERE subject = ? GROUP BY org, kind) ORDER BY seq DESC";
+    let mut runs: Vec<Run> = rows::all(db, sql, [subject])?;
+    if runs.first().is_some_and(|run| run.kind == Kind::Task) {
+        runs.retain(|run| run.kind == Kind::Task);
+        if let Some(named) = runs.iter().position(|run| run.url.as_deref() == Some(typed)) {
+            return Ok(Some(runs.swap_remove(named)));
+        }
+        if typed == subject && runs.iter().any(|run| run.outcome.is_none()) {
+            runs.retain(|run| run.outcome.is_none());
+        }
+        if runs.len() > 1 {
+            let names: Vec<_> = runs.iter().map(|run| format!("{}/{subject}", run.org)).collect();
+            bail!("several orgs have a task `{subject}`; write {}", names.join(" or "));
+        }
+    }
+    Ok(runs.into_iter().next())
 }

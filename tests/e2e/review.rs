@@ -137,7 +137,27 @@ fn an_id_that_two_orgs_share_is_shown_with_its_org() {
     for card in cards {
         let shown = world.run(&["show", "--json", card["short_id"].as_str().unwrap()]).exits(0).json();
         assert_eq!(shown["org"], card["org"]);
+        let by_file = world.run(&["show", "--json", card["url"].as_str().unwrap()]).exits(0).json();
+        assert_eq!(by_file["org"], card["org"]);
     }
+    world.run(&["accept", &ours.id]).exits(1).says(&["several orgs", &format!("other/{}", ours.id)]);
+    world.run(&["send-back", &ours.id, "Again."]).exits(1).says(&["several orgs"]);
+    world.run(&["release", &ours.id]).exits(2).says(&["several orgs"]);
+    world.run(&["release", &ours.id, "--org", "other"]).exits(0);
+    assert_eq!([ours.status(), other.cards()[0].status()], ["Review", "Ready"]);
+}
+
+#[test]
+fn release_takes_a_card_before_a_run_whose_id_starts_alike() {
+    let world = World::for_merging(Board::Folder);
+    let earlier = world.add(task("Earlier"));
+    world.once().exits(0);
+    let id = world.last_run().id[..3].to_string();
+    std::fs::rename(world.add(task("Numbered").status("Not started")).file(), world.task_file(&id)).unwrap();
+
+    world.run(&["release", &id]).exits(0);
+
+    assert_eq!([earlier.status(), world.card(&id).status()], ["Review", "Ready"]);
 }
 
 #[test]

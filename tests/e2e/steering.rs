@@ -73,14 +73,15 @@ fn without_a_daemon_they_settle_what_a_crash_left() {
 }
 
 #[test]
-fn release_frees_a_strangers_card_but_starts_no_unreleased_one() {
+fn release_frees_a_strangers_card_and_an_unreleased_one_but_no_done_one() {
     let world = World::new(Board::Folder);
-    let cards = ["In progress", "Not started"].map(|status| world.add(task("Theirs").status(status)));
+    let cards = ["In progress", "Not started", "Done"].map(|status| world.add(task("Theirs").status(status)));
 
     world.run(&["release", &cards[0].id]).exits(0);
-    world.run(&["release", &cards[1].id]).exits(1).says(&["on the board"]);
+    world.run(&["release", &cards[1].id]).exits(0);
+    world.run(&["release", &cards[2].id]).exits(1).says(&["on the board"]);
 
-    assert_eq!(cards.each_ref().map(Card::status), ["Ready", "Not started"]);
+    assert_eq!(cards.each_ref().map(Card::status), ["Ready", "Ready", "Done"]);
 }
 
 #[test]

@@ -49,6 +49,8 @@ pub async fn run(config: Config, options: Options) -> Result<()> {
     let Options { title, mut repos, project, body, blocked_by, priority, ready, org, json } = options;
     let config = Arc::new(config);
     let here = checkout_here(&config);
+    let of_repo = repos.first().and_then(|repo| config.org(repo.split_once('/')?.0).ok());
+    let org = org.or(of_repo.filter(|_| here.is_none()).map(|org| org.name.clone()));
     let org = match (&org, &here) {
         (Some(name), _) => config.chosen_org(Some(name))?,
         (None, Some((org, _))) => org,

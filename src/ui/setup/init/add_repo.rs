@@ -69,8 +69,13 @@ pub async fn run_repo(config: Config, RepoCommand::Add(add): RepoCommand) -> Res
         }
     }
     let name = quote(&name);
+    let org = if setup.config.orgs.len() > 1 {
+        format!(" --org {}", quote(&setup.org.name))
+    } else {
+        String::new()
+    };
     outln!(
-        "`agent-worker doctor --repo {name}` tries it, and `agent-worker add TITLE --repo {name}` files a task."
+        "`agent-worker doctor --repo {name}` tries it, and `agent-worker add TITLE --repo {name}{org}` files a task."
     );
     Ok(())
 }
