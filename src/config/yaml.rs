@@ -123,6 +123,23 @@ pub fn keep_hashes(text: &str, key: &str) -> String {
     format!("{}{name}: {quoted}{}{}", lines[..at].concat(), "\n".repeat(end - at), lines[end..].concat())
 }
 
+/// As `keep_hashes`, for the `keys` of the indented block under `parent`.
+pub fn keep_hashes_under(text: &str, parent: &str, keys: &[&str]) -> String {
+    let lines: Vec<_> = front_matter::lines(text).map(|(_, line)| line).collect();
+    let indent = |line: &str| line.chars().take_while(|c| c.is_whitespace()).count();
+    let is_empty = |text: &str| text.trim().is_empty() || text.trim().starts_with('#');
+    let margin = lines.iter().find(|line| !is_empty(line) && line.trim() != "---").map(|line| indent(line));
+    let opens = |line: &&str| {
+        Some(indent(line)) == margin
+            && line.split_once(':').is_some_and(|(name, rest)| words::same(name, parent) && is_empty(rest))
+    };
+    let Some(start) = lines.iter().position(opens).map(|at| at + 1) else { return text.into() };
+    let end = start
+        + lines[start..].iter().take_while(|line| is_empty(line) || Some(indent(line)) > margin).count();
+    let block = keys.iter().fold(lines[start..end].concat(), |block, key| keep_hashes(&block, key));
+    format!("{}{block}{}", lines[..start].concat(), lines[end..].concat())
+}
+
 /// A scalar that any YAML reader takes for exactly this text.
 pub fn quote(text: &str) -> String {
     match serde_yaml::to_string(text) {

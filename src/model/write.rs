@@ -135,6 +135,19 @@ impl Proposal {
     /// The start of the token of a task that a person added. It is used once.
     pub const ADDED: &str = "added:";
 
+    /// The start of a recurring task's token.
+    pub const RECURRING: &str = "job:";
+
+    /// A card's title without the token that ends it on Notion.
+    pub fn plain_title(title: &str) -> &str {
+        let is_token = |text: &str| {
+            let digits = text.strip_prefix(Proposal::PROPOSED).or(text.strip_prefix(Proposal::RECURRING));
+            digits.is_some_and(|digits| digits.len() == 10 && digits.chars().all(|c| c.is_ascii_hexdigit()))
+        };
+        let split = title.strip_suffix(']').and_then(|rest| rest.rsplit_once(" ["));
+        split.filter(|(_, token)| is_token(token)).map_or(title, |(plain, _)| plain)
+    }
+
     pub fn is_added(&self) -> bool {
         self.token.starts_with(Proposal::ADDED)
     }

@@ -291,6 +291,11 @@ fn a_task_job_files_a_ready_card_unless_its_last_is_open(board: Board) {
         &world.run(&["once", "--dry-run", "--show-prompt"]).text(),
         &["Update: all", "Minor versions #only."],
     );
+    let plan = world.run(&["once", "--dry-run"]).text();
+    assert!(
+        plan.contains("agent/update-all-") && (board == Board::Folder || !plan.contains("all-job")),
+        "{plan}"
+    );
 
     card.move_to("Review");
     run().says(&["Skipped", "still open"]);
@@ -301,4 +306,37 @@ fn a_task_job_files_a_ready_card_unless_its_last_is_open(board: Board) {
     let mut statuses = Vec::from_iter(world.cards().iter().map(Card::status));
     statuses.sort();
     assert_eq!(statuses, ["Done", "Ready"]);
+}
+
+#[test]
+fn a_task_job_needs_a_repository_and_keeps_its_hashes() {
+    let mut world = World::new(Board::Folder);
+    world.add_job("other", "cron: 0 0 29 2 *\nargv: ['true']");
+    let add = ["jobs", "add", "tidy", "--cron", "0 0 29 2 *", "--task", "Tidy"];
+    world.run(&add).exits(2).says(&["names no repository"]);
+    world.run(&[&add[..], &["--repo", "nope"]].concat()).exits(2).says(&["`nope` has no checkout"]);
+
+    let task =
+        "task: # weekly\n  title: Close #12 now\n# a remark\n  body: See #3 too.\n  repos: [site] # ours";
+    world.add_job("tidy", &format!("{task}\ncron: 0 0 29 2 *"));
+    world.run(&["jobs", "run", "tidy"]).exits(0);
+
+    assert_has(&only(world.cards()).text(), &["Close #12 now", "See #3 too."]);
+}
+
+#[test]
+fn a_command_job_that_a_session_added_releases_nothing() {
+    let mut world = World::new(Board::Folder);
+    let (card, binary) = (world.add(task("Wait").status("Not started")), env!("CARGO_BIN_EXE_agent-worker"));
+    let config = world.config_file();
+    let argv = [binary, "--config", config.to_str().unwrap(), "release", &card.id];
+    world.add_job("own", &format!("cron: 0 0 29 2 *\nargv: {argv:?}"));
+    let mut in_session = world.command(binary);
+    in_session.args(["jobs", "add", "later", "--in", "1h", "--"]).args(argv);
+    Running::start(in_session.env("AGENT_WORKER_SESSION_ID", "1")).wait().exits(0);
+
+    world.run(&["jobs", "run", "later"]).exits(1).says(&["is for a person"]);
+    assert_eq!(card.status(), "Not started");
+    world.run(&["jobs", "run", "own"]).exits(0);
+    assert_eq!(card.status(), "Ready");
 }

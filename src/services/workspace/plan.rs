@@ -9,7 +9,7 @@ use crate::base::process::Vars;
 use crate::base::text::words;
 use crate::config::task_settings::Isolation;
 use crate::config::{Org, paths};
-use crate::model::{Tree, Workspace};
+use crate::model::{Proposal, Tree, Workspace};
 
 impl Workspace {
     /// The trees follow the card's order. Those of `earlier` keep their folder and branch.
@@ -25,7 +25,7 @@ impl Workspace {
         let folder = earlier.map_or_else(fresh, |earlier| earlier.folder.clone());
         let old = earlier.map_or(&[][..], |earlier| &earlier.trees);
         let branch = old.iter().find_map(|tree| tree.branch.clone());
-        let branch = branch.unwrap_or_else(|| branch_name(&org.name, task_id, title));
+        let branch = branch.unwrap_or_else(|| branch_name(&org.name, task_id, Proposal::plain_title(title)));
         let tree = |Workplace { name, checkout }: &Workplace| {
             let before = old.iter().find(|tree| tree.repo == *name);
             let wants_worktree = org.tasks_in(name).isolation == Isolation::Worktree;

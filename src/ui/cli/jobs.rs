@@ -212,9 +212,11 @@ fn add(config: &Config, mut add: Add, json: bool) -> Result<()> {
     };
     if add.task.is_some() {
         refuse_sessions("jobs add --task")?;
-        if let Some((org, repo)) = super::add::checkout_here(config).filter(|_| add.repo.is_empty()) {
-            add.org.get_or_insert(org.name.clone());
-            add.repo.push(repo);
+        if let Some((org, repo)) = super::add::checkout_here(config) {
+            let chosen = add.org.get_or_insert(org.name.clone());
+            if add.repo.is_empty() && words::same(chosen, &org.name) {
+                add.repo.push(repo);
+            }
         }
     }
     let task = add
@@ -237,6 +239,7 @@ fn add(config: &Config, mut add: Add, json: bool) -> Result<()> {
         ("model", json!(add.model)),
         ("allowed_tools", json!(add.allowed_tools)),
         ("needs", json!(add.needs)),
+        ("from_session", json!(config.vars.get("AGENT_WORKER_SESSION_ID").filter(|_| kind == "command"))),
     ];
     let job = job::add(config, &add.name, &keys)?;
     if json {

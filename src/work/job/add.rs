@@ -5,9 +5,10 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
-use super::{Job, load};
+use super::{Action, Job, load};
 use crate::base::text::words;
 use crate::config::{Config, Problem, Usage, yaml};
+use crate::work::filing;
 
 /// Writes a new job file from its keys, if they make a job that would load. Null values and empty lists are left out.
 pub fn add(config: &Config, name: &str, keys: &[(&str, Value)]) -> Result<Job> {
@@ -27,6 +28,11 @@ pub fn add(config: &Config, name: &str, keys: &[(&str, Value)]) -> Result<Job> {
         format!("{text}{key}: {value}\n")
     });
     let job = Job::parse(config, &path, &text)?;
+    if let Action::Task(task) = &job.action {
+        for org in &job.orgs {
+            filing::repo_names(config.org(org)?, &task.repos)?;
+        }
+    }
     let existing = load(config);
     if let Ok(twin) = existing.find(name) {
         bail!(Usage(format!(

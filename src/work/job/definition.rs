@@ -32,6 +32,8 @@ pub struct Job {
     pub only_if: Option<Vec<String>>,
     /// Each occurrence runs on only one of the hosts that have the job.
     pub shared: bool,
+    /// The session that added this command job. Its command counts as part of that session.
+    pub from_session: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,7 +64,8 @@ enum Kind {
 
 impl Job {
     pub fn parse(config: &Config, file: &Path, text: &str) -> Read<Job> {
-        let node = yaml::parse(file, &yaml::keep_hashes(text, "prompt"), 1)?;
+        let text = yaml::keep_hashes_under(&yaml::keep_hashes(text, "prompt"), "task", &["title", "body"]);
+        let node = yaml::parse(file, &text, 1)?;
         let mut table = Table::new(file, "", &node)?;
         let name = table.parsed("name", "one line of at most 100 characters", |name| {
             (name.chars().count() <= 100 && !name.contains(char::is_control)).then(|| name.to_string())
@@ -85,6 +88,7 @@ impl Job {
         let (mut orgs, needs, only_if) =
             (orgs(&mut table, config)?, table.list("needs")?, table.argv("only_if")?);
         let shared = table.flag("shared")?.unwrap_or(false);
+        let from_session = table.text("from_session")?;
         // A misspelt key explains a missing one, so it is reported first.
         table.unknown_keys().into_iter().next().map_or(Ok(()), Err)?;
 
@@ -147,6 +151,7 @@ impl Job {
             needs,
             only_if,
             shared,
+            from_session,
         };
         job.check_cwd(config)?;
         Ok(job)
@@ -212,8 +217,13 @@ fn refuse_other_keys(table: &Table, kind: &str, own: &[&str], fix: &str) -> Read
 fn task_action(table: &Table, task: Option<NewTask>) -> Read<Action> {
     let fix = "remove it; the card runs with the settings under `tasks`";
     refuse_other_keys(table, "task", &["task", "only_if", "cwd", "timeout"], fix)?;
-    task.map(Action::Task)
-        .ok_or_else(|| table.missing("task", "{title: Update the dependencies, repos: [site]}"))
+    let task =
+        task.ok_or_else(|| table.missing("task", "{title: Update the dependencies, repos: [site]}"))?;
+    if task.repos.is_empty() && task.project.is_none() {
+        let fix = "give it `repos` or `project`; `jobs add` takes `--repo`";
+        return Err(table.problem("task", "it names no repository, so its card could not start", fix));
+    }
+    Ok(Action::Task(task))
 }
 
 /// Also makes the agent's org the job's.

@@ -58,6 +58,9 @@ impl Work for JobWork<'_> {
         job.check_cwd(&context.config).map_err(failed)?;
         let mut vars = context.vars_for(run).map_err(failed)?;
         vars.set("AGENT_WORKER_JOB", &job.name);
+        if let (Some(session), None) = (&job.from_session, &run.session_id) {
+            vars.set("AGENT_WORKER_SESSION_ID", session);
+        }
         let not_started =
             |error: std::io::Error| handle.check_stopped().err().unwrap_or(Ending::Failed(error.to_string()));
         let skip = |reason: Option<String>| {

@@ -6,7 +6,7 @@ use super::Job;
 use crate::base::text::words;
 use crate::config::schema::Stage;
 use crate::config::table::{Read, Table};
-use crate::model::WriteResult;
+use crate::model::{Proposal, WriteResult};
 use crate::run::Context;
 use crate::store::{entries, outbox};
 use crate::work::filing::{self, NewTask};
@@ -32,7 +32,7 @@ pub fn read(job: &mut Table) -> Read<Option<NewTask>> {
 
 /// All of a job's cards carry it, so that the outbox files none while another is open, whichever host filed that.
 fn token(job: &Job) -> String {
-    format!("job:{}", words::digest(&job.name, 10))
+    format!("{}{}", Proposal::RECURRING, words::digest(&job.name, 10))
 }
 
 /// The id of the card that this host filed last, unless that is known to be Done or gone.

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{chain, leaks};
 use crate::base::process::Vars;
 use crate::base::text::{cut, forge_text, words};
-use crate::model::{Outcome, Run, Task, Workspace};
+use crate::model::{Outcome, Proposal, Run, Task, Workspace};
 use crate::run::Context;
 use crate::services::workspace::{Position, TaskBranch};
 use crate::store::{runs, tasks};
@@ -102,7 +102,7 @@ impl<'a> HandedBack<'a> {
     }
 
     pub fn title(&self) -> String {
-        let title = forge_text::inert(&cut::line(&self.task.title, 200));
+        let title = forge_text::inert(&cut::line(Proposal::plain_title(&self.task.title), 200));
         if title.is_empty() { "Untitled task".into() } else { title }
     }
 
