@@ -44,6 +44,9 @@ pub struct Request {
     pub body: String,
     /// A question whose body is a plan, which the answer `approve` releases.
     pub is_plan: bool,
+    /// What an approval is for. Its `body` has the same as JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<AskedCall>,
     /// An open alert that a person has seen. It is in no list, and does not alert again.
     pub is_dismissed: bool,
     pub opened_at: Time,
@@ -53,6 +56,17 @@ pub struct Request {
     pub resolution: Option<Resolution>,
     /// The run that asked.
     pub run_id: Option<String>,
+}
+
+/// A tool call that waits for approval, with its secrets masked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AskedCall {
+    pub tool: String,
+    pub input: serde_json::Value,
+    pub subagent: Option<String>,
+    /// Why the `action-gate` engine did not let it go.
+    pub why: Option<String>,
 }
 
 impl RequestKind {

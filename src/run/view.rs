@@ -73,6 +73,7 @@ pub fn request(request: &Request, asker: Option<&Run>) -> Value {
         "title": request.title,
         "body": request.body,
         "is_plan": request.is_plan,
+        "is_dismissed": request.is_dismissed,
         "answer": request.answer(),
         "run_id": request.run_id,
         "task_id": asker.and_then(Run::task_id),

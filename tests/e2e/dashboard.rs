@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
-use crate::support::browser::{Answer, Browser, http};
+use crate::support::browser::{Answer, Browser, ENTER, http};
 use crate::support::*;
 
 const SCRIPT: &str = "<script>document.title='owned'</script><img src=x>";
@@ -229,4 +229,156 @@ fn agents_and_their_mail_are_on_the_first_page_as_text() {
     let page = site.send("GET", "/", &[("Authorization", &format!("Bearer {}", site.token))]).body;
 
     assert_has(&page, &["ada", "1 unread", "[mailbox from operator] &lt;script&gt;"]);
+}
+
+fn centre(browser: &Browser, selector: &str) -> Value {
+    let box_of = format!("document.querySelector({selector:?}).getBoundingClientRect()");
+    wait_for(&format!("there is `{selector}`"), || {
+        let point =
+            browser.evaluate(&format!("(r => ({{x: r.x + r.width / 2, y: r.y + r.height / 2}}))({box_of})"));
+        point.is_object().then_some(point)
+    })
+}
+
+/// `count` is 2 for the second click of a double click.
+fn click_at(browser: &Browser, point: &Value, count: u32) {
+    for kind in ["mouseMoved", "mousePressed", "mouseReleased"] {
+        let event =
+            json!({"type": kind, "x": point["x"], "y": point["y"], "button": "left", "clickCount": count});
+        browser.devtools("Input.dispatchMouseEvent", event);
+    }
+}
+
+fn text_at(browser: &Browser, point: &Value) -> Value {
+    browser.evaluate(&format!("document.elementFromPoint({}, {}).textContent", point["x"], point["y"]))
+}
+
+#[test]
+fn a_double_click_acts_once_and_typed_text_outlasts_its_question() {
+    let mut world = World::new(Board::Folder);
+    world.configure("max_sessions: 3\ntasks: {allowed_tools: [Bash], approval: {mode: strict}}");
+    for name in ["Alpha", "Bravo"] {
+        world.add(task(name));
+        world
+            .model
+            .script_for(name, [bash("echo \"one\" > a\necho two > b"), say("Done.").held_by(&Gate::new())]);
+    }
+    world.add(task("Colour"));
+    let question = json!({"key": "colour", "title": "Red or blue?", "body": "Say."});
+    world.model.script_for("Colour", [tool("mcp__worker__request_attention", question), say("Waiting.")]);
+    let (site, browser) = (Site::start(&mut world), Browser::start());
+    let open = |kind: &str| -> Vec<Value> {
+        let all = site.json("/api/requests").as_array().unwrap().clone();
+        all.into_iter().filter(|request| request["kind"] == kind && request["state"] == "open").collect()
+    };
+    let is_idle = || {
+        browser.evaluate("document.readyState == 'complete' && !document.querySelector('.sending')") == true
+    };
+    let asking = wait_for("the question is held, as every call is", || {
+        open("approval").into_iter().find(|request| request["asked_by"] == "Colour")
+    });
+    assert_has(&site.signed("GET", "/requests", "").body, &["request_attention, of the MCP server worker"]);
+    site.signed("POST", &format!("/api/requests/{}/answer", asking["id"]), "text=approve");
+    wait_until("all three ask", || (open("approval").len(), open("question").len()) == (2, 1));
+    assert_has(&world.run(&["attention"]).stdout, &["Command:\n", "| echo \"one\" > a\n"]);
+
+    browser.resize(390, 1100);
+    browser.open(&site.url);
+    browser.wait_for_text("h1", "You are signed out");
+    browser.open(&format!("{}/requests?token={}", site.url, site.token));
+    browser.wait_for_text(".approval pre", "echo \"one\" > a\necho two > b");
+    browser.type_into("textarea", "Blue, I think");
+    browser.evaluate("scrollTo(0, 0)");
+
+    // The second click comes after the page has loaded anew, with the other call in the same place.
+    let point = centre(&browser, "button[value=approve]");
+    click_at(&browser, &point, 1);
+    wait_until("one call is left", || {
+        browser.evaluate("document.querySelectorAll('article.approval').length") == 1 && is_idle()
+    });
+    assert_eq!(text_at(&browser, &point), "Approve");
+    click_at(&browser, &point, 2);
+    assert!(is_idle());
+    assert_eq!(open("approval").len(), 1);
+    assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "Blue, I think");
+
+    // A banner appears above the button that the mouse is on.
+    world.run(&["pause", "--for", "1h"]).exits(0);
+    browser.wait_for_text(".pause", "is paused");
+    assert_eq!(text_at(&browser, &point), "Approve");
+    assert_eq!(site.signed("POST", "/api/resume", "pause=another").status, 409);
+    world.run(&["resume"]).exits(0);
+    browser.open(&site.url);
+    let point = centre(&browser, "#pause button");
+    click_at(&browser, &point, 1);
+    browser.wait_for_text("#pause", "Paused");
+    click_at(&browser, &point, 2);
+    assert_eq!(site.json("/api/overview")["status"]["pauses"][0]["cause"], "operator");
+
+    browser.type_into("textarea", ", or green.");
+    world.run(&["attention", "answer", "colour", "Red."]).exits(0);
+    browser.wait_for_text("article.question [data-note=closed]", "has closed");
+    browser.tab_to(".answer button").press(ENTER);
+    browser.wait_for_text("[data-note=refused]", "is answered already");
+    assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "Blue, I think, or green.");
+    browser.open(&site.url);
+    browser.wait_for_text("#notices pre", "Blue, I think, or green.");
+}
+
+#[test]
+fn every_screen_knows_what_needs_a_person_and_an_alert_can_be_dismissed() {
+    let mut world = World::new(Board::Folder);
+    let site = Site::start(&mut world);
+    let says_nothing = || {
+        [
+            site.signed("GET", "/", "").body.contains("Nothing needs you"),
+            world.run(&["status"]).stdout.contains("Needs you  nothing"),
+            world.run(&["digest"]).stdout.contains("nothing needs you"),
+            world.run(&["attention"]).stdout.contains("Nothing needs you"),
+        ]
+    };
+    assert_eq!(says_nothing(), [true; 4]);
+
+    let lost = world.add(task("Lost").repos(&["nowhere"]));
+    wait_until("the card is named", || site.signed("GET", "/", "").body.contains("cannot be started"));
+    assert_eq!(says_nothing(), [false; 4]);
+    lost.trash();
+    wait_until("it is forgotten", || says_nothing() == [true; 4]);
+
+    let question = json!({"key": "colour", "title": "Red or blue?", "body": "Say.", "expires_in": 1});
+    world.model.script([tool("mcp__worker__request_attention", question), say("Waiting.")]);
+    let card = world.add(task("Paint it"));
+    wait_until("the expiry is on the card", || card.notes().len() == 2);
+    wait_until("the card waits for a person", || says_nothing() == [false; 4]);
+
+    world.add_job("broken", "every_minutes: 60\nkind: command\nargv: ['false']");
+    let listed = || world.json("attention").as_array().unwrap().clone();
+    let id = wait_for("an alert", || listed().pop())["id"].clone();
+    let dismiss = |form| site.signed("POST", &format!("/api/requests/{id}/dismiss"), form).status;
+    assert_eq!([dismiss("seen=another"), dismiss("")], [409, 200]);
+    assert_eq!(listed(), [] as [Value; 0]);
+    assert_has(&site.signed("GET", "/requests", "").body, &["Dismissed, and not yet cleared"]);
+}
+
+#[test]
+fn a_person_can_pause_during_a_usage_limit_and_resume_leaves_the_limit() {
+    let mut world = World::new(Board::Folder);
+    world.add(task("Paint it"));
+    world.model.script([usage_limit(chrono::Utc::now().timestamp() + 3600).repeat()]);
+    let site = Site::start(&mut world);
+    let causes = || {
+        let status = site.json("/api/overview")["status"].take();
+        Vec::from_iter(status["pauses"].as_array().unwrap().iter().map(|pause| pause["cause"].clone()))
+    };
+    wait_until("the limit holds", || causes() == ["usage_limit"]);
+    assert_has(&site.signed("GET", "/", "").body, &[">Pause</button>", "before the limit resets"]);
+
+    site.signed("POST", "/api/pause", "");
+    let page = site.signed("GET", "/", "").body;
+    let version = page.split_once("id=\"resume\"").unwrap().1.split_once("value=\"").unwrap().1;
+    assert_eq!(
+        site.signed("POST", "/api/resume", &format!("pause={}", version.split('"').next().unwrap())).status,
+        200
+    );
+    assert_eq!(causes(), ["usage_limit"]);
 }

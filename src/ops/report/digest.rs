@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::needs::{self, Need, NeedKind};
 use super::review::ToReview;
 use super::{OpenRequest, Overview, Reason};
 use crate::base::clock::Time;
@@ -30,6 +31,11 @@ pub struct Digest {
     /// In the period, oldest first.
     pub proposed: Vec<Proposed>,
     pub not_merged: Vec<Unmerged>,
+    /// What else needs a person, and is in no other list here.
+    pub other_needs: Vec<String>,
+    /// Those, and the ones under `not_merged` and `to_review.problems`.
+    #[serde(skip)]
+    pub other_needs_total: usize,
     pub running: usize,
     pub queued: usize,
     /// Why orgs with queued tasks cannot start one, other than having no free slot.
@@ -67,6 +73,7 @@ impl Ended {
 }
 
 pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
+    let mut others = needs::of(&overview).others;
     let Overview { at, worker, mut attention, attention_total, running, orgs, not_merged, to_review, .. } =
         overview;
     let waiting: Vec<_> = to_review.cards.iter().filter_map(|card| card.run_id.as_deref()).collect();
@@ -79,6 +86,11 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         request.kind == "alert" && failed.runs.iter().any(|run| run.is_subject_of(request))
     };
     let attention_total = attention_total - attention.extract_if(.., is_listed).count();
+    others.retain(|need| review.runs.iter().all(|run| need.run_id.as_ref() != Some(&run.id)));
+    let other_needs_total = others.len();
+    let is_unlisted =
+        |need: &Need| need.kind != NeedKind::NotMerged && !to_review.problems.contains(&need.text);
+    let other_needs = others.into_iter().filter(is_unlisted).map(|need| need.text).collect();
     let mut held = Vec::new();
     for reason in orgs.iter().filter(|org| org.queue.total > 0).filter_map(|org| org.held.as_ref()) {
         if !reason.is_no_slot && !held.contains(reason) {
@@ -95,6 +107,8 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         failed,
         proposed: proposals::since(db, since)?,
         not_merged,
+        other_needs,
+        other_needs_total,
         running: if worker.state == State::Down { 0 } else { running.len() },
         queued: orgs.iter().map(|org| org.queue.total).sum(),
         held,

@@ -5,6 +5,7 @@ pub mod cost;
 pub mod current_patch;
 pub mod digest;
 mod gather;
+pub mod needs;
 pub mod plan;
 pub mod queue;
 pub mod review;

@@ -9,7 +9,7 @@ use super::{Gate, closing};
 use crate::base::process::{Exit, Spawn};
 use crate::base::text::{cut, secrets, words};
 use crate::model::DecisionState::{self, Approved, Denied};
-use crate::model::{Request, RequestKind, Resolution};
+use crate::model::{AskedCall, Request, RequestKind, Resolution};
 use crate::run::attention::questions;
 use crate::services::runner::gate::Call;
 use crate::store::requests;
@@ -65,7 +65,16 @@ impl Gate {
         if shown.chars().count() > SHOWN_LIMIT {
             return Ok((Denied, format!("a person is shown at most {SHOWN_LIMIT} characters of a call")));
         }
+        let mut input = call.input.clone();
+        secrets::mask_strings(&mut input);
+        let asked = AskedCall {
+            tool: call.tool.clone(),
+            input,
+            subagent: call.subagent.clone(),
+            why: why.map(secrets::mask),
+        };
         let request = Request {
+            call: Some(asked),
             scope: closing::scope(&self.run),
             key: key.to_string(),
             title: cut::line(&call.summary, 120),

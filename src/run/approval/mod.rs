@@ -6,5 +6,6 @@ mod gate;
 mod policy;
 mod shell;
 mod verdict;
+pub mod wording;
 
 pub use gate::Gate;

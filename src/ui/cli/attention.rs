@@ -1,13 +1,13 @@
-//! `attention` and `attention answer`.
+//! `attention`, `attention answer` and `attention dismiss`.
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use crate::base::text::cut;
+use crate::base::text::{cut, words};
 use crate::config::Config;
-use crate::ops::report::wording;
+use crate::ops::report::{self, needs, wording};
 use crate::ops::steering;
-use crate::run::view;
+use crate::run::{approval, view};
 use crate::store::{Store, requests, runs};
 use crate::ui::terminal;
 
@@ -34,10 +34,21 @@ enum Command {
         #[arg(required = true)]
         text: Vec<String>,
     },
+    /// Take an alert off the lists until it says something new
+    Dismiss {
+        /// Its number or its key
+        request: String,
+    },
 }
 
 pub async fn run(config: &Config, options: Options) -> Result<()> {
     let store = Store::open_if_present(&config.state_dir)?;
+    if let Some(Command::Dismiss { request }) = &options.command {
+        steering::refuse_sessions("attention dismiss")?;
+        let request = steering::dismiss(&store, request, None)?;
+        outln!("Dismissed alert {}: {}", request.id, request.title);
+        return Ok(());
+    }
     if let Some(Command::Answer { request, text }) = options.command {
         steering::refuse_sessions("attention answer")?;
         let request = steering::answer(config, &store, &request, &text.join(" ")).await?;
@@ -55,13 +66,23 @@ pub async fn run(config: &Config, options: Options) -> Result<()> {
         );
     }
     if listed.is_empty() {
-        terminal::line("Nothing needs you.");
+        match needs::of(&report::gather(config, &store, chrono::Utc::now())?).total() {
+            0 => terminal::line("Nothing needs you."),
+            count => outln!(
+                "No request is open. `agent-worker status` shows {} for you.",
+                words::count(count, "other thing")
+            ),
+        }
     }
     for (request, run) in listed {
         let (id, is_open) = (request.id, request.closed_at.is_none());
-        let state = if is_open { String::new() } else { format!(" ({})", request.state()) };
+        let state = match (is_open, request.is_dismissed) {
+            (true, false) => String::new(),
+            (true, true) => " (dismissed)".into(),
+            (false, _) => format!(" ({})", request.state()),
+        };
         outln!("{id}  {}{state}: {}", request.kind.name(), cut::line(&request.title, 1000));
-        let mut lines: Vec<_> = request.body.lines().map(String::from).collect();
+        let mut lines: Vec<_> = approval::wording::body(request).lines().map(String::from).collect();
         lines.extend(run.map(|run| format!("From {}", run.label())));
         let expiry = request.expires_at.filter(|_| is_open);
         lines.extend(expiry.map(|at| format!("Expires {}", wording::time(at, config.timezone))));

@@ -63,6 +63,7 @@ fn headline(digest: &Digest) -> String {
         (digest.attention_total, "for you"),
         (digest.to_review.total + flagged_others(digest).count(), "to review"),
         (digest.failed.total, "failed"),
+        (digest.other_needs_total, "to look at"),
     ];
     let mut parts = wording::counts(&counts, |count, what| format!("{count} {what}"));
     if digest.worker == State::Down {
@@ -111,6 +112,7 @@ fn body(digest: &Digest, config: &Config) -> String {
         section("Needs you", digest.attention.iter().map(OpenRequest::line), digest.attention_total),
         section("Ready to review", ready.iter().cloned(), ready.len()),
         section("Failed", digest.failed.runs.iter().map(result), digest.failed.total),
+        section("To look at", digest.other_needs.iter().cloned(), digest.other_needs.len()),
         section("Not read", problems.iter().take(1).cloned(), problems.len()),
         section("Proposed", digest.proposed.iter().map(proposal), digest.proposed.len()),
         section(

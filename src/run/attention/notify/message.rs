@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::base::text::{cut, fence, secrets};
 use crate::model::{Request, RequestKind, Run};
+use crate::run::approval::wording;
 
 /// Discord takes 2,000 characters, and ntfy 4,096 bytes.
 const TEXT_LIMIT: usize = 1800;
@@ -37,7 +38,7 @@ impl Message {
             RequestKind::Approval => (format!("Approval needed: {title}"), Some("approve|deny")),
         };
         let lines = [
-            Some(request.body.clone()).filter(|body| is_open && !body.is_empty()),
+            Some(wording::body(request)).filter(|body| is_open && !body.is_empty()),
             asker.filter(|_| reply.is_some()).map(|run| format!("From {}", run.label())),
             reply.map(|reply| format!("agent-worker attention answer {id} {reply}")),
         ];

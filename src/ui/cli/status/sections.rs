@@ -8,7 +8,7 @@ use crate::base::text::{cut, words};
 use crate::model::{HealthState, Outcome};
 use crate::ops::report::review::{ToReview, Waiting};
 use crate::ops::report::wording::{self, dollars, quoted, span};
-use crate::ops::report::{OrgState, Overview};
+use crate::ops::report::{OrgState, Overview, needs};
 use crate::run::admission::budget::Measure;
 use crate::store::holder::State;
 use crate::store::unmerged::Unmerged;
@@ -80,8 +80,12 @@ impl Page<'_> {
         let Overview { attention, attention_total, .. } = self.overview;
         self.screen.section("Needs you");
         let shown = attention.len().min(self.screen.room(REQUESTS_ON_SCREEN));
-        if attention.is_empty() && self.overview.to_review.total == 0 {
+        let needs = needs::of(self.overview);
+        if needs.total() == 0 {
             self.screen.line("nothing");
+        } else if needs.total() == needs.others.len() {
+            let others: Vec<_> = needs.others.into_iter().map(|need| need.text).collect();
+            self.screen.list(&others, 2, "status --all");
         }
         for (index, request) in attention.iter().take(shown).enumerate() {
             self.screen.line(&request.line());

@@ -6,11 +6,12 @@ use chrono::TimeDelta;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use super::panels;
 use super::requests::{self, Entry};
+use super::{panels, review};
 use crate::base::clock::Time;
 use crate::base::text::words;
 use crate::model::{Kind, Outcome, Run};
+use crate::ops::report::needs::{self, NeedKind, Needs};
 use crate::ops::report::{self, Overview, wording};
 use crate::run::view;
 use crate::store::costs::{self, Row};
@@ -41,7 +42,8 @@ impl Page for OverviewPage {
     const TAB: &str = "/";
 
     fn load(site: &Site, _: &PageParams, now: Time) -> Result<OverviewPage, Failure> {
-        let (status, since) = (report::gather(&site.config, &site.reader, now)?, now - PERIOD);
+        let (mut status, since) = (report::gather(&site.config, &site.reader, now)?, now - PERIOD);
+        status.to_review = review::list(site)?;
         let mut open = requests::open(site, |_| true)?;
         open.truncate(MOST_REQUESTS);
         Ok(site.reader.read(|db| {
@@ -70,25 +72,20 @@ impl Page for OverviewPage {
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
-        let status = &self.status;
+        let (status, needs) = (&self.status, needs::of(&self.status));
         html! {
             div #summary .heading { div {
-                h1 { @match status.attention_total { 0 => "Nothing needs you", 1 => "1 thing needs you", count => { (count) " things need you" } } }
+                h1 { @match needs.total() { 0 => "Nothing needs you", 1 => "1 thing needs you", count => { (count) " things need you" } } }
                 p.meta {
                     (site.local(now, "%A %-d %B, %H:%M"))
                     @if let Some(since) = status.worker.since { " · the worker is up since " (site.when(since, now)) }
                 }
             } }
+            (review::panel(site, &status.to_review, now))
+            (self.needs(site, &needs, now))
             (self.tiles())
             div #board .columns {
                 div.column {
-                    @if !self.open.is_empty() {
-                        section #needs .stack {
-                            h2 { "Needs you" }
-                            @for entry in &self.open { (entry.card(site, now)) }
-                            @if status.attention_total > self.open.len() { a href="/requests" { "All " (status.attention_total) " requests →" } }
-                        }
-                    }
                     @if !status.running.is_empty() { (self.running(now)) }
                     (self.timeline(site, now))
                 }
@@ -99,6 +96,39 @@ impl Page for OverviewPage {
 }
 
 impl OverviewPage {
+    fn needs(&self, site: &Site, needs: &Needs, now: Time) -> Markup {
+        let problems = &self.status.to_review.problems;
+        let others: Vec<_> = needs.others.iter().filter(|need| !problems.contains(&need.text)).collect();
+        let state = |kind| match kind {
+            NeedKind::CannotStart | NeedKind::NotMerged => "blocked",
+            NeedKind::FlaggedJob => "flagged",
+            NeedKind::SetAside | NeedKind::NotRead => "failed",
+        };
+        html! {
+            @if !self.open.is_empty() || !others.is_empty() {
+                section #needs .stack {
+                    h2 { "Needs you" }
+                    @for entry in &self.open { (entry.card(site, now)) }
+                    @if needs.requests > self.open.len() { a href="/requests" { "All " (needs.requests) " requests →" } }
+                    @if !others.is_empty() {
+                        ul #other-needs .card.rows {
+                            @for need in others.iter().take(MOST_ROWS) {
+                                li {
+                                    (badge(state(need.kind)))
+                                    div.grow {
+                                        @if let Some(run) = &need.run_id { a href={"/runs/" (run)} { (line(&need.text, 500)) } }
+                                        @else { (line(&need.text, 500)) }
+                                    }
+                                }
+                            }
+                            @if others.len() > MOST_ROWS { li.empty { "And " (others.len() - MOST_ROWS) " more." } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
     fn tiles(&self) -> Markup {
         let count = |ending: &str| {
             self.counts.iter().filter(|(name, _)| name.ends_with(ending)).map(|(_, count)| count).sum::<u32>()

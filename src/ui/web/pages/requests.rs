@@ -5,7 +5,9 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::base::clock::Time;
-use crate::model::{Request, RequestKind, Run};
+use crate::model::{AskedCall, Request, RequestKind, Run};
+use crate::run::approval::wording::{self, Content};
+use crate::run::attention::questions::APPROVE;
 use crate::run::view;
 use crate::store::{requests, runs};
 use crate::ui::web::layout::Page;
@@ -20,6 +22,7 @@ pub struct Entry(pub Request, Option<Run>);
 
 pub struct Requests {
     open: Vec<Entry>,
+    dismissed: Vec<Entry>,
     closed: Vec<Entry>,
 }
 
@@ -56,24 +59,56 @@ impl Entry {
                     (badge(request.kind.name())) " " (self.origin(site, now))
                     @if let Some(expiry) = request.expires_at { " · expires " (site.when(expiry, now)) }
                 }
-                h3 { (text(&request.title)) }
+                h3 { @if let Some(asked) = &request.call { "May it use " (text(&asked.tool)) "?" } @else { (text(&request.title)) } }
                 @match request.kind {
-                    RequestKind::Alert => { @if !request.body.is_empty() { (prose(&request.body)) } }
+                    RequestKind::Alert => {
+                        @if !request.body.is_empty() { (prose(&request.body)) }
+                        form method="post" action={"/api/requests/" (request.id) "/dismiss"} {
+                            input type="hidden" name="seen" value=(request.version());
+                            button { "Dismiss" }
+                        }
+                    }
                     RequestKind::Question => {
                         (prose(&request.body))
-                        form method="post" action=(action) {
-                            textarea name="text" rows="1" required aria-label="Your answer" placeholder="Your answer" {}
-                            button.primary { "Answer" }
+                        @let (hint, verb) = if request.is_plan { ("What should change", "Ask for changes") } else { ("Your answer", "Answer") };
+                        div.choices {
+                            form.answer method="post" action=(action) {
+                                textarea name="text" rows="1" required aria-label=(hint) placeholder=(hint) {}
+                                button.primary[!request.is_plan] { (verb) }
+                            }
+                            @if request.is_plan {
+                                form id={"approve-" (request.id)} method="post" action=(action) {
+                                    button.primary name="text" value=(APPROVE) { "Approve the plan" }
+                                }
+                            }
                         }
                     }
                     RequestKind::Approval => {
                         // Not as prose: a backtick in a command must be seen.
-                        pre { (text(&request.body)) }
+                        @if let Some(asked) = &request.call { (call(asked)) } @else { pre { (text(&request.body)) } }
                         form method="post" action=(action) {
                             button.primary name="text" value="approve" { "Approve" }
                             button.danger name="text" value="deny" { "Deny" }
                         }
                     }
+                }
+            }
+        }
+    }
+}
+
+fn call(asked: &AskedCall) -> Markup {
+    html! {
+        dl.call {
+            @for part in wording::parts(asked) {
+                dt { (part.label) }
+                @match part.content {
+                    Content::Line(line) => dd { code { (line) } },
+                    // A parser drops the first newline in a `pre`, but not in its child.
+                    Content::Block(block) => dd.block { pre { code { (block) } } },
+                    Content::Diff(lines) => dd.block { pre {
+                        @for (sign, line) in lines { span.added[sign == '+'].removed[sign == '-'] { (sign) " " (line) } }
+                    } },
                 }
             }
         }
@@ -87,11 +122,13 @@ impl Page for Requests {
         let newest = site.reader.read(|db| requests::newest(db, MOST_CLOSED))?;
         let closed = newest.into_iter().filter(|request| request.closed_at.is_some());
         let closed = closed.map(|request| Entry::of(site, request)).collect::<Result<_>>()?;
-        Ok(Requests { open: open(site, |_| true)?, closed })
+        let dismissed = site.reader.read(requests::dismissed)?.into_iter().take(MOST_OPEN);
+        let dismissed = dismissed.map(|request| Entry::of(site, request)).collect::<Result<_>>()?;
+        Ok(Requests { open: open(site, |_| true)?, dismissed, closed })
     }
 
     fn json(&self) -> Value {
-        self.open.iter().chain(&self.closed).map(Entry::json).collect()
+        self.open.iter().chain(&self.dismissed).chain(&self.closed).map(Entry::json).collect()
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
@@ -100,6 +137,16 @@ impl Page for Requests {
             section #open .stack {
                 @for entry in &self.open { (entry.card(site, now)) }
                 @if self.open.is_empty() { p.card.empty { "Nothing is open." } }
+            }
+            @if !self.dismissed.is_empty() {
+                section #dismissed {
+                    h2 { "Dismissed, and not yet cleared" }
+                    ul.card.rows {
+                        @for entry in &self.dismissed {
+                            li { div.grow { (text(&entry.0.title)) p.meta { "alert " (entry.0.id) " · " (entry.origin(site, now)) } } }
+                        }
+                    }
+                }
             }
             @if !self.closed.is_empty() {
                 section #closed {
