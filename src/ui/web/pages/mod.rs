@@ -10,5 +10,4 @@ pub mod review;
 pub mod run;
 pub mod runs;
 pub mod task;
-mod task_changes;
 mod task_verdict;

@@ -9,7 +9,6 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use super::requests::{self, Entry};
-use super::task_changes::DiffView;
 use super::{outcome, review, task_verdict};
 use crate::base::clock::Time;
 use crate::base::text::{cut, words};
@@ -17,6 +16,7 @@ use crate::model::{AfterState, Check, CheckResult, Kind, Run, RunKey, Task};
 use crate::ops::report::review::Waiting;
 use crate::run::{Context, view};
 use crate::store::{costs, runs, tasks};
+use crate::ui::web::diff::{self, DiffView, Source};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{badge, dollars, line, output, outside_link, prose, state, text, took};
 use crate::ui::web::site::{Failure, PageParams, Site, task_path};
@@ -55,6 +55,7 @@ pub struct TaskPage {
 
 impl Page for TaskPage {
     const TAB: &str = "/review";
+    const ASSETS: &[&str] = diff::ASSETS;
 
     fn load(site: &Site, params: &PageParams, _: Time) -> Result<TaskPage, Failure> {
         let (org, id, store) = (&params.org, &params.id, &site.reader);
@@ -77,9 +78,11 @@ impl Page for TaskPage {
         let earlier_rounds = ids.len().saturating_sub(MOST_ROUNDS);
         let rounds = ids.iter().skip(earlier_rounds).map(|(id, _)| store.read(|db| runs::get(db, id)));
         let rounds: Vec<_> = rounds.filter_map(Result::transpose).collect::<Result<_>>()?;
-        let has_previous_round = false;
+        let previous = rounds.last().map(|run| crate::ops::diff::previous_round(store, &site.config, run));
+        let has_previous_round = previous.transpose()?.flatten().is_some();
         let shows_last_round = has_previous_round && params.get("changes") == Some("round");
-        let diff = waiting.as_ref().map(|card| DiffView::load(&context, card));
+        let source = if shows_last_round { Source::Round } else { Source::Task };
+        let diff = rounds.last().map(|run| DiffView::load(site, source, run, &params.have));
         let (history, card_id) = (&site.reviewing.history, id.clone());
         let action = history.to_show(params.get("action")).into_iter().find(|action| action.page == path);
         Ok(TaskPage {
@@ -285,7 +288,7 @@ fn check(check: &Check) -> Markup {
                 @if !check.definition_changed.is_empty() {
                     p.banner.flagged { "The task changed the check itself: " (line(&check.definition_changed.join(", "), 400)) }
                 }
-                @if let Some(printed) = &check.output { (output(printed)) }
+                @if let Some(printed) = &check.output { details { summary { "Its output" } (output(printed)) } }
             }
         }
     }

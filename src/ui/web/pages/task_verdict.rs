@@ -58,7 +58,7 @@ fn send_back(page: &TaskPage, run: &Run, typed: &Form) -> Markup {
     let is_off = !is_possible(page);
     html! {
         form #send-back .card.fields method="post" action={"/api" (page.path) "/send-back"} {
-            // A refresh keeps the first finished run that the page showed.
+            // A refresh does not swap one finished run for another.
             @if run.outcome.is_some() { span #seen-run data-static hidden { input type="hidden" name="run" value=(run.id); } }
             textarea name="text" aria-label="What should change?" placeholder="What should change?" { (typed.feedback()) }
             div.pair {
