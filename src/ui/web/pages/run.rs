@@ -116,8 +116,9 @@ impl Page for RunPage {
 
     fn html(&self, site: &Site, now: Time) -> Markup {
         let run = &self.run;
-        let unreported =
-            || [run.reason.as_slice(), std::slice::from_ref(&run.summary), &run.notes].concat().join("\n\n");
+        // A command's summary only repeats its output.
+        let summary = if self.output.text.is_empty() { std::slice::from_ref(&run.summary) } else { &[] };
+        let unreported = || [run.reason.as_slice(), summary, &run.notes].concat().join("\n\n");
         let report = run.report.clone().unwrap_or_else(unreported);
         html! {
             div #summary .heading {
