@@ -6,6 +6,7 @@
 mod support;
 
 mod background;
+mod diff;
 mod growth;
 mod measure;
 mod memory;
@@ -26,6 +27,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("memory", memory::run),
     ("scale", scale::run),
     ("growth", growth::run),
+    ("diff", diff::run),
     ("quota", quota::run),
 ];
 

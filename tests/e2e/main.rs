@@ -23,6 +23,7 @@ mod credentials;
 mod cycle;
 mod daemon;
 mod dashboard;
+mod dashboard_diff;
 mod dashboard_review;
 mod dashboard_runs;
 mod demo;

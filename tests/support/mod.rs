@@ -16,6 +16,7 @@ mod merging;
 mod model;
 pub mod notion;
 mod org;
+pub mod pages;
 #[path = "../../src/services/lease/postgres/test_server.rs"]
 pub mod postgres;
 mod process;
