@@ -7,6 +7,7 @@ mod documents;
 mod error;
 pub mod folder;
 mod interface;
+mod issue_text;
 pub mod notion;
 mod open;
 mod project;
