@@ -61,6 +61,16 @@ pub trait Tracker: Send + Sync {
     /// The board's own spelling of a stage, if it has that stage.
     async fn stage_name(&self, stage: Stage) -> BoardResult<Option<String>>;
 
+    /// The stages that `create_stages` can add, since the board lacks them.
+    async fn missing_stages(&self) -> BoardResult<Vec<Stage>> {
+        Ok(Vec::new())
+    }
+
+    /// Leaves alone those that it has. Safe to repeat.
+    async fn create_stages(&self, _stages: &[Stage]) -> BoardResult<()> {
+        Err(BoardError::Refused("this board's stages are added by hand".into()))
+    }
+
     /// May lag behind writes, so it only gives candidates. In no particular order.
     async fn cards_in(&self, stage: Stage) -> BoardResult<Listing>;
 
