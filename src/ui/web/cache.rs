@@ -10,7 +10,10 @@ use tokio::runtime::Handle;
 /// Beyond it, the answer that was asked for longest ago is dropped.
 const MOST_ENTRIES: usize = 8;
 
-pub struct Cache<T>(Mutex<HashMap<String, (Instant, Arc<Slot<T>>)>>);
+pub struct Cache<T>(Mutex<Slots<T>>);
+
+/// By key, each with the time when it was last asked for.
+type Slots<T> = HashMap<String, (Instant, Arc<Slot<T>>)>;
 
 struct Slot<T> {
     entry: Mutex<Entry<T>>,
