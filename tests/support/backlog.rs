@@ -16,7 +16,7 @@ impl Org {
         let front = format!(
             "title: {title}\nstatus: {status}\npriority: {number}\nrepos: [site]\nblocked_by: {blockers}"
         );
-        super::org::replace_file(&self.task_file(&id), &format!("---\n{front}\n---\nDo it.\n"));
+        super::files::replace_file(&self.task_file(&id), &format!("---\n{front}\n---\nDo it.\n"));
         id
     }
 

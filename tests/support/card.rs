@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::check::only;
-use super::files::read_file;
-use super::org::{Board, Org, replace_file};
+use super::org::Org;
 use super::wait::wait_until;
 
 #[derive(Clone, Debug)]
@@ -15,6 +14,10 @@ pub struct NewCard {
     pub(super) repos: Vec<String>,
     pub(super) priority: Option<u32>,
     pub(super) blocked_by: Vec<String>,
+    pub(super) settings: Vec<(String, String)>,
+    /// Only issues have them.
+    pub(super) labels: Vec<String>,
+    pub(super) files: Vec<(String, Vec<u8>)>,
 }
 
 /// A Ready card for the repository `site`.
@@ -26,6 +29,9 @@ pub fn task(title: &str) -> NewCard {
         repos: vec!["site".into()],
         priority: None,
         blocked_by: Vec::new(),
+        settings: Vec::new(),
+        labels: Vec::new(),
+        files: Vec::new(),
     }
 }
 
@@ -50,6 +56,21 @@ impl NewCard {
         self.blocked_by.push(other.id.clone());
         self
     }
+
+    pub fn setting(mut self, key: &str, value: &str) -> NewCard {
+        self.settings.push((key.into(), value.into()));
+        self
+    }
+
+    pub fn label(mut self, name: &str) -> NewCard {
+        self.labels.push(name.into());
+        self
+    }
+
+    pub fn file(mut self, name: &str, content: impl AsRef<[u8]>) -> NewCard {
+        self.files.push((name.into(), content.as_ref().into()));
+        self
+    }
 }
 
 #[derive(Clone)]
@@ -66,19 +87,11 @@ impl Card {
 
     /// Its title and body.
     pub fn text(&self) -> String {
-        match self.org.board() {
-            Board::Notion => {
-                self.org.notion().text(&self.id, "Name") + "\n" + &self.org.notion().body(&self.id)
-            }
-            Board::Folder => read_file(&self.file()).split("\n## Comments").next().unwrap().to_string(),
-        }
+        self.org.tracker().text(&self.id)
     }
 
     pub fn status(&self) -> String {
-        match self.org.board() {
-            Board::Notion => self.org.notion().status(&self.id),
-            Board::Folder => front_matter_value(&read_file(&self.file()), "status").unwrap(),
-        }
+        self.org.tracker().status(&self.id)
     }
 
     #[track_caller]
@@ -88,22 +101,7 @@ impl Card {
 
     /// The worker's comments, oldest first.
     pub fn notes(&self) -> Vec<String> {
-        match self.org.board() {
-            Board::Notion => {
-                let thread = self.org.notion().thread(&self.id).into_iter();
-                thread
-                    .filter(|comment| comment.author != super::notion::PERSON)
-                    .map(|note| note.text)
-                    .collect()
-            }
-            Board::Folder => {
-                let text = read_file(&self.file());
-                let notes = text.split("\n### agent-worker ").skip(1).filter_map(|rest| {
-                    Some(rest.split_once('\n')?.1.split_once("<!-- /agent-worker -->")?.0.trim().to_string())
-                });
-                notes.collect()
-            }
-        }
+        self.org.tracker().notes(&self.id)
     }
 
     /// The worker's one comment.
@@ -113,38 +111,19 @@ impl Card {
     }
 
     pub fn move_to(&self, status: &str) {
-        match self.org.board() {
-            Board::Notion => self.org.notion().move_to(&self.id, status),
-            Board::Folder => {
-                let [old, new] = [&self.status(), status].map(|status| format!("\nstatus: {status}\n"));
-                replace_file(&self.file(), &read_file(&self.file()).replacen(&old, &new, 1));
-            }
-        }
+        self.org.tracker().move_to(&self.id, status);
     }
 
     pub fn comment(&self, comment: &str) {
-        match self.org.board() {
-            Board::Notion => self.org.notion().comment(&self.id, comment),
-            Board::Folder => {
-                let text = read_file(&self.file());
-                let heading = if text.contains("\n## Comments\n") { "" } else { "\n## Comments\n" };
-                replace_file(&self.file(), &format!("{text}{heading}\n{comment}\n"));
-            }
-        }
+        self.org.tracker().comment(&self.id, comment);
     }
 
     pub fn trash(&self) {
-        match self.org.board() {
-            Board::Notion => self.org.notion().trash(&self.id),
-            Board::Folder => std::fs::remove_file(self.file()).unwrap(),
-        }
+        self.org.tracker().trash(&self.id);
     }
 
     pub fn is_trashed(&self) -> bool {
-        match self.org.board() {
-            Board::Notion => self.org.notion().is_trashed(&self.id),
-            Board::Folder => !self.file().exists(),
-        }
+        self.org.tracker().is_trashed(&self.id)
     }
 }
 

@@ -12,6 +12,13 @@ pub fn write_file(path: &Path, content: impl AsRef<[u8]>) {
     std::fs::write(path, content).unwrap();
 }
 
+/// In one step, since a worker may be reading.
+pub fn replace_file(path: &Path, text: &str) {
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap()).unwrap();
+    write_file(file.path(), text);
+    file.persist(path).unwrap();
+}
+
 #[track_caller]
 pub fn read_file(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::unistd::{Uid, User};
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 pub const OWNER: &str = "owner";
@@ -69,12 +70,21 @@ fn retry(what: &str, mut works: impl FnMut() -> bool) {
     }
 }
 
+fn call(url: &str, login: (&str, &str), method: &str, path: &str, body: &Value) -> (u16, Value) {
+    send(url, login, method, path, |request| if body.is_null() { request } else { request.json(body) })
+}
+
 /// Status 0 means no answer. It has its own thread, so that an async test can call it.
-fn call(url: &str, (user, secret): (&str, &str), method: &str, path: &str, body: &Value) -> (u16, Value) {
+fn send(
+    url: &str,
+    (user, secret): (&str, &str),
+    method: &str,
+    path: &str,
+    fill: impl FnOnce(RequestBuilder) -> RequestBuilder + Send,
+) -> (u16, Value) {
     let send = async {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let request = client.request(method.parse().unwrap(), format!("{url}/api/v1{path}"));
-        let request = if body.is_null() { request } else { request.json(body) };
+        let request = fill(client.request(method.parse().unwrap(), format!("{url}/api/v1{path}")));
         match request.basic_auth(user, Some(secret)).timeout(Duration::from_secs(90)).send().await {
             Ok(answer) => (answer.status().as_u16(), answer.json().await.unwrap_or_default()),
             Err(_) => (0, Value::Null),
@@ -259,6 +269,19 @@ impl Project {
 
     pub fn comment(&self, user: &str, number: u64, text: &str) {
         self.api(user, "POST", &format!("/issues/{number}/comments"), json!({"body": text}));
+    }
+
+    /// Uploads a file to an issue.
+    pub fn attach(&self, user: &str, number: u64, name: &str, content: &[u8]) {
+        let head = format!(
+            "--part\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"{name}\"\r\n\r\n"
+        );
+        let form = [head.as_bytes(), content, b"\r\n--part--\r\n"].concat();
+        let path = format!("/repos/{}/issues/{number}/assets", self.name);
+        let (status, answer) = send(self.url(), (user, self.token_of(user)), "POST", &path, |request| {
+            request.header("content-type", "multipart/form-data; boundary=part").body(form)
+        });
+        assert_eq!(status, 201, "{answer}");
     }
 
     /// The texts of one user's comments.

@@ -20,12 +20,14 @@ pub mod pages;
 #[path = "../../src/services/lease/postgres/test_server.rs"]
 pub mod postgres;
 mod process;
+pub mod proxy;
 pub mod registry;
 mod release;
 mod reply;
 #[path = "../../src/services/runner/claude/scripted_model.rs"]
 mod scripted_model;
 mod terminal;
+pub mod tracker;
 mod wait;
 mod world;
 

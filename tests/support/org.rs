@@ -1,17 +1,19 @@
-//! An org with its repositories and its board. The same calls work on both kinds of board.
+//! An org with its repositories and its board. The same calls work on every kind of board.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
-
-use serde_json::json;
+use std::sync::Arc;
 
 use super::card::{Card, NewCard, front_matter_value};
 use super::files::{Repo, read_file, write_file};
 use super::notion::{Notion, NotionOrg};
+use super::tracker::{FolderTracker, GiteaTracker, NotionTracker, Tracker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Board {
     Notion,
     Folder,
+    Gitea,
 }
 
 /// Makes two tests of each `fn name(board: Board)`.
@@ -40,7 +42,8 @@ pub struct Org {
     pub folder: PathBuf,
     pub site: Repo,
     remotes: PathBuf,
-    notion: Option<NotionOrg>,
+    board: Board,
+    tracker: Arc<dyn Tracker>,
 }
 
 /// A journal entry.
@@ -55,32 +58,58 @@ pub struct Entry {
 }
 
 impl Org {
-    pub(super) fn create(name: &str, root: &Path, remotes: &Path, notion: Option<&Notion>) -> Org {
+    /// All orgs on Notion share the one stand-in that `notion` gives.
+    pub(super) fn create(
+        name: &str,
+        board: Board,
+        root: &Path,
+        remotes: &Path,
+        notion: impl FnOnce() -> Notion,
+    ) -> Org {
         let (folder, remotes) = (root.join(name), remotes.join(name));
         let site = Repo::create(folder.join("site"), remotes.join("site.git"));
-        let org = Org { name: name.into(), folder, site, remotes, notion: notion.map(Notion::add_org) };
-        let folders = "---\ntracker: ./tasks\nactivity_log: ./log\nanchor: ./projects\n---\n";
-        write_file(&org.schema_file(), org.notion.as_ref().map_or(folders.into(), NotionOrg::schema_md));
-        if org.notion.is_none() {
-            for folder in ["tasks", "log", "projects"] {
-                std::fs::create_dir(org.layer().join(folder)).unwrap();
+        let tracker: Arc<dyn Tracker> = match board {
+            Board::Notion => {
+                Arc::new(NotionTracker { org: notion().add_org(), token_variable: token_variable(name) })
             }
+            Board::Folder => Arc::new(FolderTracker::create(folder.join("agent-context"))),
+            Board::Gitea => Arc::new(GiteaTracker::create(&site.path)),
+        };
+        let org = Org { name: name.into(), folder, site, remotes, board, tracker };
+        write_file(&org.schema_file(), org.tracker.schema_md());
+        if board != Board::Notion {
+            std::fs::create_dir(org.layer().join("log")).unwrap();
         }
         org
     }
 
     pub fn board(&self) -> Board {
-        if self.notion.is_some() { Board::Notion } else { Board::Folder }
+        self.board
+    }
+
+    pub fn tracker(&self) -> &dyn Tracker {
+        &*self.tracker
+    }
+
+    /// For what only one kind of tracker has.
+    #[track_caller]
+    pub fn tracker_as<T: Tracker>(&self) -> &T {
+        (self.tracker() as &dyn Any).downcast_ref().expect("this org has another kind of board")
     }
 
     /// The stand-in, for its faults, its request log and its databases.
     #[track_caller]
     pub fn notion(&self) -> &NotionOrg {
-        self.notion.as_ref().expect("this org has a folder board")
+        &self.tracker_as::<NotionTracker>().org
+    }
+
+    #[track_caller]
+    pub fn gitea(&self) -> &GiteaTracker {
+        self.tracker_as()
     }
 
     pub fn token_variable(&self) -> String {
-        format!("{}_NOTION_TOKEN", self.name.to_uppercase())
+        token_variable(&self.name)
     }
 
     pub fn layer(&self) -> PathBuf {
@@ -101,55 +130,15 @@ impl Org {
         Repo::create(self.folder.join(name), self.remotes.join(format!("{name}.git")))
     }
 
-    /// Each card is younger than the one before. It reaches its repositories through a project and a solution.
+    /// Each card is younger than the one before. On Notion and in a folder, it reaches its repositories through
+    /// a project and a solution.
     pub fn add(&self, card: NewCard) -> Card {
-        let id = match &self.notion {
-            Some(notion) => add_page(notion, &card),
-            None => self.add_file(&card),
-        };
-        Card { id, org: self.clone() }
-    }
-
-    fn add_file(&self, card: &NewCard) -> String {
-        static ADDED: std::sync::atomic::AtomicI64 = std::sync::atomic::AtomicI64::new(0);
-        let number = ADDED.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
-        // Ids sort against age, so that no test passes by the order of names.
-        let id = format!("task-{}", 999_999 - number);
-        let created = chrono::DateTime::from_timestamp(1_700_000_000 + number * 60, 0).unwrap().to_rfc3339();
-        let mut front =
-            format!("title: {}\nstatus: {}\ncreated: {created}\n", json!(card.title), card.status);
-        if !card.repos.is_empty() {
-            let projects = self.layer().join("projects");
-            write_file(
-                &projects.join(format!("{id}-solution.md")),
-                format!("---\nrepos: {}\n---\n", json!(card.repos)),
-            );
-            write_file(
-                &projects.join(format!("{id}-project.md")),
-                format!("---\nsolution: {id}-solution\n---\n"),
-            );
-            front += &format!("project: {id}-project\n");
-        }
-        if let Some(priority) = card.priority {
-            front += &format!("priority: {priority}\n");
-        }
-        if !card.blocked_by.is_empty() {
-            front += &format!("blocked_by: {}\n", json!(card.blocked_by));
-        }
-        replace_file(&self.task_file(&id), &format!("---\n{front}---\n{}\n", card.body));
-        id
+        Card { id: self.tracker.add(&card), org: self.clone() }
     }
 
     /// Every card of the tracker, whoever made it.
     pub fn cards(&self) -> Vec<Card> {
-        let files = || {
-            let files = std::fs::read_dir(self.layer().join("tasks")).unwrap().flatten();
-            files
-                .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".md")?.to_string()))
-                .collect()
-        };
-        let ids: Vec<String> = self.notion.as_ref().map_or_else(files, |notion| notion.rows(&notion.tasks));
-        ids.into_iter().map(|id| Card { id, org: self.clone() }).collect()
+        self.tracker.ids().into_iter().map(|id| Card { id, org: self.clone() }).collect()
     }
 
     #[track_caller]
@@ -162,7 +151,7 @@ impl Org {
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        if let Some(notion) = &self.notion {
+        if self.board == Board::Notion {
             let entry = |row: super::notion::Entry| Entry {
                 title: row.title,
                 session: row.session,
@@ -170,7 +159,7 @@ impl Org {
                 is_draft: row.status == "Draft",
                 body: row.body,
             };
-            return notion.entries().into_iter().map(entry).collect();
+            return self.notion().entries().into_iter().map(entry).collect();
         }
         let files = std::fs::read_dir(self.layer().join("log")).unwrap().flatten().map(|file| file.path());
         let mut files: Vec<_> =
@@ -187,25 +176,6 @@ impl Org {
     }
 }
 
-fn add_page(notion: &NotionOrg, card: &NewCard) -> String {
-    notion.advance_minutes(1);
-    let id = notion.add_card(&card.title, "Not started");
-    if !card.repos.is_empty() {
-        let repos: Vec<_> = card.repos.iter().map(String::as_str).collect();
-        notion.set(&id, "Project", [notion.add_project("Web", &repos)]);
-    }
-    if let Some(priority) = card.priority {
-        notion.set(&id, "Priority", priority);
-    }
-    notion.set(&id, "Blocked by", card.blocked_by.clone());
-    notion.set_body(&id, &card.body);
-    notion.move_to(&id, &card.status);
-    id
-}
-
-/// In one step, since a worker may be reading.
-pub(super) fn replace_file(path: &Path, text: &str) {
-    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap()).unwrap();
-    write_file(file.path(), text);
-    file.persist(path).unwrap();
+fn token_variable(org: &str) -> String {
+    format!("{}_NOTION_TOKEN", org.to_uppercase())
 }

@@ -103,16 +103,16 @@ impl World {
     }
 
     pub fn add_org(&mut self, name: &str, board: Board) -> Org {
-        let notion = (board == Board::Notion).then(|| &*self.notion.get_or_insert_with(Notion::start));
-        let org = Org::create(name, &self.home.join("agents"), &self.scratch.path().join("remotes"), notion);
+        let (root, remotes) = (self.home.join("agents"), self.scratch.path().join("remotes"));
+        let org = Org::create(name, board, &root, &remotes, || {
+            self.notion.get_or_insert_with(Notion::start).clone()
+        });
         let mut entry = json!({"name": name});
-        if let Some(notion) = notion {
-            entry["notion_token_env"] = json!(org.token_variable());
-            self.env.insert(org.token_variable(), org.notion().token.clone());
-            if self.config.get("notion").is_none() {
-                self.config["notion"] =
-                    json!({"base_url": notion.url(), "requests_per_minute": 600_000, "settle": "0s"});
-            }
+        merge(&mut entry, org.tracker().org_config());
+        self.env.extend(org.tracker().token());
+        // What the test has configured stays.
+        for (key, value) in org.tracker().config().as_object().unwrap() {
+            self.config.as_object_mut().unwrap().entry(key).or_insert(value.clone());
         }
         self.config["orgs"].as_array_mut().unwrap().push(entry);
         self.orgs.push(org.clone());
