@@ -5,9 +5,9 @@ use std::time::Duration;
 use url::Url;
 
 use super::table::{Read, Table};
+use super::tracker_link::GITHUB;
 use super::values::variable_name;
 
-const GITHUB: &str = "https://github.com";
 const KINDS: [(&str, ForgeKind); 3] =
     [("gitea", ForgeKind::Gitea), ("forgejo", ForgeKind::Gitea), ("github", ForgeKind::GitHub)];
 
@@ -33,13 +33,25 @@ impl ForgeSettings {
         let mut table = Table::new(org.file(), org.place_of("forge"), node)?;
         let kind = table.choice("kind", &KINDS)?.ok_or_else(|| table.missing("kind", "github"))?;
         let url = url(&mut table)?.or((kind == ForgeKind::GitHub).then(|| GITHUB.into()));
+        let usual = ForgeSettings::github();
         let settings = ForgeSettings {
             kind,
             url: url.ok_or_else(|| table.missing("url", "https://git.example.com"))?,
-            token_env: variable_name(&mut table, "token_env")?.unwrap_or_else(|| "FORGE_TOKEN".into()),
-            poll: table.duration("poll")?.unwrap_or(Duration::from_secs(120)),
+            token_env: variable_name(&mut table, "token_env")?.unwrap_or(usual.token_env),
+            poll: table.duration("poll")?.unwrap_or(usual.poll),
         };
         table.finish().map(|()| Some(settings))
+    }
+
+    /// What `forge: {kind: github}` gives.
+    pub fn github() -> ForgeSettings {
+        let (token_env, poll) = ("FORGE_TOKEN".into(), Duration::from_secs(120));
+        ForgeSettings { kind: ForgeKind::GitHub, url: GITHUB.into(), token_env, poll }
+    }
+
+    /// Whether this is the forge with that web address.
+    pub fn is_at(&self, site: &str) -> bool {
+        ForgeSettings { url: site.into(), ..self.clone() }.api_url().eq_ignore_ascii_case(&self.api_url())
     }
 
     /// `url` may be the site's address or the API's.

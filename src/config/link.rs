@@ -37,7 +37,7 @@ pub fn dashed(id: &str) -> Option<String> {
 }
 
 /// Without the brackets that chat programs and Markdown put around a link.
-fn without_brackets(text: &str) -> &str {
+pub(super) fn without_brackets(text: &str) -> &str {
     let text = text.trim();
     let target =
         text.strip_suffix(')').and_then(|text| text.rsplit_once("](")).map_or(text, |(_, target)| target);

@@ -15,11 +15,13 @@ pub mod forge;
 pub mod front_matter;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+mod linear;
 pub mod link;
 pub mod notify;
 mod notion;
 mod org;
 pub mod paths;
+mod place;
 pub mod postgres;
 mod problem;
 pub mod sandbox;
@@ -29,6 +31,8 @@ pub mod settings;
 pub mod table;
 pub mod task_list;
 pub mod task_settings;
+mod tracker_access;
+pub mod tracker_link;
 pub mod values;
 pub mod yaml;
 mod yaml_size;
@@ -36,6 +40,7 @@ mod yaml_size;
 /// The largest settings file of any kind.
 pub const FILE_LIMIT: u64 = 1 << 20;
 
+pub use linear::LinearSettings;
 pub use notion::NotionSettings;
 pub use org::{Org, is_org_name};
 pub use problem::{Fixable, Problem, Usage};

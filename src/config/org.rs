@@ -13,12 +13,17 @@ use super::yaml::Node;
 use crate::base::text::words;
 
 const SCHEMA: &str = "_schema.md";
+pub const LINEAR_TOKEN: &str = "LINEAR_API_KEY";
 pub const LAYER: &str = "agent-context";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Org {
     pub name: String,
     pub notion_token_env: String,
+    pub linear_token_env: String,
+    /// The variable with the token of a tracker on a forge or on Linear. It follows from `_schema.md`.
+    pub tracker_token_env: Option<String>,
+    /// GitHub's defaults, if the key is missing and the tracker is on github.com.
     pub forge: Option<ForgeSettings>,
     pub env_file: Option<PathBuf>,
     /// Where its checkouts may be: `<root>/<org>`, and for a single org the root too.
@@ -46,7 +51,17 @@ impl Org {
     /// The variables that hold its tokens.
     pub fn token_names(&self) -> impl Iterator<Item = &str> {
         let forge = self.forge.iter().map(|forge| forge.token_env.as_str());
-        std::iter::once(self.notion_token_env.as_str()).chain(forge)
+        // The usual name may be another tool's, unless the tracker is on Linear.
+        let linear = Some(self.linear_token_env.as_str()).filter(|name| *name != LINEAR_TOKEN);
+        std::iter::once(self.notion_token_env.as_str())
+            .chain(forge)
+            .chain(self.tracker_token_env.as_deref())
+            .chain(linear)
+    }
+
+    /// The variable with the token that jobs and `expose_token` get.
+    pub fn board_token_env(&self) -> &str {
+        self.tracker_token_env.as_ref().unwrap_or(&self.notion_token_env)
     }
 
     pub fn tasks_in(&self, repo: &str) -> &TaskSettings {
@@ -125,6 +140,8 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
         layer: layer.unwrap_or_else(|| root.join(&name).join(LAYER)),
         name,
         notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
+        linear_token_env: variable_name(table, "linear_token_env")?.unwrap_or_else(|| LINEAR_TOKEN.into()),
+        tracker_token_env: None,
         forge: ForgeSettings::read(table)?,
         env_file: table.path("env_file")?,
         max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,

@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::table::{Read, Table};
-use super::{FILE_LIMIT, Problem, card_settings, front_matter, link, paths, yaml};
+use super::{FILE_LIMIT, Problem, card_settings, front_matter, yaml};
 use crate::base::text::{file, words};
+
+pub use super::place::{Collections, Location, Place, TrackerLocation};
+pub use super::tracker_link::{ForgeTracker, LinearTeam};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -48,44 +51,6 @@ impl Stages {
     }
 }
 
-/// The four collections, as Notion ids or as folders.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Collections<T> {
-    pub tracker: T,
-    pub activity_log: T,
-    pub anchor: Option<T>,
-    pub knowledge: Option<T>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Place {
-    /// Dashed ids of databases or data sources.
-    Notion(Collections<String>),
-    Folder(Collections<PathBuf>),
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&match self {
-            Place::Notion(ids) => ids.lines(|id| format!("Notion database {id}")),
-            Place::Folder(folders) => folders.lines(|folder| format!("folder {}", folder.display())),
-        })
-    }
-}
-
-impl<T> Collections<T> {
-    fn lines(&self, describe: impl Fn(&T) -> String) -> String {
-        let all = [
-            ("tracker", Some(&self.tracker)),
-            ("activity_log", Some(&self.activity_log)),
-            ("anchor", self.anchor.as_ref()),
-            ("knowledge", self.knowledge.as_ref()),
-        ];
-        let lines = all.into_iter().filter_map(|(key, place)| Some(format!("{key}: {}", describe(place?))));
-        lines.collect::<Vec<_>>().join("\n")
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Properties {
     pub status: String,
@@ -122,6 +87,8 @@ pub struct Schema {
     pub place: Place,
     /// The properties that lead from a task to its repositories. Never empty; the last holds them.
     pub workplace_path: Vec<String>,
+    /// The repositories of an issue that names none.
+    pub repos: Vec<String>,
     pub properties: Properties,
     pub stages: Stages,
     pub claim: ClaimMode,
@@ -150,12 +117,19 @@ impl Schema {
     pub fn parse(file: &Path, text: &str) -> Read<Schema> {
         let node = bindings(file, text)?;
         let mut top = Table::new(file, "", &node)?;
-        let place = place(&mut top)?;
+        let place = Place::read(&mut top)?;
         let mut workplace_path = top.list("workplace_path")?;
         if workplace_path.is_empty() {
             workplace_path = ["Project", "Solution", "Repos"].map(String::from).into();
         }
         let claim = top.choice("claim", &CLAIM_MODES)?.unwrap_or(ClaimMode::Solo);
+        let has_issues = matches!(place.tracker, TrackerLocation::Forge(_) | TrackerLocation::Linear(_));
+        if has_issues && claim == ClaimMode::Comments {
+            let cause = format!("`comments` works only on Notion, and the tracker is {}", place.tracker);
+            return Err(top.problem("claim", cause, "use `postgres` to share it between hosts"));
+        }
+        // Beside another tracker the key may be another tool's, in any form.
+        let repos = if has_issues { top.list("repos")? } else { Vec::new() };
 
         let mut names = top.table("properties")?;
         let mut name = |key, default: &str| Ok(names.text(key)?.unwrap_or_else(|| default.to_string()));
@@ -174,7 +148,16 @@ impl Schema {
         let mut stage_names = top.table("stages")?;
         let stages = stages(&mut stage_names)?;
         let warnings = [&top, &names, &stage_names].iter().flat_map(|table| table.unknown_keys()).collect();
-        Ok(Schema { file: file.to_path_buf(), place, workplace_path, properties, stages, claim, warnings })
+        Ok(Schema {
+            file: file.to_path_buf(),
+            place,
+            workplace_path,
+            repos,
+            properties,
+            stages,
+            claim,
+            warnings,
+        })
     }
 }
 
@@ -189,42 +172,6 @@ fn bindings(file: &Path, text: &str) -> Read<yaml::Node> {
         (_, Some(fence)) => parse(fence),
         (_, None) => Err(Problem::new(file, "", "it has no bindings", fix)),
     }
-}
-
-fn place(top: &mut Table) -> Read<Place> {
-    let tracker =
-        top.text("tracker")?.ok_or_else(|| top.missing("tracker", "<a Notion link, or ./tasks>"))?;
-    let file = top.file();
-    if link::is_notion(&tracker) {
-        let expected =
-            "a link to a Notion database, like the tracker's (open it as a full page, then Copy link)";
-        collections(top, expected, |text| link::collection_id(text).filter(|_| link::is_notion(text)))
-            .map(Place::Notion)
-    } else {
-        let is_folder = |text: &str| !link::is_notion(text) && !text.contains("://");
-        let expected = if is_folder(&tracker) {
-            "a folder, since the tracker is one"
-        } else {
-            "a link to a Notion database, or a folder"
-        };
-        collections(top, expected, |text| is_folder(text).then(|| paths::beside(file, text)))
-            .map(Place::Folder)
-    }
-}
-
-fn collections<T>(
-    top: &mut Table,
-    expected: &str,
-    locate: impl Fn(&str) -> Option<T>,
-) -> Read<Collections<T>> {
-    let mut required =
-        |key| top.parsed(key, expected, &locate)?.ok_or_else(|| top.missing(key, "<link or folder>"));
-    Ok(Collections {
-        tracker: required("tracker")?,
-        activity_log: required("activity_log")?,
-        anchor: top.parsed("anchor", expected, &locate)?,
-        knowledge: top.parsed("knowledge", expected, &locate)?,
-    })
 }
 
 /// A property that the worker reads must not be overwritten, least of all the status.
@@ -244,7 +191,7 @@ fn facts(names: &mut Table, read: &Properties, workplace_path: &[String]) -> Rea
     Ok(facts)
 }
 
-/// In front matter a key is its own name, unless that has another use. A Notion property counts only if it is named.
+/// In front matter and labels a key is its own name, unless that has another use. A Notion property counts only if it is named.
 fn settings(
     names: &mut Table,
     bound: &Properties,
@@ -265,7 +212,7 @@ fn settings(
                 ));
             }
             Some(name) => settings.push((key, name)),
-            None if matches!(place, Place::Folder(_)) && !is_taken(key) => settings.push((key, key.into())),
+            None if place.in_notion().tracker.is_none() && !is_taken(key) => settings.push((key, key.into())),
             None => {}
         }
     }
@@ -304,10 +251,28 @@ mod tests {
         let yaml = "Tracker: ./tasks\nactivity log: log\nstages: {ready: Go}\n";
         let front = parse(&format!("---\n{yaml}---\nProse")).unwrap();
         assert_eq!(parse(&format!("---\n---\n# Prose\n```yaml\n{yaml}```\n")).unwrap(), front);
-        assert!(
-            matches!(&front.place, Place::Folder(folders) if folders.tracker == Path::new("/layer/tasks"))
-        );
+        assert_eq!(front.place.in_folders().tracker, Some(Path::new("/layer/tasks")));
         assert_eq!(front.stages.of(" GO "), Some(Stage::Ready));
+    }
+
+    #[test]
+    fn a_tracker_may_list_repositories_beside_any_journal() {
+        let id = "38c9ce7b-60a4-81d1-85fa-deb7ce88ad6c";
+        let tracker = "[https://github.com/a/b/issues, https://github.com/a/c, https://github.com/A/B]";
+        let yaml = format!("tracker: {tracker}\nactivity_log: {id}\nknowledge: k\nrepos: b");
+        let schema = parse(&format!("---\n{yaml}\n---\n")).unwrap();
+        let expected = format!(
+            "tracker: the issues of a/b, a/c on https://github.com\nactivity_log: Notion database {id}\n\
+             knowledge: folder /layer/k"
+        );
+        assert_eq!((schema.place.to_string(), schema.repos), (expected, vec!["b".to_string()]));
+    }
+
+    #[test]
+    fn a_login_in_a_link_is_not_repeated() {
+        let problem =
+            parse("---\ntracker: https://hunter2@git.test/a/b\nactivity_log: l\n---\n").unwrap_err();
+        assert!(!problem.to_string().contains("hunter2"), "{problem}");
     }
 
     #[test]
@@ -324,7 +289,10 @@ mod tests {
         for (yaml, place) in [
             ("activity_log: l", "tracker"),
             ("tracker: https://notion.so/TASK-1\nactivity_log: l", "tracker"),
-            ("tracker: 38c9ce7b60a481d185fadeb7ce88ad6c\nactivity_log: ./log", "activity_log"),
+            ("tracker: t\nactivity_log: https://github.com/a/b/issues", "activity_log"),
+            ("tracker: [https://github.com/a/b, https://git.test/a/b]\nactivity_log: l", "tracker"),
+            ("tracker: [t, u]\nactivity_log: l", "tracker"),
+            ("tracker: https://linear.app/a/team/B\nactivity_log: l\nclaim: comments", "claim"),
             ("tracker: t\nactivity_log: l\nstages: {review: ready}", "stages.review"),
             ("tracker: t\nactivity_log: l\nproperties: {outcome: status}", "properties.outcome"),
         ] {

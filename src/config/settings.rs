@@ -14,7 +14,9 @@ use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
 use super::table::{Read, Table};
 use super::values::{MOST_SESSIONS, base_url, program, timezone};
-use super::{FILE_LIMIT, NotionSettings, Org, Problem, copied_secrets, environment, paths, yaml};
+use super::{
+    FILE_LIMIT, LinearSettings, NotionSettings, Org, Problem, copied_secrets, environment, paths, yaml,
+};
 use crate::base::clock::Tz;
 use crate::base::process::Vars;
 use crate::base::text::{file, secret_values, secrets};
@@ -42,6 +44,7 @@ pub struct Config {
     pub budget: Budget,
     pub dashboard: Option<DashboardSettings>,
     pub notion: NotionSettings,
+    pub linear: LinearSettings,
     pub postgres: PostgresSettings,
     /// The variables of the `env` file, overridden by those of the process.
     pub vars: Vars,
@@ -78,6 +81,7 @@ impl Config {
             }
         }
         config.vars.register_secrets();
+        config.find_trackers();
         config.find_credentials(&of_file);
         Ok(config)
     }
@@ -142,6 +146,7 @@ impl Config {
             dashboard: DashboardSettings::read(&mut top)?,
             allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
             notion: NotionSettings::read(top.table("notion")?)?,
+            linear: LinearSettings::read(top.table("linear")?)?,
             postgres: PostgresSettings::read(top.table("postgres")?)?,
             vars: Vars::default(),
             credentials: Credentials::default(),
@@ -208,7 +213,12 @@ impl Config {
 
     /// Does nothing if the org has no token.
     pub fn add_board_token(&self, org: &Org, vars: &mut Vars) {
-        self.notion_token(org).into_iter().for_each(|token| vars.set(&org.notion_token_env, token));
+        let name = org.board_token_env();
+        self.token(org, "", name, "").into_iter().for_each(|token| vars.set(name, token));
+    }
+
+    pub fn linear_token(&self, org: &Org) -> Read<String> {
+        self.token(org, "linear_token_env", &org.linear_token_env, "a Linear API key")
     }
 
     pub fn notion_token(&self, org: &Org) -> Read<String> {

@@ -5,7 +5,8 @@ use super::{environment, paths};
 use crate::base::clock::Tz;
 
 pub const MOST_SESSIONS: usize = 256;
-const TOKEN_PREFIXES: [&str; 7] = ["ntn_", "secret_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_"];
+const TOKEN_PREFIXES: [&str; 9] =
+    ["lin_api_", "lin_oauth_", "ntn_", "secret_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_"];
 
 /// The error never repeats the value, since the usual mistake is to paste the secret itself.
 pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {

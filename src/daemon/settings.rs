@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use crate::config::{Config, Problem};
+use crate::config::{Config, Org, Problem};
 use crate::run::live::LiveRuns;
 use crate::run::{Context, Shared};
 use crate::store::Store;
@@ -63,10 +63,12 @@ impl Settings {
             let mut context = Context::open(&self.shared, &self.config, org);
             let known = earlier.iter().find(|known| known.org().name == org.name && known.bindings.is_ok());
             if let Some(known) = known {
-                let has_same_access = old.notion == self.config.notion
+                let has_same_access = (&old.notion, &old.linear)
+                    == (&self.config.notion, &self.config.linear)
                     && (&old.postgres, old.poll) == (&self.config.postgres, self.config.poll)
                     && old.vars == self.config.vars
-                    && old.notion_token(known.org()).ok() == self.config.notion_token(org).ok();
+                    && known.org().forge == org.forge
+                    && tokens(&old, known.org()) == tokens(&self.config, org);
                 match &context.bindings {
                     Err(problem) => self.refused.push(problem.clone()),
                     Ok(_) if has_same_access && context.schema() == known.schema() => {}
@@ -103,6 +105,10 @@ impl Settings {
         let schemas = self.contexts.iter().filter_map(|context| context.schema().ok());
         self.config.warnings.iter().chain(schemas.flat_map(|schema| &schema.warnings))
     }
+}
+
+fn tokens(config: &Config, org: &Org) -> [Option<String>; 3] {
+    [config.notion_token(org).ok(), config.linear_token(org).ok(), config.forge_token(org).ok().flatten()]
 }
 
 fn stamps(config: &Config) -> u64 {

@@ -54,13 +54,13 @@ pub fn session_token(text: &str) -> Option<String> {
 }
 
 impl BoardCollection {
-    /// Its key in `_schema.md`, and where it is, if the bindings name it.
-    pub fn locate<T>(self, places: &Collections<T>) -> Option<(&'static str, &T)> {
+    /// Its key in `_schema.md`, and where it is, if it is among these.
+    pub fn locate<T: Copy>(self, places: &Collections<T>) -> Option<(&'static str, T)> {
         Some(match self {
-            BoardCollection::Tasks => ("tracker", &places.tracker),
-            BoardCollection::ActivityLog => ("activity_log", &places.activity_log),
-            BoardCollection::Knowledge => ("knowledge", places.knowledge.as_ref()?),
-            BoardCollection::Anchor => ("anchor", places.anchor.as_ref()?),
+            BoardCollection::Tasks => ("tracker", places.tracker?),
+            BoardCollection::ActivityLog => ("activity_log", places.activity_log?),
+            BoardCollection::Knowledge => ("knowledge", places.knowledge?),
+            BoardCollection::Anchor => ("anchor", places.anchor?),
         })
     }
 }

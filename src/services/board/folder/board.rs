@@ -16,7 +16,7 @@ use crate::base::blocking;
 use crate::base::clock::Clock;
 use crate::base::text::encoding::{self, Encoding};
 use crate::base::text::{cut, file, words};
-use crate::config::schema::{Collections, Fact, Schema, Stage};
+use crate::config::schema::{Fact, Schema, Stage};
 use crate::config::table::Read;
 use crate::config::{Problem, paths};
 use crate::model::{Entry, EntryLink, Note, Proposal};
@@ -71,13 +71,15 @@ impl Task {
 }
 
 impl FolderBoard {
-    pub fn new(schema: &Schema, folders: &Collections<PathBuf>) -> FolderBoard {
+    /// Nothing may be asked about a collection that is not in a folder.
+    pub fn new(schema: &Schema) -> FolderBoard {
+        let folders = schema.place.in_folders();
         FolderBoard {
             schema: schema.clone(),
-            anchor: folders.anchor.clone(),
-            tasks: FileCache::new(&folders.tracker),
+            anchor: folders.anchor.map(PathBuf::from),
+            tasks: FileCache::new(folders.tracker.unwrap_or(Path::new(""))),
             id_lookup: IdLookup::default(),
-            journal: ActivityLog::new(&folders.activity_log, &schema.properties),
+            journal: ActivityLog::new(folders.activity_log.unwrap_or(Path::new("")), &schema.properties),
             clock: Clock::default(),
         }
     }

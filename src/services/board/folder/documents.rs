@@ -12,7 +12,7 @@ use super::header::Header;
 use super::{markdown_files, task_file};
 use crate::base::clock::Time;
 use crate::base::text::{cut, file, words};
-use crate::config::schema::{Place, Schema};
+use crate::config::schema::Schema;
 use crate::config::{Problem, paths};
 use crate::services::board::{
     BoardCollection, BoardDocument, BoardError, BoardResult, Content, DocumentList, session_token,
@@ -25,16 +25,15 @@ const DEPTH_LIMIT: usize = 32;
 /// The layer's Markdown, less what belongs to a folder board.
 pub fn notes(layer: &Path, schema: &Schema) -> BoardResult<DocumentList> {
     let mut walk = Walk::new(layer, schema);
-    if let Place::Folder(folders) = &schema.place {
-        walk.skip_trees =
-            folders.knowledge.iter().chain(&folders.anchor).map(|folder| paths::real(folder)).collect();
-    }
+    let folders = schema.place.in_folders();
+    walk.skip_trees = folders.knowledge.into_iter().chain(folders.anchor).map(paths::real).collect();
     walk.run().map_err(|error| BoardError::Unavailable(format!("cannot read {}: {error}", layer.display())))
 }
 
 pub fn collection(collection: BoardCollection, schema: &Schema) -> BoardResult<DocumentList> {
-    let Place::Folder(folders) = &schema.place else { return Ok(DocumentList::default()) };
-    let Some((key, folder)) = collection.locate(folders) else { return Ok(DocumentList::default()) };
+    let Some((key, folder)) = collection.locate(&schema.place.in_folders()) else {
+        return Ok(DocumentList::default());
+    };
     let mut walk = Walk::new(folder, schema);
     if matches!(collection, BoardCollection::Tasks | BoardCollection::ActivityLog) {
         (walk.skip_files_in, walk.depth_limit) = (Vec::new(), 0);
@@ -126,10 +125,9 @@ struct Walk {
 
 impl Walk {
     fn new(root: &Path, schema: &Schema) -> Walk {
-        let skip_files_in = match &schema.place {
-            Place::Folder(folders) => vec![paths::real(&folders.tracker), paths::real(&folders.activity_log)],
-            Place::Notion(_) => Vec::new(),
-        };
+        let folders = schema.place.in_folders();
+        let skip_files_in =
+            folders.tracker.into_iter().chain(folders.activity_log).map(paths::real).collect();
         Walk {
             root: paths::real(root),
             skip_files_in,

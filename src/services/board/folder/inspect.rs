@@ -7,14 +7,13 @@ use async_trait::async_trait;
 use super::FolderBoard;
 use crate::base::text::file;
 use crate::config::finding::Finding;
-use crate::config::schema::Place;
 use crate::services::board::Inspect;
 
 #[async_trait]
 impl Inspect for FolderBoard {
     async fn inspect(&self) -> Vec<Finding> {
         let schema = &self.schema;
-        let Place::Folder(folders) = &schema.place else { return Vec::new() };
+        let folders = schema.place.in_folders();
         let readable = |key: &str, folder: &Path| match folder.read_dir() {
             Ok(_) => Finding::ok(key, folder.display().to_string()),
             Err(error) => Finding::fail(
@@ -30,11 +29,11 @@ impl Inspect for FolderBoard {
                 Finding::fail(key, cause, format!("make it a folder that you own, or change `{key}`"))
             }
         };
-        let tracker = Some(readable("tracker", &folders.tracker)).filter(Finding::is_failure);
-        let mut findings = vec![
-            tracker.unwrap_or_else(|| writable("tracker", &folders.tracker)),
-            writable("activity_log", &folders.activity_log),
-        ];
+        let mut findings = Vec::from_iter(folders.tracker.map(|folder| {
+            let unreadable = Some(readable("tracker", folder)).filter(Finding::is_failure);
+            unreadable.unwrap_or_else(|| writable("tracker", folder))
+        }));
+        findings.extend(folders.activity_log.map(|folder| writable("activity_log", folder)));
         findings.extend(folders.anchor.iter().map(|folder| readable("anchor", folder)));
         findings.extend(folders.knowledge.iter().map(|folder| readable("knowledge", folder)));
         findings

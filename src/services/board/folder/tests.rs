@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::FolderBoard;
 use super::markdown_files::FileCache;
 use crate::base::text::encoding::{self, Encoding};
-use crate::config::schema::{Place, Schema, Stage};
+use crate::config::schema::{Schema, Stage};
 use crate::model::Note;
 use crate::services::board::suite::{Fixture, NewCard, board_suite};
 use crate::services::board::{Board, BoardError, Card, Tracker};
@@ -51,8 +51,7 @@ impl Fixture for Folder {
         fs::create_dir(layer.path().join("tasks")).unwrap();
         let bindings = "---\ntracker: ./tasks\nactivity_log: ./log\nanchor: ./projects\n---\n";
         let schema = Schema::parse(&layer.path().join("_schema.md"), bindings).unwrap();
-        let Place::Folder(folders) = &schema.place else { panic!("not a folder board") };
-        Folder { board: FolderBoard::new(&schema, folders).into(), layer, cards: Cell::new(0) }
+        Folder { board: FolderBoard::new(&schema).into(), layer, cards: Cell::new(0) }
     }
 
     fn board(&self) -> Board {

@@ -18,7 +18,7 @@ use super::replies::{List, Page};
 use super::tracker::TrackerColumns;
 use super::workplace::Workplaces;
 use super::{facts, files, inline, requests};
-use crate::config::schema::{Collections, Fact, Schema, Stage};
+use crate::config::schema::{Fact, Schema, Stage};
 use crate::config::{NotionSettings, link};
 use crate::model::{Entry, EntryLink, Note};
 use crate::services::board::{
@@ -52,18 +52,14 @@ struct Details {
 }
 
 impl NotionBoard {
-    /// Makes no request.
-    pub fn new(
-        settings: &NotionSettings,
-        token: &str,
-        schema: &Schema,
-        ids: &Collections<String>,
-    ) -> NotionBoard {
+    /// Makes no request. Nothing may be asked about a collection that is not in Notion.
+    pub fn new(settings: &NotionSettings, token: &str, schema: &Schema) -> NotionBoard {
+        let ids = schema.place.in_notion();
         let (client, schema) = (Arc::new(Client::new(settings, token)), Arc::new(schema.clone()));
         NotionBoard {
             query_lag: settings.settle,
-            tracker: Collection::new(&ids.tracker, &schema, &client),
-            activity_log: Collection::new(&ids.activity_log, &schema, &client),
+            tracker: Collection::new(ids.tracker.unwrap_or_default(), &schema, &client),
+            activity_log: Collection::new(ids.activity_log.unwrap_or_default(), &schema, &client),
             workplaces: Workplaces::new(&schema.workplace_path, &client),
             notes: Notes::new(&client),
             last_read: Mutex::default(),

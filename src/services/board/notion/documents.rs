@@ -12,7 +12,7 @@ use super::replies::{Cell, Column, DataSource, List, Page};
 use super::tracker::TrackerColumns;
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
-use crate::config::schema::{Place, Schema};
+use crate::config::schema::Schema;
 use crate::services::board::{
     BoardCollection, BoardDocument, BoardError, Content, DocumentList, session_token,
 };
@@ -88,8 +88,7 @@ fn dividing_text(seen: &[(Time, String)]) -> Option<String> {
 
 pub async fn list(collection: BoardCollection, schema: &Schema, client: &Client) -> Outcome<DocumentList> {
     let mut listing = DocumentList::default();
-    let Place::Notion(ids) = &schema.place else { return Ok(listing) };
-    let Some((key, id)) = collection.locate(ids) else { return Ok(listing) };
+    let Some((key, id)) = collection.locate(&schema.place.in_notion()) else { return Ok(listing) };
     let source = read_source(client, schema, key, id, None).await?;
     let title =
         source.title_column().ok_or_else(|| BoardError::Refused("it has no title property".into()))?;

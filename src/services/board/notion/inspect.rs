@@ -13,7 +13,7 @@ use super::tracker::TrackerColumns;
 use super::{NotionBoard, bids};
 use crate::base::text::words;
 use crate::config::finding::Finding;
-use crate::config::schema::{ClaimMode, Place, Stage};
+use crate::config::schema::{ClaimMode, Stage};
 use crate::services::board::{BoardCollection, Inspect};
 
 const SHARED: &str = "shared with the integration";
@@ -21,12 +21,14 @@ const SHARED: &str = "shared with the integration";
 #[async_trait]
 impl Inspect for NotionBoard {
     async fn inspect(&self) -> Vec<Finding> {
-        let Place::Notion(ids) = &self.schema.place else { return Vec::new() };
+        let ids = self.schema.place.in_notion();
         if let Err(failure) = self.client.send::<IgnoredAny>(&Call::get("users/me".into())).await {
             return vec![failure.finding("token")];
         }
         let mut findings = vec![Finding::ok("token", "Notion accepts it")];
-        if let Some(tracker) = self.open("tracker", &ids.tracker, &mut findings).await {
+        if let Some(id) = ids.tracker
+            && let Some(tracker) = self.open("tracker", id, &mut findings).await
+        {
             findings.extend(self.stages(&tracker));
             findings.extend(self.properties(&tracker));
             findings.extend(super::facts::bind(&tracker, &self.schema).into_iter().map(|(fact, column)| {
@@ -60,11 +62,13 @@ impl Inspect for NotionBoard {
             let last = self.follow_workplace_path(tracker, &mut findings).await;
             findings.extend(last);
         }
-        if let Some(log) = self.open("activity_log", &ids.activity_log, &mut findings).await {
+        if let Some(id) = ids.activity_log
+            && let Some(log) = self.open("activity_log", id, &mut findings).await
+        {
             findings.extend(self.entry_columns(&log));
         }
         for (key, id) in
-            [BoardCollection::Anchor, BoardCollection::Knowledge].iter().filter_map(|it| it.locate(ids))
+            [BoardCollection::Anchor, BoardCollection::Knowledge].iter().filter_map(|it| it.locate(&ids))
         {
             self.open(key, id, &mut findings).await;
         }
@@ -131,7 +135,7 @@ impl NotionBoard {
         let warn =
             |(loss, column)| Finding::warn("activity_log", loss, format!("add {column} to the activity log"));
         match ActivityLog::bind(source, &self.schema) {
-            Ok(log) => log.gaps(&self.schema.properties).into_iter().map(warn).collect(),
+            Ok(log) => log.gaps(&self.schema).into_iter().map(warn).collect(),
             Err(problem) => vec![Finding::of_problem("activity_log", &problem)],
         }
     }

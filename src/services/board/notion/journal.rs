@@ -10,7 +10,7 @@ use super::replies::{Column, DataSource, Named, Page};
 use super::{markup, requests};
 use crate::base::text::cut;
 use crate::config::Problem;
-use crate::config::schema::{Place, Properties, Schema};
+use crate::config::schema::{Properties, Schema};
 use crate::model::{Entry, EntryLink};
 
 const TITLE_LIMIT: usize = 300;
@@ -31,8 +31,11 @@ impl Binding for ActivityLog {
 
     fn bind(source: &DataSource, schema: &Schema) -> Result<ActivityLog, Problem> {
         let names = &schema.properties;
-        let leads_to_tasks =
-            |column: &&Column| matches!(&schema.place, Place::Notion(ids) if column.relates_to(&ids.tracker));
+        // Only a Notion page can be the end of a relation. Any other task's id is text.
+        let leads_to_tasks = |column: &&Column| match schema.place.in_notion().tracker {
+            Some(tracker) => column.relates_to(tracker),
+            None => column.kind == "rich_text",
+        };
         let status = source.column(&names.entry_status);
         Ok(ActivityLog {
             source: source.id.clone(),
@@ -50,8 +53,8 @@ pub fn link_to(page: &Page) -> EntryLink {
 
 impl ActivityLog {
     /// For each missing column: the consequence, and the column to add.
-    pub fn gaps(&self, names: &Properties) -> Vec<(&'static str, String)> {
-        let Properties { session, entry_status, entry_task, .. } = names;
+    pub fn gaps(&self, schema: &Schema) -> Vec<(&'static str, String)> {
+        let Properties { session, entry_status, entry_task, .. } = &schema.properties;
         let mut gaps = Vec::new();
         if self.session.is_none() {
             gaps.push(("the session token goes into the title", format!("a text property `{session}`")));
@@ -61,7 +64,10 @@ impl ActivityLog {
             gaps.push(("a draft is marked in its title", column));
         }
         if self.task.is_none() {
-            let column = format!("a relation `{entry_task}` to the tracker");
+            let column = match schema.place.in_notion().tracker {
+                Some(_) => format!("a relation `{entry_task}` to the tracker"),
+                None => format!("a text property `{entry_task}`"),
+            };
             gaps.push(("an entry does not link to its task", column));
         }
         gaps
@@ -87,7 +93,11 @@ impl ActivityLog {
     pub async fn create(&self, client: &Client, entry: &Entry, link_task: bool) -> Outcome<Page> {
         let mut cells = self.cells(entry);
         if let (Some(column), Some(task), true) = (&self.task, &entry.task_id, link_task) {
-            cells.push((column, requests::relation(task)));
+            let is_text = column.kind == "rich_text";
+            cells.push((
+                column,
+                if is_text { requests::text(column, task) } else { requests::relation(task) },
+            ));
         }
         // Left alone, a status takes its default, which may be Draft.
         cells.extend(self.final_status().filter(|_| !entry.draft));

@@ -5,7 +5,7 @@ use super::collection::Binding;
 use super::failure::{HOW_TO_ADD, Outcome};
 use super::replies::{Cell, Column, DataSource, Named, Page};
 use super::{facts, requests};
-use crate::config::schema::{Place, Schema, Stage};
+use crate::config::schema::{Schema, Stage};
 use crate::config::{Problem, card_settings};
 use crate::services::board::card::is_placeholder;
 use crate::services::board::{Card, Route};
@@ -50,13 +50,22 @@ impl Binding for TrackerColumns {
             status: status.clone(),
             priority: source.column(&names.priority).cloned(),
             blocked_by: source.column(&names.blocked_by).filter(|column| column.kind == "relation").cloned(),
-            parent: PARENT_NAMES.iter().filter_map(|name| source.column(name)).find(|column| column.relates_to(&source.id)).cloned(),
+            parent: PARENT_NAMES
+                .iter()
+                .filter_map(|name| source.column(name))
+                .find(|column| column.relates_to(&source.id))
+                .cloned(),
             route: schema.workplace_path.iter().filter_map(|name| source.column(name)).cloned().collect(),
             settings: names.settings.iter().filter_map(|(_, name)| source.column(name)).cloned().collect(),
             facts: facts::bind(source, schema),
-            entries: source.properties.values().filter(|column| {
-                matches!(&schema.place, Place::Notion(ids) if column.relates_to(&ids.activity_log))
-            }).cloned().collect(),
+            entries: source
+                .properties
+                .values()
+                .filter(|column| {
+                    schema.place.in_notion().activity_log.is_some_and(|log| column.relates_to(log))
+                })
+                .cloned()
+                .collect(),
         };
         Stage::REQUIRED.into_iter().try_for_each(|stage| tracker.option(stage, schema).map(drop))?;
         Ok(tracker)

@@ -21,6 +21,8 @@ pub async fn call_outside(program: &[String], config: &Config, org: &Org) -> Res
     let mut vars = config.child_vars(org)?;
     vars.set(NESTED, "1");
     config.add_board_token(org, &mut vars);
+    // Beside another tracker, the other collections may still be in Notion.
+    config.notion_token(org).into_iter().for_each(|token| vars.set(&org.notion_token_env, token));
     let spawn = Spawn::new(&[program, &["mirror".into(), org.name.clone()]].concat(), &config.root, &vars);
     let output = spawn.output(TIME_LIMIT, OUTPUT_LIMIT).await.context("agent_ctx_bin")?;
     if !output.succeeded() {

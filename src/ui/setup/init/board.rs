@@ -9,7 +9,7 @@ use super::ask::{flag_error, question};
 use super::options::BoardKind;
 use super::setup::{Setup, create_file};
 use super::{Options, folder_board, new_databases, route, token, tracker};
-use crate::config::schema::{Place, Schema};
+use crate::config::schema::{Schema, TrackerLocation};
 use crate::ui::terminal;
 
 const KINDS: &str = "\
@@ -54,14 +54,15 @@ pub async fn bind(setup: &mut Setup, options: &Options) -> Result<Bound> {
         create_file(&file, &text)?;
     }
     let schema = Schema::load(&file)?;
-    let named = match &schema.place {
-        Place::Folder(folders) => folder_board::named_repos(&schema, folders).await,
-        Place::Notion(ids) => {
+    let named = match &schema.place.tracker {
+        TrackerLocation::Forge(_) | TrackerLocation::Linear(_) => Ok(schema.repos.clone()),
+        TrackerLocation::Folder(_) => folder_board::named_repos(&schema).await,
+        TrackerLocation::Notion(id) => {
             let survey = match survey {
                 Some(survey) => survey,
                 None => token::connect(setup).await?,
             };
-            route::named_repos(&survey, &ids.tracker, &schema.workplace_path).await
+            route::named_repos(&survey, id, &schema.workplace_path).await
         }
     };
     match named {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::bindings;
 use super::setup::{Setup, create_file};
-use crate::config::schema::{Collections, Schema, Stage};
+use crate::config::schema::{Schema, Stage};
 use crate::config::yaml::quote;
 use crate::services::board::folder::FolderBoard;
 use crate::services::board::{BoardResult, Tracker};
@@ -37,8 +37,8 @@ pub fn add_sample(setup: &Setup, tracker: &Path) -> Result<PathBuf> {
 }
 
 /// The repositories that Ready and unreleased tasks name.
-pub async fn named_repos(schema: &Schema, folders: &Collections<PathBuf>) -> BoardResult<Vec<String>> {
-    let (board, mut repos) = (FolderBoard::new(schema, folders), Vec::new());
+pub async fn named_repos(schema: &Schema) -> BoardResult<Vec<String>> {
+    let (board, mut repos) = (FolderBoard::new(schema), Vec::new());
     for stage in [Stage::Ready, Stage::Unreleased] {
         for card in board.cards_in(stage).await?.cards {
             repos.extend(board.repos(&card).await.unwrap_or_default());

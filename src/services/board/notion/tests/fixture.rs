@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::config::NotionSettings;
-use crate::config::schema::{Place, Schema, Stage};
+use crate::config::schema::{Schema, Stage};
 use crate::model::{Entry, Note};
 use crate::services::board::notion::NotionBoard;
 use crate::services::board::notion::stand_in::NotionOrg;
@@ -17,14 +17,13 @@ pub const TOKEN: &str = "session:3f2b8c1e-7a4d-4e9b-8c55-0d1f2a3b4c5d";
 
 pub fn board_at(base_url: &str, token: &str, schema_md: &str) -> NotionBoard {
     let schema = Schema::parse(Path::new("_schema.md"), schema_md).unwrap();
-    let Place::Notion(ids) = &schema.place else { unreachable!("the bindings name Notion") };
     let settings = NotionSettings {
         base_url: base_url.into(),
         requests_per_minute: 600_000,
         settle: Duration::ZERO,
         claim_wait: Duration::ZERO,
     };
-    NotionBoard::new(&settings, token, &schema, ids)
+    NotionBoard::new(&settings, token, &schema)
 }
 
 pub fn board_of(org: &NotionOrg) -> NotionBoard {
