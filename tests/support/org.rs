@@ -7,13 +7,14 @@ use std::sync::Arc;
 use super::card::{Card, NewCard, front_matter_value};
 use super::files::{Repo, read_file, write_file};
 use super::notion::{Notion, NotionOrg};
-use super::tracker::{FolderTracker, GiteaTracker, NotionTracker, Tracker};
+use super::tracker::{FolderTracker, GitHubTracker, GiteaTracker, NotionTracker, Tracker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Board {
     Notion,
     Folder,
     Gitea,
+    GitHub,
 }
 
 /// Makes two tests of each `fn name(board: Board)`.
@@ -73,6 +74,7 @@ impl Org {
                 Arc::new(NotionTracker { org: notion().add_org(), token_variable: token_variable(name) })
             }
             Board::Folder => Arc::new(FolderTracker::create(folder.join("agent-context"))),
+            Board::GitHub => Arc::new(GitHubTracker::create(&site.remote)),
             Board::Gitea => Arc::new(GiteaTracker::create(&site.path)),
         };
         let org = Org { name: name.into(), folder, site, remotes, board, tracker };
@@ -105,6 +107,11 @@ impl Org {
 
     #[track_caller]
     pub fn gitea(&self) -> &GiteaTracker {
+        self.tracker_as()
+    }
+
+    #[track_caller]
+    pub fn github(&self) -> &GitHubTracker {
         self.tracker_as()
     }
 

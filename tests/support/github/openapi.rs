@@ -84,6 +84,14 @@ impl Operation {
     }
 }
 
+/// Completes and checks a value as one of the description's named schemas.
+pub fn shaped(name: &str, mut value: Value) -> Checked<Value> {
+    let schema =
+        DESCRIPTION["components"]["schemas"].get(name).ok_or(format!("there is no schema {name}"))?;
+    complete(schema, &mut value);
+    check(schema, &value, name).map(|()| value)
+}
+
 fn blank(schema: &'static Value) -> Value {
     let schema = resolve(schema);
     let mut value = match schema["type"].as_str() {

@@ -3,13 +3,35 @@
 use serde_json::{Value, json};
 
 use super::GitHub;
-use super::project::{Job, now, user};
+use super::issue::Place;
+use super::project::{Job, Project, user};
 
 impl GitHub {
+    /// For anything that a person does to an issue, in one step.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Project) -> T) -> T {
+        change(&mut self.lock().project)
+    }
+
+    /// Of those that are still here, without pull requests.
+    pub fn issue_numbers(&self) -> Vec<u64> {
+        let project = &self.lock().project;
+        let here = project.issues.iter().filter(|(_, issue)| issue.place == Place::Here);
+        here.map(|(number, _)| *number).filter(|number| !project.pulls.contains_key(number)).collect()
+    }
+
+    pub fn delete(&self, number: u64) {
+        self.lock().project.issue(number).place = Place::Deleted;
+    }
+
+    /// To another repository, where it keeps its labels.
+    pub fn transfer(&self, number: u64) {
+        self.lock().project.issue(number).place = Place::Transferred;
+    }
+
     /// GitHub's JSON, oldest first, closed ones included.
     pub fn pulls(&self) -> Vec<Value> {
         let project = &self.lock().project;
-        (1..=project.pulls.len() as u64).map(|number| project.details(number)).collect()
+        project.pulls.keys().map(|number| project.details(*number)).collect()
     }
 
     pub fn head(&self, number: u64) -> String {
@@ -43,13 +65,13 @@ impl GitHub {
         let id = project.new_id();
         let mut review = json!({"id": id, "user": user(login), "state": state, "body": text});
         if state != "PENDING" {
-            review["submitted_at"] = json!(now());
+            review["submitted_at"] = json!(project.now());
         }
         project.pull(number).reviews.push(review);
         for (path, line, text) in inline {
             let comment = json!({
                 "id": project.new_id(), "pull_request_review_id": id, "user": user(login), "body": text,
-                "created_at": now(), "path": path, "line": line, "position": 999,
+                "created_at": project.now(), "path": path, "line": line, "position": 999,
             });
             project.pull(number).inline.push(comment);
         }
@@ -61,7 +83,7 @@ impl GitHub {
 
     /// The texts of one user's comments.
     pub fn comments_by(&self, login: &str, number: u64) -> Vec<String> {
-        let all = self.lock().project.pull(number).comments.clone();
+        let all = self.lock().project.issue(number).comments.clone();
         let own = all.iter().filter(|comment| comment["user"]["login"] == login);
         own.map(|comment| comment["body"].as_str().unwrap().to_string()).collect()
     }

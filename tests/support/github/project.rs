@@ -1,9 +1,12 @@
 //! What the stand-in knows of its project.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
+
+use super::issue::Issue;
 
 pub const WORKER: &str = "worker";
 pub const WRITER: &str = "writer";
@@ -21,7 +24,6 @@ pub struct Pull {
     pub merged_by_method: Option<String>,
     pub reviews: Vec<Value>,
     pub inline: Vec<Value>,
-    pub comments: Vec<Value>,
 }
 
 /// An Actions job, which is also a check run and the only job of its workflow run.
@@ -37,7 +39,16 @@ pub struct Job {
 pub struct Project {
     pub bare: PathBuf,
     pub name: String,
-    pub pulls: Vec<Pull>,
+    /// The stand-in's own.
+    pub url: String,
+    /// Both by number.
+    pub issues: BTreeMap<u64, Issue>,
+    pub pulls: BTreeMap<u64, Pull>,
+    pub labels: Vec<String>,
+    /// `WORKER` has no push access.
+    pub is_read_only: bool,
+    /// How far its clock is ahead.
+    pub minutes_passed: i64,
     /// Each with its commit.
     pub statuses: Vec<(String, Value)>,
     pub jobs: Vec<Job>,
@@ -46,21 +57,24 @@ pub struct Project {
 }
 
 pub fn user(login: &str) -> Value {
-    json!({"login": login, "id": 1, "type": if login.ends_with("[bot]") { "Bot" } else { "User" }})
-}
-
-pub fn now() -> String {
-    chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+    let id = login.bytes().fold(0_u32, |id, byte| id.wrapping_mul(31).wrapping_add(byte.into()));
+    json!({"login": login, "id": id, "type": if login.ends_with("[bot]") { "Bot" } else { "User" }})
 }
 
 impl Project {
+    /// In whole seconds, as all of GitHub's times are.
+    pub fn now(&self) -> String {
+        let now = chrono::Utc::now() + chrono::TimeDelta::minutes(self.minutes_passed);
+        now.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+    }
+
     pub fn new_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
     }
 
     pub fn pull(&mut self, number: u64) -> &mut Pull {
-        &mut self.pulls[number as usize - 1]
+        self.pulls.get_mut(&number).expect("there is no such pull request")
     }
 
     fn git(&self, args: &[&str]) -> Option<String> {
@@ -76,13 +90,13 @@ impl Project {
     }
 
     pub fn head(&self, number: u64) -> String {
-        let pull = &self.pulls[number as usize - 1];
+        let pull = &self.pulls[&number];
         pull.last_head.clone().or_else(|| self.tip(&pull.branch)).unwrap_or_default()
     }
 
     /// `None` for a conflict.
     pub fn merged_tree(&self, number: u64) -> Option<String> {
-        self.git(&["merge-tree", "--write-tree", &self.pulls[number as usize - 1].base, &self.head(number)])
+        self.git(&["merge-tree", "--write-tree", &self.pulls[&number].base, &self.head(number)])
     }
 
     /// `None` for a conflict.
@@ -97,18 +111,16 @@ impl Project {
         self.git(&["update-ref", &format!("refs/heads/{base}"), &commit]).unwrap();
         let pull = self.pull(number);
         (pull.last_head, pull.merged_by_method) = (Some(head), Some(method.into()));
+        if base == "main" {
+            let said = format!("{}\n{message}", pull.body);
+            self.close_those_named(WRITER, &said);
+        }
         Some(commit)
-    }
-
-    pub fn comment(&mut self, login: &str, number: u64, text: &str) -> Value {
-        let comment = json!({"id": self.new_id(), "user": user(login), "body": text, "created_at": now()});
-        self.pull(number).comments.push(comment.clone());
-        comment
     }
 
     /// As in a list.
     pub fn summary(&self, number: u64) -> Value {
-        let (pull, repo) = (&self.pulls[number as usize - 1], json!({"id": 1, "full_name": self.name}));
+        let (pull, repo) = (&self.pulls[&number], json!({"id": 1, "full_name": self.name}));
         json!({
             "number": number,
             "html_url": format!("https://github.example.invalid/{}/pull/{number}", self.name),

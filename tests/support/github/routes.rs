@@ -4,20 +4,22 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::issue::{ELSEWHERE, Place};
+use super::issue_routes;
 use super::openapi::Operation;
 use super::project::{Job, OUTSIDER, Project, Pull, WORKER, WRITER, user};
 
-type Query = HashMap<String, String>;
+pub type Query = HashMap<String, String>;
 
-fn refusal(status: u16, message: &str) -> (u16, Value) {
+pub fn refusal(status: u16, message: &str) -> (u16, Value) {
     (status, json!({"message": message}))
 }
 
-fn invalid(message: &str) -> (u16, Value) {
+pub fn invalid(message: &str) -> (u16, Value) {
     (422, json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": message}]}))
 }
 
-fn page(query: &Query, all: impl IntoIterator<Item = Value>) -> Value {
+pub fn page(query: &Query, all: impl IntoIterator<Item = Value>) -> Value {
     let number = |name: &str, default: usize| query.get(name).map_or(default, |text| text.parse().unwrap());
     let size = number("per_page", 30).min(100);
     all.into_iter().skip((number("page", 1) - 1) * size).take(size).collect()
@@ -42,10 +44,20 @@ pub fn answer(
 ) -> Option<(u16, Value)> {
     let value = |name: &str| operation.values.get(name).map_or("", String::as_str);
     let number = value("pull_number").parse::<u64>().or(value("issue_number").parse()).ok();
-    let is_other =
-        !value("repo").is_empty() && format!("{}/{}", value("owner"), value("repo")) != project.name;
-    if is_other || number.is_some_and(|number| !(1..=project.pulls.len() as u64).contains(&number)) {
+    let name = format!("{}/{}", value("owner"), value("repo"));
+    let place = number.and_then(|number| project.issues.get(&number)).map(|issue| issue.place);
+    if name == ELSEWHERE && place == Some(Place::Transferred) {
+        return issue_routes::answer(project, operation, number?, query, body);
+    }
+    let is_other = !value("repo").is_empty() && name != project.name;
+    let is_no_pull = value("pull_number").parse().is_ok_and(|number| !project.pulls.contains_key(&number));
+    if is_other || is_no_pull || (number.is_some() && place.is_none()) {
         return Some(refusal(404, "Not Found"));
+    }
+    match place {
+        Some(Place::Deleted) => return Some(refusal(410, "This issue was deleted")),
+        Some(Place::Transferred) => return Some(refusal(301, "Moved Permanently")),
+        _ => {}
     }
     let is_over =
         |key: &str, limit: usize| body[key].as_str().is_some_and(|text| text.chars().count() > limit);
@@ -56,9 +68,6 @@ pub fn answer(
     let found = match operation.id {
         "pulls/create" => return Some(create(project, body)),
         "pulls/merge" => return Some(merge(project, number, body)),
-        "issues/create-comment" => {
-            return Some((201, project.comment(WORKER, number, body["body"].as_str()?)));
-        }
         "users/get-authenticated" => {
             let mut own = user(WORKER);
             let texts = "node_id avatar_url gravatar_id url html_url followers_url following_url gists_url \
@@ -71,9 +80,12 @@ pub fn answer(
             (own["site_admin"], own["hireable"]) = (json!(false), json!(false));
             own
         }
-        "repos/get" => {
-            json!({"full_name": project.name, "allow_squash_merge": !project.forbids_squash, "allow_merge_commit": true})
-        }
+        "repos/get" => json!({
+            "full_name": project.name, "html_url": format!("{}/{}", project.url, project.name),
+            "default_branch": "main", "has_issues": true,
+            "permissions": {"admin": false, "pull": true, "push": !project.is_read_only},
+            "allow_squash_merge": !project.forbids_squash, "allow_merge_commit": true,
+        }),
         "repos/get-collaborator-permission-level" => match value("username") {
             WORKER | WRITER => json!({"permission": "write"}),
             OUTSIDER => json!({"permission": "read"}),
@@ -85,8 +97,8 @@ pub fn answer(
                 query.get("head").is_none_or(|head| *head == format!("{}:{}", value("owner"), pull.branch))
                     && (state == "all" || (state == "open") == pull.last_head.is_none())
             };
-            let wanted = project.pulls.iter().zip(1..).filter(|(pull, _)| is_wanted(pull));
-            page(query, wanted.map(|(_, number)| project.summary(number)))
+            let wanted = project.pulls.iter().filter(|(_, pull)| is_wanted(pull));
+            page(query, wanted.map(|(number, _)| project.summary(*number)))
         }
         "pulls/get" => project.details(number),
         "pulls/update" => {
@@ -100,7 +112,6 @@ pub fn answer(
         }
         "pulls/list-reviews" => page(query, project.pull(number).reviews.clone()),
         "pulls/list-review-comments" => page(query, project.pull(number).inline.clone()),
-        "issues/list-comments" => page(query, project.pull(number).comments.clone()),
         "repos/get-combined-status-for-ref" => {
             let own = project.statuses.iter().filter(|(commit, _)| commit == value("ref"));
             json!({"state": "pending", "statuses": page(query, own.map(|(_, status)| status.clone()))})
@@ -119,7 +130,7 @@ pub fn answer(
             json!({"jobs": page(query, own.map(|own| job(own, json!({}))))})
         }
         "actions/download-job-logs-for-workflow-run" => return Some((302, Value::Null)),
-        _ => return None,
+        _ => return issue_routes::answer(project, operation, number, query, body),
     };
     Some((200, found))
 }
@@ -130,18 +141,15 @@ fn create(project: &mut Project, body: &Value) -> (u16, Value) {
     if title.is_empty() || project.tip(&branch).is_none() || project.tip(&base).is_none() {
         return invalid("The title, the head or the base is invalid");
     }
-    if project.pulls.iter().any(|pull| pull.branch == branch && pull.last_head.is_none()) {
+    if project.pulls.values().any(|pull| pull.branch == branch && pull.last_head.is_none()) {
         return invalid("A pull request already exists");
     }
-    project.pulls.push(Pull {
-        branch,
-        base,
-        title,
-        body: text,
-        is_draft: body["draft"] == true,
-        ..Pull::default()
-    });
-    (201, project.details(project.pulls.len() as u64))
+    let number = project.open_issue(WORKER, &title, &text);
+    project.pulls.insert(
+        number,
+        Pull { branch, base, title, body: text, is_draft: body["draft"] == true, ..Pull::default() },
+    );
+    (201, project.details(number))
 }
 
 fn merge(project: &mut Project, number: u64, body: &Value) -> (u16, Value) {

@@ -1,5 +1,6 @@
 //! The HTTP side: the token, ETags, the quota and the switches.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,19 +12,34 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use super::issue::ELSEWHERE;
 use super::openapi::{self, Checked, Operation};
 use super::project::Project;
-use super::routes;
+use super::{issue_routes, routes};
 
 pub const TOKEN: &str = "made-up-github-token";
+const NEED_PUSH: [&str; 6] = [
+    "issues/add-labels",
+    "issues/remove-label",
+    "issues/create-label",
+    "issues/update",
+    "issues/add-blocked-by-dependency",
+    "repos/get-collaborator-permission-level",
+];
 
 #[derive(Default)]
 pub(super) struct Inner {
     pub project: Project,
-    /// Another origin, as GitHub's logs have.
+    /// Another origin, as GitHub's logs and files have.
     logs_url: String,
     is_down: bool,
     limited_for: Option<u64>,
+    /// When the hour's quota is back, in seconds since 1970.
+    exhausted_until: i64,
+    /// Each by its path under `/user-attachments`.
+    files: HashMap<String, Vec<u8>>,
+    answers_to_lose: Vec<String>,
+    lost_answers: usize,
     /// Parts of paths that get a 403.
     forbidden: Vec<String>,
     old_name: Option<String>,
@@ -48,7 +64,7 @@ impl GitHub {
         let [url, logs_url] = listeners.each_ref().map(|own| format!("http://{}", own.local_addr().unwrap()));
         let (owner, name) = (bare.parent().unwrap().file_name().unwrap(), bare.file_stem().unwrap());
         let name = format!("{}/{}", owner.display(), name.display());
-        let project = Project { bare: bare.into(), name, ..Project::default() };
+        let project = Project { bare: bare.into(), name, url: url.clone(), ..Project::default() };
         let inner = Arc::new(Mutex::new(Inner { project, logs_url, ..Inner::default() }));
         let app = axum::Router::new().fallback(serve).with_state(inner.clone());
         let (stop, stopped) = oneshot::channel();
@@ -69,6 +85,10 @@ impl GitHub {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// For `World::configure_org`.
     pub fn settings(&self) -> String {
         format!("forge: {{kind: github, url: '{}', poll: 200ms}}", self.url)
@@ -87,6 +107,28 @@ impl GitHub {
     /// Until it is `None` again, every request gets a 403 that asks to wait this many seconds.
     pub fn set_limited(&self, seconds: Option<u64>) {
         self.lock().limited_for = seconds;
+    }
+
+    /// For this many seconds, every request gets a 403 that says when the quota is back.
+    pub fn exhaust_quota(&self, seconds: i64) {
+        self.lock().exhausted_until = chrono::Utc::now().timestamp() + seconds;
+    }
+
+    /// The next write whose body holds `text` is saved, and answered with a 503.
+    pub fn lose_answer_to(&self, text: &str) {
+        self.lock().answers_to_lose.push(text.into());
+    }
+
+    pub fn lost_answers(&self) -> usize {
+        self.lock().lost_answers
+    }
+
+    /// Its link, for an issue's text.
+    pub fn upload(&self, name: &str, content: &[u8]) -> String {
+        let mut inner = self.lock();
+        let path = format!("/files/{}/{name}", inner.project.new_id());
+        inner.files.insert(path.clone(), content.into());
+        format!("{}/user-attachments{path}", self.url)
     }
 
     /// Refuses every path that holds `part`. A fine-grained token is refused `/check-runs`.
@@ -147,9 +189,14 @@ async fn serve(
         inner.violations.push(format!("{method} {uri}: {violation}"));
         refuse(400, &[], &violation)
     });
-    if let Some(path) = uri.path().strip_prefix("/api/v3") {
+    if let Some(path) = uri.path().strip_prefix("/api/v3").or(uri.path().strip_prefix("/api")) {
         inner.requests.push(format!("{method} {path}"));
         inner.billed += usize::from(answer.status() != 304);
+    }
+    let is_meant = |text: &mut String| String::from_utf8_lossy(&body).contains(text.as_str());
+    if inner.answers_to_lose.extract_if(.., is_meant).next().is_some() {
+        inner.lost_answers += 1;
+        return refuse(503, &[], "Service Unavailable");
     }
     answer
 }
@@ -157,11 +204,26 @@ async fn serve(
 impl Inner {
     fn answer(&mut self, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Checked<Response> {
         let header = |name: &str| headers.get(name).map(|value| value.to_str().unwrap());
-        if let Some(job) = self.project.jobs.iter().find(|job| uri.path() == format!("/logs/{}", job.id)) {
+        let job = self.project.jobs.iter().find(|job| uri.path() == format!("/logs/{}", job.id));
+        if let Some(content) =
+            job.map(|job| job.log.as_bytes()).or(self.files.get(uri.path()).map(Vec::as_slice))
+        {
             return match header("authorization") {
                 Some(_) => Err("the token went to another host".into()),
-                None => Ok(respond(200, &[], job.log.clone())),
+                None => Ok(respond(200, &[], content.to_vec())),
             };
+        }
+        if let Some(path) = uri.path().strip_prefix("/user-attachments") {
+            return Ok(match self.files.contains_key(path) {
+                true => respond(302, &[("location", &format!("{}{path}", self.logs_url))], ""),
+                false => refuse(404, &[], "Not Found"),
+            });
+        }
+        if method == Method::POST && uri.path() == "/api/graphql" {
+            let answer =
+                issue_routes::graphql(&self.project, &serde_json::from_slice(body).unwrap_or_default())?;
+            let refusal = self.refusal(method, uri, header("authorization"));
+            return Ok(refusal.unwrap_or_else(|| respond(200, &[], answer.to_string())));
         }
         let path = uri.path().strip_prefix("/api/v3").ok_or("the path is outside the API")?;
         if header("user-agent").is_none() || header("x-github-api-version") != Some("2022-11-28") {
@@ -175,30 +237,76 @@ impl Inner {
         if let Some(refusal) = self.refusal(method, uri, header("authorization")) {
             return Ok(refusal);
         }
+        if self.project.is_read_only && NEED_PUSH.contains(&operation.id) {
+            return Ok(refuse(
+                403,
+                &[("x-ratelimit-remaining", "4000")],
+                "Must have push access to repository",
+            ));
+        }
         let answer = routes::answer(&mut self.project, &operation, &query, &body);
         let (status, body) = answer.ok_or("the stand-in lacks this operation")?;
-        // Any operation can give 404, but not each says so.
-        let body = if status == 404 { body } else { operation.answer(status, body)? }.to_string();
+        // The description leaves these out of some operations that give them.
+        let is_elsewhere = [301, 404, 410].contains(&status);
+        let body = if is_elsewhere { body } else { issue_routes::checked(&operation, status, body)? };
+        let next = self.next_page(&operation, uri, &query, &body);
+        let body = body.to_string();
         let etag = format!("W/\"{:x}\"", BuildHasherDefault::<DefaultHasher>::new().hash_one(&body));
         Ok(match status {
+            301 => {
+                let moved = format!("{}{uri}", self.project.url).replacen(&self.project.name, ELSEWHERE, 1);
+                respond(301, &[("location", &moved)], body)
+            }
             302 => {
                 let log = format!("{}/logs/{}", self.logs_url, operation.values["job_id"]);
                 respond(302, &[("location", &log)], "")
             }
             200 if method == Method::GET && header("if-none-match") == Some(&etag) => respond(304, &[], ""),
-            200 if method == Method::GET => respond(200, &[("etag", &etag)], body),
+            200 if method == Method::GET => {
+                let link = next.as_deref().map(|next| ("link", next));
+                respond(200, &Vec::from_iter(link.into_iter().chain([("etag", &*etag)])), body)
+            }
             _ => respond(status, &[], body),
         })
     }
 
+    /// The `Link` header, if a list goes on.
+    fn next_page(
+        &mut self,
+        operation: &Operation,
+        uri: &Uri,
+        query: &routes::Query,
+        body: &Value,
+    ) -> Option<String> {
+        body.as_array().filter(|_| operation.id.contains("/list"))?;
+        let mut next = query.clone();
+        next.insert(
+            "page".into(),
+            (query.get("page").map_or(Ok(1), |page| page.parse::<u64>()).ok()? + 1).to_string(),
+        );
+        routes::answer(&mut self.project, operation, &next, &Value::Null)?.1.get(0)?;
+        let next = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(next).finish();
+        Some(format!("<{}{}?{next}>; rel=\"next\"", self.project.url, uri.path()))
+    }
+
     fn refusal(&self, method: &Method, uri: &Uri, authorization: Option<&str>) -> Option<Response> {
-        let old_name = self.old_name.as_ref().filter(|old| uri.path().contains(&format!("/repos/{old}/")));
+        let old_name = self
+            .old_name
+            .as_ref()
+            .filter(|old| format!("{}/", uri.path()).contains(&format!("/repos/{old}/")));
         Some(if self.is_down {
             refuse(503, &[], "Service Unavailable")
         } else if authorization != Some(&format!("Bearer {TOKEN}")) {
             refuse(401, &[], "Bad credentials")
         } else if let Some(seconds) = self.limited_for {
             refuse(403, &[("retry-after", &seconds.to_string())], "You have exceeded a secondary rate limit")
+        } else if chrono::Utc::now().timestamp() < self.exhausted_until {
+            let reset = self.exhausted_until.to_string();
+            refuse(
+                403,
+                &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset)],
+                "API rate limit exceeded",
+            )
         } else if self.forbidden.iter().any(|part| uri.path().contains(part)) {
             refuse(
                 403,

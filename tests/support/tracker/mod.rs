@@ -2,11 +2,13 @@
 
 mod folder;
 mod gitea;
+mod github;
 mod interface;
-mod labels;
+pub mod labels;
 mod notion;
 
 pub use folder::FolderTracker;
 pub use gitea::GiteaTracker;
+pub use github::GitHubTracker;
 pub use interface::{FOLDER_JOURNAL, Tracker, without_signature};
 pub use notion::NotionTracker;
