@@ -50,7 +50,10 @@ impl Snapshot {
 
         let large = large_files(&git).await?;
         let args = ["add", "--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        let (output, _) = git.exchange(&args, &index::input(":(exclude,literal)", large.keys())).await?;
+        // Compressing would take most of the time, and nearly every snapshot is gone in a moment.
+        let uncompressed = [&["-c", "core.looseCompression=0"][..], &args].concat();
+        let (output, _) =
+            git.exchange(&uncompressed, &index::input(":(exclude,literal)", large.keys())).await?;
 
         if output.exit == Exit::Code(1) {
             // One unreadable file, or a nested repository with no commit, must not fail the whole patch.

@@ -30,8 +30,13 @@ pub struct ReviewPage {
 
 /// What the store knows now, with what the boards and git last said of the same runs.
 pub fn list(site: &Site) -> Result<ToReview> {
+    list_within(site, WAIT)
+}
+
+/// `wait` is for the boards and git. What they say later shows at the next refresh.
+pub fn list_within(site: &Site, wait: Duration) -> Result<ToReview> {
     let contexts = site.contexts.clone();
-    let examined = site.reviewing.list.get("", LIFETIME, WAIT, move || async move {
+    let examined = site.reviewing.list.get("", LIFETIME, wait, move || async move {
         let examined = review::examined(&Vec::from_iter(&contexts)).await;
         examined.unwrap_or_else(|error| ToReview::new(Vec::new(), vec![format!("{error:#}")]))
     });

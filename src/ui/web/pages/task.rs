@@ -23,6 +23,7 @@ use crate::ui::web::site::{Failure, PageParams, Site, task_path};
 use crate::ui::web::task_actions::Action;
 
 /// How long the card's text is used before the board is asked again.
+const LIST_WAIT: Duration = Duration::from_millis(300);
 const CARD_LIFETIME: Duration = Duration::from_secs(60);
 const CARD_WAIT: Duration = Duration::from_millis(1500);
 const CARD_TIMEOUT: Duration = Duration::from_secs(20);
@@ -60,8 +61,10 @@ impl Page for TaskPage {
     fn load(site: &Site, params: &PageParams, _: Time) -> Result<TaskPage, Failure> {
         let (org, id, store) = (&params.org, &params.id, &site.reader);
         let (context, path) = (site.context(org)?.clone(), task_path(org, id));
-        let waiting =
-            review::list(site)?.cards.into_iter().find(|card| (&card.org, &card.task_id) == (org, id));
+        let waiting = review::list_within(site, LIST_WAIT)?
+            .cards
+            .into_iter()
+            .find(|card| (&card.org, &card.task_id) == (org, id));
         let latest = store.read(|db| runs::latest(db, &RunKey::new(org, Kind::Task, id)))?;
         // The board is asked only for an id that the store knows.
         let (task, title) = match (&latest, &waiting) {
