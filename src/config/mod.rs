@@ -42,6 +42,6 @@ pub const FILE_LIMIT: u64 = 1 << 20;
 
 pub use linear::LinearSettings;
 pub use notion::NotionSettings;
-pub use org::{Org, is_org_name};
+pub use org::{LINEAR_TOKEN, Org, is_org_name};
 pub use problem::{Fixable, Problem, Usage};
 pub use settings::Config;

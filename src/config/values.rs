@@ -8,14 +8,16 @@ pub const MOST_SESSIONS: usize = 256;
 const TOKEN_PREFIXES: [&str; 9] =
     ["lin_api_", "lin_oauth_", "ntn_", "secret_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_"];
 
+/// Whether what was given as a variable's name is the secret itself.
+pub fn is_token(name: &str) -> bool {
+    let is_gitea_token = name.len() == 40 && name.chars().all(|c| c.is_ascii_hexdigit());
+    is_gitea_token || TOKEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// The error never repeats the value, since the usual mistake is to paste the secret itself.
 pub fn variable_name(table: &mut Table, key: &'static str) -> Read<Option<String>> {
     let name = table.text(key)?;
-    let is_secret = |name: &str| {
-        let is_gitea_token = name.len() == 40 && name.chars().all(|c| c.is_ascii_hexdigit());
-        is_gitea_token || TOKEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    };
-    if name.as_deref().is_some_and(|name| !environment::is_variable_name(name) || is_secret(name)) {
+    if name.as_deref().is_some_and(|name| !environment::is_variable_name(name) || is_token(name)) {
         let fix = "write the variable's name here, and put the secret in the `env` file beside this one";
         return Err(table.problem(key, "this is not the name of a variable", fix));
     }

@@ -82,7 +82,7 @@ pub struct Run {
     pub branch: Option<String>,
     /// The working directory.
     pub workspace: Option<PathBuf>,
-    /// Its children have the org's Notion token.
+    /// Its children have the token of the org's tracker.
     pub holds_token: bool,
     /// Its session could change nothing.
     pub read_only: bool,

@@ -25,11 +25,12 @@ const KEY_LINE: usize = 24;
 const KEY_GAP: usize = 160;
 
 #[rustfmt::skip]
-const SHAPES: [(&str, Shape); 29] = [
+const SHAPES: [(&str, Shape); 31] = [
     ("sk-ant-", Token(16, "_-")), ("sk-proj-", Token(16, "_-")),
     ("ntn_", Token(30, "")), ("secret_", Token(30, "")), ("npm_", Token(30, "")),
     ("ghp_", Token(30, "")), ("gho_", Token(30, "")), ("ghu_", Token(30, "")), ("ghs_", Token(30, "")),
     ("ghr_", Token(30, "")), ("github_pat_", Token(30, "_")), ("glpat-", Token(20, "_-")),
+    ("lin_api_", Token(30, "")), ("lin_oauth_", Token(30, "")),
     ("xoxa-", Token(10, "-")), ("xoxb-", Token(10, "-")), ("xoxp-", Token(10, "-")),
     ("xoxr-", Token(10, "-")), ("xoxs-", Token(10, "-")),
     ("AIza", Token(35, "_-")), ("sk_live_", Token(20, "")), ("rk_live_", Token(20, "")),

@@ -27,7 +27,7 @@ fixed and come from this process. No account is used, and nothing is spent.
 const LIVE: &str =
     "This demo gives two small tasks to Claude, with your login. They count toward your plan's limits.";
 const NEXT_STEP: &str = "\
-To work on a board of your own, in Notion or in a folder, run `agent-worker init`.";
+To work on a board of your own, in Notion, an issue tracker or a folder, run `agent-worker init`.";
 
 /// One row of `runs --json`.
 #[derive(Deserialize)]

@@ -151,7 +151,8 @@ fn only_in_shell<'a>(config: &'a Config, shell: &Vars) -> Result<Vec<&'a str>> {
     let env_file = config.env_file();
     let saved = if env_file.is_file() { environment::read_file(&env_file)?.0 } else { Vars::default() };
     let is_in_org_files = |name: &str| {
-        let mut users = config.orgs.iter().filter(|org| org.notion_token_env == name).peekable();
+        let mut users =
+            config.orgs.iter().filter(|org| org.token_names().any(|token| token == name)).peekable();
         users.peek().is_some()
             && users.all(|org| config.org_vars(org).is_ok_and(|own| own.get(name).is_some()))
     };

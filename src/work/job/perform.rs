@@ -161,8 +161,10 @@ fn brief(
     if let Ok(schema) = context.schema() {
         lines.push(format!("The org's bindings are in {}:\n{}", schema.file.display(), schema.place));
     }
-    if vars.get(&org.notion_token_env).is_some() {
-        lines.push(format!("The org's Notion token is in ${}. Never print it.", org.notion_token_env));
+    let name = org.board_token_env();
+    if vars.get(name).is_some() {
+        let kind = if org.tracker_token_env.is_some() { "tracker" } else { "Notion" };
+        lines.push(format!("The org's {kind} token is in ${name}. Never print it."));
     }
     lines.push(format!(
         "Unless the job says otherwise, finish by writing one entry with the `journal` tool. Your journal token is {}",

@@ -56,7 +56,7 @@ pub fn session(
     if let Some(argv) = approval.command.as_ref().filter(|_| approval.is_on()) {
         findings.extend(program(check, "approval.command", argv, &approval.folder, &vars));
     }
-    config.notion_token(org).into_iter().for_each(|token| vars.set(&org.notion_token_env, token));
+    config.add_board_token(org, &mut vars);
     for server in &settings.mcp_servers {
         let key = format!("mcp_servers.{}", server.name);
         match inspect::server_argv(server, &vars) {

@@ -92,7 +92,7 @@ async fn repository(config: &Config, org: &Org, workplace: &Workplace) -> Vec<Fi
 fn permissions(check: &str, settings: &TaskSettings, cwd: &Path, config: &Config, org: &Org) -> Vec<Finding> {
     let mut findings = commands::session(check, &settings.session, cwd, config, org);
     if settings.expose_token {
-        let detail = "`expose_token` lets a session read and change all that the Notion token can";
+        let detail = "`expose_token` lets a session read and change all that the board's token can";
         findings.push(Finding::warn(check, detail, "turn it off; the worker's own tools need no token"));
     }
     findings

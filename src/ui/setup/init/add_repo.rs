@@ -50,7 +50,7 @@ pub async fn run_repo(config: Config, RepoCommand::Add(add): RepoCommand) -> Res
         config,
         top_lines: Vec::new(),
         org_lines: Vec::new(),
-        unsaved_token: None,
+        unsaved_tokens: Vec::new(),
     };
     trust::refuse_unavailable(&setup, &options).await?;
     let repo = check_out(&setup, &add.url).await?;

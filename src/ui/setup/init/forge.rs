@@ -1,17 +1,37 @@
-//! Proposes `forge` from a checkout's remote. It is written as a comment, since it needs a token.
+//! What a checkout's remote suggests: the `forge` key, and a tracker.
 
+use super::Options;
 use super::setup::{Change, Setup};
 use crate::base::text::words;
+use crate::config::tracker_link::GITHUB;
 use crate::config::yaml::quote;
 use crate::services::forge::remote;
-use crate::services::workspace;
+use crate::services::workspace::{self, Workplace};
 
 /// Parts of the names of hosts that are known to be neither GitHub nor Gitea.
 const OTHER_HOSTS: [&str; 6] =
     ["gitlab", "bitbucket", "azure.com", "visualstudio.com", "sr.ht", "amazonaws.com"];
 
+/// The issues of the first repository that is on a forge: of `--repo`, the org's checkouts, then the current folder.
+pub async fn suggested_tracker(setup: &Setup, options: &Options) -> Option<String> {
+    let vars = setup.config.child_vars(&setup.org).unwrap_or_default();
+    let here = std::env::current_dir().map(|checkout| Workplace { name: String::new(), checkout });
+    let mut found = options.repo.iter().find_map(|remote| issues_of(remote));
+    for workplace in workspace::checkouts(&setup.org).into_iter().chain(here) {
+        if found.is_none() {
+            found = workspace::origin(&workplace, &vars).await.and_then(|origin| issues_of(&origin.url));
+        }
+    }
+    found
+}
+
+fn issues_of(remote: &str) -> Option<String> {
+    Some(format!("{}/{}/issues", site_of(remote)?, remote::project(remote)?))
+}
+
+/// It is written as a comment, since it needs a token.
 pub async fn propose(setup: &mut Setup) {
-    if setup.change == Change::None {
+    if setup.change == Change::None || setup.org.forge.is_some() {
         return;
     }
     let vars = setup.config.child_vars(&setup.org).unwrap_or_default();
@@ -34,16 +54,24 @@ pub async fn propose(setup: &mut Setup) {
 }
 
 fn settings_for(remote: &str) -> Option<String> {
+    let site = site_of(remote)?;
+    let url = if site == GITHUB { String::new() } else { format!(", url: {}", quote(&site)) };
+    Some(format!("kind: {}{url}", likely_kind(&site)))
+}
+
+pub fn likely_kind(site: &str) -> &'static str {
+    let host = remote::host(site).unwrap_or_default();
+    if host.contains("github") || host.ends_with(".ghe.com") { "github" } else { "gitea" }
+}
+
+/// `None` unless the remote may be on GitHub, Gitea or Forgejo.
+fn site_of(remote: &str) -> Option<String> {
     let (host, site) = (remote::host(remote)?, remote::site(remote)?);
     // A name without a dot is an alias of ssh's.
     if !host.contains('.') || OTHER_HOSTS.iter().any(|other| host.contains(other)) {
         return None;
     }
-    if host == "github.com" || host.ends_with(".github.com") {
-        return Some("kind: github".into());
-    }
-    let kind = if host.contains("github") || host.ends_with(".ghe.com") { "github" } else { "gitea" };
-    Some(format!("kind: {kind}, url: {}", quote(&site)))
+    Some(if host == "github.com" || host.ends_with(".github.com") { GITHUB.into() } else { site })
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ mod first_mirror;
 mod folder_board;
 mod forge;
 mod infer;
+mod issue_tracker;
 mod new_databases;
 mod nightly_jobs;
 mod options;

@@ -10,6 +10,10 @@ pub enum BoardKind {
     NewNotion,
     /// Markdown files; needs no account
     Folder,
+    /// The issues of a repository on GitHub, Gitea or Forgejo
+    Issues,
+    /// A team in Linear
+    Linear,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -40,15 +44,22 @@ pub struct Options {
     #[arg(long, value_name = "yes|no")]
     pub jobs: Option<String>,
 
-    /// The variable that holds the token, never the token itself [default: NOTION_TOKEN; for a further org, <ORG>_NOTION_TOKEN]
-    #[arg(long, value_name = "NAME", help_heading = "Notion")]
+    /// The variable that holds the tracker's token, never the token itself [default: NOTION_TOKEN, FORGE_TOKEN or LINEAR_API_KEY; for a further org, with <ORG>_ in front]
+    #[arg(long, value_name = "NAME", help_heading = "Tracker")]
     pub token_env: Option<String>,
-    /// The database of tasks
-    #[arg(long, value_name = "LINK", help_heading = "Notion")]
+    /// The Notion database of tasks, a repository's issues, or a Linear team
+    #[arg(long, value_name = "LINK", help_heading = "Tracker")]
     pub tracker: Option<String>,
-    /// The database for journal entries, or `create` [default: found among the shared ones]
-    #[arg(long, value_name = "LINK", help_heading = "Notion")]
+    /// The Notion database for journal entries, or `create`; beside issues also a folder [default: found among the shared ones; beside issues, ./log]
+    #[arg(long, value_name = "LINK", help_heading = "Tracker")]
     pub activity_log: Option<String>,
+    /// What runs at the issues' address [default: inferred from --tracker]
+    #[arg(long, value_name = "github|gitea|forgejo", help_heading = "Tracker")]
+    pub forge: Option<String>,
+    /// Create the labels that an issue tracker lacks for its stages [default: yes]
+    #[arg(long, value_name = "yes|no", help_heading = "Tracker")]
+    pub create_stages: Option<String>,
+
     /// The page to create databases under
     #[arg(long, value_name = "LINK", help_heading = "Notion")]
     pub parent: Option<String>,
@@ -104,4 +115,7 @@ pub struct Options {
     /// Written as `notion.base_url`
     #[arg(long, value_name = "URL", help_heading = "Never asked")]
     pub notion_base_url: Option<String>,
+    /// Written as `linear.base_url`
+    #[arg(long, value_name = "URL", help_heading = "Never asked")]
+    pub linear_base_url: Option<String>,
 }

@@ -9,6 +9,7 @@ use super::ask::{Asker, flag_error, question};
 use super::setup::{Change, Setup};
 use crate::base::text::words;
 use crate::config::environment::is_variable_name;
+use crate::config::values::is_token;
 use crate::config::yaml::quote;
 use crate::config::{Config, Problem, is_org_name, paths};
 use crate::services::workspace;
@@ -65,7 +66,15 @@ pub async fn choose(file: &Path, options: &Options) -> Result<Setup> {
         org.folders.truncate(1);
         org.layer = config.root.join(&name).join("agent-context");
     }
-    Ok(Setup { asker, change, config, org: known.unwrap_or(org), top_lines, org_lines, unsaved_token: None })
+    Ok(Setup {
+        asker,
+        change,
+        config,
+        org: known.unwrap_or(org),
+        top_lines,
+        org_lines,
+        unsaved_tokens: Vec::new(),
+    })
 }
 
 /// In the file, a relative path would start at the file's folder.
@@ -80,24 +89,45 @@ fn check_root(root: &str) -> Result<String, String> {
 /// An org's jobs get its token, so a further org has a variable of its own even on a folder board.
 fn token_variable(options: &Options, org: &str, existing: Option<&Config>) -> Result<String> {
     if let Some(name) = &options.token_env {
-        if !is_variable_name(name) || name.starts_with("ntn_") || name.starts_with("secret_") {
+        if !is_variable_name(name) || is_token(name) {
             let fix = "give a name such as ACME_NOTION_TOKEN; the token itself is never a flag's value";
             return Err(flag_error("--token-env", "this is not the name of a variable", fix));
         }
         return Ok(name.clone());
     }
-    let Some(config) = existing else { return Ok(USUAL_TOKEN.into()) };
-    let mut name = format!("{}_{USUAL_TOKEN}", words::slug(org, 40).replace('-', "_").to_uppercase());
+    Ok(existing.map_or(USUAL_TOKEN.into(), |config| unused_variable(config, org, USUAL_TOKEN)))
+}
+
+/// The usual name for the first org, and one of its own for a further org.
+pub fn own_variable(setup: &Setup, usual: &str) -> String {
+    match setup.change {
+        Change::NewOrg => unused_variable(&setup.config, &setup.org.name, usual),
+        _ => usual.into(),
+    }
+}
+
+/// As if `--token-env` had not been given.
+pub fn use_own_notion_variable(setup: &mut Setup) {
+    let name = own_variable(setup, USUAL_TOKEN);
+    setup.org_lines.retain(|line| !line.starts_with("notion_token_env:"));
+    setup.org_lines.extend((name != USUAL_TOKEN).then(|| format!("notion_token_env: {name}")));
+    setup.org.notion_token_env = name;
+}
+
+fn unused_variable(config: &Config, org: &str, usual: &str) -> String {
+    let mut name = format!("{}_{usual}", words::slug(org, 40).replace('-', "_").to_uppercase());
     while !is_variable_name(&name) || config.secret_names().contains(&name.as_str()) {
         name = format!("ORG_{name}");
     }
-    Ok(name)
+    name
 }
 
 fn top_lines(root: &str, options: &Options) -> Result<Vec<String>> {
-    for (flag, url) in
-        [("--claude-base-url", &options.claude_base_url), ("--notion-base-url", &options.notion_base_url)]
-    {
+    for (flag, url) in [
+        ("--claude-base-url", &options.claude_base_url),
+        ("--notion-base-url", &options.notion_base_url),
+        ("--linear-base-url", &options.linear_base_url),
+    ] {
         let is_web =
             |url: &str| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         if url.as_deref().is_some_and(|url| !is_web(url)) {
@@ -113,8 +143,9 @@ fn top_lines(root: &str, options: &Options) -> Result<Vec<String>> {
     let claude =
         [bin.map(|bin| format!("  bin: [{}]", quote(&bin))), entry("base_url", &options.claude_base_url)];
     let notion = [entry("base_url", &options.notion_base_url)];
+    let linear = [entry("base_url", &options.linear_base_url)];
     let mut lines = vec![format!("constellation_root: {}", quote(root)), "jobs_dir: jobs".into()];
-    for (section, entries) in [("claude:", &claude[..]), ("notion:", &notion[..])] {
+    for (section, entries) in [("claude:", &claude[..]), ("notion:", &notion[..]), ("linear:", &linear[..])] {
         if entries.iter().any(Option::is_some) {
             lines.push(section.into());
             lines.extend(entries.iter().flatten().cloned());
@@ -130,6 +161,7 @@ fn refuse_other_settings(config: &Config, wanted: &Config, options: &Options) ->
         ("--claude-bin", &options.claude_bin, config.claude_bin == wanted.claude_bin),
         ("--claude-base-url", &options.claude_base_url, config.claude_base_url == wanted.claude_base_url),
         ("--notion-base-url", &options.notion_base_url, config.notion.base_url == wanted.notion.base_url),
+        ("--linear-base-url", &options.linear_base_url, config.linear == wanted.linear),
     ];
     match settings.into_iter().find(|(_, given, is_same)| given.is_some() && !is_same) {
         Some((flag, ..)) => {

@@ -110,7 +110,7 @@ async fn clone(setup: &Setup, source: &str, name: &str) {
 
 pub async fn try_to_clone(setup: &Setup, source: &str, name: &str) -> Result<()> {
     let mut vars = setup.config.child_vars(&setup.org)?;
-    vars.0.remove(&setup.org.notion_token_env);
+    vars.0.retain(|name, _| setup.org.token_names().all(|token| token != name));
     outln!("Cloning {} into {}", secrets::mask(source), setup.folder().join(name).display());
     workspace::clone(source, setup.folder(), name, &vars).await
 }

@@ -27,7 +27,8 @@ pub struct Setup {
     pub top_lines: Vec<String>,
     /// The lines of the org's entry, after its name and not indented.
     pub org_lines: Vec<String>,
-    pub unsaved_token: Option<String>,
+    /// Each after the name of its variable.
+    pub unsaved_tokens: Vec<(String, String)>,
 }
 
 impl Setup {

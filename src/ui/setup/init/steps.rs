@@ -43,7 +43,7 @@ pub async fn run(file: &Path, options: &Options) -> Result<Code> {
     }
     next.push(match sample {
         Some(sample) => format!("Read {}, and set its status to Ready.", sample.display()),
-        None => "Give a task a repository, and release it.".into(),
+        None => board.how_to_release.unwrap_or_else(|| "Give a task a repository, and release it.".into()),
     });
     next.push(format!("`agent-worker{flag} once --dry-run` says what would be claimed."));
     next.push(match setup.change {

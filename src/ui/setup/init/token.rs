@@ -1,4 +1,4 @@
-//! The Notion token: from the environment or a hidden prompt, checked, and kept in the `env` file.
+//! Gets and checks the Notion token, and keeps tokens in the `env` file.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -27,7 +27,7 @@ pub async fn connect(setup: &mut Setup) -> Result<Survey> {
     let which = question(name, &known, "The integration's token (not shown)").secret();
     let answer = setup.asker.ask(which, async |token| {
         secrets::register(token);
-        if token.is_empty() || !token.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
+        if !is_plain(token) {
             return Err("this is not a token; copy the integration's secret, which starts with ntn_".into());
         }
         let survey = Survey::new(&setup.config.notion, token);
@@ -36,7 +36,7 @@ pub async fn connect(setup: &mut Setup) -> Result<Survey> {
     });
     let (survey, token) = answer.await?;
     if setup.config.org_vars(&setup.org)?.get(name).is_none() {
-        setup.unsaved_token = Some(token);
+        setup.unsaved_tokens.push((name.clone(), token));
     }
     // Until the configuration names the variable as a token, the other orgs' sessions would inherit it.
     if setup.change != Change::NewOrg {
@@ -45,11 +45,16 @@ pub async fn connect(setup: &mut Setup) -> Result<Survey> {
     Ok(survey)
 }
 
+/// Whether a line of the `env` file can hold it as it is.
+pub fn is_plain(token: &str) -> bool {
+    !token.is_empty() && token.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
 pub fn save(setup: &mut Setup) -> Result<()> {
-    let Some(token) = setup.unsaved_token.take() else { return Ok(()) };
     let path = setup.config.env_file();
-    keep(&path, &setup.org.notion_token_env, &token)
-        .with_context(|| format!("cannot write {}", path.display()))
+    setup.unsaved_tokens.drain(..).try_for_each(|(name, token)| {
+        keep(&path, &name, &token).with_context(|| format!("cannot write {}", path.display()))
+    })
 }
 
 fn keep(path: &Path, name: &str, token: &str) -> Result<()> {
