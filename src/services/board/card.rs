@@ -27,6 +27,8 @@ pub struct Card {
     pub last_editor: Option<String>,
     /// Why it is plainly no task that a person wrote, with the fix.
     pub not_a_task: Option<&'static str>,
+    /// Why it is not released although it is Ready, with the fix.
+    pub unreleased: Option<&'static str>,
 }
 
 /// What a card itself says about its workplace. Equal routes lead to equal repositories.

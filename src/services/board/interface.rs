@@ -136,6 +136,16 @@ pub trait Tracker: Send + Sync {
 
     async fn set_stage(&self, id: &str, stage: Stage) -> BoardResult<()>;
 
+    /// For a card that is in this stage already: does what is left of a move that takes several writes.
+    async fn finish_move(&self, _id: &str, _stage: Stage) -> BoardResult<()> {
+        Ok(())
+    }
+
+    /// How a pull request on the same forge names the card, if that is an issue there.
+    fn issue_reference(&self, _id: &str) -> Option<String> {
+        None
+    }
+
     /// Fills the properties that are bound to these, and changes nothing else. Safe to repeat.
     async fn set_facts(&self, _id: &str, _facts: &[(Fact, String)]) -> BoardResult<()> {
         Err(BoardError::Refused("this board has no such properties".into()))

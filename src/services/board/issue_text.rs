@@ -10,7 +10,7 @@ use crate::config::card_settings::{KEYS, OPERATOR_KEYS};
 use crate::model::Note;
 
 /// In characters. GitHub refuses more than 65,536, and `forge_text::inert` may add a half.
-const TEXT_LIMIT: usize = 40_000;
+pub const TEXT_LIMIT: usize = 40_000;
 const SIGNATURE: &str = "— agent-worker ";
 
 /// Without what the rendered page hides: HTML comments, unused link definitions, the texts behind images and
@@ -57,6 +57,11 @@ pub fn visible(markdown: &str) -> String {
         }
     }
     (shown + &text[at..]).trim().to_string()
+}
+
+/// A title is not Markdown, so only characters can hide in it.
+pub fn visible_title(title: &str) -> String {
+    fence::printable(title).replace(is_zero_width, "").replace('\n', " ").trim().to_string()
 }
 
 /// Those that `fence::printable` keeps, since emoji and some scripts are shaped by them.

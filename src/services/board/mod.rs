@@ -8,6 +8,7 @@ mod error;
 pub mod folder;
 mod interface;
 mod issue_text;
+mod issues;
 mod mixed;
 pub mod notion;
 mod open;

@@ -21,9 +21,7 @@ pub fn open(config: &Config, org: &Org, schema: &Schema) -> Result<Board, Proble
     let tasks: Tasks = match &place.tracker {
         TrackerLocation::Folder(_) => Tasks::on(&folders),
 
-        TrackerLocation::Forge(_) => {
-            return Err(Problem::new(&schema.file, "tracker", "no forge adapter", ""));
-        }
+        TrackerLocation::Forge(tracker) => super::issues::open(config, org, schema, tracker)?.into(),
 
         TrackerLocation::Notion(_) => Tasks::on(in_notion),
 

@@ -1,9 +1,11 @@
 //! HTTP for both forges. The token goes to the forge's own origin only, and no write is repeated or redirected.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use parking_lot::Mutex;
+use reqwest::header::HeaderName;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -32,17 +34,36 @@ pub struct Client {
     token: String,
     token_env: String,
     cache: Mutex<Cache>,
+    requests: AtomicU64,
 }
 
 impl Client {
     pub fn new(settings: &ForgeSettings, token: String) -> Client {
         let (api, token_env) = (settings.api_url(), settings.token_env.clone());
-        Client { kind: settings.kind, api, token, token_env, cache: Mutex::default() }
+        Client {
+            kind: settings.kind,
+            api,
+            token,
+            token_env,
+            cache: Mutex::default(),
+            requests: AtomicU64::new(0),
+        }
+    }
+
+    pub fn requests_made(&self) -> u64 {
+        self.requests.load(Ordering::Relaxed)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Answer<T> {
+        Ok(self.get_counted(path).await?.0)
+    }
+
+    /// With the length of the whole list, where Gitea gives it.
+    pub async fn get_counted<T: DeserializeOwned>(&self, path: &str) -> Answer<(T, Option<usize>)> {
         let cached = self.cache.lock().get(path);
         let response = self.read(path, cached.as_ref().map(|cached| cached.etag.as_str()), false).await?;
+        let total =
+            header_text(&response, HeaderName::from_static("x-total-count")).and_then(|n| n.parse().ok());
         let answer = match cached.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
             Some(cached) => cached,
             None => {
@@ -54,7 +75,7 @@ impl Client {
         if !answer.etag.is_empty() {
             self.cache.lock().put(path, answer);
         }
-        Ok(value)
+        Ok((value, total))
     }
 
     /// All pages of a list. `items` takes them out of a page.
@@ -82,10 +103,21 @@ impl Client {
 
     /// An empty answer reads as null.
     pub async fn write<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Answer<T> {
-        let request = self.request(method.clone(), &self.url(path)?, true)?.json(body);
+        let request = self.request(method.clone(), &self.url(path)?, true)?;
+        let request = if body.is_null() { request } else { request.json(body) };
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;
         let body = self.body(&method, path, response).await?;
         parse(path, if body.is_empty() { b"null" } else { &body })
+    }
+
+    /// A file on the forge's own site, which may send the request on to a store. `None` if it is over `limit`.
+    pub async fn download(&self, url: Url, limit: usize) -> Answer<Option<Vec<u8>>> {
+        let path = url.path().to_string();
+        let response = self.read_url(url, None, true).await?;
+        if !response.status().is_success() {
+            return self.body(&Method::GET, &path, response).await.map(Some);
+        }
+        http::read_bounded(response, limit).await.map_err(|error| self.unreachable(&error))
     }
 
     /// The end of a text that another host may serve. `None` if it is too long to reach the end.
@@ -109,7 +141,10 @@ impl Client {
 
     /// Follows redirects within the forge, and to other hosts if `may_leave`.
     async fn read(&self, path: &str, etag: Option<&str>, may_leave: bool) -> Answer<Response> {
-        let first = self.url(path)?;
+        self.read_url(self.url(path)?, etag, may_leave).await
+    }
+
+    async fn read_url(&self, first: Url, etag: Option<&str>, may_leave: bool) -> Answer<Response> {
         let (mut url, mut redirects) = (first.clone(), 0);
         loop {
             let mut request = self.request(Method::GET, &url, url.origin() == first.origin())?;
@@ -137,6 +172,7 @@ impl Client {
 
     fn request(&self, method: Method, url: &Url, is_forge: bool) -> Answer<RequestBuilder> {
         let client = http::client(url.as_str()).map_err(ForgeError::Unavailable)?;
+        self.requests.fetch_add(1, Ordering::Relaxed);
         let request = client.request(method, url.clone()).timeout(TIMEOUT);
         Ok(match self.kind {
             _ if !is_forge => request,
@@ -167,7 +203,7 @@ impl Client {
     }
 }
 
-fn header_text(response: &Response, name: header::HeaderName) -> Option<&str> {
+fn header_text(response: &Response, name: HeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
 }
 

@@ -1,6 +1,7 @@
 //! Gitea and Forgejo.
 
 use std::convert::identity;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::Method;
@@ -22,11 +23,11 @@ const MERGE_METHODS: [(&str, &str); 5] = [
 ];
 
 pub struct Gitea {
-    client: Client,
+    client: Arc<Client>,
 }
 
 impl Gitea {
-    pub fn new(client: Client) -> Gitea {
+    pub fn new(client: Arc<Client>) -> Gitea {
         Gitea { client }
     }
 

@@ -1,6 +1,7 @@
 //! GitHub and GitHub Enterprise.
 
 use std::convert::identity;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::Method;
@@ -17,12 +18,12 @@ const MERGE_METHODS: [(&str, &str); 3] =
     [("squash", "allow_squash_merge"), ("merge", "allow_merge_commit"), ("rebase", "allow_rebase_merge")];
 
 pub struct GitHub {
-    client: Client,
+    client: Arc<Client>,
     checks: Checks,
 }
 
 impl GitHub {
-    pub fn new(client: Client) -> GitHub {
+    pub fn new(client: Arc<Client>) -> GitHub {
         GitHub { client, checks: Checks::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! The service that hosts pull requests.
+//! The service that hosts pull requests and issues.
 
 mod cache;
 mod client;
@@ -7,6 +7,8 @@ mod gitea;
 mod github;
 mod github_checks;
 mod interface;
+mod issue;
+mod issues;
 mod merge;
 mod open;
 pub mod remote;
@@ -21,5 +23,8 @@ mod stand_in;
 #[cfg(test)]
 mod tests;
 
+pub use failure::Failure;
 pub use interface::*;
-pub use open::open;
+pub use issue::{Change, Event, Issue, IssueComment, Label, Repository, Upload};
+pub use issues::{Filter, Issues, State};
+pub use open::{open, open_issues};

@@ -102,6 +102,9 @@ impl Outbox<'_> {
         let Some(card) = card else { return Ok(Some(WriteResult::Dropped)) };
         let card =
             self.store.read(|db| tasks::get(db, &item.address)).map(|task| card.with_claim_of(&task))?;
+        if card.stage == Some(to) && (item.unsure_since.is_some() || to == Stage::Done) {
+            self.board.tracker.finish_move(&id, to).await?;
+        }
         if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
             return Ok(Some(WriteResult::Landed));
         }

@@ -54,7 +54,10 @@ impl Backlog {
                 has_unchecked_blockers: examined.is_none() && !card.blocked_by.is_empty(),
                 needs_person: matches!(
                     examined,
-                    Some(Err(Wait::ClaimRefused(_) | Wait::NoWorkplace(_) | Wait::NotATask(_)))
+                    Some(Err(Wait::ClaimRefused(_)
+                        | Wait::NoWorkplace(_)
+                        | Wait::NotATask(_)
+                        | Wait::Unreleased(_)))
                 ),
                 priority: card.priority,
                 created: card.created,

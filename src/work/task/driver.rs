@@ -68,8 +68,8 @@ pub(super) struct Planned {
 async fn plan_claim(context: &Context, pick: Pick) -> Result<Option<Planned>> {
     let card = context.tracker()?.card(&pick.card.id).await?;
     let Some(card) = card.filter(|card| card.stage == Some(Stage::Ready)) else { return Ok(None) };
-    let is_as_examined = (&card.route, &card.blocked_by, card.not_a_task)
-        == (&pick.card.route, &pick.card.blocked_by, pick.card.not_a_task);
+    let is_as_examined = (&card.route, &card.blocked_by, card.not_a_task, card.unreleased)
+        == (&pick.card.route, &pick.card.blocked_by, pick.card.not_a_task, None);
     let pick = if is_as_examined {
         Ok(pick)
     } else {

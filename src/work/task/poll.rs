@@ -15,7 +15,7 @@ use crate::run::attention::questions;
 use crate::services::board::Card;
 use crate::store::{outbox, tasks};
 
-/// Each notice costs two API calls. Further cards without a workplace get theirs in later polls.
+/// Each notice costs two API calls. Further cards get theirs in later polls.
 const NOTICES_PER_POLL: usize = 10;
 const CARDS_BETWEEN_YIELDS: usize = 64;
 
@@ -116,7 +116,12 @@ pub async fn next_pick(
         match rest.apply_kept(&card, examined) {
             Ok(pick) => return Ok(Some(pick)),
             Err(wait) => {
-                if let Wait::NoWorkplace(cause) = &wait
+                let cause = match &wait {
+                    Wait::NoWorkplace(cause) => Some(cause.as_str()),
+                    Wait::Unreleased(cause) => Some(*cause),
+                    _ => None,
+                };
+                if let Some(cause) = cause
                     && (notices < NOTICES_PER_POLL || context.tracker()?.is_local())
                 {
                     notices += usize::from(post_notice_once(context, &card, cause).await?);
@@ -146,7 +151,9 @@ async fn end_superseded_claim(context: &Context, card: &Card) -> Result<bool> {
 
 async fn is_ready(context: &Context, card: &Card) -> Result<bool> {
     let now = context.tracker()?.card(&card.id).await?;
-    Ok(now.is_some_and(|now| now.stage == Some(Stage::Ready) && now.route == card.route))
+    Ok(now.is_some_and(|now| {
+        now.stage == Some(Stage::Ready) && (&now.route, now.unreleased) == (&card.route, card.unreleased)
+    }))
 }
 
 /// Returns whether it posted the notice now.
@@ -160,7 +167,7 @@ async fn post_notice_once(context: &Context, card: &Card, cause: &str) -> Result
     tracing::warn!("{}: \"{}\" stays Ready: {cause}", address.org, cut::line(&card.title, 80));
     let text = format!("Not started: {cause}\nThe card stays Ready, and is taken once that is fixed.");
 
-    let plain = "Not started, because its repository cannot be found. The log of the worker says why.";
+    let plain = "Not started, and the card stays Ready. The log of the worker says why.";
     let note = Write::note(format!("notice:{}", new_id()), text, plain);
     context.store().write(|db| {
         tasks::update(db, &address, |task| task.last_notice = Some(cause.to_string()))?;

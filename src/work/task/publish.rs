@@ -150,7 +150,7 @@ pub(super) async fn open_or_update(
     is_draft: bool,
 ) -> Result<(Pull, bool)> {
     let project = project(forge, branch, &pushed.remote).await?;
-    let (title, body) = (task.title(), body(task));
+    let (title, body) = (task.title(), issue_line(task) + &body(task));
     let text = PullText { branch: &branch.name, base: &pushed.target, title: &title, body: &body, is_draft };
     let (pull, is_new) = match forge.find(&project, &branch.name).await? {
         Some(open) => (forge.update(&project, &open, &text).await?, false),
@@ -182,4 +182,13 @@ fn body(task: &HandedBack<'_>) -> String {
         String::new()
     };
     forge_text::inert(&(cut::head_and_tail(&lines.join("\n"), BODY_LIMIT) + &card))
+}
+
+/// The forge closes an issue at the first merge, so a task with several repositories only mentions its issue.
+/// It goes first, where no code block that the report leaves open can take it in.
+fn issue_line(task: &HandedBack<'_>) -> String {
+    let tracker = task.context.tracker().ok().filter(|tracker| tracker.key() == task.task.board);
+    let verb = if task.workspace.trees.len() == 1 { "Closes" } else { "Part of" };
+    let reference = tracker.and_then(|tracker| tracker.issue_reference(&task.task.id));
+    reference.map(|issue| format!("{verb} {issue}\n\n")).unwrap_or_default()
 }

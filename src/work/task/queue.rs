@@ -40,6 +40,8 @@ pub enum Wait {
     NoWorkplace(String),
     /// Why it is no task that a person wrote and released, with the fix.
     NotATask(&'static str),
+    /// Why its being Ready releases nothing, with the fix.
+    Unreleased(&'static str),
     /// With all of the card's repositories that have a cap.
     RepoBusy(String, Vec<String>),
     RepoKept(String),
@@ -213,6 +215,9 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if unsent.is_some() {
         return Ok(Err(Wait::UnsentWrites));
     }
+    if let Some(cause) = card.unreleased {
+        return Ok(Err(Wait::Unreleased(cause)));
+    }
     // A card that was claimed before is a task, and the worker itself may have set it back to Ready.
     if task.claimed_status.is_none()
         && task.workspace.is_none()
@@ -275,7 +280,7 @@ impl fmt::Display for Wait {
             Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
             Wait::Held(hold) => hold.fmt(f),
             Wait::ModelLimit(pause) => f.write_str(pause),
-            Wait::NotATask(cause) => f.write_str(cause),
+            Wait::NotATask(cause) | Wait::Unreleased(cause) => f.write_str(cause),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }
     }

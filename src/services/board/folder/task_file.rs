@@ -65,6 +65,7 @@ pub fn parse(schema: &Schema, id: &str, file: &Path, text: &str, age: Time) -> R
         settings: settings(schema, &header),
         last_editor: None,
         not_a_task,
+        unreleased: None,
     }))
 }
 

@@ -164,6 +164,7 @@ impl TrackerColumns {
             settings: settings(page, schema),
             last_editor: page.last_edited_by.as_ref().map(|user| user.id.clone()),
             not_a_task: is_placeholder(&page.title()).then_some("it has no title of its own; give it one"),
+            unreleased: None,
         };
         Row {
             card,
