@@ -7,6 +7,7 @@ constellation_root: ~/agents       # holds <org>/agent-context and <org>/<repo>
 orgs:
   - name: acme
     # notion_token_env: NOTION_TOKEN
+    # linear_token_env: LINEAR_API_KEY
     # forge: {kind: github, token_env: FORGE_TOKEN, poll: 2m}   # e.g.; see docs/guide/forges.md
     # env_file: acme.env           # e.g.; variables that only this org's runs get
     # tasks: {model: opus}         # e.g.; overrides `tasks` below for this org
@@ -68,7 +69,7 @@ tasks:
   isolation: worktree              # or `none`, to work in the checkout itself
   # base: origin/develop           # e.g.; the remote's default branch otherwise
   copy: []                         # untracked files to bring from the checkout, e.g. .env
-  expose_token: false              # give the session its org's Notion token
+  expose_token: false              # give the session the token of its org's tracker
   setup: []                        # an argv or a list of them, run once in a new workspace
   # check: [npm, test]             # e.g.; must exit 0 before Review
   check_rounds: 2                  # how often its failure goes back to the session

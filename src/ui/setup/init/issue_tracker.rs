@@ -51,6 +51,11 @@ pub async fn document(setup: &Setup, options: &Options, kind: BoardKind) -> Resu
         let first = first.as_deref().map(quote).unwrap_or_default();
         lines.push(format!("repos: [{first}]   # for an issue without a label `repo:NAME`"));
     }
+    let named =
+        [("ready", &options.ready), ("in_progress", &options.in_progress), ("review", &options.review)];
+    let stages = named.map(|(key, name)| Some(format!("\n  {key}: {}", quote(name.as_ref()?))));
+    let stages: String = stages.into_iter().flatten().collect();
+    lines.extend((!stages.is_empty()).then(|| format!("stages:{stages}")));
     Ok(bindings::document(&setup.org.name, &lines.join("\n")))
 }
 

@@ -53,6 +53,15 @@ pub struct Options {
     /// The Notion database for journal entries, or `create`; beside issues also a folder [default: found among the shared ones; beside issues, ./log]
     #[arg(long, value_name = "LINK", help_heading = "Tracker")]
     pub activity_log: Option<String>,
+    /// The status that releases a task to the worker [default: inferred]
+    #[arg(long, value_name = "STATUS", help_heading = "Tracker")]
+    pub ready: Option<String>,
+    /// The status of a task that is being worked on [default: inferred]
+    #[arg(long, value_name = "STATUS", help_heading = "Tracker")]
+    pub in_progress: Option<String>,
+    /// The status of a task that is handed back [default: inferred]
+    #[arg(long, value_name = "STATUS", help_heading = "Tracker")]
+    pub review: Option<String>,
     /// What runs at the issues' address [default: inferred from --tracker]
     #[arg(long, value_name = "github|gitea|forgejo", help_heading = "Tracker")]
     pub forge: Option<String>,
@@ -66,15 +75,6 @@ pub struct Options {
     /// The tracker's status property [default: inferred]
     #[arg(long, value_name = "NAME", help_heading = "Notion")]
     pub status_property: Option<String>,
-    /// The status that releases a task to the worker [default: inferred]
-    #[arg(long, value_name = "STATUS", help_heading = "Notion")]
-    pub ready: Option<String>,
-    /// The status of a task that is being worked on [default: inferred]
-    #[arg(long, value_name = "STATUS", help_heading = "Notion")]
-    pub in_progress: Option<String>,
-    /// The status of a task that is handed back [default: inferred]
-    #[arg(long, value_name = "STATUS", help_heading = "Notion")]
-    pub review: Option<String>,
     /// The properties from a task to its repositories, such as Project,Repos [default: inferred]
     #[arg(long, value_name = "NAMES", help_heading = "Notion")]
     pub workplace_path: Option<String>,
