@@ -76,6 +76,7 @@ mod service;
 mod status;
 mod steering;
 mod thrift;
+mod trackers;
 mod trust;
 mod truth;
 mod workspaces;
