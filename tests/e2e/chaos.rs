@@ -1,6 +1,7 @@
-//! A board is worked off while the daemon is killed at random and Notion fails at random.
+//! A board is worked off while the daemon is killed at random and the tracker fails at random.
 //!
-//! `scripts/chaos.sh` sets `CHAOS_TASKS` and `CHAOS_SEED`. The seed fixes the choices, not the timing.
+//! `scripts/chaos.sh` sets `CHAOS_TASKS` and `CHAOS_SEED`, and picks the test. The seed fixes the choices, not
+//! the timing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::support::*;
 
 const FAULT_SHARE: f64 = 0.05;
-/// Counted in requests to Notion and the model, so that a slow machine sees as many kills as a fast one.
+/// Counted in requests to the tracker and the model, so that a slow machine sees as many kills as a fast one.
 const LONGEST_LIFE: usize = 120;
 /// With no card finished for this long, the rest count as stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
@@ -25,7 +26,7 @@ struct Damage {
     leftover_processes: usize,
 }
 
-/// What the model and Notion saw, which owes nothing to the worker's own records.
+/// What the model and the Notion stand-in saw, which owes nothing to the worker's own records.
 #[derive(Default)]
 struct Witness {
     requests: AtomicUsize,
@@ -82,6 +83,10 @@ exec claude "$@""#,
         sessions.entry(title.into()).or_default().insert(request.session_id().into());
         Some(next_step(request, title))
     });
+    if world.board() == Board::Gitea {
+        world.gitea().proxy.fail_randomly(seed, FAULT_SHARE);
+        return witness;
+    }
     let count = move |_: &notion::Request| {
         of_notion.requests.fetch_add(1, Ordering::SeqCst);
         false
@@ -95,7 +100,10 @@ exec claude "$@""#,
 /// Returns how often it killed the daemon.
 fn rage(world: &World, cards: &[Card], witness: &Witness, seed: u64) -> usize {
     let mut random = fastrand::Rng::with_seed(seed);
-    let requests = || witness.requests.load(Ordering::SeqCst);
+    let proxy = (world.board() == Board::Gitea).then(|| &world.gitea().proxy);
+    let requests = || witness.requests.load(Ordering::SeqCst) + proxy.map_or(0, proxy::Proxy::request_count);
+    // Each status is a request to Gitea, which the worker needs more.
+    let (watched, pause) = if proxy.is_some() { (0, 50) } else { (10, 10) };
     let (mut open, mut progress_at) = (cards.to_vec(), Instant::now());
     for kills in 0.. {
         let mut daemon = world.spawn(&["run"]);
@@ -105,7 +113,9 @@ fn rage(world: &World, cards: &[Card], witness: &Witness, seed: u64) -> usize {
             let before = open.len();
             // Cards are taken oldest first, and reading all of a long board would slow the worker down.
             let mut place = 0..;
-            open.retain(|card| place.next() > Some(10) || !["Review", "Blocked"].contains(&&*card.status()));
+            open.retain(|card| {
+                place.next() > Some(watched) || !["Review", "Blocked"].contains(&&*card.status())
+            });
             if open.len() < before {
                 progress_at = Instant::now();
             }
@@ -114,7 +124,7 @@ fn rage(world: &World, cards: &[Card], witness: &Witness, seed: u64) -> usize {
                 daemon.wait();
                 return kills;
             }
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(pause));
         }
         std::thread::sleep(Duration::from_millis(random.u64(..100)));
         daemon.kill();
@@ -137,7 +147,7 @@ fn inspect(world: &World, cards: &[Card], witness: &Witness) -> Damage {
             "{title}: {status}, {reports} reports, {entries} entries, {sessions} sessions, \
              work: {has_work}, overlap: {overlapped}"
         );
-        let is_stuck = ["Ready", "In progress"].contains(&&*status);
+        let is_stuck = ["Ready", "In progress"].iter().any(|stage| status.contains(stage));
         for (list, applies) in [
             (&mut damage.stuck, is_stuck),
             (
@@ -153,10 +163,9 @@ fn inspect(world: &World, cards: &[Card], witness: &Witness) -> Damage {
     damage
 }
 
-#[test]
-fn no_task_is_lost_stuck_or_run_twice() {
-    let (tasks, seed) = (setting("CHAOS_TASKS", 8) as usize, setting("CHAOS_SEED", 1));
-    let mut world = World::new(Board::Notion);
+fn no_task_is_lost_stuck_or_run_twice(board: Board, tasks: u64) {
+    let (tasks, seed) = (setting("CHAOS_TASKS", tasks) as usize, setting("CHAOS_SEED", 1));
+    let mut world = World::new(board);
     let cards: Vec<_> =
         (0..tasks).map(|number| world.add(task(&title(number)).priority(number as u32))).collect();
     let witness = stage(&mut world, seed);
@@ -164,10 +173,13 @@ fn no_task_is_lost_stuck_or_run_twice() {
     let kills = rage(&world, &cards, &witness, seed);
 
     let damage = inspect(&world, &cards, &witness);
-    let requests = world.notion().requests();
-    let faults = requests.iter().filter(|request| request.status == 429 || request.status >= 500).count();
+    let is_fault = |request: &&notion::Request| request.status == 429 || request.status >= 500;
+    let faults = match board {
+        Board::Gitea => world.gitea().proxy.faults(),
+        _ => world.notion().requests().iter().filter(is_fault).count(),
+    };
     let runs = world.runs().len();
-    println!("chaos: {tasks} tasks, seed {seed}: {runs} runs, {kills} kills, {faults} Notion faults");
+    println!("chaos: {tasks} tasks, seed {seed}: {runs} runs, {kills} kills, {faults} {board:?} faults");
     println!(
         "chaos: lost {}, stuck {}, doubly run {}, doubly journalled {}, leftover processes {}",
         damage.lost.len(),
@@ -178,4 +190,14 @@ fn no_task_is_lost_stuck_or_run_twice() {
     );
     assert_eq!(damage, Damage::default());
     assert!(tasks < 8 || (kills > 0 && faults > 0), "nothing went wrong, so nothing was shown");
+}
+
+#[test]
+fn on_notion() {
+    no_task_is_lost_stuck_or_run_twice(Board::Notion, 8);
+}
+
+#[test]
+fn on_gitea() {
+    no_task_is_lost_stuck_or_run_twice(Board::Gitea, 3);
 }

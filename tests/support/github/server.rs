@@ -36,6 +36,7 @@ pub(super) struct Inner {
     limited_for: Option<u64>,
     /// When the hour's quota is back, in seconds since 1970.
     exhausted_until: i64,
+    over_quota: usize,
     /// Each by its path under `/user-attachments`.
     files: HashMap<String, Vec<u8>>,
     answers_to_lose: Vec<String>,
@@ -112,6 +113,11 @@ impl GitHub {
     /// For this many seconds, every request gets a 403 that says when the quota is back.
     pub fn exhaust_quota(&self, seconds: i64) {
         self.lock().exhausted_until = chrono::Utc::now().timestamp() + seconds;
+    }
+
+    /// How many requests came while the quota was used up.
+    pub fn over_quota(&self) -> usize {
+        self.lock().over_quota
     }
 
     /// The next write whose body holds `text` is saved, and answered with a 503.
@@ -192,6 +198,7 @@ async fn serve(
     if let Some(path) = uri.path().strip_prefix("/api/v3").or(uri.path().strip_prefix("/api")) {
         inner.requests.push(format!("{method} {path}"));
         inner.billed += usize::from(answer.status() != 304);
+        inner.over_quota += usize::from(answer.headers().contains_key("x-ratelimit-reset"));
     }
     let is_meant = |text: &mut String| String::from_utf8_lossy(&body).contains(text.as_str());
     if inner.answers_to_lose.extract_if(.., is_meant).next().is_some() {
