@@ -4,7 +4,10 @@ use crate::support::github::{OUTSIDER, WORKER, WRITER};
 use crate::support::tracker::labels::number;
 use crate::support::*;
 
-/// Its sessions end at once, and what they are told is in the returned file.
+/// `once` exits with it after a session that wrote no journal entry.
+const FLAGGED: i32 = 3;
+
+/// Its sessions end at once, flagged, and what they are told is in the returned file.
 fn with_fake_sessions() -> (World, std::path::PathBuf) {
     let mut world = World::new(Board::GitHub);
     let heard = world.path("heard");
@@ -51,7 +54,7 @@ fn only_a_writer_releases_and_only_the_released_text_is_worked() {
     assert!(by_template.notes().len() <= 1);
 
     rewritten.move_to("Ready");
-    world.once().exits(0);
+    world.once().exits(FLAGGED);
     assert_eq!(rewritten.status(), "Review");
     assert_has(&read_file(&heard), &["Later order."]);
 }
@@ -68,7 +71,7 @@ fn a_pull_request_is_no_task_and_a_second_page_is_read() {
         }
     });
 
-    world.once().exits(0);
+    world.once().exits(FLAGGED);
     world.once().exits(0);
 
     assert_eq!((&*only(world.runs()).title, &*oldest.status()), ("Oldest", "Review"));
@@ -122,12 +125,12 @@ fn a_token_without_rights_is_named_and_a_renamed_repository_is_still_worked() {
 
     github.change(|project| project.is_read_only = true);
     world.run(&["doctor"]).exits(1).says(&["worker has no write access to acme/site"]);
-    world.once().exits(1).says(&["FORGE_TOKEN"]);
+    world.once().says(&["push access", "FORGE_TOKEN"]);
     assert_eq!((&*card.status(), card.notes().len()), ("Ready", 0));
 
     github.change(|project| project.is_read_only = false);
     github.rename("acme/shop");
     world.run(&["doctor"]).says(&["acme/site is now acme/shop"]);
-    world.once().exits(0);
+    world.once().exits(FLAGGED);
     assert_eq!(card.status(), "Review");
 }

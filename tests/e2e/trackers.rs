@@ -169,10 +169,11 @@ fn what_is_filed_waits_and_what_was_done_is_remembered(board: Board) {
 
     world.run(&["release", &second.id, "--org", "acme"]).exits(0);
     world.run(&["once", "--dry-run"]).says(&["blocked by", "Speed up the invoice export"]);
-    world.run(&["release", &first.id, "--org", "acme"]).exits(0);
+
+    world.add(task("Test the invoice export").body("Mind LEDGER_TZ and billing."));
     world.run(&["mirror"]).exits(0);
     let next = world.run(&["once", "--dry-run", "--show-prompt"]).exits(0);
-    next.says(&[FACT, "The invoice export lives in billing.", "Do this part."]);
+    next.says(&[FACT, "The invoice export lives in billing."]);
 }
 
 /// A CLI that only writes down its task's title. Returns what it has written so far.
@@ -269,7 +270,7 @@ fn an_idle_poll_is_one_request(board: Board) {
 fn a_persons_merge_closes_the_issue_and_frees_the_next(board: Board) {
     let mut world = World::for_merging(board);
     let program = env!("CARGO_BIN_EXE_agent-worker");
-    world.configure(&format!("tasks: {{after: ['{program}', publish], follow: {{}}}}"));
+    world.configure(&format!("tasks: {{after: ['{program}', publish]}}"));
     let card = world.add(task("Greet"));
     world.add(task("Wave").blocked_by(&card));
     world.once().exits(0);

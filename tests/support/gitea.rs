@@ -164,6 +164,19 @@ impl Server {
     }
 }
 
+fn unique(name: &str) -> String {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    format!("{name}-{}", MADE.fetch_add(1, Ordering::SeqCst))
+}
+
+/// The name of a new organisation of `OWNER`'s.
+pub fn create_org() -> String {
+    let name = unique("org");
+    let (status, answer) = SERVER.call(OWNER, "POST", "/orgs", &json!({"username": name}));
+    assert_eq!(status, 201, "{answer}");
+    name
+}
+
 pub struct Project {
     /// `owner/name`.
     pub name: String,
@@ -172,12 +185,13 @@ pub struct Project {
 impl Project {
     /// An empty one.
     pub fn create() -> Project {
-        static MADE: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("site-{}", MADE.fetch_add(1, Ordering::SeqCst));
-        let (status, answer) =
-            SERVER.call(OWNER, "POST", "/user/repos", &json!({"name": name, "default_branch": "main"}));
+        Project::create_at("/user/repos", &unique("site"))
+    }
+
+    fn create_at(path: &str, name: &str) -> Project {
+        let (status, answer) = SERVER.call(OWNER, "POST", path, &json!({"name": name, "default_branch": "main"}));
         assert_eq!(status, 201, "{answer}");
-        let project = Project { name: format!("{OWNER}/{name}") };
+        let project = Project { name: answer["full_name"].as_str().unwrap().into() };
         for user in [WORKER, WRITER] {
             project.api(OWNER, "PUT", &format!("/collaborators/{user}"), json!({"permission": "write"}));
         }
@@ -186,7 +200,16 @@ impl Project {
 
     /// A new one, which becomes the `origin` of `checkout` and gets its `main`.
     pub fn of(checkout: &Path) -> Project {
-        let project = Project::create();
+        Project::create().into_origin_of(checkout)
+    }
+
+    /// The same in an organisation, where it can have the checkout's name.
+    pub fn in_org(checkout: &Path, org: &str) -> Project {
+        let name = checkout.file_name().unwrap().to_str().unwrap();
+        Project::create_at(&format!("/orgs/{org}/repos"), name).into_origin_of(checkout)
+    }
+
+    fn into_origin_of(self, checkout: &Path) -> Project {
         let git = |args: &[&str]| {
             let mut command = Command::new("git");
             command
@@ -195,11 +218,11 @@ impl Project {
                 .env("GIT_CONFIG_NOSYSTEM", "1");
             run(command.current_dir(checkout).args(args));
         };
-        git(&["config", "remote.origin.url", &project.push_url()]);
+        git(&["config", "remote.origin.url", &self.push_url()]);
         git(&["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
         git(&["push", "-q", "-u", "origin", "main"]);
-        retry("Gitea has seen the push", || project.api(OWNER, "GET", "", Value::Null)["empty"] == false);
-        project
+        retry("Gitea has seen the push", || self.api(OWNER, "GET", "", Value::Null)["empty"] == false);
+        self
     }
 
     pub fn url(&self) -> &'static str {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{FOLDER_JOURNAL, Tracker, labels, without_signature};
 use crate::support::NewCard;
-use crate::support::gitea::{OWNER, Project, WORKER, WRITER};
+use crate::support::gitea::{OWNER, Project, WORKER, WRITER, create_org};
 use crate::support::proxy::Proxy;
 
 pub struct GiteaTracker {
@@ -17,7 +17,7 @@ pub struct GiteaTracker {
 impl GiteaTracker {
     /// A project with the stages' labels, which becomes the `origin` of `checkout`.
     pub fn create(checkout: &Path) -> GiteaTracker {
-        let project = Project::of(checkout);
+        let project = Project::in_org(checkout, &create_org());
         let tracker = GiteaTracker { proxy: Proxy::start(project.url()), project };
         for stage in labels::STAGES {
             tracker.create_label(stage);

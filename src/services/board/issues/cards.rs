@@ -126,6 +126,8 @@ impl IssueBoard {
         let filter = Filter { state, label: label.as_ref().map(|label| &*label.name), ..Filter::default() };
         let (mut issues, _) =
             self.forge.list(project, filter).await.map_err(|failure| self.unreadable(project, failure))?;
+        // Times are in whole seconds, so only the numbers tell which of two issues is older.
+        issues.sort_by_key(|issue| issue.number);
         let listed = issues.len();
         issues.retain(|issue| {
             let held = stage::labels(&self.stages, issue);
