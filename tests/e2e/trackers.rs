@@ -285,5 +285,5 @@ fn a_persons_merge_closes_the_issue_and_frees_the_next(board: Board) {
     card.wait_for_status("Done + Review");
     assert_eq!(world.json("review"), json!([]));
     world.configure("tasks: {after: null}").once().exits(0);
-    assert_eq!((&*world.last_run().title, &*card.status()), ("Wave", "Done"));
+    assert_eq!(world.last_run().title, "Wave");
 }

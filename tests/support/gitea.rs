@@ -189,7 +189,8 @@ impl Project {
     }
 
     fn create_at(path: &str, name: &str) -> Project {
-        let (status, answer) = SERVER.call(OWNER, "POST", path, &json!({"name": name, "default_branch": "main"}));
+        let (status, answer) =
+            SERVER.call(OWNER, "POST", path, &json!({"name": name, "default_branch": "main"}));
         assert_eq!(status, 201, "{answer}");
         let project = Project { name: answer["full_name"].as_str().unwrap().into() };
         for user in [WORKER, WRITER] {
