@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use super::{jobs, once, runs};
 use crate::ui::setup::{doctor, init};
 
-/// Runs headless Claude Code on the Ready tasks in Notion, GitHub, Gitea, Forgejo, Linear or a folder.
+/// Runs headless Claude Code on the Ready tasks of your tracker.
 #[derive(Parser)]
 #[command(name = "agent-worker", version, max_term_width = 80, after_help = EXIT_CODES, help_template = super::help::template())]
 pub struct Arguments {
