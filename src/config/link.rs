@@ -1,4 +1,4 @@
-//! Extracts Notion ids from pasted links.
+//! Extracts ids from pasted links.
 
 use url::Url;
 
@@ -29,6 +29,22 @@ pub fn page_id(text: &str) -> Option<String> {
 pub fn task_id(typed: &str) -> String {
     let stem = || Some(std::path::Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
     stem().or_else(|| page_id(typed)).unwrap_or_else(|| typed.trim().to_string())
+}
+
+/// The identifier in `ENG-12` or in the link of an issue on Linear, after the workspace if it is a link.
+pub fn linear_issue(typed: &str) -> Option<(Option<String>, String)> {
+    let identifier = |text: &str| {
+        let (team, number) = text.split_once('-')?;
+        let is_key = !team.is_empty() && team.chars().all(|c| c.is_ascii_alphanumeric());
+        Some(format!("{}-{}", team.to_uppercase(), number.parse::<u32>().ok().filter(|_| is_key)?))
+    };
+    let Some(url) = parse(typed).filter(|url| url.host_str() == Some("linear.app")) else {
+        return Some((None, identifier(typed.trim())?));
+    };
+    match Vec::from_iter(url.path_segments()?)[..] {
+        [workspace, "issue", issue, ..] => Some((Some(workspace.to_lowercase()), identifier(issue)?)),
+        _ => None,
+    }
 }
 
 /// The form that Notion answers with: dashed, in lower case.

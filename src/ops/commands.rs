@@ -89,8 +89,8 @@ fn org_of_card(config: &Config, id: &str, named: Option<&str>) -> Result<String>
     }
 }
 
-/// The org and id of the card that `typed` names on a folder board. People choose those ids, so one may
-/// also be the start of a run's id, or the id of another org's task.
+/// The org and id of the card that `typed` names on a folder board or on Linear. People choose those ids, so
+/// one may also be the start of a run's id, or the id of another org's task.
 async fn local_card(
     config: &Config,
     store: &Store,
@@ -107,7 +107,11 @@ async fn local_card(
     let (shared, id, mut found) = (Arc::new(config.clone()), link::task_id(typed), Vec::new());
     for org in config.orgs.iter().filter(|org| only.is_none_or(|only| only.name == org.name)) {
         let context = super::context::open(store.clone(), &shared, org);
-        let Some(tracker) = context.tracker().ok().filter(|tracker| tracker.is_local()) else { continue };
+        let Ok(tracker) = context.tracker() else { continue };
+        let is_on_linear = tracker.key().starts_with("linear:") && link::linear_issue(&id).is_some();
+        if !tracker.is_local() && !is_on_linear {
+            continue;
+        }
         match tracker.card(&id).await {
             Ok(Some(card)) if card.url == typed => return Ok(Some((org.name.clone(), card.id))),
             Ok(Some(card)) => found.push((org.name.clone(), card.id)),

@@ -12,6 +12,7 @@ pub mod gitea;
 pub mod github;
 mod hosts;
 mod jobs;
+pub mod linear;
 mod merging;
 mod model;
 pub mod notion;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::card::{Card, NewCard, front_matter_value};
 use super::files::{Repo, read_file, write_file};
+use super::linear::Linear;
 use super::notion::{Notion, NotionOrg};
 use super::tracker::{FolderTracker, GitHubTracker, GiteaTracker, NotionTracker, Tracker};
 
@@ -15,6 +16,7 @@ pub enum Board {
     Folder,
     Gitea,
     GitHub,
+    Linear,
 }
 
 /// Makes two tests of each `fn name(board: Board)`.
@@ -74,6 +76,7 @@ impl Org {
                 Arc::new(NotionTracker { org: notion().add_org(), token_variable: token_variable(name) })
             }
             Board::Folder => Arc::new(FolderTracker::create(folder.join("agent-context"))),
+            Board::Linear => Arc::new(Linear::start()),
             Board::GitHub => Arc::new(GitHubTracker::create(&site.remote)),
             Board::Gitea => Arc::new(GiteaTracker::create(&site.path)),
         };

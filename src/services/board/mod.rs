@@ -9,6 +9,7 @@ pub mod folder;
 mod interface;
 mod issue_text;
 mod issues;
+mod linear;
 mod mixed;
 pub mod notion;
 mod open;

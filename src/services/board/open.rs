@@ -25,9 +25,7 @@ pub fn open(config: &Config, org: &Org, schema: &Schema) -> Result<Board, Proble
 
         TrackerLocation::Notion(_) => Tasks::on(in_notion),
 
-        TrackerLocation::Linear(_) => {
-            return Err(Problem::new(&schema.file, "tracker", "no Linear adapter", ""));
-        }
+        TrackerLocation::Linear(team) => super::linear::open(config, org, schema, team)?.into(),
     };
     let journal = match place.activity_log {
         Location::Folder(_) => folders.journal.clone(),

@@ -5,6 +5,7 @@ mod gitea;
 mod github;
 mod interface;
 pub mod labels;
+mod linear;
 mod notion;
 
 pub use folder::FolderTracker;
