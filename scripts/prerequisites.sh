@@ -3,6 +3,7 @@
 
 CLAUDE_CODE_VERSION=2.1.358
 MCP_SDK_VERSION=1.32.3
+GRAPHQL_VERSION=16.15.0
 GITEA_VERSION=1.25.5
 GITHUB_OPENAPI_VERSION=24.0.0
 
@@ -67,6 +68,17 @@ fetch_mcp_sdk() {
   mkdir -p .tools/mcp-sdk
   npm install --prefix .tools/mcp-sdk --ignore-scripts --no-audit --no-fund \
     --save-exact --loglevel=error "@modelcontextprotocol/sdk@$MCP_SDK_VERSION" >&2 || exit 1
+}
+
+# The validator for Linear's queries.
+fetch_graphql() {
+  export GRAPHQL_PACKAGE=$PWD/.tools/graphql/node_modules/graphql
+  grep -qsF "\"version\": \"$GRAPHQL_VERSION\"" "$GRAPHQL_PACKAGE/package.json" && return
+  require_tools npm || exit 1
+  echo "Getting graphql $GRAPHQL_VERSION from npm into .tools/graphql" >&2
+  mkdir -p .tools/graphql
+  npm install --prefix .tools/graphql --ignore-scripts --no-audit --no-fund \
+    --save-exact --loglevel=error "graphql@$GRAPHQL_VERSION" >&2 || exit 1
 }
 
 # Keeps the one file that the GitHub stand-in reads; the package has 400 MB.

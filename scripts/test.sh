@@ -7,6 +7,7 @@ source scripts/prerequisites.sh
 prepare
 fetch_mcp_sdk
 fetch_github_openapi
+[[ -z ${LINEAR_SCHEMA:-} ]] || fetch_graphql
 fetch_gitea
 install_test_tools
 fetch_promtool

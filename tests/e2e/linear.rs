@@ -222,6 +222,8 @@ fn a_card_that_is_filed_in_several_steps_has_no_twin_and_is_not_ready_early() {
 /// Uses every query, with several pages of each kind of list.
 fn use_every_query(world: &World) {
     let linear = linear(world);
+    linear.rename_state("Blocked", None);
+    world.run(&["init", "-y", "--org", "acme", "--clone", "no", "--jobs", "no"]).says(&["Created Blocked"]);
     world.add_repo("api");
     let blockers = Vec::from_iter((0..30).map(|_| world.add(task("Blocker").status("Todo"))));
     let waiting = world.add(blockers.iter().fold(task("Waits").priority(1), NewCard::blocked_by));
