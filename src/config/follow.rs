@@ -19,6 +19,18 @@ pub struct Follow {
 }
 
 impl Follow {
+    /// It notices a merge, and starts no round.
+    pub fn ends_only() -> Follow {
+        Follow {
+            ci: false,
+            reviews: false,
+            conflicts: false,
+            rounds: 0,
+            quiet: Duration::ZERO,
+            bots: Vec::new(),
+        }
+    }
+
     /// `true` is short for `{}`, and `false` switches off what a wider section has set.
     pub fn read(tasks: &mut Table) -> Read<Option<Self>> {
         let node = match tasks.node("follow")? {

@@ -23,6 +23,8 @@ pub struct Org {
     pub linear_token_env: String,
     /// The variable with the token of a tracker on a forge or on Linear. It follows from `_schema.md`.
     pub tracker_token_env: Option<String>,
+    /// Its tasks are issues on its forge. It follows from `_schema.md`.
+    pub has_forge_tracker: bool,
     /// GitHub's defaults, if the key is missing and the tracker is on github.com.
     pub forge: Option<ForgeSettings>,
     pub env_file: Option<PathBuf>,
@@ -75,7 +77,7 @@ impl Org {
 
     /// How often its pull requests are looked at. `None` if it follows none.
     pub fn follow_interval(&self) -> Option<Duration> {
-        self.forge.as_ref().filter(|_| self.follows()).map(|forge| forge.poll)
+        self.forge.as_ref().filter(|_| self.follows() || self.has_forge_tracker).map(|forge| forge.poll)
     }
 
     /// For a task over these repositories: the first one's settings, with the strictest sandbox and approval.
@@ -142,6 +144,7 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
         notion_token_env: token_env.unwrap_or_else(|| "NOTION_TOKEN".into()),
         linear_token_env: variable_name(table, "linear_token_env")?.unwrap_or_else(|| LINEAR_TOKEN.into()),
         tracker_token_env: None,
+        has_forge_tracker: false,
         forge: ForgeSettings::read(table)?,
         env_file: table.path("env_file")?,
         max_sessions: table.number("max_sessions", 1..=MOST_SESSIONS)?,

@@ -10,6 +10,7 @@ impl Config {
     /// The org with the forge and the token's variable that this tracker needs.
     pub fn with_tracker(&self, org: &Org, tracker: &TrackerLocation) -> Read<Org> {
         let mut org = org.clone();
+        org.has_forge_tracker = matches!(tracker, TrackerLocation::Forge(_));
         org.tracker_token_env = match tracker {
             TrackerLocation::Notion(_) | TrackerLocation::Folder(_) => None,
             TrackerLocation::Linear(_) => Some(org.linear_token_env.clone()),

@@ -118,6 +118,9 @@ pub fn find(db: &Db, typed: &str) -> Result<Run> {
     if let (None, Some((org, task))) = (&exact, typed.split_once('/')) {
         exact = latest(db, &RunKey::new(org, Kind::Task, task))?;
     }
+    if exact.is_none() && typed.contains("://") {
+        exact = latest_with_link(db, typed)?;
+    }
     if let Some(run) = exact {
         return Ok(run);
     }
@@ -156,6 +159,13 @@ pub fn ended_before(db: &Db, before: Time) -> Result<Vec<String>> {
     let sql = "SELECT json_quote(id) FROM runs WHERE outcome IS NOT NULL AND started_at < ?
         AND (org, subject) NOT IN (SELECT org, id FROM tasks WHERE claimed)";
     rows::all(db, sql, [before.timestamp_millis()])
+}
+
+/// The link may lead to a comment on the task.
+fn latest_with_link(db: &Db, link: &str) -> Result<Option<Run>> {
+    let link = link.split(['#', '?']).next().unwrap_or(link).trim_end_matches('/');
+    let sql = "SELECT doc FROM runs WHERE kind = 'task' AND lower(doc ->> '$.url') = lower(?) ORDER BY seq DESC LIMIT 1";
+    Ok(rows::all(db, sql, [link])?.pop())
 }
 
 /// Of tasks that share an id across orgs, it takes the one whose file was `typed`, or else the only one that runs.

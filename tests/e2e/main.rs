@@ -35,6 +35,7 @@ mod engines;
 mod feedback;
 mod filing;
 mod following;
+mod forge_issues;
 mod github_issues;
 mod growth;
 mod guard;

@@ -291,7 +291,8 @@ async fn record(task: &HandedBack<'_>, stage: Option<Stage>, said: &[String]) ->
             );
             outbox::push(db, &address, note, context.now())?;
         }
-        if let Some(expect) = stage.filter(|stage| has_done && *stage != Stage::Done) {
+        // An issue that a merge has closed still has its stage label.
+        if let Some(expect) = stage.filter(|_| has_done) {
             outbox::push(db, &address, Write::Move { expect, to: Stage::Done }, context.now())?;
         }
         Ok(())

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::decision::{self, News, Next};
 use super::{news, record, reply};
 use crate::base::clock::{self, Time};
+use crate::config::follow::Follow;
 use crate::config::schema::Stage;
 use crate::model::{Run, Task};
 use crate::run::Context;
@@ -77,7 +78,11 @@ pub(super) async fn at_task(
     failures: &mut Vec<anyhow::Error>,
 ) -> Result<Option<Vec<News>>> {
     let (store, address) = (context.store(), task.address());
-    let Some(follow) = &task.settings(context.org()).follow else { return Ok(None) };
+    // An issue is closed and loses its stage label at the merge, with or without `follow`.
+    let ends_only = context.org().has_forge_tracker.then(Follow::ends_only);
+    let Some(follow) = task.settings(context.org()).follow.as_ref().or(ends_only.as_ref()) else {
+        return Ok(None);
+    };
     let last = store.read(|db| runs::latest(db, &task.key()))?;
     if task.claim.is_some() || task.is_merged || last.as_ref().is_some_and(Run::owes_after) {
         return Ok(None);
