@@ -19,9 +19,19 @@ fn is_invisible(c: char) -> bool {
         || ('\u{e0000}'..='\u{e007f}').contains(&c)
 }
 
-/// Without escape codes, other control characters and invisible ones. Lines and tabs stay.
+/// Without colour codes, control characters and invisible ones. Lines and tabs stay.
+/// Any other escape code loses only its control characters, so that it cannot hide words.
 pub fn printable(text: &str) -> String {
-    text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c))).collect()
+    let mut parts = text.split('\u{1b}');
+    let chars = parts.next().into_iter().chain(parts.map(after_colour_code)).flat_map(str::chars);
+    chars.filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c))).collect()
+}
+
+/// `text` follows an escape character. `grep` and `gcc` put the code that ends in `K` after each colour.
+fn after_colour_code(text: &str) -> &str {
+    let is_parameter = |c: char| c.is_ascii_digit() || c == ';' || c == ':';
+    let end = text.strip_prefix('[').map(|code| code.trim_start_matches(is_parameter));
+    end.and_then(|end| end.strip_prefix(['m', 'K'])).unwrap_or(text)
 }
 
 /// Printable and masked. A secret is looked for again where a removed character could have split it.
@@ -64,6 +74,11 @@ mod tests {
             assert!(inert(tag).starts_with("&lt;"), "{tag}");
         }
         assert_eq!(inert("Vec<String> <div>"), "Vec<String> <div>");
+    }
+
+    #[test]
+    fn a_colour_code_goes_whole_and_no_code_hides_words() {
+        assert_eq!(printable("[1m \u{1b}[1;31m\u{1b}[Kred\u{1b}[m \u{1b}]0;words\u{7}"), "[1m red ]0;words");
     }
 
     #[test]
