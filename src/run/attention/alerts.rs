@@ -56,11 +56,11 @@ pub fn dismiss(db: &Db, id: i64, seen: Option<&str>) -> Result<Request> {
     let Some(request) = requests::get(db, id)? else {
         bail!("there is no request {id}; `agent-worker attention` lists them")
     };
-    if request.kind != RequestKind::Alert {
-        bail!(Usage(format!("request {id} is not an alert, and needs an answer")));
-    }
     if request.closed_at.is_some() {
         bail!("request {id} is {} already", request.state());
+    }
+    if request.kind != RequestKind::Alert {
+        bail!(Usage(format!("request {id} is not an alert, and needs an answer")));
     }
     if seen.is_some_and(|seen| seen != request.version()) {
         bail!("alert {id} has changed since you read it, and now says: {}", request.title);
