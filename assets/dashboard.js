@@ -5,12 +5,15 @@
 // What a page can declare:
 // - `main[data-live]`: the page is refreshed.
 // - `[data-static][id]`: a refresh leaves it alone while its id stays, and lists the id in `X-Have`.
+// - `[data-static][data-was]`: in a refresh, the new id of an element that stays as it is.
+// - `[data-pending]`: something is still being read, so the next refresh comes soon.
 // - `input[name=version]`: a refresh never changes it, and says that the page has changed instead.
 // - `form[data-confirm]`: the question to ask before sending.
 // - `[data-no-draft]`: the fields in it are not saved as drafts.
 // A form gets the event `sent` once the worker has accepted it.
 
 const REFRESH_MS = 3000;
+const PENDING_REFRESH_MS = 300;
 const TIMEOUT_MS = 15000;
 const ACTION_TIMEOUT_MS = 300000;
 /** A second click this soon and this near is part of a double click. */
@@ -188,8 +191,7 @@ function update(shown, fresh, pointed) {
   }
   if (shown.matches("[data-static][id]")) return;
   if (shown.matches("input[name=version]")) {
-    if (shown.getAttribute("value") !== fresh.getAttribute("value")) document.getElementById("changed")?.removeAttribute("hidden");
-    return;
+    return compareVersion(shown, fresh.getAttribute("value"));
   }
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
@@ -213,6 +215,16 @@ function update(shown, fresh, pointed) {
     else shown.insertBefore(old ?? child, next);
     if (old) update(old, child, pointed);
   }
+}
+
+/**
+ * Offers a reload if the version in a form is no longer the current one.
+ * @param {Element} field
+ * @param {string | null} current
+ * @returns {void}
+ */
+function compareVersion(field, current) {
+  if (field.getAttribute("value") !== current) document.getElementById("changed")?.removeAttribute("hidden");
 }
 
 /**
@@ -276,6 +288,9 @@ function show(fresh) {
   const room = document.documentElement.style;
   room.paddingTop = room.minHeight = "";
   document.title = fresh.title;
+  for (const part of fresh.querySelectorAll("[data-static][data-was]")) {
+    document.getElementById(part.getAttribute("data-was") ?? "")?.setAttribute("id", part.id);
+  }
   update(document.body, fresh.body, pointed);
   restoreDrafts();
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
@@ -345,7 +360,8 @@ async function refresh() {
 
 /** @returns {void} */
 function keepRefreshing() {
-  setTimeout(() => refresh().then(keepRefreshing), REFRESH_MS);
+  const isPending = document.querySelector("[data-pending]") && document.getElementById("offline")?.hidden;
+  setTimeout(() => refresh().then(keepRefreshing), isPending ? PENDING_REFRESH_MS : REFRESH_MS);
 }
 
 // Sending
@@ -374,11 +390,28 @@ async function send(form, button) {
       const page = await pageOf(response);
       const why = (page.querySelector("main .banner.failed") ?? page.body).textContent;
       note(form, "refused", why || `The worker answers with error ${response.status}.`);
+      if (response.status === 409) checkVersion(form);
     }
   } catch {
     note(form, "refused", "The worker did not answer. Look whether it took effect before you try again.");
   }
   setSending(false);
+}
+
+/**
+ * A refresh does not read the diff again, so after a refusal the page's JSON is asked.
+ * @param {HTMLFormElement} form
+ * @returns {Promise<void>}
+ */
+async function checkVersion(form) {
+  const field = form.querySelector("input[name=version]");
+  if (!field) return;
+  try {
+    const response = await fetch(`/api${location.pathname}`, { signal: AbortSignal.timeout(ACTION_TIMEOUT_MS) });
+    if (response.ok) compareVersion(field, (await response.json()).version);
+  } catch {
+    // The refusal is shown all the same.
+  }
 }
 
 /**

@@ -57,6 +57,19 @@ pub struct Diff {
     pub(super) vars: Vars,
 }
 
+impl Diff {
+    /// Whether both patches say the same, byte for byte.
+    pub fn is_same_as(&self, other: &Diff) -> bool {
+        let is_same = |(a, b): (&FileDiff, &FileDiff)| a.section.is_same_as(&b.section).unwrap_or(false);
+        (self.files.len(), self.left_out) == (other.files.len(), other.left_out)
+            && self.files.iter().zip(&other.files).all(is_same)
+    }
+}
+
+pub fn has_stored_changes(config: &Config, run: &Run) -> bool {
+    stored_patch(config, run).metadata().is_ok_and(|patch| patch.len() > 0)
+}
+
 /// A diff that was loaded a short while ago, even if the workspace has changed since.
 pub fn remembered(source: Source, run_id: &str, version: &str) -> Option<Arc<Diff>> {
     let mut all = REMEMBERED.lock();

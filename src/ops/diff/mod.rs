@@ -9,4 +9,4 @@ mod load;
 mod section;
 
 pub use index::{FileDiff, Kind, MOST_FILES};
-pub use load::{Diff, Source, load, previous_round, remembered};
+pub use load::{Diff, Source, has_stored_changes, load, previous_round, remembered};

@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+const CHUNK: usize = 8 << 10;
+
 #[derive(Clone)]
 pub struct Section {
     file: Arc<File>,
@@ -19,6 +21,22 @@ impl Section {
 
     pub fn size(&self) -> u64 {
         self.range.end - self.range.start
+    }
+
+    pub fn is_same_as(&self, other: &Section) -> io::Result<bool> {
+        if self.size() != other.size() {
+            return Ok(false);
+        }
+        let (mut a, mut b) = ([0; CHUNK], [0; CHUNK]);
+        for at in (0..self.size()).step_by(CHUNK) {
+            let length = (self.size() - at).min(CHUNK as u64) as usize;
+            self.file.read_exact_at(&mut a[..length], self.range.start + at)?;
+            other.file.read_exact_at(&mut b[..length], other.range.start + at)?;
+            if a[..length] != b[..length] {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 

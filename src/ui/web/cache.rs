@@ -25,6 +25,22 @@ struct Entry<T> {
     is_loading: bool,
 }
 
+impl<T> Entry<T> {
+    fn is_due(&self, lifetime: Duration) -> bool {
+        !self.is_loading && self.value.as_ref().is_none_or(|(at, _)| at.elapsed() >= lifetime)
+    }
+}
+
+impl<T: Send + Sync + 'static> Slot<T> {
+    fn load<F: Future<Output = T>>(self: Arc<Self>, load: impl FnOnce() -> F + Send + 'static) {
+        tokio::task::spawn_blocking(move || {
+            let value = Arc::new(Handle::current().block_on(load()));
+            *self.entry.lock() = Entry { value: Some((Instant::now(), value)), is_loading: false };
+            self.loaded.notify_all();
+        });
+    }
+}
+
 impl<T> Default for Cache<T> {
     fn default() -> Self {
         Cache(Mutex::default())
@@ -43,16 +59,29 @@ impl<T: Send + Sync + 'static> Cache<T> {
     ) -> Option<Arc<T>> {
         let slot = self.slot(key);
         let mut entry = slot.entry.lock();
-        if !entry.is_loading && entry.value.as_ref().is_none_or(|(at, _)| at.elapsed() >= lifetime) {
+        if entry.is_due(lifetime) {
             entry.is_loading = true;
-            let own = slot.clone();
-            tokio::task::spawn_blocking(move || {
-                let value = Arc::new(Handle::current().block_on(load()));
-                *own.entry.lock() = Entry { value: Some((Instant::now(), value)), is_loading: false };
-                own.loaded.notify_all();
-            });
+            slot.clone().load(load);
             slot.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
         }
+        entry.value.as_ref().map(|(_, value)| value.clone())
+    }
+
+    /// As `get`, but it never gives the old answer, and also waits for a load that is under way.
+    pub fn get_fresh<F: Future<Output = T>>(
+        &self,
+        key: &str,
+        lifetime: Duration,
+        wait: Duration,
+        load: impl FnOnce() -> F + Send + 'static,
+    ) -> Option<Arc<T>> {
+        let slot = self.slot(key);
+        let mut entry = slot.entry.lock();
+        if entry.is_due(lifetime) {
+            *entry = Entry { value: None, is_loading: true };
+            slot.clone().load(load);
+        }
+        slot.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
         entry.value.as_ref().map(|(_, value)| value.clone())
     }
 

@@ -77,8 +77,8 @@ async fn show<P: Page>(
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
     let have = guard::text_of(&headers, "x-have").unwrap_or_default().split_terminator(',').map(String::from);
-    let (as_json, params) =
-        (is_api(&uri), PageParams { have: have.collect(), ..PageParams::new(path, query) });
+    let as_json = is_api(&uri);
+    let params = PageParams { have: have.collect(), as_json, ..PageParams::new(path, query) };
     let shown = site.in_background(move |site| {
         let now: Time = Clock::System.now();
         let page = P::load(site, &params, now)?;

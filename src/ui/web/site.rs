@@ -12,6 +12,7 @@ use super::task_actions::History;
 use crate::base::clock::Time;
 use crate::config::{Config, Usage};
 use crate::model::Run;
+use crate::ops::diff::Diff;
 use crate::ops::report::review::ToReview;
 use crate::run::Context;
 use crate::store::{Store, runs};
@@ -35,6 +36,8 @@ pub struct Reviewing {
     pub list: Cache<ToReview>,
     /// Each card's text, or why its board did not give it.
     pub texts: Cache<Result<String, String>>,
+    /// By run, its task's changes as they are in the workspace, or why git did not give them.
+    pub diffs: Cache<Result<Arc<Diff>, String>>,
     pub history: History,
 }
 
@@ -94,6 +97,8 @@ pub struct PageParams {
     pub query: HashMap<String, String>,
     /// The ids of the `data-static` elements that the browser has already. A page may leave those empty.
     pub have: Vec<String>,
+    /// JSON is asked for, which no refresh completes.
+    pub as_json: bool,
 }
 
 impl PageParams {
@@ -105,6 +110,7 @@ impl PageParams {
             before: query.get("before").cloned(),
             query,
             have: Vec::new(),
+            as_json: false,
         }
     }
 

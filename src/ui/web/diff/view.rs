@@ -1,6 +1,7 @@
 //! The diff that a page embeds: an index, and the files with the first small ones unfolded.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use maud::{Markup, html};
 use serde_json::{Value, json};
@@ -21,6 +22,14 @@ const SMALL_LINES: u64 = 400;
 const SMALL_BYTES: u64 = 32 << 10;
 /// In an id, it precedes a version that `accept` checks.
 const CURRENT: &str = "current-";
+/// In an id, it precedes the version of a stored patch that is shown until the workspace has been read.
+const STORED: &str = "stored-";
+/// In an id, it marks a diff that took the place of a stored patch that said something else.
+const REPLACED: &str = "replaced-";
+/// How long a page waits for the workspace to be read.
+const MOMENT: Duration = Duration::from_millis(250);
+/// How long the result waits for the refresh that takes it.
+const READ_LIFETIME: Duration = Duration::from_secs(30);
 
 pub struct DiffView {
     /// Of its element. It ends with the version.
@@ -34,6 +43,8 @@ enum Content {
     Loaded(Arc<Diff>),
     /// The browser has it already.
     Held,
+    /// The browser has it under this other id.
+    HeldAs(String),
     Failed(String),
 }
 
@@ -42,19 +53,69 @@ impl DiffView {
     ///
     /// A diff that the browser has is not read again until its run ends, so it never changes under its reader.
     pub fn load(site: &Site, source: Source, run: &Run, have: &[String]) -> DiffView {
-        let stage = if run.outcome.is_some() { "ended" } else { "live" };
-        let start = format!("diff-{}-{}-{stage}-", <&str>::from(source), run.id);
-        let (id, content) = match have.iter().find(|id| id.starts_with(&start)) {
-            Some(id) => (id.to_string(), Content::Held),
-            None => match Handle::current().block_on(diff::load(&site.reader, &site.config, source, run)) {
-                Ok(diff) => {
-                    let id = format!("{start}{}{}", if diff.is_current { CURRENT } else { "" }, diff.version);
-                    (id, Content::Loaded(diff))
-                }
-                Err(error) => ("diff-failed".into(), Content::Failed(format!("{error:#}"))),
-            },
+        let start = id_start(source, run);
+        match have.iter().find(|id| id.starts_with(&start)) {
+            Some(id) => DiffView::new(run, id.clone(), Content::Held),
+            None => DiffView::loaded(run, &start, read(site, source, run)),
+        }
+    }
+
+    /// As `load` for `Source::Task`. If the workspace takes more than a moment to read, a page that is being
+    /// opened gets the run's stored patch, which cannot be accepted, and a refresh gets the current diff.
+    pub fn load_at_once(site: &Site, run: &Run, have: &[String]) -> DiffView {
+        let start = id_start(Source::Task, run);
+        let stored_start = format!("{start}{STORED}");
+        let current = |lifetime| {
+            let (store, config, own) = (site.reader.clone(), site.config.clone(), run.clone());
+            let found = site.reviewing.diffs.get_fresh(&run.id, lifetime, MOMENT, move || async move {
+                diff::load(&store, &config, Source::Task, &own).await.map_err(|error| format!("{error:#}"))
+            });
+            found.as_deref().cloned()
         };
+        if let Some(id) = have.iter().find(|id| id.starts_with(&stored_start)) {
+            let Some(current) = current(READ_LIFETIME) else {
+                return DiffView::new(run, id.clone(), Content::Held);
+            };
+            let shown = read(site, Source::Run, run).ok().filter(|stored| id.ends_with(&stored.version));
+            return match (&current, shown) {
+                (Ok(diff), Some(shown)) if diff.is_same_as(&shown) => DiffView {
+                    content: Content::HeldAs(id.clone()),
+                    ..DiffView::loaded(run, &start, current)
+                },
+                _ => DiffView::loaded(run, &format!("{start}{REPLACED}"), current),
+            };
+        }
+        if !have.is_empty() || run.outcome.is_none() || !diff::has_stored_changes(&site.config, run) {
+            return DiffView::load(site, Source::Task, run, have);
+        }
+        match current(Duration::ZERO) {
+            Some(current) => DiffView::loaded(run, &start, current),
+            None => DiffView::loaded(run, &stored_start, read(site, Source::Run, run)),
+        }
+    }
+
+    fn new(run: &Run, id: String, content: Content) -> DiffView {
         DiffView { id, task: words::digest(&run.key().to_string(), 16), content }
+    }
+
+    fn loaded(run: &Run, id_start: &str, found: Result<Arc<Diff>, String>) -> DiffView {
+        match found {
+            Ok(diff) => {
+                let id = format!("{id_start}{}{}", if diff.is_current { CURRENT } else { "" }, diff.version);
+                DiffView::new(run, id, Content::Loaded(diff))
+            }
+            Err(error) => DiffView::new(run, "diff-failed".into(), Content::Failed(error)),
+        }
+    }
+
+    /// It shows the stored patch while the workspace is being read.
+    pub fn is_pending(&self) -> bool {
+        self.id.contains(STORED)
+    }
+
+    /// It took the place of a stored patch that said something else.
+    pub fn has_replaced(&self) -> bool {
+        self.id.contains(REPLACED)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,7 +137,7 @@ impl DiffView {
                     "files": files, "left_out": diff.left_out, "notes": diff.notes,
                 })
             }
-            Content::Held => Value::Null,
+            Content::Held | Content::HeldAs(_) => Value::Null,
             Content::Failed(error) => json!({"error": error}),
         }
     }
@@ -87,8 +148,10 @@ impl DiffView {
             @match &self.content {
                 Content::Failed(error) => p.banner.failed { "The changes cannot be shown: " (text(error)) },
                 Content::Held => div.changes id=(self.id) data-static {},
+                Content::HeldAs(id) => div.changes id=(self.id) data-static data-was=(id) {},
                 Content::Loaded(diff) => {
                     div.changes id=(self.id) data-static data-task=[comments.then_some(&self.task)] {
+                        @if self.has_replaced() { p.banner.flagged { "The workspace has changed since the run. These are its changes now." } }
                         @for note in &diff.notes { p.banner { (text(note)) } }
                         @if diff.left_out > 0 {
                             p.banner {
@@ -102,6 +165,16 @@ impl DiffView {
             }
         }
     }
+}
+
+fn id_start(source: Source, run: &Run) -> String {
+    let stage = if run.outcome.is_some() { "ended" } else { "live" };
+    format!("diff-{}-{}-{stage}-", <&str>::from(source), run.id)
+}
+
+fn read(site: &Site, source: Source, run: &Run) -> Result<Arc<Diff>, String> {
+    let found = Handle::current().block_on(diff::load(&site.reader, &site.config, source, run));
+    found.map_err(|error| format!("{error:#}"))
 }
 
 fn totals(diff: &Diff) -> (u64, u64) {

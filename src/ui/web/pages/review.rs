@@ -85,6 +85,9 @@ fn row(site: &Site, card: &Waiting, now: Time) -> Markup {
                 }
                 p.meta.marks {
                     @if site.contexts.len() > 1 { span { (card.org) } }
+                    @if let (Some(files), Some(added), Some(removed)) = (card.files, card.added, card.removed) {
+                        span { (words::count(files, "file")) " " span.plus { "+" (added) } " " span.minus { "−" (removed) } }
+                    }
                     (marks(card))
                     @if let Some(ended) = card.ended_at { span { (site.when(ended, now)) } }
                 }
@@ -99,9 +102,6 @@ pub fn marks(card: &Waiting) -> Markup {
     let conflicts = card.conflicts.as_ref().map_or(0, Vec::len);
     let denials = card.run.as_ref().map_or(0, |run| run.denials.len());
     html! {
-        @if let (Some(files), Some(added), Some(removed)) = (card.files, card.added, card.removed) {
-            span { (words::count(files, "file")) " " span.plus { "+" (added) } " " span.minus { "−" (removed) } }
-        }
         @match card.check {
             Some(CheckResult::Passed) => span.done { "✓ check passed" },
             Some(CheckResult::Failed) => span.failed { "✗ check failed" },

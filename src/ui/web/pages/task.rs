@@ -22,8 +22,8 @@ use crate::ui::web::parts::{badge, dollars, line, output, outside_link, prose, s
 use crate::ui::web::site::{Failure, PageParams, Site, task_path};
 use crate::ui::web::task_actions::Action;
 
+const LIST_WAIT: Duration = Duration::from_millis(100);
 /// How long the card's text is used before the board is asked again.
-const LIST_WAIT: Duration = Duration::from_millis(300);
 const CARD_LIFETIME: Duration = Duration::from_secs(60);
 const CARD_WAIT: Duration = Duration::from_millis(1500);
 const CARD_TIMEOUT: Duration = Duration::from_secs(20);
@@ -85,7 +85,11 @@ impl Page for TaskPage {
         let has_previous_round = previous.transpose()?.flatten().is_some();
         let shows_last_round = has_previous_round && params.get("changes") == Some("round");
         let source = if shows_last_round { Source::Round } else { Source::Task };
-        let diff = rounds.last().map(|run| DiffView::load(site, source, run, &params.have));
+        let waits = shows_last_round || params.as_json || params.get("changes") == Some("current");
+        let diff = rounds.last().map(|run| match waits {
+            true => DiffView::load(site, source, run, &params.have),
+            false => DiffView::load_at_once(site, run, &params.have),
+        });
         let (history, card_id) = (&site.reviewing.history, id.clone());
         let action = history.to_show(params.get("action")).into_iter().find(|action| action.page == path);
         Ok(TaskPage {
@@ -148,6 +152,7 @@ impl Page for TaskPage {
                     p.meta.marks {
                         @if self.task.is_merged { span.badge.done { "merged" } } @else { (badge(run.map_or("elsewhere", state))) }
                         span { (self.task.org) }
+                        // The list's counts are those of the run's patch, and the diff below has its own.
                         @if let Some(card) = &self.waiting { (review::marks(card)) }
                     }
                 }

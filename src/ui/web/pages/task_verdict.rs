@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::task::TaskPage;
 use crate::model::{Outcome, Phase, Run};
+use crate::ui::web::diff::DiffView;
 use crate::ui::web::parts::{state, text};
 use crate::ui::web::task_actions::Form;
 
@@ -30,20 +31,25 @@ pub fn html(page: &TaskPage) -> Markup {
 }
 
 fn accept(page: &TaskPage, run: &Run, typed: &Form) -> Markup {
-    let version = page.diff.as_ref().and_then(|diff| diff.version());
+    let version = page.diff.as_ref().and_then(DiffView::version);
+    let is_pending = page.diff.as_ref().is_some_and(DiffView::is_pending);
     html! {
         @if page.task.is_merged { p.card.empty { "Its work is merged." } }
         @else if page.task.claim.is_some() { p.card.empty { "The worker is not done with it." } }
-        @else if let Some(version) = version {
-            form #accept .card.fields method="post" action={"/api" (page.path) "/accept"} {
-                input type="hidden" name="version" value=(version);
-                @if page.task.pull_requests.is_empty() { p.meta { "Commits all of its changes to the base branch, and sets the card to Done." } }
-                @else { p.meta { "Merges its pull request, and sets the card to Done." } }
+        @else if version.is_some() || is_pending {
+            form #accept .card.fields method="post" action={"/api" (page.path) "/accept"} data-pending[is_pending] {
+                @if let Some(version) = version { input type="hidden" name="version" value=(version); }
+                @if page.diff.as_ref().is_some_and(DiffView::has_replaced) {
+                    p #replaced .banner.flagged role="alert" { "The changes above are not those that this page showed at first." }
+                }
+                @if page.task.pull_requests.is_empty() { p #effect .meta { "Commits all of its changes to the base branch, and sets the card to Done." } }
+                @else { p #effect .meta { "Merges its pull request, and sets the card to Done." } }
                 label #push .choice { input type="checkbox" name="push" checked[typed.flag("push").unwrap_or(false)]; "Push the base branch too" }
                 @if run.outcome != Some(Outcome::Done) {
                     label #force .choice data-no-draft { input type="checkbox" name="force" required; "It is " (state(run)) ". Accept it all the same." }
                 }
-                button.primary { "Accept" }
+                button.primary disabled[is_pending] { @if is_pending { "Reading the workspace…" } @else { "Accept" } }
+                @if is_pending { noscript { a href={(page.path) "?changes=current"} { "Show its current changes" } } }
             }
         } @else {
             p.card.empty {
