@@ -65,6 +65,7 @@ pub fn run() {
         assert_has(&page.body, &["1002 files changed", "+50000"]);
         pages.show(&browser, "/jobs");
         let (drawn, ()) = milliseconds(|| browser.open(&format!("{}{task_page}", pages.url)));
+        browser.wait_for_text("#accept button:enabled", "Accept");
         let id = browser.evaluate("document.querySelector('.changes').id");
         browser.open("about:blank");
         let (refresh, _) = milliseconds(|| pages.refresh(&task_page, id.as_str().unwrap()));

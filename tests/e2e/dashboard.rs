@@ -3,53 +3,19 @@
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
-use crate::support::browser::{Answer, Browser, ENTER, http};
+use crate::support::browser::{Browser, ENTER};
+use crate::support::pages::Pages;
 use crate::support::*;
 
 const SCRIPT: &str = "<script>document.title='owned'</script><img src=x>";
 
-struct Site {
-    _daemon: Running,
-    url: String,
-    token: String,
-}
-
-fn free_port() -> TcpListener {
-    TcpListener::bind("127.0.0.1:0").unwrap()
-}
-
-impl Site {
-    fn start(world: &mut World) -> Site {
-        let port = free_port().local_addr().unwrap().port();
-        let daemon = world.configure(&format!("dashboard: {port}")).daemon();
-        Site::of(world, daemon)
-    }
-
-    /// By the link that `status` prints.
-    fn of(world: &World, daemon: Running) -> Site {
-        daemon.wait_for_output("the dashboard is at");
-        let (url, token) = wait_for("`status` prints the link", || {
-            let status = world.run(&["status"]).stdout;
-            let (url, token) = status.split_whitespace().find_map(|word| word.split_once("/?token="))?;
-            Some((url.to_string(), token.to_string()))
-        });
-        Site { _daemon: daemon, url, token }
-    }
-
-    fn send(&self, method: &str, path: &str, headers: &[(&str, &str)]) -> Answer {
-        http(method, &format!("{}{path}", self.url), headers, "")
-    }
-
-    fn signed(&self, method: &str, path: &str, form: &str) -> Answer {
-        let bearer = format!("Bearer {}", self.token);
-        let headers =
-            [("authorization", bearer.as_str()), ("content-type", "application/x-www-form-urlencoded")];
-        http(method, &format!("{}{path}", self.url), &headers, form)
-    }
-
-    fn json(&self, path: &str) -> Value {
-        serde_json::from_str(&self.signed("GET", path, "").body).unwrap()
-    }
+/// The address and the token in the link that `status` prints.
+fn printed_link(world: &World) -> (String, String) {
+    wait_for("`status` prints the link", || {
+        let status = world.run(&["status"]).stdout;
+        let (url, token) = status.split_whitespace().find_map(|word| word.split_once("/?token="))?;
+        Some((url.to_string(), token.to_string()))
+    })
 }
 
 #[test]
@@ -62,11 +28,11 @@ fn a_person_opens_a_run_answers_its_question_and_sees_it_resume() {
         tool("mcp__worker__request_attention", question),
         say(SCRIPT),
     ]);
-    let (site, browser) = (Site::start(&mut world), Browser::start());
+    let ((_daemon, site), browser) = (Pages::serve(&mut world), Browser::start());
     card.wait_for_status("Blocked");
     let injected = || browser.evaluate("document.querySelectorAll('main script, main img').length");
 
-    browser.open(&format!("{}/?token={}", site.url, site.token));
+    site.show(&browser, "/");
     browser.wait_for_text("#night", SCRIPT);
     assert_eq!((injected(), browser.evaluate("location.search + document.cookie")), (json!(0), json!("")));
     browser.click("#night a.title");
@@ -88,18 +54,18 @@ fn a_person_opens_a_run_answers_its_question_and_sees_it_resume() {
     wait_until("it is answered", || browser.evaluate("document.querySelector('textarea') === null") == true);
     browser.click("#resume button");
 
-    browser.wait_for_text("#session", "running");
+    browser.refresh_until("#session", "running");
     world.model.wait_for_request("Blue, please.");
     gate.open();
-    browser.wait_for_text("#session", "done");
+    browser.refresh_until("#session", "done");
     card.wait_for_status("Review");
 }
 
 #[test]
 fn only_the_token_from_its_own_pages_reads_or_steers() {
     let mut world = World::new(Board::Folder);
-    let site = Site::start(world.configure("dashboard_hosts: [Box.test]"));
-    assert!(site.url.starts_with("http://127.0.0.1:"));
+    let (_daemon, site) = Pages::serve(world.configure("dashboard_hosts: [Box.test]"));
+    assert_eq!(printed_link(&world), (site.url.clone(), site.token.clone()));
     assert_eq!(site.send("GET", "/healthz", &[]).body, "ok\n");
     for path in [
         "/",
@@ -136,19 +102,19 @@ fn only_the_token_from_its_own_pages_reads_or_steers() {
         assert_eq!(statuses, [403, 403], "{foreign:?}");
     }
     assert_eq!(site.send("POST", "/api/pause", &[cookie]).status, 403);
-    assert_eq!(site.signed("GET", "/api/pause", "").status, 405);
-    assert_eq!(site.signed("POST", "/api/pause", "for=soon").status, 400);
+    assert_eq!(site.get("/api/pause").status, 405);
+    assert_eq!(site.post("/api/pause", "for=soon").status, 400);
     assert_eq!(site.json("/api/overview")["status"]["pauses"], json!([]));
     assert_eq!(site.send("POST", "/api/pause", &[cookie, ("origin", &site.url)]).status, 200);
     assert_eq!(site.json("/api/overview")["status"]["pauses"][0]["cause"], "operator");
 
     write_file(&world.state_dir().join("output.txt"), "private");
-    assert_eq!(site.signed("GET", "/api/runs/..%2F", "").status, 404);
+    assert_eq!(site.get("/api/runs/..%2F").status, 404);
     assert_lacks(&world.log(), &[&site.token]);
     let token_file = world.state_dir().join("dashboard.token");
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&token_file.metadata().unwrap()) & 0o777, 0o600);
     write_file(&token_file, "");
-    wait_until("the old token is refused", || site.signed("GET", "/", "").status == 401);
+    wait_until("the old token is refused", || site.get("/").status == 401);
     assert_lacks(&world.set_env("AGENT_WORKER_RUN_ID", "a-run").run(&["status"]).stdout, &["token="]);
 }
 
@@ -159,7 +125,7 @@ fn a_call_is_approved_a_run_is_cancelled_and_promtool_accepts_the_metrics() {
     world.add_job("tidy", "every_minutes: 60\nkind: command\nargv: [echo, swept]");
     let (card, gate) = (world.add(task("Tidy up")), Gate::new());
     world.model.script([bash("touch approved"), say("More to do.").held_by(&gate)]);
-    let site = Site::start(&mut world);
+    let (_daemon, site) = Pages::serve(&mut world);
     let request = wait_for("a request", || {
         site.json("/api/requests").as_array()?.iter().find(|request| request["kind"] == "approval").cloned()
     });
@@ -167,25 +133,25 @@ fn a_call_is_approved_a_run_is_cancelled_and_promtool_accepts_the_metrics() {
         format!("/api/requests/{}/answer", request["id"]),
         format!("/api/runs/{}", request["run_id"].as_str().unwrap()),
     );
-    assert_has(&site.signed("GET", "/requests", "").body, &["touch approved", &answer, "value=\"approve\""]);
+    assert_has(&site.get("/requests").body, &["touch approved", &answer, "value=\"approve\""]);
     assert_eq!(
-        ["text=maybe", "text=approve", "text=deny"].map(|form| site.signed("POST", &answer, form).status),
+        ["text=maybe", "text=approve", "text=deny"].map(|form| site.post(&answer, form).status),
         [400, 200, 409]
     );
     gate.wait();
-    assert_eq!([(); 2].map(|()| site.signed("POST", &format!("{run}/cancel"), "").status), [200, 409]);
+    assert_eq!([(); 2].map(|()| site.post(&format!("{run}/cancel"), "").status), [200, 409]);
     let run = site.json(&run);
     assert_eq!((&run["outcome"], card.status().as_str()), (&json!("cancelled"), "Blocked"));
     assert_has(run["patch"]["text"].as_str().unwrap(), &["b/approved"]);
 
     wait_until("the job has run", || site.json("/api/jobs")[0]["last_result"] == "done");
     let job_run = format!("/runs/{}", site.json("/api/jobs")[0]["run_id"].as_str().unwrap());
-    assert_has(&site.signed("GET", "/jobs", "").body, &[&job_run]);
-    assert_has(&site.signed("GET", &job_run, "").body, &["swept"]);
+    assert_has(&site.get("/jobs").body, &[&job_run]);
+    assert_has(&site.get(&job_run).body, &["swept"]);
     let runs = site.json("/api/runs");
     assert_eq!(site.json(&format!("/api/runs?before={}", runs[0]["id"].as_str().unwrap())), json!([runs[1]]));
 
-    let metrics = site.signed("GET", "/metrics", "").body;
+    let metrics = site.get("/metrics").body;
     assert_has(
         &metrics,
         &[
@@ -201,7 +167,7 @@ fn a_call_is_approved_a_run_is_cancelled_and_promtool_accepts_the_metrics() {
 
 #[test]
 fn a_taken_port_is_reported_and_the_dashboard_follows_its_setting() {
-    let (mut world, taken) = (World::new(Board::Folder), free_port());
+    let (mut world, taken) = (World::new(Board::Folder), TcpListener::bind("127.0.0.1:0").unwrap());
     let (card, address) = (world.add(task("Fix it")), taken.local_addr().unwrap());
     let daemon = world.configure(&format!("dashboard: '{address}'")).daemon();
     card.wait_for_status("Review");
@@ -211,8 +177,10 @@ fn a_taken_port_is_reported_and_the_dashboard_follows_its_setting() {
     assert_lacks(&world.run(&["status"]).stdout, &["token="]);
 
     drop(taken);
-    let site = Site::of(&world, daemon);
-    assert_has(&site.signed("GET", "/", "").body, &["Fix it"]);
+    daemon.wait_for_output("the dashboard is at");
+    let site = Pages::open(&world, address.port());
+    assert_eq!(printed_link(&world), (site.url.clone(), site.token.clone()));
+    assert_has(&site.get("/").body, &["Fix it"]);
     assert_lacks(&world.run(&["attention"]).stdout, &[&complaint]);
 
     world.configure("dashboard: null");
@@ -224,9 +192,9 @@ fn agents_and_their_mail_are_on_the_first_page_as_text() {
     let mut world = World::new(Board::Folder);
     world.add_agent("ada", "").run(&["pause"]).exits(0);
     world.run(&["send", "ada", "--subject", SCRIPT, "Hello."]).exits(0);
-    let site = Site::start(&mut world);
+    let (_daemon, site) = Pages::serve(&mut world);
 
-    let page = site.send("GET", "/", &[("Authorization", &format!("Bearer {}", site.token))]).body;
+    let page = site.get("/").body;
 
     assert_has(&page, &["ada", "1 unread", "[mailbox from operator] &lt;script&gt;"]);
 }
@@ -266,7 +234,7 @@ fn a_double_click_acts_once_and_typed_text_outlasts_its_question() {
     world.add(task("Colour"));
     let question = json!({"key": "colour", "title": "Red or blue?", "body": "Say."});
     world.model.script_for("Colour", [tool("mcp__worker__request_attention", question), say("Waiting.")]);
-    let (site, browser) = (Site::start(&mut world), Browser::start());
+    let ((_daemon, site), browser) = (Pages::serve(&mut world), Browser::start());
     let open = |kind: &str| -> Vec<Value> {
         let all = site.json("/api/requests").as_array().unwrap().clone();
         all.into_iter().filter(|request| request["kind"] == kind && request["state"] == "open").collect()
@@ -277,15 +245,15 @@ fn a_double_click_acts_once_and_typed_text_outlasts_its_question() {
     let asking = wait_for("the question is held, as every call is", || {
         open("approval").into_iter().find(|request| request["asked_by"] == "Colour")
     });
-    assert_has(&site.signed("GET", "/requests", "").body, &["request_attention, of the MCP server worker"]);
-    site.signed("POST", &format!("/api/requests/{}/answer", asking["id"]), "text=approve");
+    assert_has(&site.get("/requests").body, &["request_attention, of the MCP server worker"]);
+    site.post(&format!("/api/requests/{}/answer", asking["id"]), "text=approve");
     wait_until("all three ask", || (open("approval").len(), open("question").len()) == (2, 1));
     assert_has(&world.run(&["attention"]).stdout, &["Command:\n", "| echo \"one\" > a\n"]);
 
     browser.resize(390, 1100);
     browser.open(&site.url);
     browser.wait_for_text("h1", "You are signed out");
-    browser.open(&format!("{}/requests?token={}", site.url, site.token));
+    site.show(&browser, "/requests");
     browser.wait_for_text(".approval pre", "echo \"one\" > a\necho two > b");
     browser.type_into("textarea", "Blue, I think");
     browser.evaluate("scrollTo(0, 0)");
@@ -304,9 +272,9 @@ fn a_double_click_acts_once_and_typed_text_outlasts_its_question() {
 
     // A banner appears above the button that the mouse is on.
     world.run(&["pause", "--for", "1h"]).exits(0);
-    browser.wait_for_text(".pause", "is paused");
+    browser.refresh_until(".pause", "is paused");
     assert_eq!(text_at(&browser, &point), "Approve");
-    assert_eq!(site.signed("POST", "/api/resume", "pause=another").status, 409);
+    assert_eq!(site.post("/api/resume", "pause=another").status, 409);
     world.run(&["resume"]).exits(0);
     browser.open(&site.url);
     let point = centre(&browser, "#pause button");
@@ -317,7 +285,7 @@ fn a_double_click_acts_once_and_typed_text_outlasts_its_question() {
 
     browser.type_into("textarea", ", or green.");
     world.run(&["attention", "answer", "colour", "Red."]).exits(0);
-    browser.wait_for_text("article.question [data-note=closed]", "has closed");
+    browser.refresh_until("article.question [data-note=closed]", "has closed");
     browser.tab_to(".answer button").press(ENTER);
     browser.wait_for_text("[data-note=refused]", "is answered already");
     assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "Blue, I think, or green.");
@@ -328,10 +296,10 @@ fn a_double_click_acts_once_and_typed_text_outlasts_its_question() {
 #[test]
 fn every_screen_knows_what_needs_a_person_and_an_alert_can_be_dismissed() {
     let mut world = World::new(Board::Folder);
-    let site = Site::start(&mut world);
+    let (_daemon, site) = Pages::serve(&mut world);
     let says_nothing = || {
         [
-            site.signed("GET", "/", "").body.contains("Nothing needs you"),
+            site.get("/").body.contains("Nothing needs you"),
             world.run(&["status"]).stdout.contains("Needs you  nothing"),
             world.run(&["digest"]).stdout.contains("nothing needs you"),
             world.run(&["attention"]).stdout.contains("Nothing needs you"),
@@ -340,9 +308,10 @@ fn every_screen_knows_what_needs_a_person_and_an_alert_can_be_dismissed() {
     assert_eq!(says_nothing(), [true; 4]);
 
     let lost = world.add(task("Lost").repos(&["nowhere"]));
-    wait_until("the card is named", || site.signed("GET", "/", "").body.contains("cannot be started"));
+    wait_until("the card is named", || site.get("/").body.contains("cannot be started"));
     assert_eq!(says_nothing(), [false; 4]);
     lost.trash();
+    site.wait_for_page("/", "Nothing needs you");
     wait_until("it is forgotten", || says_nothing() == [true; 4]);
 
     let question = json!({"key": "colour", "title": "Red or blue?", "body": "Say.", "expires_in": 1});
@@ -353,11 +322,12 @@ fn every_screen_knows_what_needs_a_person_and_an_alert_can_be_dismissed() {
 
     world.add_job("broken", "every_minutes: 60\nkind: command\nargv: ['false']");
     let listed = || world.json("attention").as_array().unwrap().clone();
-    let id = wait_for("an alert", || listed().pop())["id"].clone();
-    let dismiss = |form| site.signed("POST", &format!("/api/requests/{id}/dismiss"), form).status;
+    site.wait_for_page("/requests", "/dismiss");
+    let id = listed()[0]["id"].clone();
+    let dismiss = |form| site.post(&format!("/api/requests/{id}/dismiss"), form).status;
     assert_eq!([dismiss("seen=another"), dismiss("")], [409, 200]);
     assert_eq!(listed(), [] as [Value; 0]);
-    assert_has(&site.signed("GET", "/requests", "").body, &["Dismissed, and not yet cleared"]);
+    assert_has(&site.get("/requests").body, &["Dismissed, and not yet cleared"]);
 }
 
 #[test]
@@ -365,19 +335,19 @@ fn a_person_can_pause_during_a_usage_limit_and_resume_leaves_the_limit() {
     let mut world = World::new(Board::Folder);
     world.add(task("Paint it"));
     world.model.script([usage_limit(chrono::Utc::now().timestamp() + 3600).repeat()]);
-    let site = Site::start(&mut world);
+    let (_daemon, site) = Pages::serve(&mut world);
     let causes = || {
         let status = site.json("/api/overview")["status"].take();
         Vec::from_iter(status["pauses"].as_array().unwrap().iter().map(|pause| pause["cause"].clone()))
     };
     wait_until("the limit holds", || causes() == ["usage_limit"]);
-    assert_has(&site.signed("GET", "/", "").body, &[">Pause</button>", "before the limit resets"]);
+    assert_has(&site.get("/").body, &[">Pause</button>", "before the limit resets"]);
 
-    site.signed("POST", "/api/pause", "");
-    let page = site.signed("GET", "/", "").body;
+    site.post("/api/pause", "");
+    let page = site.get("/").body;
     let version = page.split_once("id=\"resume\"").unwrap().1.split_once("value=\"").unwrap().1;
     assert_eq!(
-        site.signed("POST", "/api/resume", &format!("pause={}", version.split('"').next().unwrap())).status,
+        site.post("/api/resume", &format!("pause={}", version.split('"').next().unwrap())).status,
         200
     );
     assert_eq!(causes(), ["usage_limit"]);

@@ -33,11 +33,6 @@ fn next_round(world: &World, card: &Card, change: impl FnOnce(&Path)) -> Run {
     round(world)
 }
 
-fn serve(world: &mut World) -> (Running, Pages) {
-    let port = Pages::configure(world);
-    (world.daemon(), Pages::open(world, port))
-}
-
 fn file<'a>(index: &'a Value, path: &str) -> &'a Value {
     let found = index["files"].as_array().unwrap().iter().find(|file| file["path"] == path);
     found.unwrap_or_else(|| panic!("no {path} in {index}"))
@@ -94,7 +89,7 @@ fn the_index_agrees_with_git_and_every_file_can_be_read_without_the_workspace() 
     });
     git(run.workspace(), &["add", "--all"]);
     let numstat = git(run.workspace(), &["diff", "--cached", "--numstat", "--find-renames", "-z"]);
-    let (_daemon, pages) = serve(&mut world);
+    let (_daemon, pages) = Pages::serve(&mut world);
     let current = pages.json(&format!("/api/diffs/task/{}", run.id));
     assert!(current["version"].is_string() && file(&current, "made.rs")["generated"] == true);
     fs::remove_dir_all(run.workspace()).unwrap();
@@ -124,6 +119,7 @@ fn the_index_agrees_with_git_and_every_file_can_be_read_without_the_workspace() 
     assert_eq!(browser.evaluate("document.querySelector('[data-path=\"Cargo.lock\"]').open"), false);
     assert_eq!(image_widths(&browser), json!([30, 60, 90]));
     browser.wait_for_text("[data-path='odd.txt']", "aU+202Eb");
+    browser.click("[data-path='run.sh'] summary");
     browser.wait_for_text("[data-path='run.sh']", "mode 100644 → 100755");
     browser.click("[data-path='long.txt'] summary");
     browser.wait_for_text("[data-path='long.txt']", "line 1999");
@@ -155,7 +151,7 @@ fn a_round_shows_only_its_own_changes_and_a_comment_outlives_a_reload() {
         write_file(&folder.join("logo.gif"), picture(90));
         fs::remove_file(folder.join("dropped.txt")).unwrap();
     });
-    let (_daemon, pages) = serve(&mut world);
+    let (_daemon, pages) = Pages::serve(&mut world);
     let index = pages.json(&format!("/api/diffs/round/{}", run.id));
     let kinds = index["files"].as_array().unwrap().iter().map(|file| json!([file["path"], file["kind"]]));
     assert_eq!(
@@ -174,4 +170,47 @@ fn a_round_shows_only_its_own_changes_and_a_comment_outlives_a_reload() {
     browser.wait_for_text("[data-new='2'] + .comment", "both.txt, line 2");
     let fields = "[...new FormData(document.getElementById('send-back'))].filter(([name]) => name.startsWith('comment_')).map(([, value]) => value)";
     assert_eq!(browser.evaluate(fields), json!(["both.txt", "2", "new", "line two", "Use digits."]));
+}
+
+#[test]
+fn a_slow_workspace_shows_the_stored_patch_first_and_only_what_was_shown_is_accepted() {
+    let mut world = World::for_merging(Board::Folder);
+    let card = world.add(task("Greet"));
+    world.model.script([
+        write("a.txt", "hello"),
+        journal("Greeted", "Hi."),
+        say("\u{1b}[32mGreen\u{1b}[0m."),
+    ]);
+    world.once();
+    let (hold, edited) = (world.path("hold"), world.last_run().workspace().join("a.txt"));
+    let wait = format!("while [ -e {} ]; do sleep 0.05; done", hold.display());
+    world.add_program(
+        "git",
+        &format!("case $* in *write-tree*) {wait};; esac\nPATH=${{PATH#*:}} exec git \"$@\""),
+    );
+    let ((_daemon, pages), browser) = (Pages::serve(&mut world), Browser::start());
+    let open_while_git_is_held = || {
+        write_file(&hold, "");
+        pages.show(&browser, &format!("/tasks/acme/{}", card.id));
+        browser.wait_for_text("#changes", "hello");
+        let is_off = "!!document.querySelector('#accept button:disabled') && !document.querySelector('[name=version]')";
+        assert_eq!(browser.evaluate(is_off), true);
+        browser.evaluate("document.querySelector('.changes').wasRead = true");
+        fs::remove_file(&hold).unwrap();
+        browser.wait_for_text("#accept button:enabled", "Accept");
+        browser
+            .evaluate("[!!document.querySelector('.changes').wasRead, !!document.querySelector('#replaced')]")
+    };
+
+    assert_eq!(open_while_git_is_held(), json!([true, false]));
+    browser.wait_for_text("#report", "Green.");
+    write_file(&edited, "howdy");
+    browser.click("#accept button");
+    browser.wait_for_text("[data-note=refused]", "no longer those that were shown");
+    browser.wait_for_text("#changed:not([hidden])", "Reload");
+
+    assert_eq!(open_while_git_is_held(), json!([false, true]));
+    browser.wait_for_text("#changes", "howdy");
+    browser.tab_to("#accept button").press(ENTER);
+    card.wait_for_status("Done");
 }

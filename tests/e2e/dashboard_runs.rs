@@ -1,42 +1,11 @@
 //! The dashboard's search for runs, its queue and a run's page, over plain HTTP.
 
-use crate::support::browser::{Answer, http};
+use crate::support::pages::Pages;
 use crate::support::*;
 
-struct Site {
-    _daemon: Running,
-    url: String,
-    bearer: String,
-}
-
-impl Site {
-    fn start(world: &mut World) -> Site {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let daemon = world.configure(&format!("dashboard: {port}")).daemon();
-        daemon.wait_for_output("the dashboard is at");
-        let bearer = format!("Bearer {}", read_file(&world.state_dir().join("dashboard.token")).trim());
-        Site { _daemon: daemon, url: format!("http://127.0.0.1:{port}"), bearer }
-    }
-
-    fn get(&self, path: &str) -> Answer {
-        http("GET", &format!("{}{path}", self.url), &[("authorization", &self.bearer)], "")
-    }
-
-    fn json(&self, path: &str) -> Value {
-        serde_json::from_str(&self.get(path).body).unwrap()
-    }
-
-    fn ids(&self, query: &str) -> Vec<String> {
-        let runs = self.json(&format!("/api/runs?{query}"));
-        let runs = runs.as_array().unwrap_or_else(|| panic!("{query}: {runs}"));
-        runs.iter().map(|run| run["id"].as_str().unwrap().to_string()).collect()
-    }
-
-    fn wait_for_page(&self, path: &str, text: &str) -> String {
-        wait_for(&format!("{path} shows `{text}`"), || {
-            Some(self.get(path).body).filter(|page| page.contains(text))
-        })
-    }
+fn found(site: &Pages, query: &str) -> Vec<String> {
+    let runs = site.json(&format!("/api/runs?{query}"));
+    runs.as_array().unwrap().iter().map(|run| run["id"].as_str().unwrap().to_string()).collect()
 }
 
 fn store_run(world: &World, [id, org, kind, subject, outcome, title]: [&str; 6], hours_ago: i64) {
@@ -51,7 +20,7 @@ fn store_run(world: &World, [id, org, kind, subject, outcome, title]: [&str; 6],
 #[test]
 fn runs_are_searched_by_the_url_and_paging_keeps_the_search() {
     let mut world = World::new(Board::Folder);
-    let site = Site::start(&mut world);
+    let (_daemon, site) = Pages::serve(&mut world);
     store_run(&world, ["r1", "former", "task", "a", "failed", "Greet Zoë"], 100);
     store_run(&world, ["r2", "acme", "task", "b", "done", "It's 100% [done]"], 3);
     store_run(&world, ["r3", "acme", "task", "b", "done", "It's 100% [done]"], 2);
@@ -71,7 +40,7 @@ fn runs_are_searched_by_the_url_and_paging_keeps_the_search() {
         ("kind=task&since=2d", vec!["r3", "r2"]),
         ("until=2d", vec!["r1"]),
     ] {
-        assert_eq!(site.ids(query), ids, "{query}");
+        assert_eq!(found(&site, query), ids, "{query}");
     }
     for field in ["org", "outcome", "kind", "since", "until"] {
         let answer = site.get(&format!("/api/runs?{field}=soon"));
@@ -85,7 +54,7 @@ fn runs_are_searched_by_the_url_and_paging_keeps_the_search() {
         &first,
         &["value=\"r&amp;d\"", "<option selected>job", "/runs?q=r%26d&amp;kind=job&amp;before=j1\""],
     );
-    assert_eq!(site.ids("q=r%26d&kind=job&before=j1"), ["j0"]);
+    assert_eq!(found(&site, "q=r%26d&kind=job&before=j1"), ["j0"]);
     assert_lacks(&site.get("/runs?kind=job&before=j50").body, &["Older runs"]);
     assert_has(&site.get("/runs/r2").body, &["href=\"/tasks/acme/b\""]);
     assert_has(&site.get("/").body, &["Tasks done</dt><dd class=\"done\">1<"]);
@@ -99,7 +68,7 @@ fn the_queue_has_every_ready_card_in_order_and_costs_no_request() {
         world.add_plain(number, "Ready", (number == 110).then_some(&first));
     }
     world.run(&["pause"]).exits(0);
-    let site = Site::start(&mut world);
+    let (_daemon, site) = Pages::serve(&mut world);
 
     let page = site.wait_for_page("/", "Card 120");
     let places = Vec::from_iter((1..=120).map(|number| page.find(&format!(">Card {number}<")).unwrap()));
@@ -126,10 +95,10 @@ fn a_commands_output_shows_while_it_runs_and_half_a_secret_never_does() {
         wait(&last)
     );
     let program = world.add_program("talk", &script);
-    let site =
-        Site::start(world.add_job("talk", &format!("cron: 0 0 29 2 *\nargv: [{}]", program.display())));
+    let (_daemon, site) =
+        Pages::serve(world.add_job("talk", &format!("cron: 0 0 29 2 *\nargv: [{}]", program.display())));
     let job = world.spawn(&["jobs", "run", "talk"]);
-    let id = wait_for("it runs", || site.ids("outcome=running").pop());
+    let id = wait_for("it runs", || found(&site, "outcome=running").pop());
     let (path, logs) = (format!("/runs/{id}"), world.spawn(&["logs", "-f", &id]));
 
     assert_lacks(&site.wait_for_page(&path, "first"), &["Z9"]);
@@ -151,7 +120,8 @@ fn a_jobs_page_shows_the_denied_tools() {
     world.add_job("tidy", "cron: 0 0 29 2 *\nprompt: Tidy.");
     world.model.script([bash("pytest -q"), journal("Tried", "It was denied."), say("Done.")]);
     world.run(&["jobs", "run", "tidy"]);
-    let page = Site::start(&mut world).get(&format!("/runs/{}", world.last_run().id)).body;
+    let (_daemon, site) = Pages::serve(&mut world);
+    let page = site.get(&format!("/runs/{}", world.last_run().id)).body;
     assert_has(page.split_once("Denied tools").unwrap().1, &["pytest -q", "agent-worker allow"]);
 }
 
@@ -163,8 +133,9 @@ fn a_finished_runs_page_stays_live_until_after_has_ended() {
         .add_program("ship", &format!("until [ -e {} ]; do sleep 0.05; done; echo shipped", end.display()));
     world.add(task("Paint"));
     world.model.script([write("a.txt", "a"), journal("Painted", "Blue."), say("Done.")]);
-    let site = Site::start(world.configure(&format!("tasks: {{after: [{}]}}", program.display())));
-    let path = format!("/runs/{}", wait_for("it is done", || site.ids("outcome=done").pop()));
+    let (_daemon, site) =
+        Pages::serve(world.configure(&format!("tasks: {{after: [{}]}}", program.display())));
+    let path = format!("/runs/{}", wait_for("it is done", || found(&site, "outcome=done").pop()));
 
     assert_has(&site.wait_for_page(&path, "It is running."), &["data-live"]);
     write_file(&end, "");

@@ -147,6 +147,17 @@ impl Browser {
             shown().as_str().is_some_and(|shown| shown.contains(text))
         });
     }
+
+    /// Has the page refresh as it does when its tab comes back, instead of waiting for its timer.
+    #[track_caller]
+    pub fn refresh_until(&self, selector: &str, text: &str) {
+        let refresh = "Date.now() - (window.refreshedAt ?? 0) > 400 && \
+                       (window.refreshedAt = Date.now(), document.dispatchEvent(new Event('visibilitychange')))";
+        let is_shown = format!("document.querySelector({selector:?})?.innerText.includes({text:?})");
+        wait_until(&format!("`{selector}` shows `{text}`"), || {
+            self.evaluate(&format!("{is_shown} || ({refresh}, false)")) == true
+        });
+    }
 }
 
 impl Drop for Browser {
