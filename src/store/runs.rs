@@ -96,6 +96,10 @@ pub fn short_id(task_id: &str) -> &str {
 
 /// A short name by which `find` finds this task: with its org, if its id alone could mean something else.
 pub fn short_name(db: &Db, org: &str, task_id: &str) -> Result<String> {
+    let url = latest(db, &RunKey::new(org, Kind::Task, task_id))?.and_then(|run| run.url);
+    if let Some((Some(_), identifier)) = url.and_then(|url| link::linear_issue(&url)) {
+        return Ok(identifier);
+    }
     let sql =
         "SELECT 1 FROM runs INDEXED BY runs_by_subject WHERE subject = ? AND (org != ? OR kind != 'task')";
     let is_taken = db.prepare_cached(sql)?.exists([task_id, org])? || task_id.eq_ignore_ascii_case("last");
@@ -120,6 +124,9 @@ pub fn find(db: &Db, typed: &str) -> Result<Run> {
     }
     if exact.is_none() && typed.contains("://") {
         exact = latest_with_link(db, typed)?;
+    }
+    if exact.is_none() {
+        exact = latest_on_linear(db, typed)?;
     }
     if let Some(run) = exact {
         return Ok(run);
@@ -166,6 +173,24 @@ fn latest_with_link(db: &Db, link: &str) -> Result<Option<Run>> {
     let link = link.split(['#', '?']).next().unwrap_or(link).trim_end_matches('/');
     let sql = "SELECT doc FROM runs WHERE kind = 'task' AND lower(doc ->> '$.url') = lower(?) ORDER BY seq DESC LIMIT 1";
     Ok(rows::all(db, sql, [link])?.pop())
+}
+
+/// By `ENG-12`, `org/ENG-12` or a link. A run's own link has the identifier that its issue had then.
+fn latest_on_linear(db: &Db, typed: &str) -> Result<Option<Run>> {
+    let with_org = || typed.split_once('/').and_then(|(org, id)| Some((Some(org), link::linear_issue(id)?)));
+    let named = link::linear_issue(typed).map(|issue| (None, issue)).or_else(with_org);
+    let Some((org, (workspace, identifier))) = named else { return Ok(None) };
+    let pattern = format!("https://linear.app/{}/issue/{identifier}/%", workspace.as_deref().unwrap_or("%"));
+    let sql = "SELECT DISTINCT json_array(org, subject) FROM runs
+        WHERE kind = 'task' AND org = coalesce(?, org) AND (doc ->> '$.url') || '/' LIKE ?";
+    match &rows::all::<(String, String)>(db, sql, (org, pattern))?[..] {
+        [] => Ok(None),
+        [(org, id)] => latest(db, &RunKey::new(org, Kind::Task, id)),
+        several => {
+            let names: Vec<_> = several.iter().map(|(org, _)| format!("{org}/{identifier}")).collect();
+            bail!("several orgs have a task `{identifier}`; write {}", names.join(" or "))
+        }
+    }
 }
 
 /// Of tasks that share an id across orgs, it takes the one whose file was `typed`, or else the only one that runs.

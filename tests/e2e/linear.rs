@@ -121,13 +121,18 @@ fn outsiders_words_reach_no_session_and_no_memory() {
     linear.say(Actor::Me, &card.id, "First, with the key's own account.");
     (0..100).for_each(|_| linear.say(Actor::Guest, &card.id, "Zebra"));
     card.comment("Second, use a brush.");
+    let question = json!({"key": "coats", "title": "How many coats?", "body": "One may do."});
+    world.model.script([tool("mcp__worker__request_attention", question), say("I need a number.")]);
     world.once().exits(0);
     assert_in_order(&world.model.last_request().prompt(), &["In green.", "First, with", "Second, use"]);
 
     linear.edit(Actor::Guest, &card.id, json!({"title": "Zebra fence", "description": "Zebra paint."}));
-    card.comment("Once more.");
+    card.comment("Two coats.");
+    world.model.script([journal("Painted", "Twice."), say("Painted.")]);
     world.once().exits(0);
 
+    assert_has(&world.model.last_request().conversation(), &["Two coats."]);
+    assert_has(card.notes().last().unwrap(), &["The description is left out"]);
     assert!(world.model.requests().iter().all(|request| !request.everything().contains("Zebra")));
     world.run(&["mirror"]).exits(0);
     world.run(&["recall", "acme", "brush"]).says(&["Paint the fence"]);

@@ -47,6 +47,7 @@ mod journal;
 mod large_input;
 mod ledger;
 mod limits;
+mod linear;
 mod mail;
 mod mcp;
 mod merging;
