@@ -13,6 +13,8 @@ use crate::support::*;
 const FAULT_SHARE: f64 = 0.05;
 /// Counted in requests to the tracker and the model, so that a slow machine sees as many kills as a fast one.
 const LONGEST_LIFE: usize = 120;
+/// A start reads each Ready issue's events and blockers, so on Gitea a life is longer by this much for each.
+const LIFE_PER_ISSUE: usize = 6;
 /// With no card finished for this long, the rest count as stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
 const WORK: &str = "setsid sleep 1000 >/dev/null 2>&1 & echo done >result.txt";
@@ -107,7 +109,8 @@ fn rage(world: &World, cards: &[Card], witness: &Witness, seed: u64) -> usize {
     let (mut open, mut progress_at) = (cards.to_vec(), Instant::now());
     for kills in 0.. {
         let mut daemon = world.spawn(&["run"]);
-        let death = requests() + random.usize(1..=LONGEST_LIFE);
+        let longest = LONGEST_LIFE + proxy.map_or(0, |_| LIFE_PER_ISSUE * open.len());
+        let death = requests() + random.usize(1..=longest);
         while requests() < death {
             assert!(daemon.is_alive(), "the daemon ended by itself");
             let before = open.len();
