@@ -25,6 +25,7 @@ macro_rules! on_boards {
 on_boards!(
     folder: Folder [],
     notion: Notion [an_idle_poll_is_one_request],
+    linear: Linear [an_idle_poll_is_one_request],
     gitea: Gitea [an_idle_poll_is_one_request, a_persons_merge_closes_the_issue_and_frees_the_next],
     github: GitHub [an_idle_poll_is_one_request, a_persons_merge_closes_the_issue_and_frees_the_next];
     all: [
