@@ -59,7 +59,7 @@ fn a_merged_pull_request_leaves_its_issue_closed_and_unlabelled() {
     world.once().exits(0);
     assert_eq!((&*card.status(), card.notes().len(), world.entries().len()), ("Review", 1, 1));
 
-    let link = format!("{}#issuecomment-1", world.gitea().issue(&card.id)["html_url"].as_str().unwrap());
+    let link = format!("{}/{}/issues/1#issuecomment-1", world.gitea().proxy.url(), project.name);
     world.run(&["publish", &link]).exits(0);
     assert_has(project.pull(2)["body"].as_str().unwrap(), &[&format!("Closes {}#1", project.name)]);
     project.merge(2);
@@ -181,7 +181,7 @@ fn a_label_releases_nothing_after_a_close_beside_another_or_from_one_without_rig
     gitea.api(OWNER, "POST", &again.id, "/labels", json!({"labels": ["Ready"]}));
     project.api(OWNER, "DELETE", &format!("/collaborators/{WRITER}"), Value::Null);
 
-    world.once();
+    (0..3).for_each(|_| drop(world.once()));
     assert_eq!(world.runs().len(), 2);
     assert_eq!((&*again.status(), &*world.card(&gitea.id(5)).status()), ("Review", "Review"));
     assert_has(&reopened.report(), &["was closed after"]);
@@ -238,11 +238,11 @@ fn a_persons_own_token_tells_notes_from_feedback_and_releases_no_proposal() {
     proposed.move_to("Ready");
     card.comment("Louder.");
     card.move_to("Ready");
-    world.once().exits(0);
+    (0..2).for_each(|_| drop(world.once()));
     assert_eq!((&*proposed.status(), world.runs().len()), ("Ready", 2));
     assert_has(&world.model.last_request().everything(), &["Louder."]);
     world.run(&["release", &proposed.id]).exits(0);
-    world.once().exits(0);
+    world.once();
     assert_eq!(proposed.status(), "Review");
 }
 

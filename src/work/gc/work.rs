@@ -88,6 +88,10 @@ impl<'a> TaskFiles<'a> {
             self.task.org,
             self.task.id
         );
+        // Its pull requests are not looked at from now on, so no move to Done will take an issue's label off.
+        if let Err(error) = self.context.tracker()?.finish_move(&self.task.id, Stage::Done).await {
+            tracing::warn!("{}: {} keeps its stage label: {error}", self.task.org, self.task.id);
+        }
         let (workspace, folders) = (self.workspace.clone(), Vec::from_iter(self.folders()));
         spawn_blocking(move || drop_twins(&workspace, &folders)).await??;
         Ok(freed)

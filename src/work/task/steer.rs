@@ -8,10 +8,10 @@ use tokio::time::Instant;
 use super::lifecycle::Event;
 use super::{poll, transition, work};
 use crate::config::schema::Stage;
-use crate::model::{Address, Ending, Kind, Outcome, Phase, Run, RunKey, Stop, Write};
+use crate::model::{Address, Ending, Kind, Outcome, Phase, Proposal, Run, RunKey, Stop, Write};
 use crate::run::Context;
 use crate::run::attention::alerts;
-use crate::store::{outbox, runs, tasks};
+use crate::store::{outbox, proposals, runs, tasks};
 
 /// Covers the slowest stop of a run, and its hand-back to a board that is down.
 const STOP_TIMEOUT: Duration = Duration::from_secs(300);
@@ -100,6 +100,10 @@ async fn release_unclaimed(context: &Context, address: &Address, has_run_here: b
         bail!("the board has no task `{}`", crate::base::text::cut::line(&address.lane, 100));
     };
     let expect = match card.stage {
+        // A proposal that got Ready under the worker's own token is not released yet.
+        Some(Stage::Ready) if card.title.contains(Proposal::IN_TITLE) => {
+            return context.store().write(|db| proposals::mark_released(db, &address.org, &card.id));
+        }
         Some(Stage::Ready) => return Ok(()),
         Some(stage @ (Stage::Blocked | Stage::Review)) if has_run_here => stage,
         Some(stage @ (Stage::Unreleased | Stage::InProgress)) => stage,
