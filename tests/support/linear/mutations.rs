@@ -83,7 +83,7 @@ fn fields(workspace: &Workspace, team: &Value, labels: &[Value], input: &Value) 
             "title" if !(1..=255).contains(&value.as_str().unwrap().chars().count()) => {
                 return Err(invalid("title"));
             }
-            "priority" if !value.as_u64().is_some_and(|rank| rank <= 4) => return Err(invalid("priority")),
+            "priority" if value.as_u64().is_none_or(|rank| rank > 4) => return Err(invalid("priority")),
             "title" | "description" | "priority" => fields[key] = value.clone(),
             "stateId" => {
                 let state = list(&team["states"]).iter().find(|state| state["id"] == *value);
