@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod budget;
 pub mod card_settings;
+pub mod codex;
 pub mod copied_secrets;
 pub mod credentials;
 mod dashboard;
@@ -24,6 +25,7 @@ pub mod paths;
 mod place;
 pub mod postgres;
 mod problem;
+pub mod runners;
 pub mod sandbox;
 pub mod schema;
 pub mod session_settings;

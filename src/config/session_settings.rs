@@ -1,4 +1,4 @@
-//! The keys that tasks, jobs and agents share: what a Claude session may use and spend.
+//! The keys that tasks, jobs and agents share: what a session may use and spend.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,9 +8,10 @@ use super::approval::{Approval, Mode};
 use super::sandbox::Sandbox;
 use super::table::{Read, Table};
 use super::yaml::Node;
-use super::{Fixable, paths};
+use super::{Fixable, paths, runners};
 use crate::base::process::Vars;
 use crate::base::text::{secret_values, secrets};
+use crate::model::Provider;
 
 pub const ENGINES: [&str; 6] = ["memory", "interpretation", "epistemic", "action-gate", "goals", "curiosity"];
 const PERMISSION_MODES: [&str; 7] =
@@ -18,6 +19,8 @@ const PERMISSION_MODES: [&str; 7] =
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SessionSettings {
+    /// In order of preference. Never empty.
+    pub runners: Vec<Provider>,
     pub model: Option<String>,
     pub permission_mode: &'static str,
     /// The session may change nothing, whatever else is allowed. It keeps the worker's own tools.
@@ -32,6 +35,8 @@ pub struct SessionSettings {
     pub sandbox: Option<Sandbox>,
     pub max_turns: u32,
     pub max_cost_usd: Option<f64>,
+    /// Input and output, without what was read from the cache.
+    pub max_tokens: Option<u64>,
     pub timeout: Duration,
     pub stall_after: Duration,
 }
@@ -61,6 +66,7 @@ impl SessionSettings {
             .choice("permission_mode", &PERMISSION_MODES.map(|mode| (mode, mode)))?
             .unwrap_or("acceptEdits");
         let settings = SessionSettings {
+            runners: runners::read(table)?,
             model: table.text("model")?,
             permission_mode,
             read_only: permission_mode == "plan",
@@ -73,6 +79,7 @@ impl SessionSettings {
             sandbox: Sandbox::read(table)?,
             max_turns: table.number("max_turns", 1..=100_000)?.unwrap_or(100),
             max_cost_usd: table.number("max_cost_usd", 0.0001..=1_000_000.0)?,
+            max_tokens: table.number("max_tokens", 1..=1_000_000_000_000)?,
             timeout: table.duration("timeout")?.unwrap_or(default_timeout),
             stall_after: table.duration("stall_after")?.unwrap_or(Duration::from_secs(600)),
         };
@@ -85,6 +92,11 @@ impl SessionSettings {
             ));
         }
         Ok(settings)
+    }
+
+    /// `model`, if it is meant for this runner.
+    pub fn model_on(&self, runner: Provider) -> Option<String> {
+        self.model.clone().filter(|model| runners::owner_of_model(model, &self.runners) == runner)
     }
 
     /// Whether the worker rules on each tool call before it runs.

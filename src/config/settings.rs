@@ -6,6 +6,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use super::budget::Budget;
+use super::codex::CodexSettings;
 use super::credentials::{self, Credentials};
 use super::dashboard::DashboardSettings;
 use super::disk::DiskSettings;
@@ -40,6 +41,7 @@ pub struct Config {
     pub claude_bin: Vec<String>,
     pub claude_base_url: Option<String>,
     pub allow_overage: bool,
+    pub codex: CodexSettings,
     pub notify: Option<NotifySettings>,
     pub budget: Budget,
     pub dashboard: Option<DashboardSettings>,
@@ -124,6 +126,7 @@ impl Config {
         let root =
             top.path("constellation_root")?.ok_or_else(|| top.missing("constellation_root", "~/agents"))?;
         let mut claude = top.table("claude")?;
+        let state_dir = state_dir(&mut top)?;
         let mut config = Config {
             file: file.to_path_buf(),
             orgs: orgs(&mut top, &root)?,
@@ -132,7 +135,8 @@ impl Config {
             agents_dir: top.path("agents_dir")?,
             max_sessions: top.number("max_sessions", 1..=MOST_SESSIONS)?.unwrap_or(1),
             jobs_dir: top.path("jobs_dir")?,
-            state_dir: state_dir(&mut top)?,
+            codex: CodexSettings::read(top.table("codex")?, &state_dir)?,
+            state_dir,
             workspaces_dir: top
                 .path("workspaces_dir")?
                 .unwrap_or_else(|| paths::xdg("XDG_DATA_HOME", ".local/share").join("workspaces")),
@@ -173,7 +177,11 @@ impl Config {
     /// The worker's own files, which no session may read.
     pub fn own_files(&self) -> Vec<PathBuf> {
         let env_files = self.orgs.iter().filter_map(|org| org.env_file.clone());
-        env_files.chain([self.file.clone(), self.env_file(), self.state_dir.clone()]).collect()
+        let codex_home = Some(self.codex.home.clone()).filter(|home| !home.starts_with(&self.state_dir));
+        env_files
+            .chain([self.file.clone(), self.env_file(), self.state_dir.clone()])
+            .chain(codex_home)
+            .collect()
     }
 
     pub fn org(&self, name: &str) -> Read<&Org> {
@@ -283,6 +291,7 @@ impl Config {
             .iter()
             .flat_map(Org::token_names)
             .chain(webhook)
+            .chain(self.codex.key_env())
             .chain([self.postgres.url_env.as_str()])
             .collect()
     }

@@ -222,7 +222,7 @@ impl Run {
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        self.spent.as_ref().map(|spent| spent.cost_usd)
+        self.spent.as_ref().and_then(Totals::price)
     }
 
     pub fn duration(&self, now: Time) -> Duration {

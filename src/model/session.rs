@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Totals;
+use super::{Provider, Totals};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionState {
+    /// The runner that has its conversation, once it is `established`.
+    pub provider: Provider,
     /// The CLI may have a conversation under this id, so the next run resumes it.
     pub established: bool,
     /// The runner's own id of the conversation, which a resume names.

@@ -9,6 +9,7 @@ use crate::base::clock::Time;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelUse {
     pub cost_usd: f64,
+    /// Without `cache_read`.
     pub input: u64,
     pub output: u64,
     pub cache_read: u64,
@@ -19,12 +20,30 @@ pub struct ModelUse {
 pub struct Totals {
     pub cost_usd: f64,
     pub models: BTreeMap<String, ModelUse>,
+    /// The runner gives tokens and no price, so `cost_usd` says nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unpriced: bool,
 }
 
 impl Totals {
+    pub fn unpriced(models: BTreeMap<String, ModelUse>) -> Totals {
+        Totals { cost_usd: 0.0, models, is_unpriced: true }
+    }
+
+    pub fn price(&self) -> Option<f64> {
+        (!self.is_unpriced).then_some(self.cost_usd)
+    }
+
+    /// What `max_tokens` counts.
+    pub fn counted_tokens(&self) -> u64 {
+        self.tokens(|used| used.input.saturating_add(used.output))
+    }
+
     /// Totals below the earlier ones mean that the CLI started counting again.
     pub fn growth_since(&self, earlier: &Totals) -> Totals {
-        if self.cost_usd < earlier.cost_usd {
+        if self.cost_usd < earlier.cost_usd
+            || (self.is_unpriced && self.counted_tokens() < earlier.counted_tokens())
+        {
             return self.clone();
         }
         let grown = self.models.iter().map(|(model, now)| {
@@ -38,7 +57,7 @@ impl Totals {
             (model.clone(), grown)
         });
         let models = grown.filter(|(_, grown)| *grown != ModelUse::default()).collect();
-        Totals { cost_usd: rounded(self.cost_usd - earlier.cost_usd), models }
+        Totals { cost_usd: rounded(self.cost_usd - earlier.cost_usd), models, is_unpriced: self.is_unpriced }
     }
 
     pub fn tokens(&self, kind: impl Fn(&ModelUse) -> u64) -> u64 {
@@ -62,10 +81,43 @@ pub struct Window {
     pub resets_at: Option<Time>,
 }
 
-/// Whose account a session uses. Usage limits, pauses and outages are kept for each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Which runner a session uses, and so whose account. Usage limits, pauses and outages are kept for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Provider {
     #[default]
     Claude,
+    Codex,
+}
+
+impl Provider {
+    pub const ALL: [Provider; 2] = [Provider::Claude, Provider::Codex];
+
+    /// As in the configuration and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Provider::Claude => "claude",
+            Provider::Codex => "codex",
+        }
+    }
+
+    /// For a sentence.
+    pub fn title(self) -> &'static str {
+        match self {
+            Provider::Claude => "Claude",
+            Provider::Codex => "Codex",
+        }
+    }
+
+    /// The name of its CLI, for a sentence.
+    pub fn program(self) -> &'static str {
+        match self {
+            Provider::Claude => "Claude Code",
+            Provider::Codex => "Codex",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Provider> {
+        Provider::ALL.into_iter().find(|runner| runner.name().eq_ignore_ascii_case(name.trim()))
+    }
 }

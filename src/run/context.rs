@@ -14,7 +14,7 @@ use crate::base::process::linux::SystemProcesses;
 use crate::base::process::{ProcessTable, Vars};
 use crate::config::schema::Schema;
 use crate::config::{Config, Org, Problem};
-use crate::model::{Address, Kind, Run, RunKey};
+use crate::model::{Address, Kind, Provider, Run, RunKey};
 use crate::services::board::{self, Board, Tracker};
 use crate::services::forge::{self, Forge};
 use crate::services::lease::{self, LeaseBackend};
@@ -46,7 +46,7 @@ pub struct Shared {
     pub clock: Clock,
     pub live: LiveRuns,
     pub tools: fn(Caller) -> Arc<dyn Tools>,
-    pub runner: Arc<dyn Runner>,
+    pub runners: Vec<Arc<dyn Runner>>,
     pub processes: Arc<dyn ProcessTable>,
     pub workspaces: Arc<dyn Workspaces>,
     pub memory: Arc<dyn Memory>,
@@ -78,7 +78,7 @@ impl Shared {
             clock: Clock::System,
             live,
             tools,
-            runner: Arc::new(Claude),
+            runners: vec![Arc::new(Claude)],
             processes: Arc::new(SystemProcesses),
             workspaces: Arc::new(GitWorkspaces),
             memory: Arc::new(ConfiguredMemory),
@@ -87,6 +87,13 @@ impl Shared {
             mail: Arc::default(),
             lane_locks: KeyedLocks::default(),
         }
+    }
+
+    pub fn runner(&self, provider: Provider) -> anyhow::Result<&dyn Runner> {
+        let found = self.runners.iter().find(|runner| runner.provider() == provider);
+        found
+            .map(|runner| &**runner)
+            .ok_or_else(|| anyhow::anyhow!("there is no runner for {}", provider.title()))
     }
 }
 

@@ -64,6 +64,12 @@ impl<'a> Conversation<'a> {
         run: &mut Run,
         mut brief: Brief,
     ) -> Result<Self, Ending> {
+        let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
+        let state = context.store().read(|db| sessions::get(db, &session_id))?;
+        let preferred = brief.settings.runners.first().copied().unwrap_or_default();
+        run.provider = if state.established { state.provider } else { preferred };
+        context.store().write(|db| runs::save(db, run))?;
+        brief.settings.model = brief.settings.model_on(run.provider);
         run.asked_model = brief.settings.model.clone();
         run.read_only = brief.settings.read_only;
         if context.config.vars.get(LOGIN_TOKEN).is_none() {
@@ -72,8 +78,6 @@ impl<'a> Conversation<'a> {
         let own_limit = brief.settings.max_cost_usd;
         let budget_limit = shares::take(context, handle, run, own_limit)?;
         brief.settings.max_cost_usd = budget_limit.or(own_limit);
-        let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
-        let state = context.store().read(|db| sessions::get(db, &session_id))?;
 
         let launch = Launch {
             config: &context.config,
@@ -92,7 +96,7 @@ impl<'a> Conversation<'a> {
         Ok(Conversation {
             context,
             handle,
-            session: context.shared.runner.start(&launch, tools, Gate::of(caller, &launch))?,
+            session: context.shared.runner(run.provider)?.start(&launch, tools, Gate::of(caller, &launch))?,
             session_id,
             deadline: brief.deadline,
             stall_after: launch.settings.stall_after,
@@ -220,7 +224,7 @@ impl<'a> Conversation<'a> {
         run.prompted = true;
         self.context.store().write(|db| {
             sessions::update(db, &self.session_id, |session| {
-                session.established = true;
+                (session.established, session.provider) = (true, run.provider);
                 (session.runner_id, session.transcripts) =
                     (Some(self.session.id()), self.session.transcripts());
             })?;

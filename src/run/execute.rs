@@ -24,7 +24,7 @@ pub trait Work: Decide {
 pub async fn execute(context: &Context, handle: &RunHandle, work: &mut impl Work) -> Result<Option<Run>> {
     let shared = &context.shared;
     let mut run = shared.store.write(|db| {
-        let run = Run { provider: shared.runner.provider(), ..work.begin(db)? };
+        let run = work.begin(db)?;
         runs::save(db, &run).map(|()| run)
     })?;
     let id = run.id.clone();

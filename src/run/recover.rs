@@ -51,7 +51,7 @@ pub async fn end_orphan(shared: &Shared, state_dir: &Path, run: &mut Run) -> Res
         return shared.store.write(|db| runs::save(db, run));
     };
     let known = shared.store.read(|db| sessions::get(db, &session_id))?;
-    let mut progress = shared.runner.replay(&folder, &session_id, &known).await;
+    let mut progress = shared.runner(run.provider)?.replay(&folder, &session_id, &known).await;
     progress.worked |= run.worked;
     shared
         .store

@@ -86,7 +86,7 @@ pub fn worker(config: &Config, outside: &Outside) -> Worker {
     let (service, boards) = (Arc::new(outside.clone()), outside.clone());
     let shared = Shared {
         clock: outside.clock.clone(),
-        runner: service.clone(),
+        runners: vec![service.clone()],
         processes: service.clone(),
         workspaces: service.clone(),
         memory: service.clone(),

@@ -59,10 +59,13 @@ impl Conditions {
         let is_missing = |name: &&String| find_program(name, &config.root, &config.vars).is_none();
         let mut pauses = store.read(pause::all)?;
         pauses.retain(|pause| {
-            pause.covers(&org.name, shared.runner.provider())
+            pause.covers(&org.name, crate::model::Provider::Claude)
                 && !(pause.cause == Cause::Overage && config.allow_overage)
         });
-        pauses.iter_mut().for_each(|pause| pause.end_at_new_login(|| shared.runner.login_changed_at(config)));
+        pauses.iter_mut().for_each(|pause| {
+            let runner = shared.runner(pause.provider).ok();
+            pause.end_at_new_login(|| runner?.login_changed_at(config))
+        });
         let meters = store.read(|db| budget::meters(db, config, [org], shared.clock.now()))?;
         let is_probing = shared.live.slots_used(None) > 0 && pauses.iter().any(Pause::needs_proof);
         let has_slot = shared.live.slots_used(None) < config.max_sessions

@@ -18,6 +18,8 @@ pub struct Progress {
     pub actions: Vec<String>,
     pub denials: Vec<Denial>,
     pub turns: u64,
+    /// Of this run so far, after each answer: input and output, without what was read from the cache.
+    pub tokens: u64,
     pub totals: Option<Totals>,
     pub limits: Limits,
     pub unconnected_servers: Vec<String>,

@@ -92,7 +92,7 @@ impl Opened {
             workspace.trees.iter().skip(1).filter(|tree| !tree.retired).map(|tree| tree.path.clone());
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let last = context.store().read(|db| runs::latest(db, &task.key()))?;
-        let command = context.shared.runner.interactive(&Interactive {
+        let command = context.shared.runner(known.provider)?.interactive(&Interactive {
             config: &context.config,
             session_id: &task.session_id,
             known: &known,
@@ -138,7 +138,9 @@ pub(super) async fn take_back(context: &Context, task: &Task) -> Result<()> {
 /// A run's cost is the growth of its session's totals, so they must include what the person spent.
 async fn skip_cost(context: &Context, session_id: &str) -> Result<()> {
     let known = context.store().read(|db| sessions::get(db, session_id))?;
-    let Some(totals) = context.shared.runner.saved_totals(session_id, &known).await else { return Ok(()) };
+    let Some(totals) = context.shared.runner(known.provider)?.saved_totals(session_id, &known).await else {
+        return Ok(());
+    };
     context.store().write(|db| sessions::update(db, session_id, |session| session.totals = totals))
 }
 

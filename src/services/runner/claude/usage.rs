@@ -23,6 +23,7 @@ impl Totals {
         });
         let by_model = || listed().filter_map(|(_, used)| price(&used["costUSD"])).reduce(|a, b| a + b);
         Some(Totals {
+            is_unpriced: false,
             cost_usd: price(&result["total_cost_usd"]).or_else(by_model)?,
             models: models.collect(),
         })
