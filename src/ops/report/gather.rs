@@ -11,7 +11,7 @@ use crate::run::admission::conditions::{self, Conditions};
 use crate::run::admission::{budget, pause, windows};
 use crate::run::live::LiveRuns;
 use crate::services::memory;
-use crate::services::runner::claude::activity;
+use crate::services::runner::activity;
 use crate::store::folder::StateFolder;
 use crate::store::holder::{self, State};
 use crate::store::tally::Tally;

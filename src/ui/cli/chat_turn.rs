@@ -11,7 +11,7 @@ use crate::daemon::{Code, Signals};
 use crate::model::{Outcome, Role, Run, new_id};
 use crate::ops::chat;
 use crate::services::runner::Image;
-use crate::services::runner::claude::answer::{Follower, Piece};
+use crate::services::runner::answer::{Follower, Piece};
 use crate::store::folder::StateFolder;
 use crate::store::{Store, runs};
 use crate::ui::terminal;

@@ -1,7 +1,5 @@
 //! The Claude Code runner. The CLI's flags and events do not leave this module.
 
-pub mod activity;
-pub mod answer;
 mod billing;
 pub mod cache;
 mod child;
@@ -25,7 +23,7 @@ mod saved_cost;
 pub mod scripted_model;
 mod shell;
 pub mod signature;
-mod stream_file;
+pub(super) mod stream_file;
 pub mod transcript;
 mod usage;
 

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use super::conversation_log::{Kind, Reader, Said};
-use super::event::Event;
-use super::stream_file::WORDS;
+use super::conversation_log::{Reader, steps};
+use super::said::{Kind, WORDS};
 
 #[derive(Debug, PartialEq)]
 pub enum Piece {
@@ -31,17 +30,19 @@ impl Follower {
                 self.shown += words;
                 return take(Piece::Words(words.into()));
             }
-            if let Event::Answer { text, nested: false, .. } = Event::of(event)
-                && !text.is_empty()
-            {
-                // A retried request starts its text again.
-                let rest = text.strip_prefix(&self.shown).map_or_else(|| format!("\n{text}"), String::from);
-                self.shown.clear();
-                take(Piece::Words(rest + if text.ends_with('\n') { "" } else { "\n" }));
+            for said in steps(event).into_iter().filter(|said| !said.nested) {
+                match said.kind {
+                    Kind::Words => {
+                        let (text, shown) = (said.whole, std::mem::take(&mut self.shown));
+                        // A retried request starts its text again.
+                        let rest =
+                            text.strip_prefix(&shown).map_or_else(|| format!("\n{text}"), String::from);
+                        take(Piece::Words(rest + if text.ends_with('\n') { "" } else { "\n" }));
+                    }
+                    Kind::Call | Kind::Note if !said.is_error => take(Piece::Aside(said.text)),
+                    _ => {}
+                }
             }
-            let is_aside =
-                |said: &Said| matches!(said.kind, Kind::Call | Kind::Note) && !said.nested && !said.is_error;
-            Said::all_of(event).into_iter().filter(is_aside).for_each(|said| take(Piece::Aside(said.text)));
         })
     }
 }

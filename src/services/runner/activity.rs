@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::event::Event;
+use serde_json::Value;
+
+use super::conversation_log::{ends_turn, events_of, steps};
+use super::said::Kind;
 use crate::base::clock::Time;
 use crate::base::text::{cut, file, secrets};
 
@@ -16,7 +19,7 @@ pub struct Activity {
 
 pub fn of_stream(path: &Path) -> Option<Activity> {
     let (tail, at) = tail(path)?;
-    let events = tail.rsplit(|byte| *byte == b'\n').flat_map(|line| Event::parse(line).into_iter().rev());
+    let events = tail.rsplit(|byte| *byte == b'\n').flat_map(|line| events_of(line).into_iter().rev());
     Some(Activity { doing: doing(events), at })
 }
 
@@ -27,23 +30,24 @@ pub fn of_output(path: &Path) -> Option<Activity> {
     Some(Activity { doing: cut::line(text.trim_end().rsplit(['\n', '\r']).next()?, LONGEST), at })
 }
 
-fn doing(newest_first: impl Iterator<Item = Event>) -> String {
+fn doing(newest_first: impl Iterator<Item = Value>) -> String {
     let mut answered = Vec::new();
     for event in newest_first {
-        match event {
-            Event::ToolResults(results) => answered.extend(results.into_iter().map(|result| result.id)),
-            Event::Answer { calls, text, .. } => match calls.last() {
-                Some(call) if answered.contains(&call.id) => {
-                    return format!("thinking, after {}", call.summary());
+        if ends_turn(&event) {
+            return "has answered; its work is being checked".into();
+        }
+        for said in steps(&event).into_iter().rev() {
+            match said.kind {
+                Kind::Result => answered.push(said.call_id),
+                Kind::Call if answered.contains(&said.call_id) => {
+                    return format!("thinking, after {}", said.text);
                 }
-                Some(call) => return call.summary(),
-                None if !text.trim().is_empty() => return format!("says: {}", cut::line(&text, LONGEST)),
-                None => {}
-            },
-            Event::Retry { .. } | Event::ApiError { .. } => return "retrying a failed API request".into(),
-            Event::Result(_) => return "has answered; its work is being checked".into(),
-            Event::Receipt { .. } => break,
-            _ => {}
+                Kind::Call => return said.text,
+                Kind::Words => return format!("says: {}", cut::line(&said.text, LONGEST)),
+                Kind::Prompt => return "thinking".into(),
+                _ if said.is_retry => return "retrying a failed API request".into(),
+                Kind::Note | Kind::Output => {}
+            }
         }
     }
     "thinking".into()
