@@ -164,3 +164,17 @@ fn imports_point_down() {
     }
     assert!(faults.is_empty() && downward > 0, "{faults:#?}");
 }
+
+#[test]
+fn a_runners_flags_and_events_stay_in_its_adapter() {
+    let claude = ["stream-json", "--permission-mode", "--allowedTools", "--mcp-config", "tool_use", "PreToolUse"];
+    let codex = ["app-server", "thread/start", "turn/start", "turn/completed", "agentMessage", "approvalPolicy"];
+    let mut sources = Sources::new();
+    read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), "", &mut sources);
+    for (adapter, words) in [("services/runner/claude", claude), ("services/runner/codex", codex)] {
+        let has_a_word = |code: &String| words.iter().any(|word| code.contains(word));
+        let modules = sources.iter().filter(|(_, code)| has_a_word(code)).map(|(module, _)| module);
+        let (inside, outside): (Vec<_>, Vec<_>) = modules.partition(|module| module.starts_with(adapter));
+        assert!(!inside.is_empty() && outside.is_empty(), "{outside:?} use words of {adapter}");
+    }
+}

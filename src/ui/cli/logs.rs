@@ -45,12 +45,13 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let mut run = store.read(|db| runs::find(db, &options.which.run))?;
     let folder = StateFolder(&config.state_dir).run(&run.id);
     let (mut reader, mut kept, mut is_empty) = (Reader::new(&folder.events()), Vec::new(), true);
+    let speaker = run.provider.name();
     let mut take = |said: Said| {
         is_empty = false;
         match (options.json, options.follow) {
             (true, true) => terminal::line(&serde_json::json!(said).to_string()),
             (true, false) => kept.push(said),
-            (false, _) => terminal::line(&text(&said, options.full)),
+            (false, _) => terminal::line(&text(&said, speaker, options.full)),
         }
     };
     if !options.json {
@@ -98,14 +99,15 @@ fn whole_lines(text: &str) -> usize {
     if printed == 0 { 0 } else { lines[printed..].find('\n').map_or(0, |end| printed + end + 1) }
 }
 
-/// What Claude Code and `after` printed outside of the conversation.
+/// What the runner and `after` printed outside of the conversation.
 fn outputs(run: &Run, folder: &RunFolder) -> Vec<Said> {
     let read = |path: &std::path::Path| {
         file::read_text(path, OUTPUT_LIMIT).ok().filter(|text| !text.trim().is_empty())
     };
     let mut all = Vec::new();
     let stderr = Some(folder.stderr()).filter(|_| run.reason.is_some());
-    for (name, path) in [("Claude Code's standard error", stderr), ("`after`", Some(folder.after_output()))] {
+    let source = format!("{}'s standard error", run.provider.program());
+    for (name, path) in [(source.as_str(), stderr), ("`after`", Some(folder.after_output()))] {
         if let Some(text) = path.as_deref().and_then(read) {
             all.extend([Said::note(&format!("From {name}:")), Said::output(&text)]);
         }
@@ -128,12 +130,12 @@ fn closing(run: &Run, is_empty: bool) -> String {
 }
 
 /// Text is indented and only labels start a line, so that text cannot imitate another speaker.
-fn text(said: &Said, is_full: bool) -> String {
+fn text(said: &Said, speaker: &str, is_full: bool) -> String {
     let mut lines: Vec<String> = said.text.lines().map(String::from).collect();
     let (gap, label) = match said.kind {
         Kind::Output => return said.text.clone(),
         Kind::Prompt => ("\n", "worker"),
-        Kind::Words => ("\n", "claude"),
+        Kind::Words => ("\n", speaker),
         Kind::Call => ("\n", "tool"),
         Kind::Result if said.is_error => ("", "error"),
         Kind::Result => ("", "result"),
