@@ -2,6 +2,7 @@
 # Sourced from the repository's root by the other scripts.
 
 CLAUDE_CODE_VERSION=2.1.358
+CODEX_VERSION=0.177.3
 MCP_SDK_VERSION=1.32.3
 GRAPHQL_VERSION=16.15.0
 GITEA_VERSION=1.25.5
@@ -57,6 +58,16 @@ prepare() {
     fi
   fi
   export PATH="$folder:$PATH"
+}
+
+# Only the tests need Codex, and they find its native binary themselves.
+fetch_codex() {
+  grep -qsF "\"version\": \"$CODEX_VERSION-" .tools/codex/node_modules/@openai/codex-*/package.json && return
+  require_tools npm || exit 1
+  echo "Getting Codex $CODEX_VERSION from npm into .tools/codex" >&2
+  mkdir -p .tools/codex
+  npm install --prefix .tools/codex --include=optional --ignore-scripts --no-audit --no-fund \
+    --save-exact --loglevel=error "@openai/codex@$CODEX_VERSION" >&2 || exit 1
 }
 
 # Gets the official MCP client, which tests `agent-worker mcp`.

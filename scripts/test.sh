@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/prerequisites.sh
 
 prepare
+fetch_codex
 fetch_mcp_sdk
 fetch_github_openapi
 [[ -z ${LINEAR_SCHEMA:-} ]] || fetch_graphql

@@ -4,6 +4,7 @@ pub mod blocking;
 pub mod clock;
 pub mod http;
 pub mod keyed_locks;
+pub mod loopback;
 pub mod mcp;
 pub mod process;
 pub mod text;

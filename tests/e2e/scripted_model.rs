@@ -1,4 +1,4 @@
-//! The scripted model gets the reactions from Claude Code that the other tests count on.
+//! The scripted model gets the reactions from Claude Code and Codex that the other tests count on.
 
 use crate::support::*;
 
@@ -57,4 +57,28 @@ fn an_answer_need_not_be_streamed() {
     });
 
     assert_eq!(last_of(&events_of_a_session(&world), "result")["result"], "Whole.");
+}
+
+#[test]
+fn the_same_script_drives_codex_on_a_made_up_login() {
+    let world = World::on(Runner::Codex, Board::Folder);
+    let config: Value = serde_yaml::from_str(&read_file(&world.config_file())).unwrap();
+    let bin: Vec<String> = serde_json::from_value(config["codex"]["bin"].clone()).unwrap();
+    let session = || {
+        let mut command = world.command(&bin[0]);
+        command.args(&bin[1..]).env("CODEX_HOME", world.codex_home()).current_dir(&world.site.path);
+        Running::start(command.args(["exec", "--sandbox", "workspace-write", "Begin."])).wait()
+    };
+    world
+        .model
+        .script([say("One file.").and(write("a.txt", "a\n")).and(bash("cat a.txt")), say("It is written.")]);
+
+    session().exits(0).says(&["It is written."]);
+
+    let request = world.model.last_request();
+    assert_eq!((request.turn(), request.tool_results()[1].as_str()), (1, "a"));
+    assert_has(request.header("authorization").unwrap(), &[&CODEX_LOGIN_TOKEN]);
+
+    world.model.script([usage_limit(chrono::Utc::now().timestamp() + 3600)]);
+    session().exits(1).says(&["usage limit"]);
 }

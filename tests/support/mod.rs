@@ -1,18 +1,24 @@
 //! The end-to-end harness. A test makes a [`World`], scripts its model, and runs the built binary in it.
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code, unused_imports, unused_macros)]
 
 mod agents;
 mod backlog;
 pub mod browser;
 mod card;
+mod chatgpt;
 mod check;
 mod claude;
+mod codex;
+#[path = "../../src/services/runner/codex/scripted_model.rs"]
+mod codex_model;
 mod files;
 pub mod gitea;
 pub mod github;
 mod hosts;
 mod jobs;
 pub mod linear;
+#[path = "../../src/base/loopback.rs"]
+mod loopback;
 mod merging;
 mod model;
 pub mod notion;
@@ -25,16 +31,21 @@ pub mod proxy;
 pub mod registry;
 mod release;
 mod reply;
+mod responses;
 #[path = "../../src/services/runner/claude/scripted_model.rs"]
 mod scripted_model;
 mod terminal;
+mod tls;
 pub mod tracker;
 mod wait;
 mod world;
 
 pub use card::{Card, NewCard, task};
+pub use chatgpt::CODEX_LOGIN_TOKEN;
 pub use check::*;
 pub use claude::*;
+pub(crate) use codex::on_both_runners;
+pub use codex::{Runner, real_codex};
 pub use files::*;
 pub use hosts::Host;
 pub use model::*;

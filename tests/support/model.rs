@@ -1,13 +1,18 @@
-//! The model that the real Claude Code talks to in tests: scripts, and a log of what it was asked.
+//! The model that the real Claude Code and Codex talk to in tests: scripts, and a log of what it was asked.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
+use super::chatgpt::Account;
+use super::codex::Runner;
+use super::loopback::LoopbackServer;
 use super::reply::{Reply, journal, say, write};
-use super::scripted_model::{Request, ScriptedModel, text_of};
+use super::scripted_model::{self, Request, text_of};
+use super::tls::TlsFront;
 use super::wait::wait_for;
+use super::{codex_model, responses};
 
 /// What a session without a script writes, journals and says.
 pub const DEFAULT_FILE: &str = "result.txt";
@@ -19,7 +24,8 @@ type Responder = Box<dyn FnMut(&Request) -> Option<Reply> + Send>;
 /// A request goes to the first script or responder that has a reply for it. A session that no script is
 /// meant for behaves well: it writes `DEFAULT_FILE`, journals and ends. One whose script has run out ends.
 pub struct Model {
-    server: ScriptedModel,
+    server: LoopbackServer,
+    tls: OnceLock<TlsFront>,
     state: Arc<Mutex<State>>,
 }
 
@@ -28,6 +34,8 @@ struct State {
     responders: Vec<Responder>,
     cues: Vec<String>,
     requests: Vec<Request>,
+    heads: Vec<String>,
+    scripted_runners: Vec<Runner>,
 }
 
 impl State {
@@ -39,6 +47,7 @@ impl State {
         let conversation = request.conversation();
         match request.turn() {
             _ if self.cues.iter().any(|cue| conversation.contains(cue)) => say("Done."),
+            _ if self.scripted_runners.contains(&request.runner()) => say("Done."),
             0 => write(DEFAULT_FILE, "done\n"),
             1 => journal(DEFAULT_ENTRY, "It is in result.txt."),
             _ => say(DEFAULT_SUMMARY),
@@ -49,12 +58,33 @@ impl State {
 impl Model {
     pub fn start() -> Model {
         let state = Arc::new(Mutex::new(State::default()));
-        let shared = state.clone();
-        let server = ScriptedModel::start(move |request| {
+        let (shared, account) = (state.clone(), Account::default());
+        let reply = move |request: Request| {
             let reply = shared.lock().unwrap().reply_to(&request);
             reply.send(request)
+        };
+        let claude = scripted_model::routes(reply.clone());
+        let (account_routes, shared) = (account.routes(), state.clone());
+        let codex = codex_model::routes(move |request| {
+            let (response, account) = (reply(responses::as_messages(&request)), account.clone());
+            async move {
+                let response = response.await;
+                account.note(&response);
+                response
+            }
         });
-        Model { server: server.unwrap(), state }
+        let record = axum::middleware::map_request(move |request: axum::extract::Request| {
+            let head = format!("{} {} {:?}", request.method(), request.uri(), request.headers());
+            shared.lock().unwrap().heads.push(head);
+            async { request }
+        });
+        let routes = claude.merge(codex).merge(account_routes).layer(record);
+        Model { server: LoopbackServer::start(routes).unwrap(), tls: OnceLock::new(), state }
+    }
+
+    /// The same server over HTTPS.
+    pub(super) fn tls(&self) -> &TlsFront {
+        self.tls.get_or_init(|| TlsFront::start(self.url()))
     }
 
     pub fn url(&self) -> &str {
@@ -68,10 +98,25 @@ impl Model {
 
     /// The same, for conversations that hold `cue`, such as a task's title.
     pub fn script_for(&self, cue: &str, steps: impl IntoIterator<Item = Reply>) {
-        let (cue, mut steps) = (cue.to_string(), VecDeque::from_iter(steps));
+        let cue = cue.to_string();
         self.state.lock().unwrap().cues.push(cue.clone());
+        self.script_when(move |request| request.conversation().contains(&cue), steps);
+    }
+
+    /// The same, for the sessions of one runner.
+    pub fn script_on(&self, runner: Runner, steps: impl IntoIterator<Item = Reply>) {
+        self.state.lock().unwrap().scripted_runners.push(runner);
+        self.script_when(move |request| request.runner() == runner, steps);
+    }
+
+    fn script_when(
+        &self,
+        applies: impl Fn(&Request) -> bool + Send + 'static,
+        steps: impl IntoIterator<Item = Reply>,
+    ) {
+        let mut steps = VecDeque::from_iter(steps);
         self.respond_with(move |request| match steps.front() {
-            _ if !request.conversation().contains(&cue) => None,
+            _ if !applies(request) => None,
             Some(step) if step.repeats => Some(step.clone()),
             _ => steps.pop_front(),
         });
@@ -86,11 +131,21 @@ impl Model {
         let mut state = self.state.lock().unwrap();
         state.responders.clear();
         state.cues.clear();
+        state.scripted_runners.clear();
     }
 
     /// Oldest first.
     pub fn requests(&self) -> Vec<Request> {
         self.state.lock().unwrap().requests.clone()
+    }
+
+    pub fn requests_on(&self, runner: Runner) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| request.runner() == runner).collect()
+    }
+
+    /// The method, path and headers of everything that reached the server, questions about the account included.
+    pub fn heads(&self) -> Vec<String> {
+        self.state.lock().unwrap().heads.clone()
     }
 
     #[track_caller]
@@ -113,8 +168,12 @@ impl Request {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }
 
+    pub fn runner(&self) -> Runner {
+        if self.body["input"].is_array() { Runner::Codex } else { Runner::Claude }
+    }
+
     pub fn session_id(&self) -> &str {
-        self.header("x-claude-code-session-id").unwrap()
+        self.header("x-claude-code-session-id").or(self.header("thread-id")).unwrap()
     }
 
     pub fn system(&self) -> String {
@@ -131,7 +190,7 @@ impl Request {
         self.body["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str()).collect()
     }
 
-    /// The worker's first message, without what Claude Code puts around it.
+    /// The worker's first message, without what the CLI puts around it.
     #[track_caller]
     pub fn prompt(&self) -> String {
         let is_prompt = |text: &String| text.contains("<output-discipline>");

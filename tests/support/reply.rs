@@ -14,6 +14,8 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::codex::Runner;
+use super::responses;
 use super::scripted_model::{Answer, Request};
 use super::wait::wait_until;
 
@@ -23,6 +25,7 @@ pub const JOURNAL_TOOL: &str = "mcp__worker__journal";
 pub struct Reply {
     kind: Kind,
     headers: Vec<(String, String)>,
+    codex_headers: Vec<(String, String)>,
     delay: Duration,
     gate: Option<Gate>,
     pub(super) repeats: bool,
@@ -32,6 +35,7 @@ pub struct Reply {
 enum Kind {
     Answer(Answer),
     Error(u16, Value),
+    UsageLimit(i64),
     Hang,
     HangMidStream(String),
 }
@@ -91,7 +95,12 @@ pub fn refusal() -> Reply {
     Reply::of(Kind::Answer(Answer { stop_reason: "refusal", ..Answer::text("I cannot help with that.") }))
 }
 
+/// Codex asks again after most, so those need `repeat`: for 25 seconds after a 500, and 3 after a 503.
 pub fn api_error(status: u16, message: &str) -> Reply {
+    Reply::of(Kind::Error(status, error_body(status, message)))
+}
+
+fn error_body(status: u16, message: &str) -> Value {
     let kind = match status {
         400 => "invalid_request_error",
         401 => "authentication_error",
@@ -101,12 +110,12 @@ pub fn api_error(status: u16, message: &str) -> Reply {
         529 => "overloaded_error",
         _ => "api_error",
     };
-    Reply::of(Kind::Error(status, json!({"type": "error", "error": {"type": kind, "message": message}})))
+    json!({"type": "error", "error": {"type": kind, "message": message}})
 }
 
 /// The five-hour limit of a subscription, until `resets_at` in seconds since 1970.
 pub fn usage_limit(resets_at: i64) -> Reply {
-    api_error(429, "usage limit reached").utilization("5h", 1.0, resets_at)
+    Reply::of(Kind::UsageLimit(resets_at)).utilization("5h", 1.0, resets_at)
 }
 
 /// Never answers.
@@ -126,7 +135,14 @@ pub fn hang_after(words: &str) -> Reply {
 
 impl Reply {
     fn of(kind: Kind) -> Reply {
-        Reply { kind, headers: Vec::new(), delay: Duration::ZERO, gate: None, repeats: false }
+        Reply {
+            kind,
+            headers: Vec::new(),
+            codex_headers: Vec::new(),
+            delay: Duration::ZERO,
+            gate: None,
+            repeats: false,
+        }
     }
 
     fn answer(&mut self) -> &mut Answer {
@@ -154,7 +170,13 @@ impl Reply {
     }
 
     /// Reports how much of the `5h` or the `7d` window is used, from 0 to 1.
-    pub fn utilization(self, window: &str, used: f64, resets_at: i64) -> Reply {
+    pub fn utilization(mut self, window: &str, used: f64, resets_at: i64) -> Reply {
+        let (slot, minutes) = if window == "5h" { ("primary", 300) } else { ("secondary", 10_080) };
+        let percent = (used * 100.0).round() as i64;
+        for (name, value) in [("used-percent", percent), ("window-minutes", minutes), ("reset-at", resets_at)]
+        {
+            self.codex_headers.push((format!("x-codex-{slot}-{name}"), value.to_string()));
+        }
         let status = if used >= 1.0 { "rejected" } else { "allowed" };
         let name = |rest: &str| format!("anthropic-ratelimit-unified-{rest}");
         self.header(&name("status"), status)
@@ -164,6 +186,16 @@ impl Reply {
             .header(&name(&format!("{window}-utilization")), used)
             .header(&name(&format!("{window}-reset")), resets_at)
             .header(&name(&format!("{window}-status")), status)
+    }
+
+    /// Reports to Codex that the account has bought credits. They are being spent once a window is full.
+    pub fn credits(mut self, balance: u32) -> Reply {
+        for (name, value) in
+            [("has-credits", "true"), ("unlimited", "false"), ("balance", &balance.to_string())]
+        {
+            self.codex_headers.push((format!("x-codex-credits-{name}"), value.into()));
+        }
+        self
     }
 
     pub fn after(self, delay: Duration) -> Reply {
@@ -185,19 +217,29 @@ impl Reply {
             gate.is_open.subscribe().wait_for(|is_open| *is_open).await.unwrap();
         }
         tokio::time::sleep(self.delay).await;
+        let is_codex = request.runner() == Runner::Codex;
+        let error = |status, body| (StatusCode::from_u16(status).unwrap(), Json(body)).into_response();
         let mut response = match self.kind {
+            Kind::Answer(answer) if is_codex => responses::answer_for(&answer).response(),
             Kind::Answer(answer) => answer.respond_to(&request),
-            Kind::Error(status, body) => (StatusCode::from_u16(status).unwrap(), Json(body)).into_response(),
+            Kind::Error(status, body) => error(status, body),
+            Kind::UsageLimit(resets_at) if is_codex => {
+                error(429, json!({"error": {"type": "usage_limit_reached", "resets_at": resets_at}}))
+            }
+            Kind::UsageLimit(_) => error(429, error_body(429, "usage limit reached")),
             Kind::HangMidStream(words) if request.body["stream"] == true => {
-                let start = Ok::<_, Infallible>(
-                    Answer::text(&words).events(&request)[..if words.is_empty() { 1 } else { 3 }].concat(),
-                );
+                let answer = Answer::text(&words);
+                let events =
+                    if is_codex { responses::answer_for(&answer).events() } else { answer.events(&request) };
+                let start = Ok::<_, Infallible>(events[..if words.is_empty() { 1 } else { 3 }].concat());
                 let body = Body::from_stream(stream::iter([start]).chain(stream::pending()));
                 ([("content-type", "text/event-stream")], body).into_response()
             }
             Kind::Hang | Kind::HangMidStream(_) => pending().await,
         };
-        for (name, value) in self.headers {
+        for (name, value) in
+            self.headers.into_iter().chain(self.codex_headers.into_iter().filter(|_| is_codex))
+        {
             response.headers_mut().insert(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
         }
         response

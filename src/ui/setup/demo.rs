@@ -10,12 +10,13 @@ use serde::Deserialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::demo_org::{DemoOrg, TASKS, scripted_answer};
+use crate::base::loopback::LoopbackServer;
 use crate::base::process::{Exit, Spawn, Vars, find_program};
 use crate::base::text::file;
 use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::paths;
 use crate::services::runner::claude::inspect;
-use crate::services::runner::claude::scripted_model::ScriptedModel;
+use crate::services::runner::claude::scripted_model;
 use crate::ui::terminal;
 
 const SHOWN_LIMIT: usize = 1 << 20;
@@ -39,8 +40,10 @@ pub struct Run {
     pub cost_usd: Option<f64>,
 }
 
-pub fn start_model() -> std::io::Result<ScriptedModel> {
-    ScriptedModel::start(|request| async move { scripted_answer(&request).respond_to(&request) })
+pub fn start_model() -> std::io::Result<LoopbackServer> {
+    LoopbackServer::start(scripted_model::routes(|request| async move {
+        scripted_answer(&request).respond_to(&request)
+    }))
 }
 
 /// Returns the exit code of the first `once` that failed, or 0.
@@ -54,7 +57,7 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
     let scratch = scratch.context("cannot make a scratch folder; set TMPDIR to one that you can write to")?;
     let offline = offline_vars(scratch.path())?;
     let model = (!live).then(start_model).transpose().context("cannot start the scripted model")?;
-    let model_url = model.as_ref().map(ScriptedModel::url);
+    let model_url = model.as_ref().map(LoopbackServer::url);
     let org = DemoOrg::create(scratch.path().into(), &["claude".into()], model_url, &offline).await?;
     let demo = Demo { org, vars: if live { operator_vars()? } else { offline } };
     // Without a mirror, each run would warn that it is missing.

@@ -12,9 +12,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::runner::Claude;
-use super::scripted_model::{Answer, ScriptedModel};
+use super::scripted_model::{self, Answer};
 use super::{billing, launch};
 use crate::base::clock::Clock;
+use crate::base::loopback::LoopbackServer;
 use crate::base::mcp::{ToolSpec, Tools};
 use crate::base::process::{Spawn, Vars};
 use crate::base::text::{cut, file, words};
@@ -62,7 +63,9 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
         return Ok(vec![version]);
     }
 
-    let model = ScriptedModel::start(|request| async move { Answer::text("Unused.").respond_to(&request) })?;
+    let routes =
+        scripted_model::routes(|request| async move { Answer::text("Unused.").respond_to(&request) });
+    let model = LoopbackServer::start(routes)?;
     let mut config = Config { claude_base_url: Some(model.url().into()), ..config.clone() };
     config.vars.set(LOGIN_TOKEN, "made-up-token-for-doctor");
     let launch = Launch {

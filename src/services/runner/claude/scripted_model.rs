@@ -1,26 +1,11 @@
-//! A stand-in for the Messages API on loopback, so that the real Claude Code can run with no account.
+//! A stand-in for the Messages API, so that the real Claude Code can run with no account.
 //!
 //! The tests include this file by its path, so it imports nothing from the crate.
 
-use std::io;
-use std::net::{Ipv4Addr, TcpListener};
-use std::thread::JoinHandle;
-
-use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, routing};
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
-
-/// What the real API accepts.
-const REQUEST_LIMIT: usize = 32 << 20;
-
-/// Serves on its own thread until it is dropped.
-pub struct ScriptedModel {
-    url: String,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -38,50 +23,14 @@ pub struct Answer {
     pub usage: Value,
 }
 
-impl ScriptedModel {
-    /// `respond` may take as long as it likes, and may return any HTTP response.
-    pub fn start<F, R>(respond: F) -> io::Result<ScriptedModel>
-    where
-        F: Fn(Request) -> R + Clone + Send + Sync + 'static,
-        R: Future<Output = Response> + Send + 'static,
-    {
-        let handler = move |headers: HeaderMap, Json(body): Json<Value>| respond(Request { headers, body });
-        let routes = Router::new()
-            .route("/v1/messages", routing::post(handler))
-            .layer(DefaultBodyLimit::max(REQUEST_LIMIT));
-
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let (stop, stopped) = oneshot::channel();
-        let serve = async move {
-            let listener = tokio::net::TcpListener::from_std(listener)?;
-            tokio::select! {
-                result = axum::serve(listener, routes).into_future() => result,
-                _ = stopped => Ok(()),
-            }
-        };
-        let thread = std::thread::Builder::new().name("scripted-model".into()).spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            if let Err(error) = runtime.and_then(|runtime| runtime.block_on(serve)) {
-                tracing::error!("the scripted model stopped: {error}");
-            }
-        })?;
-        Ok(ScriptedModel { url, running: Some((stop, thread)) })
-    }
-
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-}
-
-impl Drop for ScriptedModel {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
+/// `respond` may take as long as it likes, and may return any HTTP response.
+pub fn routes<F, R>(respond: F) -> Router
+where
+    F: Fn(Request) -> R + Clone + Send + Sync + 'static,
+    R: Future<Output = Response> + Send + 'static,
+{
+    let handler = move |headers: HeaderMap, Json(body): Json<Value>| respond(Request { headers, body });
+    Router::new().route("/v1/messages", routing::post(handler))
 }
 
 impl Request {
