@@ -167,8 +167,10 @@ fn imports_point_down() {
 
 #[test]
 fn a_runners_flags_and_events_stay_in_its_adapter() {
-    let claude = ["stream-json", "--permission-mode", "--allowedTools", "--mcp-config", "tool_use", "PreToolUse"];
-    let codex = ["app-server", "thread/start", "turn/start", "turn/completed", "agentMessage", "approvalPolicy"];
+    let claude =
+        ["stream-json", "--permission-mode", "--allowedTools", "--mcp-config", "tool_use", "PreToolUse"];
+    let codex =
+        ["app-server", "thread/start", "turn/start", "turn/completed", "agentMessage", "approvalPolicy"];
     let mut sources = Sources::new();
     read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), "", &mut sources);
     for (adapter, words) in [("services/runner/claude", claude), ("services/runner/codex", codex)] {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::session_settings::SessionSettings;
 use super::table::{parse_duration, parse_flag};
 use crate::base::text::{cut, words};
+use crate::model::Provider;
 
 /// The keys that a card may set.
-pub const KEYS: [&str; 6] = ["model", "base", "plan", "max_cost_usd", "max_turns", "timeout"];
+pub const KEYS: [&str; 7] = ["runner", "model", "base", "plan", "max_cost_usd", "max_turns", "timeout"];
 /// Tools, permissions and commands. A board passes them on only so that the report can refuse them.
 pub const OPERATOR_KEYS: [&str; 13] = [
     "allowed_tools",
@@ -35,6 +36,7 @@ pub struct CardSettings {
     pub model: Option<String>,
     pub base: Option<String>,
     pub plan: bool,
+    runners: Vec<Provider>,
     max_cost_usd: Option<f64>,
     max_turns: Option<u32>,
     timeout: Option<Duration>,
@@ -69,6 +71,13 @@ impl CardSettings {
     fn take(&mut self, key: &str, value: &str, operator: &SessionSettings) -> Result<(), String> {
         let above = |limit: String| Err(format!("a card cannot raise the limit of {limit}"));
         match key {
+            "runner" => {
+                let listed = |name| Provider::named(name).filter(|runner| operator.runners.contains(runner));
+                let named: Option<Vec<_>> = value.trim_matches(['[', ']']).split(',').map(listed).collect();
+                let names: Vec<_> = operator.runners.iter().map(|runner| runner.name()).collect();
+                let unlisted = || format!("`tasks.runner` lists only {}", names.join(" and "));
+                self.runners = super::runners::distinct(named.ok_or_else(unlisted)?);
+            }
             "model" => self.model = Some(model(value).ok_or("it is not a model's name, such as haiku")?),
             "base" => self.base = Some(base(value).ok_or("it is not the name of a branch, tag or commit")?),
             "plan" => match parse_flag(value).ok_or("it is not true or false")? {
@@ -116,6 +125,7 @@ impl CardSettings {
 
     pub fn apply(&self, settings: &mut SessionSettings) {
         settings.model = self.model.clone().or(settings.model.take());
+        settings.narrow_runners(&self.runners);
         settings.max_cost_usd = self.max_cost_usd.or(settings.max_cost_usd);
         settings.max_turns = self.max_turns.unwrap_or(settings.max_turns);
         settings.timeout = self.timeout.unwrap_or(settings.timeout);
@@ -129,9 +139,10 @@ impl CardSettings {
     }
 }
 
-/// The `model` setting of a task with this card.
-pub fn model_of(pairs: &Pairs, operator: &SessionSettings) -> Option<String> {
-    CardSettings::choose(pairs, operator, false).model.or_else(|| operator.model.clone())
+/// The settings of a task with this card.
+pub fn applied(pairs: &Pairs, mut operator: SessionSettings) -> SessionSettings {
+    CardSettings::choose(pairs, &operator, false).apply(&mut operator);
+    operator
 }
 
 /// It starts with a letter or a digit, so that no program takes it for an option.
@@ -188,6 +199,18 @@ mod tests {
     }
 
     #[test]
+    fn a_card_chooses_among_the_runners_and_each_keeps_its_model() {
+        let both =
+            SessionSettings { runners: Provider::ALL.into(), model: Some("gpt-5".into()), ..operator() };
+        let with = |key: &str, value: &str| applied(&[(key.into(), value.into())], both.clone());
+        let claude = with("Runner", " Claude ");
+        assert_eq!((claude.model_on(Provider::Claude), claude.runners), (None, vec![Provider::Claude]));
+        assert_eq!(with("runner", "[codex, claude]").runners, [Provider::Codex, Provider::Claude]);
+        let models = Provider::ALL.map(|runner| with("model", "haiku").model_on(runner).unwrap());
+        assert_eq!(models, ["haiku", "gpt-5"]);
+    }
+
+    #[test]
     fn what_is_refused_changes_nothing_and_is_named() {
         for (key, value) in [
             ("max_cost_usd", "5.01"),
@@ -203,6 +226,7 @@ mod tests {
             ("base", "main:refs/heads/x"),
             ("base", "a..b"),
             ("base", "*"),
+            ("runner", "codex"),
             ("plan", "false"),
             ("plan", "Q3 roadmap"),
             ("check", "[true]"),

@@ -11,6 +11,7 @@ use super::task_settings::TaskSettings;
 use super::values::{MOST_SESSIONS, variable_name};
 use super::yaml::Node;
 use crate::base::text::words;
+use crate::model::Provider;
 
 const SCHEMA: &str = "_schema.md";
 pub const LINEAR_TOKEN: &str = "LINEAR_API_KEY";
@@ -80,11 +81,23 @@ impl Org {
         self.forge.as_ref().filter(|_| self.follows() || self.has_forge_tracker).map(|forge| forge.poll)
     }
 
-    /// For a task over these repositories: the first one's settings, with the strictest sandbox and approval.
+    /// Those that any of its tasks may use.
+    pub fn runners(&self) -> Vec<Provider> {
+        let all = std::iter::once(&self.tasks).chain(self.repos.iter().map(|(_, settings)| settings));
+        super::runners::distinct(all.flat_map(|settings| settings.session.runners.clone()))
+    }
+
+    /// For a task over these repositories: the first one's settings, with the strictest sandbox and approval,
+    /// and the runners that they all list.
     pub fn session_in<'a>(&self, repos: impl IntoIterator<Item = &'a str>) -> SessionSettings {
         let mut all = repos.into_iter().map(|repo| &self.tasks_in(repo).session);
         let mut settings = all.next().unwrap_or(&self.tasks.session).clone();
-        all.for_each(|other| settings.tighten(other));
+        for other in all {
+            settings.tighten(other);
+            let shared: Vec<_> =
+                settings.runners.iter().copied().filter(|own| other.runners.contains(own)).collect();
+            settings.narrow_runners(&shared);
+        }
         settings
     }
 }

@@ -64,7 +64,10 @@ impl Alerts {
         let Ok(meters) = store.read(|db| budget::meters(db, config, &config.orgs, clock.now())) else {
             return;
         };
-        let alert = |meter: Meter| (meter.name(), format!("Claude work is {}", WaitReason::Budget(meter)));
+        let alert = |meter: Meter| {
+            let work = meter.runner.map_or(config.all_work(), |runner| format!("{} work", runner.title()));
+            (meter.name(), format!("{work} is {}", WaitReason::Budget(meter)))
+        };
         self.set("budget", None, meters.into_iter().filter(Meter::is_reached).map(alert));
     }
 

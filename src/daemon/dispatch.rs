@@ -12,15 +12,15 @@ use super::pending_command::PendingCommand;
 use super::round::{Candidate, Readiness};
 use super::worker::{Started, Worker};
 use crate::base::clock;
-use crate::config::card_settings::{self, Pairs};
 use crate::config::environment::LOGIN_TOKEN;
-use crate::model::{Kind, Run, RunKey, Task};
+use crate::config::{Org, card_settings};
+use crate::model::{Kind, Provider, Run, RunKey, Task};
+use crate::run::admission::choice::Choice;
 use crate::run::admission::conditions::WaitReason;
 use crate::run::admission::holds::Hold;
-use crate::run::admission::pause::{self, Pause};
 use crate::run::admission::repo_limits;
 use crate::run::live::{Needs, STAGGER_ON_STORED_LOGIN};
-use crate::run::{Context, RunHandle, Shared};
+use crate::run::{Context, RunHandle};
 use crate::work::agent::Roster;
 use crate::work::job::Action;
 use crate::work::task::{driver, pull_request};
@@ -117,18 +117,17 @@ impl Worker {
     pub(super) fn is_admitted(&mut self, candidate: &Candidate) -> bool {
         let org = candidate.org();
         let now = self.settings.shared.clock.now();
-        let answer = self
-            .settings
-            .context(org)
-            .map_err(Into::into)
-            .and_then(|context| self.admission.of(context, now));
-        let answer = answer.and_then(|answer| {
-            Ok(answer
-                .and(self.model_limit(candidate)?.map_or(Ok(()), |pause| Err(WaitReason::Paused(pause)))))
+        let answer = self.settings.context(org).map_err(Into::into).and_then(|context| {
+            let choices = self.choices(context, candidate)?;
+            Ok((context, choices))
         });
+        let choices = answer.as_ref().map(|(_, choices)| choices.clone()).unwrap_or_default();
+        let answer = answer.and_then(|(context, choices)| self.admission.of(context, &choices, now));
+        let is_claude_alone = choices.iter().all(|choice| choice.runner == Provider::Claude);
+        self.alert_of_missing_clis(candidate, &choices);
         // These faults last until a person acts, so they raise an alert.
         let fault = match &answer {
-            Ok(Err(reason @ WaitReason::NoCli(_))) => Some(reason.to_string()),
+            Ok(Err(reason @ WaitReason::NoCli(..))) if is_claude_alone => Some(reason.to_string()),
             Ok(_) => None,
             Err(error) => Some(format!("{error:#}")),
         };
@@ -157,38 +156,50 @@ impl Worker {
         false
     }
 
-    /// The limit of one model that holds this candidate back, if one does.
-    fn model_limit(&self, candidate: &Candidate) -> Result<Option<Pause>> {
-        let (config, Shared { store, clock, .. }) = (&self.settings.config, &self.settings.shared);
-        if store.read(pause::all)?.iter().all(|pause| pause.model.is_none()) {
-            return Ok(None);
-        }
-        let of_agent = |name: &str| {
-            Some(store.read(|db| Roster::load(config, db)).ok()?.get(name)?.settings.model.clone())
+    /// Where other runners are in use, other work goes on, so the tasks, a job and an agent each have their alert.
+    fn alert_of_missing_clis(&mut self, candidate: &Candidate, choices: &[Choice]) {
+        let org = candidate.org();
+        let (owner, mut runners): (_, Vec<_>) = match candidate {
+            Candidate::Job { name, .. } | Candidate::Agent { name, .. } => {
+                (name.as_str(), choices.iter().map(|choice| choice.runner).collect())
+            }
+            _ => ("", self.settings.config.org(org).map(Org::runners).unwrap_or_default()),
         };
-        let of_card = |repo: &str, card: &Pairs| {
-            Some(card_settings::model_of(card, &config.org(candidate.org()).ok()?.tasks_in(repo).session))
+        if runners == [Provider::Claude] {
+            runners.clear();
+        }
+        let alert = |runner: Provider| {
+            let why = self.admission.missing_cli(org, runner)?;
+            Some((runner.name().into(), format!("{org}: nothing starts on {}: {why}", runner.title())))
+        };
+        let alerts: Vec<_> = runners.into_iter().filter_map(alert).collect();
+        self.alerts.set(&format!("runners:{org}:{owner}"), Some(org), alerts);
+    }
+
+    /// The runners on which this candidate may start.
+    fn choices(&self, context: &Context, candidate: &Candidate) -> Result<Vec<Choice>> {
+        let (store, org) = (context.store(), context.org());
+        let of_agent = |name: &str| {
+            Some(Choice::of(&store.read(|db| Roster::load(&context.config, db)).ok()?.get(name)?.settings))
         };
         let poller = self.pollers.get(candidate.org());
-        let setting = match candidate {
-            Candidate::Job { name, .. } => {
-                self.settings.jobs.find(name).ok().and_then(|job| match &job.action {
-                    Action::Claude { settings, .. } => Some(settings.model.clone()),
-                    _ => of_agent(job.agent()?),
-                })
-            }
+        let choices = match candidate {
+            Candidate::Job { name, .. } => match self.settings.jobs.find(name) {
+                Ok(job) if matches!(job.action, Action::Claude { .. }) => Some(job.choices(context)?),
+                job => job.ok().and_then(|job| of_agent(job.agent()?)),
+            },
             Candidate::Agent { name, .. } => of_agent(name),
             Candidate::Resume { task, .. } => {
                 let due = poller.and_then(|poller| poller.due().find(|due| due.id == *task));
-                due.and_then(|due| of_card(due.repo()?, &due.card_settings))
+                due.map(|due| Choice::of(&due.session_settings(org).0))
             }
-            Candidate::Org(_) => {
-                let next = poller.and_then(|poller| poller.next.as_ref());
-                next.and_then(|pick| of_card(&pick.workplaces.first()?.name, &pick.card.settings))
-            }
+            Candidate::Org(_) => poller.and_then(|poller| poller.next.as_ref()).map(|pick| {
+                let operator = org.session_in(pick.repos().iter().map(String::as_str));
+                Choice::of(&card_settings::applied(&pick.card.settings, operator))
+            }),
             Candidate::Steer(_) | Candidate::Look(_) => None,
         };
-        setting.map_or(Ok(None), |setting| store.read(|db| pause::of_model(db, &setting, clock.now())))
+        Ok(choices.unwrap_or_else(|| Choice::of_org(org)))
     }
 
     fn start(&mut self, candidate: &Candidate) {

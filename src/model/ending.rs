@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Provider;
 use crate::base::clock::Time;
 use crate::base::text::{cut, secrets};
 
@@ -11,6 +12,7 @@ pub enum Ending {
     Finished,
     TurnLimit,
     CostLimit,
+    TokenLimit,
     TimeLimit,
     /// It met a cost limit that a budget had lowered.
     BudgetSpent,
@@ -68,12 +70,34 @@ impl Ending {
         Ending::Fault(kind, cut::line(&secrets::mask(&format!("{cause:#}")), 400))
     }
 
-    /// Why it did not finish, in a sentence or two for a person. Empty if it did.
+    /// Whether the runner was limited, logged out or down, so that another one might go on.
+    pub fn blames_runner(&self) -> bool {
+        use Fault::{Api, Billing, CliStart};
+        matches!(
+            self,
+            Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::Fault(Api | Billing | CliStart, _)
+        )
+    }
+
+    /// For an ending whose wording names no runner.
     pub fn reason(&self) -> String {
+        self.reason_on(Provider::default())
+    }
+
+    /// Why it did not finish, in a sentence or two for a person. Empty if it did.
+    pub fn reason_on(&self, runner: Provider) -> String {
         match self {
+            Ending::UsageLimit { message, .. } if runner == Provider::Codex => {
+                format!("Codex's usage limit is reached: {message}")
+            }
+            Ending::LoginRefused(message) if runner == Provider::Codex => format!(
+                "Codex refused the login ({message}). Run `agent-worker login codex`, or with `codex.server` correct the \
+                 key that `key_env` names. A new login is tried at once, and so is the old one after `agent-worker resume`."
+            ),
             Ending::Finished => String::new(),
             Ending::TurnLimit => "It reached the turn limit. Raise `max_turns`, or split the work.".into(),
             Ending::CostLimit => "It reached the cost limit. Raise `max_cost_usd`, or split the work.".into(),
+            Ending::TokenLimit => "It reached the token limit. Raise `max_tokens`, or split the work.".into(),
             Ending::BudgetSpent => "It has spent what the budget had left for it.".into(),
             Ending::TimeLimit => "It reached the time limit. Raise `timeout`, or split the work.".into(),
             Ending::Failed(reason) | Ending::Held(reason) | Ending::Fault(_, reason) => reason.clone(),
@@ -84,7 +108,7 @@ impl Ending {
                 "Claude refused the login ({message}). Renew the plan if it has ended. Otherwise run `claude auth login`, or put a token from \
                  `claude setup-token` in the `env` file as CLAUDE_CODE_OAUTH_TOKEN. A new login is tried at once, and so is the old one after `agent-worker resume`."
             ),
-            Ending::SessionLost => "Claude Code no longer has this session's conversation.".into(),
+            Ending::SessionLost => format!("{} no longer has this session's conversation.", runner.program()),
             Ending::Stopped(Stop::Shutdown) => "The worker was asked to stop.".into(),
             Ending::Stopped(Stop::LeaseLost) => "The claim's lease could not be renewed.".into(),
             Ending::Stopped(Stop::Cancelled) => "A person cancelled it.".into(),

@@ -103,7 +103,9 @@ pub struct Run {
     pub reason: Option<String>,
     pub model: Option<String>,
     pub turns: u64,
-    /// `None` is unpriced, which is not free.
+    /// What `max_tokens` counts.
+    pub tokens: u64,
+    /// Without a price it is unpriced, which is not free.
     pub spent: Option<Totals>,
     pub summary: String,
     /// The summary is a final answer, and not something said on the way.
@@ -168,7 +170,11 @@ impl Outcome {
     pub fn of(ending: &Ending) -> Outcome {
         match ending {
             Ending::Finished => Outcome::Done,
-            Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_) => Outcome::Failed,
+            Ending::TurnLimit
+            | Ending::CostLimit
+            | Ending::TokenLimit
+            | Ending::TimeLimit
+            | Ending::Failed(_) => Outcome::Failed,
             Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent | Ending::Held(_) => {
                 Outcome::Paused
             }

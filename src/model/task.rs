@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Following, Kind, PullRequest, RunKey, Workspace};
+use super::{Address, Following, Kind, Provider, PullRequest, RunKey, Workspace};
 use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::Org;
@@ -21,6 +21,9 @@ pub struct Task {
     pub session_id: String,
     /// The session replaces one that had worked here and was lost.
     pub replaces_session: bool,
+    /// Those that it left for another runner, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_sessions: Vec<String>,
     pub workspace: Option<Workspace>,
     /// Set when an earlier task had this id, so that the two get different folders and branches.
     pub workspace_name: Option<String>,
@@ -107,6 +110,10 @@ pub struct Used {
     pub has_restarted: bool,
     pub time: Duration,
     pub cost_usd: f64,
+    pub tokens: u64,
+    /// The runners that it left because they were down.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub down: Vec<Provider>,
     pub prompted: bool,
     pub worked: bool,
 }

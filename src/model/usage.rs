@@ -81,6 +81,13 @@ pub struct Window {
     pub resets_at: Option<Time>,
 }
 
+impl Window {
+    /// With its runner, unless that is Claude and no other is in use.
+    pub fn label(&self, has_other_runners: bool) -> String {
+        self.provider.qualify(&self.name, has_other_runners)
+    }
+}
+
 /// Which runner a session uses, and so whose account. Usage limits, pauses and outages are kept for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -101,6 +108,15 @@ impl Provider {
         }
     }
 
+    /// Puts its title before `text`, unless it is Claude and no other runner is in use.
+    pub fn qualify(self, text: &str, has_other_runners: bool) -> String {
+        if has_other_runners || self != Provider::Claude {
+            format!("{} {text}", self.title())
+        } else {
+            text.into()
+        }
+    }
+
     /// For a sentence.
     pub fn title(self) -> &'static str {
         match self {
@@ -115,6 +131,11 @@ impl Provider {
             Provider::Claude => "Claude Code",
             Provider::Codex => "Codex",
         }
+    }
+
+    /// Whether its runs report a price.
+    pub fn is_priced(self) -> bool {
+        self == Provider::Claude
     }
 
     pub fn named(name: &str) -> Option<Provider> {

@@ -7,13 +7,14 @@ use anyhow::Result;
 
 use super::admission::shares;
 use super::approval::Gate;
+use super::token_limit::TokenLimit;
 use super::{Caller, Context, RunHandle, ledger};
 use crate::base::clock::awake::{Instant, sleep_until};
 use crate::base::process::Vars;
 use crate::base::text::{secrets, words};
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::session_settings::SessionSettings;
-use crate::model::{Ending, Fault, Kind, Run};
+use crate::model::{Ending, Fault, Kind, Provider, Run};
 use crate::services::memory::Query;
 use crate::services::runner::{Image, Launch, RunnerEvent, Session, prompt};
 use crate::store::{inbox, runs, sessions};
@@ -55,6 +56,9 @@ pub struct Conversation<'a> {
     is_capped_by_budget: bool,
     budget_limit: Option<f64>,
     gives_receipts: bool,
+    token_limit: TokenLimit,
+    /// Another runner may have to go on with its task, and be told the same.
+    keeps_heard: bool,
 }
 
 impl<'a> Conversation<'a> {
@@ -66,9 +70,6 @@ impl<'a> Conversation<'a> {
     ) -> Result<Self, Ending> {
         let session_id = run.session_id.clone().unwrap_or_else(sessions::new_id);
         let state = context.store().read(|db| sessions::get(db, &session_id))?;
-        let preferred = brief.settings.runners.first().copied().unwrap_or_default();
-        run.provider = if state.established { state.provider } else { preferred };
-        context.store().write(|db| runs::save(db, run))?;
         brief.settings.model = brief.settings.model_on(run.provider);
         run.asked_model = brief.settings.model.clone();
         run.read_only = brief.settings.read_only;
@@ -108,6 +109,8 @@ impl<'a> Conversation<'a> {
             images: Vec::new(),
             is_resume: launch.known.worked,
             gives_receipts: false,
+            token_limit: TokenLimit::new(launch.settings.max_tokens),
+            keeps_heard: run.kind == Kind::Task && context.org().runners() != [Provider::Claude],
         })
     }
 
@@ -151,6 +154,7 @@ impl<'a> Conversation<'a> {
             self.session.preflight().await?;
             self.open(run, recalled.as_deref(), body)?;
         }
+        self.check_tokens(true)?;
         self.pass_on_inbox()?;
         let (mut last_event_at, mut is_empty_result) = (Instant::now(), false);
         loop {
@@ -167,7 +171,7 @@ impl<'a> Conversation<'a> {
                         last_event_at = exempt;
                         continue;
                     }
-                    let stalled = || Ending::fault(Fault::Stall, format!("Claude Code was silent for {}.", words::duration(silence)));
+                    let stalled = || Ending::fault(Fault::Stall, format!("{} was silent for {}.", run.provider.program(), words::duration(silence)));
                     return Ok(self.session.progress().ending.clone().filter(|_| is_empty_result).unwrap_or_else(stalled));
                 }
             };
@@ -188,10 +192,20 @@ impl<'a> Conversation<'a> {
                     if self.unconfirmed.is_empty() {
                         return Ok(Ending::Finished);
                     }
+                    self.check_tokens(true)?;
                 }
                 RunnerEvent::TurnEnded(ending) | RunnerEvent::Exited(ending) => return Ok(ending),
-                RunnerEvent::Progress | RunnerEvent::EmptyResult => {}
+                RunnerEvent::Progress => self.check_tokens(self.session.progress().is_in_tool_call())?,
+                RunnerEvent::EmptyResult => {}
             }
+        }
+    }
+
+    fn check_tokens(&mut self, goes_on: bool) -> Result<(), Ending> {
+        if self.token_limit.stops(self.session.progress().tokens, goes_on) {
+            Err(Ending::TokenLimit)
+        } else {
+            Ok(())
         }
     }
 
@@ -269,7 +283,14 @@ impl<'a> Conversation<'a> {
         match &mut self.mailbox {
             Some((_, delivered)) => delivered.extend(read),
             None if read.is_empty() => {}
-            None => self.context.store().write(|db| inbox::mark_read(db, &read))?,
+            None => self.context.store().write(|db| {
+                if self.keeps_heard {
+                    let heard =
+                        inbox::unread(db, &self.session_id)?.into_iter().filter(|it| read.contains(&it.id));
+                    sessions::update(db, &self.session_id, |session| session.hear(heard.map(|it| it.text)))?;
+                }
+                inbox::mark_read(db, &read)
+            })?,
         }
         Ok(())
     }

@@ -2,16 +2,20 @@
 
 use anyhow::Result;
 
+use super::admission::choice::{self, Choice};
 use super::finish::{Decide, finish};
 use super::recover::end_processes;
 use super::{Context, RunHandle, sleep};
-use crate::model::{Ending, Run};
+use crate::model::{Ending, Provider, Run};
 use crate::store::{Db, runs};
 
 /// What is particular to a task's run, a job or an agent's session.
 pub trait Work: Decide {
+    /// Its runners, in the order in which it tries them. Empty without a session.
+    fn choices(&self) -> Result<Vec<Choice>>;
+
     /// The run's first record. It is saved in the same transaction.
-    fn begin(&mut self, db: &Db) -> Result<Run>;
+    fn begin(&mut self, db: &Db, runner: Provider) -> Result<Run>;
 
     /// Either side may hold the ending, so that `?` ends the run. `None` says that there was nothing to do.
     async fn perform(&mut self, run: &mut Run, handle: &RunHandle) -> Result<Option<Ending>, Ending>;
@@ -23,8 +27,9 @@ pub trait Work: Decide {
 /// `None` if there was nothing to do, which leaves no record. After an error, `recover` finishes the run.
 pub async fn execute(context: &Context, handle: &RunHandle, work: &mut impl Work) -> Result<Option<Run>> {
     let shared = &context.shared;
+    let provider = choice::for_admitted(context, &work.choices()?)?;
     let mut run = shared.store.write(|db| {
-        let run = work.begin(db)?;
+        let run = Run { provider, ..work.begin(db, provider)? };
         runs::save(db, &run).map(|()| run)
     })?;
     let id = run.id.clone();

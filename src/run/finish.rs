@@ -47,7 +47,7 @@ pub fn decide_by_ending(db: &Db, run: &mut Run, now: Time) -> Result<Vec<Request
     {
         run.decide(Outcome::Flagged, &flag, now);
     } else {
-        run.decide(Outcome::of(&ending), &ending.reason(), now);
+        run.decide(Outcome::of(&ending), &ending.reason_on(run.provider), now);
     }
     Ok(open)
 }

@@ -140,7 +140,11 @@ fn draft(runs: &[Run]) -> String {
     let changes = runs.iter().rev().find_map(|run| run.changes.as_ref()).into_iter().flatten();
     let actions = runs.iter().rev().map(|run| &run.actions).find(|actions| !actions.is_empty());
     let line = |run: &Run| {
-        let reason = run.ending.as_ref().map(Ending::reason).filter(|reason| !reason.is_empty());
+        let reason = run
+            .ending
+            .as_ref()
+            .map(|ending| ending.reason_on(run.provider))
+            .filter(|reason| !reason.is_empty());
         format!("{}, run {}: {}", clock::rfc3339(run.started_at), run.id, reason.unwrap_or("finished".into()))
     };
     let sections = [

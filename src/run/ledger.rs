@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::admission::{pause, windows};
 use crate::base::clock::Time;
-use crate::model::{Ending, Run};
+use crate::model::{Ending, Run, Totals};
 use crate::services::runner::Progress;
 use crate::store::{Db, runs, sessions};
 
@@ -22,6 +22,7 @@ pub fn book(db: &Db, run: &mut Run, progress: &Progress, ending: &Ending, now: T
             run.result = session.result;
         })?;
     }
+    run.tokens = progress.tokens.max(run.spent.as_ref().map_or(0, Totals::counted_tokens));
     run.worked |= progress.worked;
     run.has_final_answer = progress.has_final_answer;
     (run.model, run.turns) = (progress.model.clone(), progress.turns);
@@ -40,10 +41,8 @@ pub fn cost_line(run: &Run) -> Option<String> {
     let spent = run.spent.as_ref()?;
     let (input, output) = (spent.tokens(|used| used.input), spent.tokens(|used| used.output));
     let cache_read = spent.tokens(|used| used.cache_read);
-    Some(format!(
-        "cost: ${:.4} turns={} in={input} out={output} cache_read={cache_read}",
-        spent.cost_usd, run.turns
-    ))
+    let price = spent.price().map_or("unpriced".into(), |usd| format!("${usd:.4}"));
+    Some(format!("cost: {price} turns={} in={input} out={output} cache_read={cache_read}", run.turns))
 }
 
 pub fn log_cost(run: &Run) {

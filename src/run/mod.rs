@@ -14,6 +14,7 @@ pub mod ledger;
 pub mod live;
 pub mod recover;
 mod sleep;
+mod token_limit;
 pub mod view;
 
 pub use context::{Caller, Context, Shared};

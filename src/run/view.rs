@@ -33,6 +33,7 @@ pub fn brief(run: &Run) -> Value {
         "cost_usd": run.cost_usd(),
         "memory": run.memory,
         "turns": run.turns,
+        "runner": run.session_id.as_ref().map(|_| run.provider),
         "model": run.model,
         "repo": run.repo,
         "branch": run.branch,

@@ -225,7 +225,10 @@ fn claims(runs: &[Run]) -> impl Iterator<Item = String> {
         let is_final = |run: &Run| {
             use Ending::*;
             run.outcome != Some(Outcome::Waiting)
-                && matches!(run.ending, Some(Finished | TurnLimit | CostLimit | TimeLimit | Failed(_)))
+                && matches!(
+                    run.ending,
+                    Some(Finished | TurnLimit | CostLimit | TokenLimit | TimeLimit | Failed(_))
+                )
         };
         let paid_faults = earlier().filter(|run| run.worked && matches!(run.ending, Some(Ending::Fault(..))));
         let fault = if earlier().any(is_final) {

@@ -23,6 +23,7 @@ pub enum By {
     /// With its subagents.
     Agent,
     Model,
+    Runner,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -52,6 +53,7 @@ impl By {
             By::Agent => {
                 "iif(kind IN ('agent', 'subagent'), org, NULL), iif(kind IN ('agent', 'subagent'), subject, '')"
             }
+            By::Runner => "NULL, coalesce(doc ->> '$.provider', 'claude')",
             By::Model => "NULL, share.key",
         }
     }
@@ -76,7 +78,7 @@ pub fn dollars(units: i64) -> f64 {
     units as f64 / UNITS_IN_A_DOLLAR
 }
 
-/// The price by model. `None` for a run that has no cost yet, or that never spoke to Claude.
+/// The price by model. `None` for a run that has no cost yet, or that never spoke to a model.
 pub(super) fn shares(run: &Run) -> Option<BTreeMap<String, i64>> {
     if run.spent.is_none() && !(run.prompted && run.outcome.is_some()) {
         return None;
@@ -158,13 +160,14 @@ pub fn of_task(db: &Db, org: &str, task: &str) -> Result<Option<f64>> {
 #[derive(Clone, Copy, Default)]
 pub struct Spend {
     pub usd: f64,
-    /// Claude runs, less those that a pause ended before they cost anything.
+    /// Runs with a session, less those that a pause ended before they cost anything.
     pub runs: u32,
 }
 
 /// Of the runs that started at or after `since`.
 pub fn spend(db: &Db, org: Option<&str>, since: Time) -> Result<Spend> {
-    let sql = "SELECT total(cost_usd), count(*) FILTER (WHERE session_id NOT NULL AND (cost_usd > 0 OR outcome IS NOT 'paused'))
+    let sql = "SELECT total(cost_usd), count(*) FILTER (WHERE session_id NOT NULL AND (cost_usd > 0 OR outcome IS NOT 'paused'
+                   OR (cost_usd IS NULL AND doc ->> '$.spent.is_unpriced' AND doc ->> '$.worked')))
                FROM runs WHERE started_at >= ?1 AND (?2 IS NULL OR org = ?2)";
     let spend = |row: &rusqlite::Row| Ok(Spend { usd: row.get(0)?, runs: row.get(1)? });
     Ok(db.prepare_cached(sql)?.query_row((since.timestamp_millis(), org), spend)?)

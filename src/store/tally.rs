@@ -19,7 +19,7 @@ pub struct Tally {
     /// List price, and no bill.
     pub cost_usd: f64,
     pub runs: u32,
-    /// Claude runs that ended without a price.
+    /// Runs of a session that ended without a price.
     pub unpriced: u32,
     pub outcomes: BTreeMap<String, u32>,
 }

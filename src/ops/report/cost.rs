@@ -40,6 +40,7 @@ enum Group {
     Job,
     Agent,
     Model,
+    Runner,
 }
 
 /// The group's name, the rows and their total.
@@ -52,6 +53,7 @@ pub fn sum(config: &Config, options: &Options) -> Result<(String, Vec<Row>, Row)
         Group::Job => By::Job,
         Group::Agent => By::Agent,
         Group::Model => By::Model,
+        Group::Runner => By::Runner,
     };
     let store = Store::open_if_present(&config.state_dir)?;
     let filter = options.scope.filter(config, &store)?;

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 
+use super::shape::RunnerState;
 use super::{OpenRequest, OrgState, Overview, Reason, Running, Unsent, queue};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, Org};
-use crate::model::{Kind, Request, RequestKind, Run};
+use crate::model::{Kind, Provider, Request, RequestKind, Run};
 use crate::run::Shared;
+use crate::run::admission::choice::Choice;
 use crate::run::admission::conditions::{self, Conditions};
 use crate::run::admission::{budget, pause, windows};
 use crate::run::live::LiveRuns;
@@ -68,9 +70,15 @@ fn org_state(config: &Config, shared: &Shared, org: &Org, worker: State, now: Ti
     let (name, memory) = (&org.name, memory::glance(config, org, now));
     let conditions = Conditions::of(config, shared, org)?;
     let held = conditions::admit(&conditions, now).err().as_ref().map(Reason::of);
+    let state = |choice: &Choice| RunnerState {
+        name: choice.runner,
+        held: conditions::admit_on(&conditions, choice, now).err().as_ref().map(Reason::of),
+    };
+    let runners =
+        conditions.choices.iter().filter(|_| org.runners() != [Provider::Claude]).map(state).collect();
     shared.store.read(|db| {
         let queue = queue::of_org(db, name, backlog::get(db, name)?, held.as_ref(), worker, now)?;
-        Ok(OrgState { name: name.clone(), held, queue, unsent: unsent(db, name)?, memory })
+        Ok(OrgState { name: name.clone(), held, runners, queue, unsent: unsent(db, name)?, memory })
     })
 }
 

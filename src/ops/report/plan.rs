@@ -11,7 +11,7 @@ use crate::config::{Config, Org};
 use crate::daemon::{Code, Settings};
 use crate::model::{Phase, Task, Workspace};
 use crate::run::Context;
-use crate::run::admission::conditions::{self, Conditions, WaitReason};
+use crate::run::admission::conditions::{self, Conditions};
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt;
 use crate::store::{outbox, sessions, tasks};
@@ -73,10 +73,10 @@ impl Plan {
 
     async fn fill(&mut self, context: &Context, show_prompt: bool) -> Result<()> {
         let mut conditions = Conditions::of(&context.config, &context.shared, context.org())?;
-        // A missing Claude Code is only a warning, so that the plan can be seen before it is installed.
-        if let Some(program) = conditions.missing_cli.take() {
-            self.warnings.push(WaitReason::NoCli(program).to_string());
-        }
+        // A missing CLI is only a warning, so that the plan can be seen before it is installed.
+        let missing = context.org().runners().into_iter().filter_map(|runner| conditions.missing_cli(runner));
+        self.warnings.extend(missing.map(|reason| reason.to_string()));
+        conditions.missing_clis.clear();
         let held = conditions::admit(&conditions, context.now()).err();
         self.unsent_writes = context.store().read(|db| outbox::pending(db, &self.org))?.len();
         for task in context.store().read(|db| tasks::claimed(db, &self.org))? {

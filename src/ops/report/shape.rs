@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::clock::Time;
-use crate::model::{Health, Window};
+use crate::model::{Health, Provider, Window};
 use crate::run::admission::budget::Meter;
 use crate::run::admission::pause::Pause;
 use crate::store::holder::Holder;
@@ -70,11 +70,28 @@ pub struct OpenRequest {
 #[derive(Serialize)]
 pub struct OrgState {
     pub name: String,
-    /// Why no Claude run may start.
+    /// Why no task may start on any runner.
     pub held: Option<Reason>,
+    /// Those of its tasks. Left out if that is Claude alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runners: Vec<RunnerState>,
     pub queue: Queue,
     pub unsent: Unsent,
     pub memory: Health,
+}
+
+#[derive(Serialize)]
+pub struct RunnerState {
+    pub name: Provider,
+    /// Why nothing may start on it.
+    pub held: Option<Reason>,
+}
+
+impl Overview {
+    /// Whether tasks use any runner but Claude.
+    pub fn has_other_runners(&self) -> bool {
+        self.orgs.iter().any(|org| !org.runners.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

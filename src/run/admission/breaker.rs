@@ -44,7 +44,7 @@ pub fn follow(db: &Db, run: &Run, now: Time) -> Result<bool> {
         pause::lift(db, now, |pause| pause.cause == Cause::Outage && !is_tripped(pause))?;
     }
     let Some(streak) = tripped else { return Ok(false) };
-    let cause = run.ending.as_ref().map(Ending::reason).unwrap_or_default();
+    let cause = run.ending.as_ref().map(|ending| ending.reason_on(run.provider)).unwrap_or_default();
     let pause = Pause {
         cause: Cause::Outage,
         reason: format!("{TRIPS_AT} runs in a row failed for the same reason: {cause}"),

@@ -10,6 +10,7 @@ use super::windows;
 use crate::base::clock::{self, Time, Tz};
 use crate::config::budget::{Budget, Hours};
 use crate::config::{Config, Org};
+use crate::model::Provider;
 use crate::store::{Db, costs};
 
 /// Sums of prices that differ by less are equal.
@@ -32,12 +33,28 @@ pub struct Meter {
     pub key: Measure,
     /// The subscription window that a reserve is of.
     pub window: Option<String>,
+    /// Whose window that is. Any other meter holds every runner.
+    #[serde(skip_serializing_if = "is_claude_or_all")]
+    pub runner: Option<Provider>,
     pub used: f64,
     pub limit: f64,
     pub resets_at: Time,
 }
 
+fn is_claude_or_all(runner: &Option<Provider>) -> bool {
+    runner.unwrap_or_default() == Provider::Claude
+}
+
 impl Meter {
+    pub fn holds(&self, runner: Provider) -> bool {
+        self.is_reached() && self.runner.is_none_or(|own| own == runner)
+    }
+
+    /// See `Window::label`.
+    pub fn window_label(&self, has_other_runners: bool) -> String {
+        self.runner.unwrap_or_default().qualify(self.window.as_deref().unwrap_or_default(), has_other_runners)
+    }
+
     pub fn is_reached(&self) -> bool {
         self.used > self.limit - NOISE
     }
@@ -52,8 +69,7 @@ impl Meter {
 
     /// A key for its alert, which stays the same until the budget resets.
     pub fn name(&self) -> String {
-        let (org, window) =
-            (self.org.as_deref().unwrap_or_default(), self.window.as_deref().unwrap_or_default());
+        let (org, window) = (self.org.as_deref().unwrap_or_default(), self.window_label(false));
         format!("{org}/{:?}/{window}/{}", self.key, self.resets_at.timestamp() / 3600)
     }
 }
@@ -69,7 +85,7 @@ impl fmt::Display for Meter {
             Measure::Reserve => write!(
                 f,
                 "the subscription's {} window is {:.0}% used, and {owner}'s budget has a `reserve` of {:.0}%",
-                self.window.as_deref().unwrap_or_default(),
+                self.window_label(false),
                 used * 100.0,
                 (1.0 - limit) * 100.0
             ),
@@ -96,8 +112,9 @@ fn of_budget(db: &Db, budget: &Budget, org: Option<&str>, zone: Tz, now: Time) -
     let monday = today - Days::new(today.weekday().num_days_from_monday().into());
     let start = |day: NaiveDate| clock::moment(day.and_time(NaiveTime::MIN), zone).unwrap_or(now);
     let mut meters = Vec::new();
-    let mut add = |key, window, used, limit, resets_at| {
-        meters.push(Meter { org: org.map(String::from), key, window, used, limit, resets_at })
+    let mut add = |key, window: Option<(Provider, String)>, used, limit, resets_at| {
+        let (runner, window) = window.unzip();
+        meters.push(Meter { org: org.map(String::from), key, window, runner, used, limit, resets_at })
     };
     for (key, limit, first, days) in [
         (Measure::DayUsd, budget.day_usd, today, 1),
@@ -113,7 +130,7 @@ fn of_budget(db: &Db, budget: &Budget, org: Option<&str>, zone: Tz, now: Time) -
         for window in windows::current(db, now)? {
             add(
                 Measure::Reserve,
-                Some(window.name),
+                Some((window.provider, window.name)),
                 window.utilization,
                 1.0 - reserve,
                 window.resets_at.unwrap_or(now),

@@ -1,4 +1,4 @@
-//! The one place that says whether a Claude run may start now, and if not, why.
+//! The one place that says whether a session may start now, and if not, why.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::budget::{self, Measure, Meter};
+use super::choice::{self, Choice};
 use super::pause::{self, Cause, Pause};
 use super::shares;
 use crate::base::clock::{self, Time, Tz};
@@ -13,7 +14,7 @@ use crate::base::process::find_program;
 use crate::base::text::words;
 use crate::config::budget::Hours;
 use crate::config::{Config, Org};
-use crate::model::Run;
+use crate::model::{Kind, Provider, Run};
 use crate::run::live::{LiveRun, SlotState};
 use crate::run::{Context, Shared};
 use crate::store::{Store, runs, space};
@@ -25,13 +26,18 @@ const MOST_LENT: usize = 2;
 pub struct Conditions {
     /// The pauses that cover the org.
     pub pauses: Vec<Pause>,
-    /// The program of `claude.bin`, if it cannot be found.
-    pub missing_cli: Option<String>,
+    /// The runners whose program cannot be found, each with its name.
+    pub missing_clis: Vec<(Provider, String)>,
+    /// The runners on which a live run tests whether an outage or a refused login is over.
+    pub probing: Vec<Provider>,
+    /// Those of the org's tasks.
+    pub choices: Vec<Choice>,
     pub low_space: Option<LowSpace>,
     /// The worker's budgets and the org's.
     pub meters: Vec<Meter>,
     pub hours: Vec<(Hours, Tz)>,
-    /// False also while the live runs have all the budget, or one of them tests whether an outage is over.
+    /// False while the live runs have all of a dollar budget.
+    pub has_share: bool,
     pub has_slot: bool,
 }
 
@@ -45,7 +51,7 @@ pub struct LowSpace {
 #[derive(Clone, Debug, PartialEq)]
 pub enum WaitReason {
     Paused(Pause),
-    NoCli(String),
+    NoCli(Provider, String),
     LowSpace(LowSpace),
     Budget(Meter),
     Closed(Hours, Time),
@@ -55,28 +61,56 @@ pub enum WaitReason {
 impl Conditions {
     /// Any process gets the same conditions, since it can read the holder's live runs.
     pub fn of(config: &Config, shared: &Shared, org: &Org) -> Result<Conditions> {
+        Conditions::beside(config, shared, org, 0)
+    }
+
+    /// For work that holds a slot, and so does not wait for one.
+    pub fn in_slot(context: &Context) -> Result<Conditions> {
+        let conditions = Conditions::beside(&context.config, &context.shared, context.org(), 1)?;
+        Ok(Conditions { has_slot: true, has_share: true, ..conditions })
+    }
+
+    /// Whether nothing holds this runner in particular.
+    pub fn is_available(&self, choice: &Choice, now: Time) -> bool {
+        let runner = choice.runner;
+        !self.pauses.iter().any(|pause| pause.holds_at(now) && pause.covers(runner, choice.model.as_ref()))
+            && self.missing_cli(runner).is_none()
+            && !self.meters.iter().any(|meter| meter.runner.is_some() && meter.holds(runner))
+            && !self.probing.contains(&runner)
+    }
+
+    pub fn missing_cli(&self, runner: Provider) -> Option<WaitReason> {
+        let (_, program) = self.missing_clis.iter().find(|(missing, _)| *missing == runner)?;
+        Some(WaitReason::NoCli(runner, program.clone()))
+    }
+
+    fn beside(config: &Config, shared: &Shared, org: &Org, own_slots: usize) -> Result<Conditions> {
         let (store, live) = (&shared.store, shared.live.in_slots());
-        let is_missing = |name: &&String| find_program(name, &config.root, &config.vars).is_none();
+        let missing = |runner| {
+            let program = config.bin_of(runner).first()?;
+            find_program(program, &config.root, &config.vars).is_none().then(|| (runner, program.clone()))
+        };
         let mut pauses = store.read(pause::all)?;
         pauses.retain(|pause| {
-            pause.covers(&org.name, crate::model::Provider::Claude)
-                && !(pause.cause == Cause::Overage && config.allow_overage)
+            pause.org.as_ref().is_none_or(|own| *own == org.name)
+                && !(pause.cause == Cause::Overage && config.allows_overage(pause.provider))
         });
         pauses.iter_mut().for_each(|pause| {
             let runner = shared.runner(pause.provider).ok();
             pause.end_at_new_login(|| runner?.login_changed_at(config))
         });
         let meters = store.read(|db| budget::meters(db, config, [org], shared.clock.now()))?;
-        let is_probing = shared.live.slots_used(None) > 0 && pauses.iter().any(Pause::needs_proof);
+        let probing = probing(store, &pauses, shared.live.slots_used(None).saturating_sub(own_slots))?;
         let has_slot = shared.live.slots_used(None) < config.max_sessions
             && shared.live.count(Some(&org.name), &[SlotState::Lent]) < MOST_LENT
             && org.max_sessions.is_none_or(|cap| shared.live.slots_used(Some(&org.name)) < cap)
-            && !is_probing
-            && shares::has_room(&meters, &live)
             && has_run_left(store, &meters, &live)?;
         Ok(Conditions {
             pauses,
-            missing_cli: config.claude_bin.first().filter(is_missing).cloned(),
+            missing_clis: Provider::ALL.into_iter().filter_map(missing).collect(),
+            probing,
+            choices: Choice::of_org(org),
+            has_share: shares::has_room(&meters, &live),
             low_space: LowSpace::find(config),
             meters,
             hours: [&config.budget, &org.budget]
@@ -86,6 +120,18 @@ impl Conditions {
             has_slot,
         })
     }
+}
+
+/// A run that has no record yet may turn out to be on any runner.
+fn probing(store: &Store, pauses: &[Pause], slots_used: usize) -> Result<Vec<Provider>> {
+    let mut runners: Vec<_> =
+        pauses.iter().filter(|pause| pause.needs_proof()).map(|pause| pause.provider).collect();
+    if !runners.is_empty() {
+        let mut live = store.read(runs::live)?;
+        live.retain(|run| run.session_id.is_some() && run.kind != Kind::Subagent);
+        runners.retain(|runner| slots_used > live.iter().filter(|run| run.provider != *runner).count());
+    }
+    Ok(runners)
 }
 
 /// Runs that have a slot and no record yet count toward `day_runs` too.
@@ -100,24 +146,30 @@ fn has_run_left(store: &Store, meters: &[Meter], live: &[LiveRun]) -> Result<boo
     Ok(true)
 }
 
-/// Why no session may start in this org now, if none may.
-pub fn wait_reason(context: &Context) -> Result<Option<WaitReason>> {
-    Ok(admit(&Conditions::of(&context.config, &context.shared, context.org())?, context.now()).err())
+/// Why no session may start on any of these now, if none may.
+pub fn wait_reason(context: &Context, choices: &[Choice]) -> Result<Option<WaitReason>> {
+    let conditions = Conditions::of(&context.config, &context.shared, context.org())?;
+    Ok(choice::choose(&conditions, choices, context.now()).err())
 }
 
+/// Whether any task of the org may start.
 pub fn admit(conditions: &Conditions, now: Time) -> Result<(), WaitReason> {
-    let holding = conditions.pauses.iter().filter(|pause| pause.holds_at(now));
-    if let Some(pause) = holding.max_by_key(|pause| pause.until.unwrap_or(Time::MAX_UTC)) {
-        return Err(WaitReason::Paused(pause.clone()));
-    }
-    if let Some(program) = &conditions.missing_cli {
-        return Err(WaitReason::NoCli(program.clone()));
-    }
+    choice::choose(conditions, &conditions.choices, now).map(drop)
+}
+
+pub fn admit_on(conditions: &Conditions, choice: &Choice, now: Time) -> Result<(), WaitReason> {
+    let runner = choice.runner;
+    let paused = |model| {
+        let holding =
+            conditions.pauses.iter().filter(|pause| pause.holds_at(now) && pause.covers(runner, model));
+        holding.max_by_key(|pause| pause.until.unwrap_or(Time::MAX_UTC)).cloned().map(WaitReason::Paused)
+    };
+    paused(None).or_else(|| conditions.missing_cli(runner)).map_or(Ok(()), Err)?;
     if let Some(low) = &conditions.low_space {
         return Err(WaitReason::LowSpace(low.clone()));
     }
     if let Some(meter) =
-        conditions.meters.iter().filter(|meter| meter.is_reached()).max_by_key(|meter| meter.resets_at)
+        conditions.meters.iter().filter(|meter| meter.holds(runner)).max_by_key(|meter| meter.resets_at)
     {
         return Err(WaitReason::Budget(meter.clone()));
     }
@@ -125,10 +177,13 @@ pub fn admit(conditions: &Conditions, now: Time) -> Result<(), WaitReason> {
         Some(WaitReason::Closed(*hours, budget::closed_until(*hours, *zone, now)?))
     };
     conditions.hours.iter().find_map(closed).map_or(Ok(()), Err)?;
-    if !conditions.has_slot {
+    if !conditions.has_slot
+        || conditions.probing.contains(&runner)
+        || (runner.is_priced() && !conditions.has_share)
+    {
         return Err(WaitReason::NoSlot);
     }
-    Ok(())
+    paused(choice.model.as_ref()).map_or(Ok(()), Err)
 }
 
 impl LowSpace {
@@ -158,7 +213,7 @@ impl WaitReason {
             WaitReason::Paused(pause) => pause.until,
             WaitReason::Budget(meter) => Some(meter.resets_at),
             WaitReason::Closed(_, until) => Some(*until),
-            WaitReason::NoCli(_) | WaitReason::LowSpace(_) | WaitReason::NoSlot => None,
+            WaitReason::NoCli(..) | WaitReason::LowSpace(_) | WaitReason::NoSlot => None,
         }
     }
 }
@@ -167,8 +222,13 @@ impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             WaitReason::Paused(pause) => pause.fmt(f),
-            WaitReason::NoCli(program) => {
-                write!(f, "`{program}` is not on PATH; install Claude Code, or set `claude.bin`")
+            WaitReason::NoCli(runner, program) => {
+                write!(
+                    f,
+                    "`{program}` is not on PATH; install {}, or set `{}.bin`",
+                    runner.program(),
+                    runner.name()
+                )
             }
             WaitReason::LowSpace(low) => low.fmt(f),
             WaitReason::Budget(meter) => write!(f, "held until {}: {meter}", clock::rfc3339(meter.resets_at)),

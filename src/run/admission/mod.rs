@@ -2,6 +2,7 @@
 
 pub mod breaker;
 pub mod budget;
+pub mod choice;
 pub mod conditions;
 pub mod holds;
 pub mod pause;

@@ -1,4 +1,4 @@
-//! Pauses of Claude work. They are stored, so they outlast a restart. Command jobs are never paused.
+//! Pauses of a runner's work. They are stored, so they outlast a restart. Command jobs are never paused.
 
 use std::fmt;
 use std::time::Duration;
@@ -17,8 +17,6 @@ const ALERT_SCOPE: &str = "pause";
 const LOGIN_RETRY: Duration = Duration::from_secs(600);
 /// For a limit that names no reset time, or one that has already passed.
 const LIMIT_RETRY: Duration = Duration::from_secs(900);
-const OVERAGE: &str = "The subscription's limit is reached, and further work is paid for as extra usage. \
-    Set `claude.allow_overage: true` to go on at that price.";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
@@ -60,11 +58,20 @@ impl Pause {
         self.until.is_none_or(|until| now < until)
     }
 
-    /// Whether it holds all of the org's work.
-    pub fn covers(&self, org: &str, provider: Provider) -> bool {
-        self.model.is_none()
-            && self.org.as_ref().is_none_or(|own| own == org)
-            && (self.provider == provider || self.cause == Cause::Operator)
+    /// Whether it applies to work on this runner. `model` is the work's setting, if that is known.
+    pub fn covers(&self, runner: Provider, model: Option<&Option<String>>) -> bool {
+        let binds = |limit: &ModelLimit| {
+            model.is_some_and(|setting| {
+                limit.settings.contains(setting)
+                    || setting.as_ref().is_some_and(|name| name.to_lowercase().contains(&limit.family))
+            })
+        };
+        self.runner().is_none_or(|own| own == runner) && self.model.as_ref().is_none_or(binds)
+    }
+
+    /// `None` if it holds every runner.
+    pub fn runner(&self) -> Option<Provider> {
+        (self.cause != Cause::Operator).then_some(self.provider)
     }
 
     /// Differs between any two pauses that a person could tell apart.
@@ -117,12 +124,9 @@ pub fn start(db: &Db, pause: Pause, now: Time) -> Result<()> {
 }
 
 /// The limit of one model that holds work with this `model` setting, if one does.
-pub fn of_model(db: &Db, setting: &Option<String>, now: Time) -> Result<Option<Pause>> {
-    let binds = |limit: &ModelLimit| {
-        limit.settings.contains(setting)
-            || setting.as_ref().is_some_and(|name| name.to_lowercase().contains(&limit.family))
-    };
-    Ok(all(db)?.into_iter().find(|pause| pause.holds_at(now) && pause.model.as_ref().is_some_and(binds)))
+pub fn of_model(db: &Db, runner: Provider, setting: &Option<String>, now: Time) -> Result<Option<Pause>> {
+    let binds = |pause: &Pause| pause.model.is_some() && pause.covers(runner, Some(setting));
+    Ok(all(db)?.into_iter().find(|pause| pause.holds_at(now) && binds(pause)))
 }
 
 /// Returns those that it lifted.
@@ -140,9 +144,11 @@ pub fn follow(db: &Db, run: &Run, progress: &Progress, ending: &Ending, now: Tim
     let reset =
         |time: Option<Time>| time.filter(|reset| *reset > now).unwrap_or(clock::after(now, LIMIT_RETRY));
     let (cause, reason, until) = match ending {
-        Ending::UsageLimit { resets_at, .. } => (Cause::UsageLimit, ending.reason(), reset(*resets_at)),
-        Ending::LoginRefused(_) => (Cause::Login, ending.reason(), clock::after(now, LOGIN_RETRY)),
-        _ if progress.limits.overage => (Cause::Overage, OVERAGE.into(), reset(progress.limits.resets_at)),
+        Ending::UsageLimit { resets_at, .. } => {
+            (Cause::UsageLimit, ending.reason_on(provider), reset(*resets_at))
+        }
+        Ending::LoginRefused(_) => (Cause::Login, ending.reason_on(provider), clock::after(now, LOGIN_RETRY)),
+        _ if progress.limits.overage => (Cause::Overage, overage(provider), reset(progress.limits.resets_at)),
         _ if progress.worked => {
             let is_over = |pause: &Pause| pause.cause != Cause::Outage && !pause.holds_at(now);
             return lift(db, now, |pause| pause.provider == provider && is_over(pause)).map(drop);
@@ -161,12 +167,21 @@ pub fn follow(db: &Db, run: &Run, progress: &Progress, ending: &Ending, now: Tim
     start(db, Pause { cause, reason, until: Some(until), org: None, provider, model }, now)
 }
 
+fn overage(runner: Provider) -> String {
+    format!(
+        "The subscription's limit is reached, and further work is paid for as extra usage. \
+         Set `{}.allow_overage: true` to go on at that price.",
+        runner.name()
+    )
+}
+
 fn save(db: &Db, pauses: &[Pause], now: Time) -> Result<()> {
     let alert = |pause: &Pause| {
+        let runner = pause.provider.title();
         let reach = match (&pause.org, pause.family()) {
-            (Some(org), _) => format!("Claude work for {org}"),
-            (_, Some(family)) => format!("Claude work on {family}, and on no other model,"),
-            _ => "Claude work".into(),
+            (Some(org), _) => format!("{runner} work for {org}"),
+            (_, Some(family)) => format!("{runner} work on {family}, and on no other model,"),
+            _ => format!("{runner} work"),
         };
         (format!("{:?}/{reach}", pause.cause), format!("{reach} is paused. {}", pause.reason))
     };

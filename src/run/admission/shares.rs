@@ -14,6 +14,8 @@ const LEAST_SHARE_USD: f64 = 1.0;
 const CENT: f64 = 0.01;
 /// Claude Code fails a final answer that exactly meets its limit, so limits are this much higher.
 const MARGIN: f64 = 1e-6;
+/// The share of an unpriced run. Zero would say that it still waits for one.
+const NO_SHARE: f64 = 1e-9;
 
 /// What one budget has left after the shares of the live runs.
 struct Pool {
@@ -59,22 +61,28 @@ fn allowance(meters: &[Meter], others: &[LiveRun], slots: impl Fn(&Meter) -> usi
 
 /// The cost limit that budgets put on a session that starts now. The amount is set aside for it.
 pub fn take(context: &Context, handle: &RunHandle, run: &Run, own_limit: Option<f64>) -> Result<Option<f64>> {
-    let available = match handle.parent() {
-        Some(parent) => *parent.subagent_budget(),
-        None => available(context, run)?,
-    };
+    // An unpriced turn has set nothing aside, so a priced subagent of it takes a share of its own.
+    let inherited = handle.parent().and_then(|parent| *parent.subagent_budget());
+    if !run.provider.is_priced() {
+        *handle.subagent_budget() = inherited;
+        if inherited.is_none() {
+            context.shared.live.set_share(handle.key(), NO_SHARE);
+        }
+        return Ok(None);
+    }
+    let available = if inherited.is_some() { inherited } else { available(context, run)? };
     let Some(available) = available else { return Ok(None) };
     // The runner enforces a limit that is fixed at its start, so the subagents' half is set aside now.
     let parts = if run.role.and_then(Role::depth_of_child).is_some() { 2.0 } else { 1.0 };
     let limit = (available / parts + MARGIN).min(own_limit.unwrap_or(f64::INFINITY));
     *handle.subagent_budget() = Some(limit * (parts - 1.0));
-    if handle.parent().is_none() {
+    if inherited.is_none() {
         context.shared.live.set_share(handle.key(), limit * parts);
     }
     Ok(Some(limit))
 }
 
-/// Called once the run's cost is booked. An unpriced subagent counts as having spent its `limit`.
+/// Called once the run's cost is booked. A subagent whose price was lost counts as having spent its `limit`.
 pub fn give_back(context: &Context, handle: &RunHandle, run: &Run, limit: Option<f64>) {
     if handle.parent().is_none() {
         context.shared.live.set_share(handle.key(), 0.0);
@@ -106,7 +114,15 @@ mod tests {
 
     fn left(usd: f64, org: Option<&str>) -> [Meter; 1] {
         let org = org.map(String::from);
-        [Meter { org, key: Measure::DayUsd, window: None, used: 0.0, limit: usd, resets_at: Time::MAX_UTC }]
+        [Meter {
+            org,
+            key: Measure::DayUsd,
+            window: None,
+            runner: None,
+            used: 0.0,
+            limit: usd,
+            resets_at: Time::MAX_UTC,
+        }]
     }
 
     fn live(allowances: &[f64]) -> Vec<LiveRun> {

@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use super::budget::Measure;
+use super::choice::Choice;
 use super::conditions::{self, WaitReason};
 use crate::base::clock::awake;
-use crate::model::Ending;
+use crate::model::{Ending, Provider};
 use crate::run::live::SlotState;
 use crate::run::{Context, RunHandle};
 
 /// Returns how long it waited. The run ends instead if its org's work has been held back meanwhile.
-pub async fn retake(context: &Context, handle: &RunHandle) -> Result<Duration, Ending> {
+pub async fn retake(context: &Context, handle: &RunHandle, runner: Provider) -> Result<Duration, Ending> {
     let (live, org, started) = (&context.shared.live, context.org(), awake::Instant::now());
     while live.slot(handle.key()).is_some_and(|slot| slot != SlotState::Held) {
-        match conditions::wait_reason(context)? {
+        match conditions::wait_reason(context, &[Choice::any_model(runner)])? {
             // This run is already counted in `day_runs`.
             Some(WaitReason::Budget(meter)) if meter.key == Measure::DayRuns => {}
             None | Some(WaitReason::NoSlot) => {}

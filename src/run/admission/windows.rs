@@ -32,6 +32,6 @@ pub fn note(db: &Db, reported: &[Window], now: Time) -> Result<()> {
         ..window.clone()
     };
     windows.extend(reported.iter().map(dated));
-    windows.sort_by(|a, b| a.name.cmp(&b.name));
+    windows.sort_by(|a, b| (a.provider, &a.name).cmp(&(b.provider, &b.name)));
     facts::set(db, FACT, &windows)
 }

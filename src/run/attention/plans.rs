@@ -19,6 +19,11 @@ pub fn is_approval(answer: &str) -> bool {
     lines.peek().is_some() && lines.all(|line| words::same(line, APPROVE))
 }
 
+/// Whether `enter` wrote this message.
+pub fn is_instruction(message: &str) -> bool {
+    [PLAN, CARRY_OUT].contains(&message)
+}
+
 pub fn answer(db: &Db, session_id: &str, text: &str) -> Result<()> {
     if is_approval(text) {
         return enter(db, session_id, PlanState::Approved);

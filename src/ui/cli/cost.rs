@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::base::text::{cut, words};
 use crate::config::Config;
+use crate::model::Provider;
 use crate::ops::report::cost::{NO_BILL, Options, json, sum};
 use crate::store::costs::Row;
 use crate::ui::terminal;
@@ -20,12 +21,12 @@ pub fn run(config: &Config, options: &Options) -> Result<()> {
         let is_all = options.scope.is_everything();
         terminal::line(if is_all { "No run has a cost yet." } else { "No such run has a cost." });
     } else {
-        table(&group, &rows, &total);
+        table(config, &group, &rows, &total);
     }
     Ok(())
 }
 
-fn table(group: &str, rows: &[Row], total: &Row) {
+fn table(config: &Config, group: &str, rows: &[Row], total: &Row) {
     let dollars = |row: &Row| format!("${:.4}", row.cost_usd);
     let cells = |name: String, row: &Row| {
         let cost = if row.unpriced == row.runs { "-".into() } else { dollars(row) };
@@ -42,7 +43,8 @@ fn table(group: &str, rows: &[Row], total: &Row) {
     outln!("\n{NO_BILL}");
     if total.unpriced > 0 {
         let runs = words::count(total.unpriced as usize, "run");
-        outln!("Claude Code reported no price for {runs}, so the true figure may be higher.");
+        let who = if config.runners() == [Provider::Claude] { "Claude Code" } else { "The runners" };
+        outln!("{who} reported no price for {runs}, so the true figure may be higher.");
     }
 }
 

@@ -41,7 +41,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 pub async fn pause(config: &Config, options: Pause) -> Result<()> {
     let store = Store::open(&config.state_dir)?;
     let pause = steering::pause(config, &store, options.span, options.reason.as_deref()).await?;
-    outln!("Claude work is {pause}\nLive runs finish, and command jobs go on.");
+    outln!("{} is {pause}\nLive runs finish, and command jobs go on.", config.all_work());
     Ok(())
 }
 

@@ -54,7 +54,7 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
         (header(P::TAB, &[("/review", to_review), ("/requests", open)], html! {
             // Resume never takes this place, so that a second click cannot undo the first.
             form #pause method="post" action="/api/pause" {
-                button title="Start no new Claude work" disabled[is_paused] { @if is_paused { "Paused" } @else { "Pause" } }
+                button title={"Start no new " (site.config.all_work())} disabled[is_paused] { @if is_paused { "Paused" } @else { "Pause" } }
             }
         }))
         main #main data-live[page.is_live()] {
@@ -79,13 +79,14 @@ fn pause_banner(site: &Site, pause: &Pause, total: usize, now: Time) -> Markup {
         Cause::Login => "Resume tries the login again now.",
         Cause::Outage => "Resume tries again now.",
     };
+    let work = pause.runner().map_or(site.config.all_work(), |runner| format!("{} work", runner.title()));
     let version = pause.version();
     let form_id = if pause.cause == Cause::Operator { "resume".into() } else { format!("resume-{version}") };
     html! {
         div id={"pause-" (version)} .banner.paused.pause {
             div.grow {
                 strong {
-                    "Claude work" @if let Some(org) = &pause.org { " for " (org) }
+                    (work) @if let Some(org) = &pause.org { " for " (org) }
                     @if let Some(family) = pause.family() { " on " (text(family)) } " is paused"
                     @if let Some(until) = pause.until { " until " (site.when(until, now)) } ". "
                 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::site::Site;
 use crate::base::clock::Time;
-use crate::model::RequestKind;
+use crate::model::{Provider, RequestKind};
 use crate::ops::report::{self, OrgState};
 use crate::run::admission::budget::Meter;
 use crate::store::requests;
@@ -39,6 +39,12 @@ fn sample(labels: &[(&str, &str)], value: impl Into<f64>) -> Sample {
     (if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }, value.into())
 }
 
+/// Claude's series have no `runner` label, so that they stay the same when another runner is added.
+fn of_runner(runner: Provider, labels: &[(&str, &str)], value: f64) -> Sample {
+    let label = (runner != Provider::Claude).then_some(("runner", runner.name()));
+    sample(&[labels, label.as_slice()].concat(), value)
+}
+
 pub fn text(site: &Site, now: Time) -> Result<String> {
     let (status, open) =
         (report::gather(&site.config, &site.reader, now)?, site.reader.read(requests::open)?);
@@ -49,7 +55,8 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
         status.budgets.iter().map(move |meter| {
             let [org, window] = [&meter.org, &meter.window].map(|label| label.as_deref().unwrap_or_default());
             let key = json!(meter.key);
-            sample(
+            of_runner(
+                meter.runner.unwrap_or_default(),
                 &[("org", org), ("key", key.as_str().unwrap_or_default()), ("window", window)],
                 value(meter),
             )
@@ -81,7 +88,20 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
         [RequestKind::Question, RequestKind::Approval, RequestKind::Alert].map(of_kind),
     );
     sheet.value("paused", "1 while any pause holds.", !status.pauses.is_empty());
-    sheet.gauge("held", "1 while no Claude run may start.", each_org(|org| Some(org.held.is_some().into())));
+    let help = if status.has_other_runners() {
+        "1 while no task may start."
+    } else {
+        "1 while no Claude run may start."
+    };
+    sheet.gauge("held", help, each_org(|org| Some(org.held.is_some().into())));
+    if status.has_other_runners() {
+        let samples = status.orgs.iter().flat_map(|org| {
+            org.runners
+                .iter()
+                .map(|it| sample(&[("org", &org.name), ("runner", it.name.name())], it.held.is_some()))
+        });
+        sheet.gauge("runner_held", "1 while no task may start on this runner.", samples);
+    }
     sheet.gauge("queued_tasks", "Tasks that wait for a run.", each_org(|org| Some(org.queue.total as f64)));
     sheet.gauge(
         "unsent_writes",
@@ -93,7 +113,10 @@ pub fn text(site: &Site, now: Time) -> Result<String> {
         "Time since the mirror was refreshed.",
         each_org(|org| Some(org.memory.age_seconds? as f64)),
     );
-    let windows = status.windows.iter().map(|window| sample(&[("window", &window.name)], window.utilization));
+    let windows = status
+        .windows
+        .iter()
+        .map(|window| of_runner(window.provider, &[("window", &window.name)], window.utilization));
     sheet.gauge("window_used_ratio", "How full a subscription window is.", windows);
     sheet.gauge("budget_used", "In the unit of its key.", each_budget(|meter| meter.used));
     sheet.gauge("budget_limit", "In the unit of its key.", each_budget(|meter| meter.limit));

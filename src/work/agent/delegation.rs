@@ -6,6 +6,7 @@ use super::Agent;
 use super::session::AgentSession;
 use crate::base::text::fence;
 use crate::model::{Kind, Outcome, Role, Run, Stop};
+use crate::run::admission::choice::Choice;
 use crate::run::admission::conditions::{self, WaitReason};
 use crate::run::{Context, RunHandle, execute};
 
@@ -29,7 +30,8 @@ pub async fn spawn(
     let _exemption = parent.exempt_from_stall();
     // One child at a time, since they all share one slot.
     let lock = parent.lock_subagents().await;
-    if let Some(reason) = conditions::wait_reason(context)?.filter(|reason| *reason != WaitReason::NoSlot) {
+    let waits = conditions::wait_reason(context, &Choice::of(&agent.settings))?;
+    if let Some(reason) = waits.filter(|reason| *reason != WaitReason::NoSlot) {
         bail!("no subagent can start: {reason}");
     }
     if parent.subagent_budget().is_some_and(|left| left <= 0.0) {

@@ -6,7 +6,8 @@ use super::history::{self, Line};
 use super::{Agent, pace};
 use crate::base::clock::awake::Instant;
 use crate::base::text::file;
-use crate::model::{Ending, Fault, InboxMessage, Outcome, Run};
+use crate::model::{Ending, Fault, InboxMessage, Outcome, Provider, Run};
+use crate::run::admission::choice::Choice;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Decide, RunHandle, Work, decide_by_ending};
 use crate::services::memory::Query;
@@ -36,7 +37,11 @@ pub(super) struct TurnInput {
 }
 
 impl Work for AgentSession<'_> {
-    fn begin(&mut self, _: &Db) -> Result<Run> {
+    fn choices(&self) -> Result<Vec<Choice>> {
+        Ok(Choice::of(&self.agent.settings))
+    }
+
+    fn begin(&mut self, _: &Db, _: Provider) -> Result<Run> {
         Ok(Run {
             session_id: Some(sessions::new_id()),
             workspace: Some(self.agent.cwd.clone()),

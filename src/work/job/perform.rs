@@ -12,7 +12,8 @@ use crate::base::process::{self, Exit, Spawn, Vars};
 use crate::base::text::{cut, file, secrets};
 use crate::config::Problem;
 use crate::config::session_settings::SessionSettings;
-use crate::model::{Ending, Fault, JobStatus, JournalState, Kind, Run};
+use crate::model::{Ending, Fault, JobStatus, JournalState, Kind, Provider, Run, SessionState};
+use crate::run::admission::choice::Choice;
 use crate::run::conversation::{Brief, Conversation};
 use crate::run::{Context, Decide, RunHandle, Work, execute, journal};
 use crate::services::memory::Query;
@@ -33,6 +34,21 @@ pub async fn run(context: &Context, handle: &RunHandle, job: &Job) -> Result<Opt
     execute(context, handle, &mut JobWork { context, job, answered }).await
 }
 
+impl Job {
+    /// The runners on which its next session may start.
+    pub fn choices(&self, context: &Context) -> Result<Vec<Choice>> {
+        let Action::Claude { settings, .. } = &self.action else { return Ok(Vec::new()) };
+        if settings.runners.len() == 1 {
+            return Ok(Choice::of(settings));
+        }
+        let session = context.store().read(|db| {
+            let answered = jobs::get(db, &self.name)?.answered(db)?.remove(&context.org().name);
+            answered.map_or(Ok(SessionState::default()), |id| sessions::get(db, &id))
+        })?;
+        Ok(Choice::of_job(settings, &session))
+    }
+}
+
 struct JobWork<'a> {
     context: &'a Context,
     job: &'a Job,
@@ -41,8 +57,20 @@ struct JobWork<'a> {
 }
 
 impl Work for JobWork<'_> {
-    fn begin(&mut self, _: &Db) -> Result<Run> {
+    fn choices(&self) -> Result<Vec<Choice>> {
+        self.job.choices(self.context)
+    }
+
+    fn begin(&mut self, db: &Db, runner: Provider) -> Result<Run> {
         let JobWork { context, job, answered } = self;
+        // Its runner is no longer listed, so it starts again with the prompt and the answer.
+        if let Some(id) = answered
+            && sessions::get(db, id)?.provider != runner
+        {
+            sessions::update(db, id, |session| {
+                *session = SessionState { journal: session.journal, ..SessionState::default() }
+            })?;
+        }
         Ok(Run {
             session_id: job.takes_slot().then(|| answered.clone().unwrap_or_else(sessions::new_id)),
             workspace: Some(job.cwd.clone()),

@@ -3,7 +3,7 @@
 use crate::config::Org;
 use crate::config::card_settings::CardSettings;
 use crate::config::session_settings::SessionSettings;
-use crate::model::{Ending, Fault, Task};
+use crate::model::{Ending, Fault, Run, Task};
 
 impl Task {
     /// What its session runs with, and the card's part in that.
@@ -32,11 +32,13 @@ impl Task {
 }
 
 /// A model that only this card names is its own fault, and must not pause the other tasks.
-pub fn blame_card(ending: Ending, card: &CardSettings) -> Ending {
+pub fn blame_card(ending: Ending, card: &CardSettings, run: &Run) -> Ending {
     match (ending, &card.model) {
-        (Ending::Fault(Fault::UnknownModel, _), Some(model)) => Ending::Failed(format!(
-            "There is no model `{model}` for this login. Correct `model` on the card."
-        )),
+        (Ending::Fault(Fault::UnknownModel, _), Some(model)) if run.asked_model == card.model => {
+            Ending::Failed(format!(
+                "There is no model `{model}` for this login. Correct `model` on the card."
+            ))
+        }
         (ending, _) => ending,
     }
 }

@@ -8,7 +8,7 @@ use super::lifecycle::{CardState, Event};
 use super::pull_request::reply;
 use super::queue::{self, Blockers, Pick};
 use super::work::TaskWork;
-use super::{after, backlog, card_state, fresh_start, identity, leasing, probe, transition};
+use super::{after, backlog, card_state, fall_over, fresh_start, identity, leasing, probe, transition};
 use crate::base::clock;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
@@ -196,6 +196,11 @@ async fn run_claim(context: &Context, handle: &RunHandle, address: &Address) -> 
         let is_replaced =
             run.ending == Some(Ending::SessionLost) || run.session_id.as_ref() != Some(&task.session_id);
         if is_replaced && task.claim.is_some() {
+            continue;
+        }
+        let is_due =
+            matches!(&task.claim, Some(Claim { phase: Phase::Due { at }, .. }) if *at <= context.now());
+        if is_due && handle.check_stopped().is_ok() && fall_over::goes_on_at_once(context, &task, &run)? {
             continue;
         }
         let hand_back = async {

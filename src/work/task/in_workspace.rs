@@ -28,13 +28,17 @@ pub async fn perform(
     workspace: &mut Workspace,
     run: &mut Run,
 ) -> Result<Ending, Ending> {
-    run.idle += slot::retake(context, handle).await?;
+    run.idle += slot::retake(context, handle, run.provider).await?;
     let used = task.claim.as_ref().map(|claim| claim.used.clone()).unwrap_or_default();
     let (mut settings, of_card) = task.session_settings(context.org());
     run.notes.extend(of_card.notes());
     settings.max_cost_usd = settings.max_cost_usd.map(|limit| limit - used.cost_usd);
     if settings.max_cost_usd.is_some_and(|left| left <= 0.0) {
         return Err(Ending::CostLimit);
+    }
+    settings.max_tokens = settings.max_tokens.map(|limit| limit.saturating_sub(used.tokens));
+    if settings.max_tokens == Some(0) {
+        return Err(Ending::TokenLimit);
     }
     let time_left = settings.timeout.checked_sub(used.time).ok_or(Ending::TimeLimit)?;
     let deadline = Instant::now() + time_left;
@@ -53,7 +57,7 @@ pub async fn perform(
         never = read_meanwhile => match never {},
     };
     context.shared.live.lend_slot_if_slow(handle.key(), card.as_mut()).await;
-    let waited = slot::retake(context, handle).await?;
+    let waited = slot::retake(context, handle, run.provider).await?;
     run.idle += waited;
     let card = card
         .take_output()
@@ -99,7 +103,7 @@ pub async fn perform(
         Some(checker) => checker.supervise(&mut conversation, run).await.unwrap_or_else(|ending| ending),
         None => conversation.listen(run).await,
     };
-    let ending = card_settings::blame_card(ending, &of_card);
+    let ending = card_settings::blame_card(ending, &of_card, run);
     conversation.close(run, &ending).await?;
     if run.is_plan {
         plan::verify_unchanged(workspace, &vars, run).await;

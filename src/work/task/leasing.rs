@@ -11,6 +11,7 @@ use crate::base::clock::{self, Time};
 use crate::config::paths;
 use crate::config::schema::Stage;
 use crate::model::{Claim, Lease, Phase, Stop, Task, Workspace, Write, new_id};
+use crate::run::admission::choice::Choice;
 use crate::run::admission::conditions::{self, WaitReason};
 use crate::run::{Context, RunHandle};
 use crate::services::board::{BoardError, Card};
@@ -177,7 +178,8 @@ pub async fn maintain(context: &Context) -> Result<Option<Time>> {
 
 async fn take_over(context: &Context, lease_backend: &dyn LeaseBackend, task_id: &str) -> Result<()> {
     // A host that is paused or out of budget would only keep the card from the others.
-    if conditions::wait_reason(context)?.is_some_and(|reason| reason != WaitReason::NoSlot) {
+    let waits = conditions::wait_reason(context, &Choice::of_org(context.org()))?;
+    if waits.is_some_and(|reason| reason != WaitReason::NoSlot) {
         return Ok(());
     }
     let Some(card) = in_progress(context, task_id).await? else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::base::clock::{self, Time};
 use crate::base::text::words;
 use crate::config::schema::Stage;
-use crate::model::{Claim, Ending, Fault, Outcome, Phase, Request, Stop, Used};
+use crate::model::{Claim, Ending, Fault, Outcome, Phase, Provider, Request, Stop, Used};
 use crate::run::attention::questions;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
@@ -43,6 +43,9 @@ pub struct End {
     pub backoff: Duration,
     /// The fault is one that other tasks meet too.
     pub in_outage: bool,
+    pub runner: Provider,
+    /// Another runner of the task's that could start now.
+    pub spare: Option<Provider>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -96,6 +99,7 @@ pub fn step(mut claim: Claim, event: Event, now: Time) -> Step {
         Event::Ended(end) => {
             claim.used.time += end.used.time;
             claim.used.cost_usd += end.used.cost_usd;
+            claim.used.tokens = claim.used.tokens.saturating_add(end.used.tokens);
             claim.used.prompted |= end.used.prompted;
             claim.used.worked |= end.used.worked;
             after_run(claim, &end, now)
@@ -104,7 +108,7 @@ pub fn step(mut claim: Claim, event: Event, now: Time) -> Step {
 }
 
 fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
-    let reason = end.ending.reason();
+    let reason = end.ending.reason_on(end.runner);
     let resume = |claim: Claim, outcome, at| Step {
         claim: Some(Claim { phase: Phase::Due { at }, ..claim }),
         result: Some((outcome, reason.clone())),
@@ -152,9 +156,14 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             hand_back(Outcome::Done, String::new(), Stage::Review)
         }
         (Ending::Finished, _) => hand_back(Outcome::Flagged, end.flags.join(" "), Stage::Review),
-        (Ending::TurnLimit | Ending::CostLimit | Ending::TimeLimit | Ending::Failed(_), _) => {
-            fail(reason.clone())
-        }
+        (
+            Ending::TurnLimit
+            | Ending::CostLimit
+            | Ending::TokenLimit
+            | Ending::TimeLimit
+            | Ending::Failed(_),
+            _,
+        ) => fail(reason.clone()),
         (Ending::Stopped(Stop::Cancelled), _) => {
             hand_back(Outcome::Cancelled, reason.clone(), Stage::Blocked)
         }
@@ -163,7 +172,7 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
         }
 
         (Ending::UsageLimit { .. } | Ending::LoginRefused(_) | Ending::BudgetSpent | Ending::Held(_), _) => {
-            if claim.used.worked {
+            if claim.used.worked || end.spare.is_some() {
                 resume(claim, Outcome::Paused, now)
             } else {
                 give_back(claim, Outcome::Paused)
@@ -178,6 +187,11 @@ fn after_run(mut claim: Claim, end: &End, now: Time) -> Step {
             resume(claim, Outcome::Interrupted, now)
         }
         (Ending::Fault(Fault::Crash, _), _) if !claim.used.prompted => give_back(claim, Outcome::Interrupted),
+        // Free of an attempt only once for each runner, so that two which are down end the claim.
+        (Ending::Fault(..), _) if end.spare.is_some_and(|spare| !claim.used.down.contains(&spare)) => {
+            claim.used.down.push(end.runner);
+            resume(claim, Outcome::Interrupted, now)
+        }
         (Ending::Fault(..), _) if end.in_outage && !claim.used.worked => {
             give_back(claim, Outcome::Interrupted)
         }
@@ -227,6 +241,8 @@ mod tests {
             attempts: 3,
             backoff: Duration::from_secs(30),
             in_outage: false,
+            runner: Provider::Claude,
+            spare: None,
         };
         step(claim, Event::Ended(end), NOW)
     }
@@ -273,6 +289,8 @@ mod tests {
                 attempts: 3,
                 backoff: Duration::ZERO,
                 in_outage: true,
+                runner: Provider::Claude,
+                spare: None,
             };
             let step = step(claim.clone(), Event::Ended(end), NOW);
             assert_eq!((step.move_card, step.claim), (None, Some(claim.clone())));

@@ -14,6 +14,7 @@ mod check;
 mod check_files;
 pub mod driver;
 mod facts;
+mod fall_over;
 mod fresh_start;
 mod guard;
 pub mod handed_back;

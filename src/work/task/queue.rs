@@ -11,8 +11,11 @@ use crate::base::clock::Time;
 use crate::base::text::cut;
 use crate::config::card_settings;
 use crate::config::schema::Stage;
+use crate::config::session_settings::SessionSettings;
 use crate::model::Proposal;
 use crate::run::Context;
+use crate::run::admission::choice::{self, Choice};
+use crate::run::admission::conditions::{Conditions, WaitReason};
 use crate::run::admission::holds::{self, Hold};
 use crate::run::admission::{pause, repo_limits};
 use crate::services::board::{BoardError, Card, Listing};
@@ -46,8 +49,8 @@ pub enum Wait {
     RepoBusy(String, Vec<String>),
     RepoKept(String),
     Held(Hold),
-    /// Its model has reached a usage limit.
-    ModelLimit(String),
+    /// Its own model or runner is held, and other cards may go on.
+    Limited(String),
 }
 
 /// What is known of the blockers of one listing.
@@ -241,18 +244,30 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if let Some(hold) = context.store().read(|db| holds::in_force(db, &address.org, &names, context.now()))? {
         return Ok(Err(Wait::Held(hold)));
     }
-    let operator = &context.org().tasks_in(names.first().map_or("", String::as_str)).session;
-    let model = &card_settings::model_of(&card.settings, operator);
-    if let Some(pause) = context.store().read(|db| pause::of_model(db, model, context.now()))?
+    let operator = context.org().session_in(names.iter().map(String::as_str));
+    if let Some(reason) = own_limit(context, &card_settings::applied(&card.settings, operator))?
         && !names.is_empty()
     {
-        return Ok(Err(Wait::ModelLimit(pause.to_string())));
+        return Ok(Err(Wait::Limited(reason.to_string())));
     }
     if let Some(repo) = repo_limits::busy_repo(context, repos()) {
         let capped = repos().filter(|repo| repo_limits::cap(context.org(), repo).is_some());
         return Ok(Err(Wait::RepoBusy(repo.clone(), capped.cloned().collect())));
     }
     Ok(workplaces.map(|workplaces| Pick { card: card.clone(), workplaces }).map_err(Wait::NoWorkplace))
+}
+
+/// What holds a task with these settings, and not every task of the org.
+fn own_limit(context: &Context, settings: &SessionSettings) -> Result<Option<WaitReason>> {
+    let now = context.now();
+    if let [only] = context.org().runners()[..] {
+        let pause = context.store().read(|db| pause::of_model(db, only, &settings.model_on(only), now))?;
+        return Ok(pause.map(WaitReason::Paused));
+    }
+    let (conditions, choices) = (Conditions::in_slot(context)?, Choice::of(settings));
+    let has_runner = |choices: &[Choice]| choices.iter().any(|choice| conditions.is_available(choice, now));
+    let is_held_alone = !has_runner(&choices) && has_runner(&conditions.choices);
+    Ok(choice::choose(&conditions, &choices, now).err().filter(|_| is_held_alone))
 }
 
 async fn not_a_task(context: &Context, card: &Card) -> Result<Option<&'static str>> {
@@ -279,7 +294,7 @@ impl fmt::Display for Wait {
             Wait::RepoBusy(repo, _) => write!(f, "the repository `{repo}` has as many runs as it may have"),
             Wait::RepoKept(repo) => write!(f, "the repository `{repo}` is kept for a card that goes first"),
             Wait::Held(hold) => hold.fmt(f),
-            Wait::ModelLimit(pause) => f.write_str(pause),
+            Wait::Limited(reason) => f.write_str(reason),
             Wait::NotATask(cause) | Wait::Unreleased(cause) => f.write_str(cause),
             Wait::NoWorkplace(cause) => write!(f, "no workplace: {cause}"),
         }

@@ -3,7 +3,7 @@
 use super::check;
 use crate::base::clock;
 use crate::base::text::{cut, fence, words};
-use crate::model::{CheckResult, Ending, Note, Outcome, Request, Run, Stop, Task, Write};
+use crate::model::{CheckResult, Ending, Note, Outcome, Provider, Request, Run, Stop, Task, Totals, Write};
 use crate::run::journal;
 use crate::store::proposals::Proposed;
 
@@ -11,9 +11,10 @@ const SUMMARY_LIMIT: usize = 3000;
 const CHECK_OUTPUT_LIMIT: usize = 1000;
 const LISTED_FILES: usize = 15;
 const LISTED_PROPOSALS: usize = 20;
+const LISTED_RUNNERS: usize = 10;
 const LISTED_DENIALS: usize = 5;
 
-/// `session_runs` are the session's runs, of which those of this claim add to the cost.
+/// `session_runs` are the runs of the task's sessions, of which those of this claim add to the cost.
 pub fn text(run: &Run, session_runs: &[Run], questions: &[Request], proposed: &[Proposed]) -> String {
     let earlier = session_runs.iter().filter(|other| other.claim_id == run.claim_id && other.id != run.id);
     let claim: Vec<&Run> = earlier.chain([run]).collect();
@@ -30,6 +31,7 @@ pub fn text(run: &Run, session_runs: &[Run], questions: &[Request], proposed: &[
         if run.outcome == Some(Outcome::Waiting) { asking(questions) } else { headline(run) },
         unless_plan(cut::head_and_tail(&run.summary, SUMMARY_LIMIT)),
         unless_plan(check_result(run)),
+        runners(&claim),
         files(run),
         proposals(proposed),
         denials(run),
@@ -126,6 +128,27 @@ fn files(run: &Run) -> String {
     }
 }
 
+/// Who did what. Empty if it was all Claude.
+fn runners(claim: &[&Run]) -> String {
+    if claim.iter().all(|run| run.provider == Provider::Claude) {
+        return String::new();
+    }
+    let line = |stretch: &[&Run]| {
+        let last = stretch.last()?;
+        let turns = stretch.iter().map(|run| run.turns as usize).sum();
+        let files = stretch.iter().rev().find_map(|run| run.changes.as_ref());
+        let files = files.map(|files| format!(", {} changed by then", words::count(files.len(), "file")));
+        let work = match stretch.iter().any(|run| run.worked) {
+            true => words::count(turns, "turn") + &files.unwrap_or_default(),
+            false => "no work".into(),
+        };
+        let reason = last.ending.as_ref().map(|ending| ending.reason_on(last.provider)).unwrap_or_default();
+        Some(format!("{}: {work}. {}", last.provider.title(), cut::line(&reason, 160)).trim_end().to_string())
+    };
+    let lines = claim.chunk_by(|a, b| a.provider == b.provider).filter_map(line).collect();
+    list("Runners:".into(), lines, LISTED_RUNNERS)
+}
+
 fn proposals(proposed: &[Proposed]) -> String {
     if proposed.is_empty() {
         return String::new();
@@ -155,10 +178,16 @@ fn list(heading: String, items: Vec<String>, limit: usize) -> String {
 
 fn facts(run: &Run, claim: &[&Run]) -> String {
     let priced: Vec<f64> = claim.iter().filter_map(|run| run.cost_usd()).collect();
-    let unpriced = claim.iter().filter(|run| run.prompted && run.spent.is_none()).count();
+    let unpriced = claim.iter().filter(|run| run.prompted && run.cost_usd().is_none()).count();
     let time = words::duration(claim.iter().map(|run| run.duration(run.started_at)).sum());
+    let tokens = claim
+        .iter()
+        .filter_map(|run| run.spent.as_ref())
+        .map(Totals::counted_tokens)
+        .fold(0, u64::saturating_add);
     let cost = match (priced.iter().sum::<f64>(), unpriced) {
         (_, 0) if priced.is_empty() => "nothing".to_string(),
+        _ if priced.is_empty() && tokens > 0 => format!("unpriced, {tokens} tokens"),
         _ if priced.is_empty() => "not reported".into(),
         (usd, 0) => format!("${usd:.4} at list price"),
         (usd, _) => format!("${usd:.4} at list price, and {}", words::count(unpriced, "unpriced run")),

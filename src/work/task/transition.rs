@@ -8,7 +8,7 @@ use crate::base::clock::Time;
 use crate::model::{Address, Run, SessionState, Task, Write};
 use crate::run::attention::{plans, questions};
 use crate::run::journal;
-use crate::store::{Db, inbox, outbox, runs, sessions, tasks, watched};
+use crate::store::{Db, inbox, outbox, sessions, tasks, watched};
 
 pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>, now: Time) -> Result<Task> {
     let mut task = tasks::get(db, address)?;
@@ -19,7 +19,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
         if step.report {
             run.report = Some(report::text(
                 run,
-                &runs::of_session(db, &task.session_id)?,
+                &super::fall_over::runs_so_far(db, &task, &task.session_id)?,
                 &questions::open_for(db, run)?,
                 &crate::store::proposals::of_claim(db, run.claim_id.as_deref())?,
             ));
@@ -27,7 +27,12 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     }
     if step.claim.is_none() {
         questions::withdraw_all(db, &questions::scope(&task.key()), now)?;
-        sessions::update(db, &task.session_id, |session| session.result = None)?;
+        sessions::update(db, &task.session_id, |session| {
+            session.result = None;
+            if step.report {
+                session.heard.clear();
+            }
+        })?;
     }
     if step.claim.is_none() || step.report || step.replace_session {
         journal::backfill(db, address, &task.session_id, now)?;

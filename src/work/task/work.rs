@@ -5,9 +5,11 @@ use anyhow::{Context as _, Result};
 use super::lifecycle::{CardState, End, Event};
 use super::pull_request::record;
 use super::{
-    after, card_state, check, facts, guard, in_workspace, leaks, plan, transition, vars, verify, waiting,
+    after, card_state, check, facts, fall_over, guard, in_workspace, leaks, plan, transition, vars, verify,
+    waiting,
 };
-use crate::model::{Ending, Kind, Phase, Run, Task, Used};
+use crate::model::{Ending, Kind, Phase, Provider, Run, Task, Used};
+use crate::run::admission::choice::Choice;
 use crate::run::attention::{alerts, questions};
 use crate::run::recover::recover;
 use crate::run::{Context, Decide, RunHandle, Work, journal};
@@ -19,8 +21,13 @@ pub struct TaskWork<'a> {
 }
 
 impl Work for TaskWork<'_> {
-    fn begin(&mut self, db: &Db) -> Result<Run> {
+    fn choices(&self) -> Result<Vec<Choice>> {
+        fall_over::choices(self.context, &self.task)
+    }
+
+    fn begin(&mut self, db: &Db, runner: Provider) -> Result<Run> {
         let TaskWork { context, task } = self;
+        let notes = Vec::from_iter(fall_over::move_to(db, task, runner, context)?);
         let tree = task.workspace.as_ref().and_then(|workspace| workspace.trees.first());
         let settings = task.settings(context.org());
         let run = Run {
@@ -31,6 +38,7 @@ impl Work for TaskWork<'_> {
             branch: tree.and_then(|tree| tree.branch.clone()),
             workspace: tree.map(|tree| tree.path.clone()),
             holds_token: settings.expose_token,
+            notes,
             ..Run::new(Kind::Task, &task.org, &task.id, &task.title, context.now())
         };
         // Clears the alert of an earlier failure.
@@ -88,9 +96,9 @@ impl Work for TaskWork<'_> {
 }
 
 impl Decide for TaskWork<'_> {
-    type Evidence = CardState;
+    type Evidence = (CardState, Option<Provider>);
 
-    async fn gather(&self, run: &mut Run) -> Result<CardState> {
+    async fn gather(&self, run: &mut Run) -> Result<Self::Evidence> {
         let TaskWork { context, task } = self;
         context.outbox()?.flush_lane(&task.id, None).await?;
         journal::find_own_entry(context, run).await?;
@@ -100,10 +108,10 @@ impl Decide for TaskWork<'_> {
         {
             waiting::note_earlier_comments(context, &task.address()).await?;
         }
-        Ok(card)
+        Ok((card, fall_over::spare_runner(context, task, run)?))
     }
 
-    fn decide(&self, db: &Db, run: &mut Run, card: CardState, in_outage: bool) -> Result<()> {
+    fn decide(&self, db: &Db, run: &mut Run, (card, spare): Self::Evidence, in_outage: bool) -> Result<()> {
         let (context, settings) = (self.context, self.task.settings(self.context.org()));
         plan::propose(db, run, &self.task, card, context.now())?;
         verify::choose_account(db, run)?;
@@ -113,6 +121,7 @@ impl Decide for TaskWork<'_> {
             used: Used {
                 time: run.duration(context.now()).saturating_sub(run.idle),
                 cost_usd: run.cost_usd().unwrap_or(0.0),
+                tokens: run.tokens,
                 prompted: run.prompted,
                 worked: run.worked,
                 ..Used::default()
@@ -123,6 +132,8 @@ impl Decide for TaskWork<'_> {
             attempts: settings.attempts,
             backoff: settings.backoff,
             in_outage,
+            runner: run.provider,
+            spare,
         };
         let task = transition::apply(db, &self.task.address(), Event::Ended(end), Some(run), context.now())?;
         facts::queue(db, context, &task, run)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::screen::Screen;
 use crate::base::clock::{self, Time, Tz};
 use crate::base::text::{cut, words};
+use crate::model::Provider;
 use crate::model::{HealthState, Outcome};
 use crate::ops::report::review::{ToReview, Waiting};
 use crate::ops::report::wording::{self, dollars, quoted, span};
@@ -68,11 +69,25 @@ impl Page<'_> {
             State::Down => "NOT RUNNING; start its service, or `agent-worker run`".into(),
         });
         self.screen.section("Paused");
+        let has_others = self.overview.has_other_runners();
         for pause in pauses {
             let org = pause.org.as_ref().map_or(String::new(), |org| format!("{org}: "));
             let until =
                 pause.until.map_or("until `agent-worker resume`: ".into(), |_| self.until(pause.until));
-            self.screen.line(&format!("{org}{until}{}", pause.reason));
+            let runner = pause.runner().filter(|runner| has_others || *runner != Provider::Claude);
+            let runner = runner.map_or(String::new(), |runner| format!("{}: ", runner.title()));
+            self.screen.line(&format!("{org}{runner}{until}{}", pause.reason));
+        }
+        self.screen.section("Runners");
+        for org in &self.overview.orgs {
+            for runner in &org.runners {
+                let held = runner.held.as_ref().filter(|held| !held.is_no_slot);
+                let state = held.map_or("is available".into(), |held| match held.until {
+                    Some(end) => format!("is held until {}", self.moment(end)),
+                    None => format!("is held: {}", held.reason),
+                });
+                self.screen.line(&format!("{}{} {state}", self.org(&org.name), runner.name.title()));
+            }
         }
     }
 
@@ -280,13 +295,14 @@ impl Page<'_> {
         self.screen.section("Today");
         self.screen.line(&today.line());
         self.screen.section("Budget");
+        let has_others = self.overview.has_other_runners();
         for meter in budgets {
             let amount = match meter.key {
                 Measure::DayUsd => format!("{} of {} today", dollars(meter.used), dollars(meter.limit)),
                 Measure::WeekUsd => format!("{} of {} this week", dollars(meter.used), dollars(meter.limit)),
                 Measure::DayRuns => format!("{} of {} runs today", meter.used, meter.limit),
                 Measure::Reserve => {
-                    let window = meter.window.as_deref().unwrap_or_default();
+                    let window = meter.window_label(has_others);
                     format!(
                         "{:.0}% of the {window} window, and work stops at {:.0}%",
                         meter.used * 100.0,
@@ -305,7 +321,11 @@ impl Page<'_> {
             let bar = "█".repeat(filled) + &"░".repeat(20 - filled);
             let reset =
                 window.resets_at.map_or(String::new(), |time| format!(", resets {}", self.moment(time)));
-            self.screen.line(&format!("{bar} {:.0}% of {}{reset}", window.utilization * 100.0, window.name));
+            self.screen.line(&format!(
+                "{bar} {:.0}% of {}{reset}",
+                window.utilization * 100.0,
+                window.label(has_others)
+            ));
         }
     }
 }

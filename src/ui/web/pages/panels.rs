@@ -34,6 +34,7 @@ pub fn cost(days: &[Row]) -> Markup {
 
 pub fn limits(site: &Site, status: &Overview) -> Markup {
     let when = |time| site.when(time, status.at);
+    let has_others = status.has_other_runners();
     let budget = |meter: &Meter| {
         let in_dollars = format!("{} of {}", wording::dollars(meter.used), wording::dollars(meter.limit));
         let (name, figure) = match meter.key {
@@ -41,7 +42,7 @@ pub fn limits(site: &Site, status: &Overview) -> Markup {
             Measure::WeekUsd => ("Week's budget".into(), in_dollars),
             Measure::DayRuns => ("Day's runs".into(), format!("{} of {}", meter.used, meter.limit)),
             Measure::Reserve => (
-                format!("Reserve, {}", meter.window.as_deref().unwrap_or_default().replace('_', "-")),
+                format!("Reserve, {}", meter.window_label(has_others).replace('_', "-")),
                 format!("stops at {:.0}%", meter.limit * 100.0),
             ),
         };
@@ -56,7 +57,7 @@ pub fn limits(site: &Site, status: &Overview) -> Markup {
                 div.card {
                     @for window in &status.windows {
                         @let figure = format!("{:.0}%", window.utilization * 100.0);
-                        (charts::gauge(&line(&window.name.replace('_', "-"), 40), &figure, window.utilization, window.resets_at.map(when)))
+                        (charts::gauge(&line(&window.label(has_others).replace('_', "-"), 40), &figure, window.utilization, window.resets_at.map(when)))
                     }
                     @for meter in &status.budgets { (budget(meter)) }
                 }
