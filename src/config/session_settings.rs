@@ -8,7 +8,7 @@ use super::approval::{Approval, Mode};
 use super::sandbox::Sandbox;
 use super::table::{Read, Table};
 use super::yaml::Node;
-use super::{Fixable, paths, runners};
+use super::{Fixable, codex_support, paths, runners};
 use crate::base::process::Vars;
 use crate::base::text::{secret_values, secrets};
 use crate::model::Provider;
@@ -90,6 +90,11 @@ impl SessionSettings {
                 cause,
                 "remove it, or write `sandbox: false` beside it",
             ));
+        }
+        if settings.runners.contains(&Provider::Codex)
+            && let Some(found) = codex_support::unsupported(&settings).into_iter().next()
+        {
+            return Err(table.problem(&found.key, found.cause, found.fix));
         }
         Ok(settings)
     }
@@ -179,6 +184,21 @@ fn text_map(table: &Table) -> Read<BTreeMap<String, String>> {
 }
 
 impl McpServer {
+    /// With each `${VAR}` filled in. The masker learns its secrets.
+    pub fn expanded(&self, vars: &Vars) -> Result<McpServer, Fixable> {
+        self.register_secrets(vars);
+        let mut server = self.clone();
+        let McpServer { command, args, env, url, headers, .. } = &mut server;
+        let texts = match command {
+            Some(command) => Vec::from_iter(args.iter_mut().chain([command]).chain(env.values_mut())),
+            None => Vec::from_iter(url.iter_mut().chain(headers.values_mut())),
+        };
+        for text in texts {
+            *text = expand(text, vars)?;
+        }
+        Ok(server)
+    }
+
     /// Tells the masker about those in its variables, headers, address and arguments.
     pub fn register_secrets(&self, vars: &Vars) {
         let named = self.env.iter().chain(&self.headers).map(|(name, value)| (name.as_str(), value));

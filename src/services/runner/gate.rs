@@ -24,6 +24,12 @@ pub struct Call {
     pub effect: Effect,
 }
 
+impl Call {
+    pub fn new(tool: &str, input: Value, effect: Effect) -> Call {
+        Call { tool: tool.into(), summary: super::call::summary(tool, &input), input, subagent: None, effect }
+    }
+}
+
 /// What a subagent answered, as the CLI itself attributes it.
 pub struct Report {
     pub subagent: String,

@@ -2,13 +2,17 @@
 
 pub mod activity;
 pub mod answer;
+pub mod call;
 pub mod claude;
 pub mod conversation_log;
+mod denial;
 pub mod gate;
 pub mod interface;
 mod progress;
 pub mod prompt;
+pub mod reach;
 pub mod said;
+mod shell;
 pub mod skills;
 
 pub use interface::{Image, Launch, RunnerEvent, Session};

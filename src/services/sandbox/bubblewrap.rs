@@ -1,4 +1,4 @@
-//! Confines one of the worker's own commands, such as `check`, with bubblewrap.
+//! Confines a command, such as `check` or a whole runner, with bubblewrap.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -38,17 +38,7 @@ impl Confined {
 
     /// Fails if the command or the sandbox's programs are missing.
     pub fn new(spawn: &Spawn, scope: &Scope) -> io::Result<Confined> {
-        if let Some(missing) = super::support::missing_programs(&spawn.vars) {
-            return Err(io::Error::other(missing.to_string()));
-        }
-        // Looked up from the root, so that a relative entry of PATH cannot name a file of the workspace.
-        let installed = |name| find_program(name, Path::new("/"), &spawn.vars).ok_or(io::ErrorKind::NotFound);
-        let program = spawn.program()?;
-        let mut argv = vec![paths::text(&installed("bwrap")?)];
-        let fixed = "--unshare-all --die-with-parent --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
-        argv.extend(fixed.split(' ').map(String::from));
-        argv.extend(mounts(scope));
-        argv.extend(["--chdir".into(), paths::text(&paths::real(&spawn.cwd))]);
+        let (mut argv, program) = (options(spawn, scope)?, spawn.program()?);
 
         let mut vars = spawn.vars.clone();
         vars.0.retain(|name, _| !name.to_uppercase().ends_with("_PROXY"));
@@ -56,7 +46,7 @@ impl Confined {
         let proxy =
             (!scope.domains.is_empty()).then(|| Proxy::start(&scope.domains, &spawn.vars)).transpose()?;
         if let Some(proxy) = &proxy {
-            let (socket, socat) = (paths::text(&proxy.socket()), paths::text(&installed("socat")?));
+            let (socket, socat) = (paths::text(&proxy.socket()), paths::text(&installed("socat", spawn)?));
             let bridge =
                 ["--bind", &socket, "/run/proxy.sock", "--", "/bin/sh", "-c", WITH_BRIDGE, "sh", &socat];
             argv.extend(bridge.map(String::from));
@@ -75,6 +65,37 @@ impl Confined {
         argv.extend(spawn.argv.iter().skip(1).cloned());
         Ok(Confined { spawn: Spawn { argv, cwd: spawn.cwd.clone(), vars }, _proxy: proxy })
     }
+}
+
+/// For a program that keeps the machine's network, and puts its own commands in a further sandbox.
+pub fn with_network(spawn: &Spawn, scope: &Scope) -> io::Result<Spawn> {
+    let mut argv = options(spawn, scope)?;
+    argv.push("--share-net".into());
+    // Without it, root cannot make a user namespace.
+    if nix::unistd::geteuid().is_root() {
+        argv.extend(["--cap-add", "CAP_SETFCAP"].map(String::from));
+    }
+    argv.extend(["--".into(), paths::text(&spawn.program()?)]);
+    argv.extend(spawn.argv.iter().skip(1).cloned());
+    Ok(Spawn { argv, ..spawn.clone() })
+}
+
+/// Bubblewrap's command line, without the command.
+fn options(spawn: &Spawn, scope: &Scope) -> io::Result<Vec<String>> {
+    if let Some(missing) = super::support::missing_programs(&spawn.vars) {
+        return Err(io::Error::other(missing.to_string()));
+    }
+    let mut argv = vec![paths::text(&installed("bwrap", spawn)?)];
+    let fixed = "--unshare-all --die-with-parent --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
+    argv.extend(fixed.split(' ').map(String::from));
+    argv.extend(mounts(scope));
+    argv.extend(["--chdir".into(), paths::text(&paths::real(&spawn.cwd))]);
+    Ok(argv)
+}
+
+/// Looked up from the root, so that a relative entry of PATH cannot name a file of the workspace.
+fn installed(name: &str, spawn: &Spawn) -> io::Result<PathBuf> {
+    find_program(name, Path::new("/"), &spawn.vars).ok_or(io::ErrorKind::NotFound.into())
 }
 
 /// Each path is mounted where it really is, parents first, so that no second name gets around a cover.

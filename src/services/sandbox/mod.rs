@@ -6,6 +6,6 @@ mod proxy;
 mod scope;
 mod support;
 
-pub use bubblewrap::Confined;
+pub use bubblewrap::{Confined, with_network};
 pub use scope::Scope;
 pub use support::why_unavailable;

@@ -3,7 +3,7 @@
 use crate::base::process::Vars;
 use crate::model::{Ending, Run, Task, Workspace};
 use crate::run::Context;
-use crate::services::runner::claude::reach;
+use crate::services::runner::reach;
 
 /// Returns the variables for the session and its check. `setup` and `after` stay unguarded.
 pub async fn session_vars(

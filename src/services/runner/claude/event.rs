@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::base::text::{cut, json, secrets};
+use crate::base::text::json;
 use crate::model::{Denial, Totals};
-use crate::services::runner::Limits;
+use crate::services::runner::{Limits, call};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -147,7 +147,7 @@ impl ToolCall {
         ToolCall { id: text_of(&block["id"]), name: text_of(&block["name"]), input: block["input"].clone() }
     }
 
-    /// From a hook's event or a listed denial, which have no id.
+    /// From a hook's event, which has no id.
     pub(super) fn named_in(event: &Value) -> ToolCall {
         ToolCall { id: String::new(), name: text_of(&event["tool_name"]), input: event["tool_input"].clone() }
     }
@@ -159,11 +159,7 @@ impl ToolCall {
 
     /// The tool and what it was aimed at, on one line.
     pub fn summary(&self) -> String {
-        const TARGETS: [&str; 9] =
-            ["command", "file_path", "pattern", "url", "query", "title", "description", "skill", "path"];
-        let target = TARGETS.iter().find_map(|key| self.input[key].as_str()).unwrap_or_default();
-
-        cut::line(&secrets::mask(&format!("{} {}", self.name, cut::head(target, 2000))), 160)
+        call::summary(&self.name, &self.input)
     }
 }
 
@@ -180,7 +176,7 @@ impl ToolResult {
 impl TurnResult {
     fn of(event: &Value) -> TurnResult {
         let errors = || items(&event["errors"]).filter_map(Value::as_str).collect::<Vec<_>>().join("; ");
-        let denial = |denied: &Value| Denial::of(&ToolCall::named_in(denied));
+        let denial = |denied: &Value| Denial::of(&text_of(&denied["tool_name"]), &denied["tool_input"]);
         TurnResult {
             is_error: event["is_error"] == true,
             terminal_reason: text_of(&event["terminal_reason"]),

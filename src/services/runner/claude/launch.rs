@@ -12,7 +12,7 @@ use crate::base::text::file;
 use crate::config::FILE_LIMIT;
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::paths;
-use crate::config::session_settings::{McpServer, expand};
+use crate::config::session_settings::McpServer;
 use crate::services::runner::{Launch, skills};
 use crate::services::sandbox::placeholders;
 
@@ -158,22 +158,13 @@ fn transcript_days(vars: &Vars) -> Option<u64> {
 }
 
 pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
-    server.register_secrets(vars);
-    let map = |entries: &BTreeMap<String, String>| {
-        entries
-            .iter()
-            .map(|(key, value)| Ok((key.clone(), expand(value, vars)?.into())))
-            .collect::<Result<Map<_, _>>>()
-    };
-    let mut entry = match (&server.command, &server.url) {
-        (Some(command), _) => {
-            let args = server.args.iter().map(|arg| expand(arg, vars)).collect::<Result<Vec<_>, _>>()?;
-            json!({"type": "stdio", "command": expand(command, vars)?, "args": args, "env": map(&server.env)?})
-        }
-        (None, url) => json!({
+    let server = server.expanded(vars)?;
+    let mut entry = match &server.command {
+        Some(command) => json!({"type": "stdio", "command": command, "args": server.args, "env": server.env}),
+        None => json!({
             "type": server.transport.as_deref().unwrap_or("http"),
-            "url": expand(url.as_deref().unwrap_or_default(), vars)?,
-            "headers": map(&server.headers)?,
+            "url": server.url,
+            "headers": server.headers,
         }),
     };
     // Tools that are not loaded up front need a search tool that sessions are not offered.

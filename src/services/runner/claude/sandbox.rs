@@ -1,10 +1,9 @@
 //! The settings of Claude Code's built-in sandbox, and what the session is told about it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::reach::READABLE;
 use crate::config::paths;
 use crate::config::sandbox::Sandbox;
 use crate::services::runner::Launch;
@@ -46,42 +45,6 @@ impl Launch<'_> {
                 "denyWrite": texts(&scope.protected),
             },
         })
-    }
-
-    pub(super) fn working_folders(&self) -> Vec<PathBuf> {
-        [std::slice::from_ref(&self.cwd), &self.settings.add_dirs].concat()
-    }
-
-    /// Those that a task's worktrees share with their checkouts, and those of checkouts that are worked in.
-    pub(super) fn git_folders(&self) -> Vec<PathBuf> {
-        let shared = self.vars.get(READABLE).unwrap_or_default().lines().map(PathBuf::from);
-        let above = self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.config.root));
-        let own =
-            above.map(Path::to_path_buf).chain(self.working_folders()).map(|folder| folder.join(".git"));
-        shared
-            .chain(own.filter(|git| !git.is_symlink()))
-            .filter(|git| git.is_dir())
-            .map(|git| paths::real(&git))
-            .collect()
-    }
-
-    /// Folders in a sandboxed job's `cwd` that name commands which run outside the sandbox, unless `write` lists them.
-    pub(super) fn protected_folders(&self) -> Vec<PathBuf> {
-        let Some(sandbox) = &self.settings.sandbox else { return Vec::new() };
-        let (config, cwd) = (self.config, paths::real(&self.cwd));
-        let checkouts = self
-            .org
-            .folders
-            .iter()
-            .flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
-        let git_folders = checkouts.map(|checkout| checkout.path().join(".git")).filter(|git| git.is_dir());
-        let trusted = config.jobs_dir.iter().chain(&config.agents_dir).chain([&self.org.layer]).cloned();
-        let is_wanted = |folder: &PathBuf| {
-            [&cwd, &cwd.join(".git")].contains(&folder)
-                || sandbox.write.iter().any(|path| folder.starts_with(paths::real(path)))
-        };
-        let all = trusted.chain(git_folders).map(|folder| paths::real(&folder));
-        all.filter(|folder| folder.starts_with(&cwd) && !is_wanted(folder)).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Splits a shell line into its commands, as far as Claude Code's prefix rules can follow it.
+//! Splits a shell line into its commands, as far as the rules of `allowed_tools` can follow it.
 
 use std::sync::LazyLock;
 
@@ -26,9 +26,9 @@ struct Patterns {
 
 static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
     let token = [
-        r"(?<skip>[ \t]+|\\\n|#[^\n]*|\d?>&\d)",
+        r"(?<skip>[ \t]+(?:\\\n)*|#[^\n]*|(?<copy>\d?>&\d))",
         r"(?<end>&&|\|\||[;|\n])",
-        r#"<<-? ?['"](?<marker>\w+)['"]"#,
+        r#"<<(?<indented>-)? ?(?<marker>'\w+'|"\w+")"#,
         r"(?<redirect>[\d&]?>>?|<)",
         &format!("(?<word>(?:{PIECE})+)"),
     ];
@@ -46,7 +46,16 @@ pub fn commands(mut line: &str) -> Option<Vec<Command>> {
     while !line.is_empty() {
         let token = patterns.token.captures(line)?;
         line = &line[token[0].len()..];
-        marker = token.name("marker").map(|found| found.as_str()).or(marker);
+        // The shell would join what follows to these, or read two documents.
+        let is_whole = line.is_empty() || line.starts_with([' ', '\t', '\n', ';', '|', '&']);
+        if !is_whole && (token.name("copy").is_some() || token.name("marker").is_some()) {
+            return None;
+        }
+        if let Some(found) = token.name("marker")
+            && marker.replace((unquoted(found.as_str()), token.name("indented").is_some())).is_some()
+        {
+            return None;
+        }
         if token.name("word").is_some() {
             let pieces = patterns.piece.find_iter(&token[0]);
             let text = pieces.map(|piece| unquoted(piece.as_str())).collect();
@@ -58,8 +67,10 @@ pub fn commands(mut line: &str) -> Option<Vec<Command>> {
             return None;
         } else if token.name("end").is_some() {
             commands.push(std::mem::take(&mut current));
-            if let Some(marker) = marker.take_if(|_| &token[0] == "\n") {
-                let document = line.split_inclusive('\n').take_while(|text| text.trim() != marker);
+            if let Some((marker, is_indented)) = marker.take_if(|_| &token[0] == "\n") {
+                let indent: &[char] = if is_indented { &['\t'] } else { &[] };
+                let is_last = |text: &str| text.trim_end_matches('\n').trim_start_matches(indent) == marker;
+                let document = line.split_inclusive('\n').take_while(|text| !is_last(text));
                 line = &line[document.map(str::len).sum()..];
                 line = line.trim_start().strip_prefix(marker)?;
             }

@@ -1,20 +1,22 @@
-//! A tool call that was refused, and what Claude Code would need to let it through.
+//! A tool call that was refused, and what the settings would need to let it through.
 
 use std::path::Path;
 
-use super::event::ToolCall;
+use serde_json::Value;
+
+use super::call;
 use super::shell::{self, Command};
 use crate::base::text::{cut, secrets};
 use crate::config::paths;
 use crate::model::Denial;
 
-const LONGEST_LINE: usize = 20_000;
+pub const LONGEST_LINE: usize = 20_000;
 const LONGEST_RULE: usize = 200;
 const MOST_COMMANDS: usize = 12;
 /// These need no rule.
-const HARMLESS: [&str; 6] = ["echo", "printf", "pwd", "true", "false", "sleep"];
+pub const HARMLESS: [&str; 6] = ["echo", "printf", "pwd", "true", "false", "sleep"];
 /// These need no rule in `acceptEdits`, but each path that they name must be in the session's folders.
-const FILE_PROGRAMS: [&str; 18] = [
+pub const FILE_PROGRAMS: [&str; 18] = [
     "cd", "ls", "cat", "head", "tail", "wc", "sort", "uniq", "diff", "grep", "find", "sed", "mkdir", "touch",
     "cp", "mv", "rm", "rmdir",
 ];
@@ -35,11 +37,11 @@ struct Needs {
 
 impl Denial {
     /// It has neither rules nor paths if none would help.
-    pub(super) fn of(call: &ToolCall) -> Denial {
-        let needs = match call.name.as_str() {
-            "Bash" => call.input["command"].as_str().and_then(line_needs).unwrap_or_default(),
+    pub(super) fn of(tool: &str, input: &Value) -> Denial {
+        let needs = match tool {
+            "Bash" => input["command"].as_str().and_then(line_needs).unwrap_or_default(),
             "Read" | "Edit" | "Write" | "NotebookEdit" | "Glob" | "Grep" => {
-                let path = call.file().or(call.input["path"].as_str());
+                let path = ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str());
                 Needs { rules: Vec::new(), paths: Vec::from_iter(path.map(String::from)) }
             }
             name => Needs { rules: vec![name.into()], paths: Vec::new() },
@@ -48,7 +50,7 @@ impl Denial {
             |text: &String| secrets::mask(text) == *text && cut::line(text, LONGEST_RULE) == *text;
         let is_usable = needs.rules.iter().chain(&needs.paths).all(can_be_shown);
         let Needs { rules, paths } = if is_usable { needs } else { Needs::default() };
-        Denial { call: call.summary(), rules, folders: paths, ..Denial::default() }
+        Denial { call: call::summary(tool, input), rules, folders: paths, ..Denial::default() }
     }
 }
 
@@ -148,11 +150,7 @@ mod tests {
             ("cd a && make; cd ..", ""),
             ("make 'open", ""),
         ] {
-            let denial = Denial::of(&ToolCall {
-                id: String::new(),
-                name: "Bash".into(),
-                input: json!({"command": line}),
-            });
+            let denial = Denial::of("Bash", &json!({"command": line}));
             assert_eq!([denial.rules, denial.folders].concat().join(", "), expected, "{line}");
         }
     }
