@@ -21,6 +21,7 @@ use crate::services::lease::{self, LeaseBackend};
 use crate::services::memory::interface::{ConfiguredMemory, Memory};
 use crate::services::outbox::Outbox;
 use crate::services::runner::claude::runner::Claude;
+use crate::services::runner::codex::runner::Codex;
 use crate::services::runner::interface::Runner;
 use crate::services::workspace::interface::{GitWorkspaces, Workspaces};
 use crate::store::Store;
@@ -78,7 +79,7 @@ impl Shared {
             clock: Clock::System,
             live,
             tools,
-            runners: vec![Arc::new(Claude)],
+            runners: vec![Arc::new(Claude), Arc::new(Codex)],
             processes: Arc::new(SystemProcesses),
             workspaces: Arc::new(GitWorkspaces),
             memory: Arc::new(ConfiguredMemory),

@@ -52,7 +52,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::services::runner::claude::stream_file::{ParsedLine, StreamFile};
+    use crate::services::runner::claude::stream_file::parse;
+    use crate::services::runner::stream_file::StreamFile;
 
     #[test]
     fn words_come_before_the_answer_ends_and_a_secret_in_pieces_stays_masked() {
@@ -62,7 +63,7 @@ mod tests {
         let (mut stream, mut follower) = (StreamFile::create(file.path()), Follower::new(file.path()));
         let mut hear = |event: serde_json::Value| {
             let (line, mut shown) = (event.to_string().into_bytes(), String::new());
-            stream.keep(&ParsedLine::of(&line));
+            stream.keep(&parse(&line).stored);
             follower
                 .catch_up(|piece| {
                     if let Piece::Words(words) = piece {

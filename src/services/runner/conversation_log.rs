@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::claude;
 use super::said::{Kind, Said};
+use super::{claude, codex};
 use crate::base::text::{json, words};
 
 const KEPT_FIRST: usize = 200;
@@ -16,14 +16,14 @@ const KEPT_LAST: usize = 800;
 pub(super) fn steps(event: &Value) -> Vec<Said> {
     let mut all = match event["note"].as_str().filter(|_| event["type"] == "agent_worker") {
         Some(note) => vec![Said::note(note)],
-        None => claude::conversation_log::steps(event),
+        None => [claude::conversation_log::steps(event), codex::conversation_log::steps(event)].concat(),
     };
     all.retain(|said| said.kind == Kind::Result || !said.text.is_empty());
     all
 }
 
 pub(super) fn ends_turn(event: &Value) -> bool {
-    claude::conversation_log::ends_turn(event)
+    claude::conversation_log::ends_turn(event) || codex::conversation_log::ends_turn(event)
 }
 
 /// A stored line holds one event or an array of them.

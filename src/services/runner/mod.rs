@@ -3,7 +3,9 @@
 pub mod activity;
 pub mod answer;
 pub mod call;
+mod child;
 pub mod claude;
+pub mod codex;
 pub mod conversation_log;
 mod denial;
 pub mod gate;
@@ -14,6 +16,8 @@ pub mod reach;
 pub mod said;
 mod shell;
 pub mod skills;
+mod stream_file;
+mod version;
 
 pub use interface::{Image, Launch, RunnerEvent, Session};
 pub use progress::{Limits, Progress};

@@ -4,7 +4,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::base::clock::Time;
+use crate::base::text::{cut, secrets};
 use crate::model::{Denial, Ending, Totals, Window};
+
+const KEPT_ACTIONS: usize = 40;
+const MOST_OPEN_CALLS: usize = 1000;
+const KEPT_DENIALS: usize = 20;
+const SUMMARY_LIMIT: usize = 20_000;
 
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -48,5 +54,26 @@ pub struct Limits {
 impl Progress {
     pub fn is_in_tool_call(&self) -> bool {
         !self.open_calls.is_empty()
+    }
+
+    pub(super) fn open_call(&mut self, id: &str, summary: String) {
+        if self.open_calls.len() < MOST_OPEN_CALLS {
+            self.open_calls.insert(id.into());
+        }
+        self.actions.push(summary);
+        self.actions.drain(..self.actions.len().saturating_sub(KEPT_ACTIONS));
+    }
+
+    pub(super) fn note_denial(&mut self, denial: Denial) {
+        if !self.denials.contains(&denial) && self.denials.len() < KEPT_DENIALS {
+            self.denials.push(denial);
+        }
+    }
+
+    pub(super) fn summarize(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            let masked = secrets::mask(&cut::head_and_tail(text.trim(), SUMMARY_LIMIT));
+            self.summary = cut::head_and_tail(&masked, SUMMARY_LIMIT);
+        }
     }
 }

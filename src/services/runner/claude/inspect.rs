@@ -5,7 +5,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -17,23 +16,27 @@ use super::{billing, launch};
 use crate::base::clock::Clock;
 use crate::base::loopback::LoopbackServer;
 use crate::base::mcp::{ToolSpec, Tools};
-use crate::base::process::{Spawn, Vars};
-use crate::base::text::{cut, file, words};
+use crate::base::process::Vars;
+use crate::base::text::file;
 use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
 use crate::config::session_settings::{McpServer, SessionSettings};
 use crate::config::{Config, Fixable, Org, paths};
-use crate::model::{Ending, Fault, SessionState};
+use crate::model::{Ending, Fault, Provider, SessionState};
 use crate::services::runner::Launch;
 use crate::services::runner::interface::Runner;
+use crate::services::runner::version::Release;
 use crate::store::folder::RunFolder;
 
-/// The one that the tests run.
-const TESTED_VERSION: &str = "2.1.358";
+const RELEASE: Release = Release {
+    runner: Provider::Claude,
+    tested: "2.1.358",
+    install: "install it with `npm install -g @anthropic-ai/claude-code`, or correct `claude.bin`",
+    update: "run `claude update`",
+};
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 /// `.claude.json` grows with each project that the CLI has seen.
 const ACCOUNT_FILE_LIMIT: u64 = 64 << 20;
-const INSTALL: &str = "install it with `npm install -g @anthropic-ai/claude-code`, or correct `claude.bin`";
 
 /// Keeps the CLI from every request but those to the model.
 pub fn keep_offline(vars: &mut Vars) {
@@ -58,7 +61,7 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
     vars.set(CONFIG_DIR, paths::text(&claude_dir));
     vars.set("XDG_CACHE_HOME", paths::text(&scratch.path().join("cache")));
     vars.set("AGENT_WORKER_WORKSPACE", paths::text(&cwd));
-    let version = version(&config.claude_bin, &cwd, &vars).await;
+    let version = RELEASE.check(&config.claude_bin, &cwd, &vars).await;
     if version.is_failure() {
         return Ok(vec![version]);
     }
@@ -100,31 +103,6 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
         ),
     };
     Ok(vec![version, start])
-}
-
-async fn version(bin: &[String], cwd: &Path, vars: &Vars) -> Finding {
-    let spawn = Spawn::new(&[bin, &["--version".into()]].concat(), cwd, vars);
-    let said = match spawn.output(Duration::from_secs(60), 4096).await {
-        Ok(output) if output.succeeded() => cut::line(&output.stdout, 200),
-        Ok(output) => {
-            return Finding::fail("claude", format!("`{}` {}", spawn.display(), output.failure()), INSTALL);
-        }
-        Err(error) => return Finding::fail("claude", error.to_string(), INSTALL),
-    };
-    match words::version(&said) {
-        None => {
-            Finding::warn("claude", format!("`{}` printed no version", spawn.display()), "check `claude.bin`")
-        }
-        found if found < words::version(TESTED_VERSION) => {
-            let detail = format!("{said} is older than {TESTED_VERSION}, which the worker is tested with");
-            Finding::warn("claude", detail, "run `claude update`")
-        }
-        found if found == words::version(TESTED_VERSION) => Finding::ok("claude", said),
-        _ => Finding::ok(
-            "claude",
-            format!("{said} is newer than the tested {TESTED_VERSION}; `doctor --rehearse` tries it"),
-        ),
-    }
 }
 
 async fn preflight(launch: &Launch<'_>) -> Result<(), Ending> {

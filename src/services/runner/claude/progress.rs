@@ -1,28 +1,17 @@
 //! Builds a run's `Progress` from the CLI's events.
 
-use std::io::BufRead;
 use std::path::Path;
 use std::time::Duration;
 
 use super::event::Event;
-use crate::base::text::{cut, secrets};
 use crate::model::Ending;
-use crate::services::runner::Progress;
-
-const KEPT_ACTIONS: usize = 40;
-const MOST_OPEN_CALLS: usize = 1000;
-const KEPT_DENIALS: usize = 20;
-const SUMMARY_LIMIT: usize = 20_000;
+use crate::services::runner::{Progress, stream_file};
 
 impl Progress {
     /// From a stored stream, as far as it goes.
     pub fn replay(events: &Path) -> Progress {
         let mut progress = Progress::default();
-        let lines = std::fs::File::open(events)
-            .into_iter()
-            .flat_map(|file| std::io::BufReader::new(file).split(b'\n'));
-        lines
-            .map_while(Result::ok)
+        stream_file::lines(events)
             .flat_map(|line| Event::parse(&line))
             .for_each(|event| progress.take(&event));
         progress
@@ -39,12 +28,7 @@ impl Progress {
                 if !nested {
                     self.summarize(text);
                 }
-                let room = MOST_OPEN_CALLS.saturating_sub(self.open_calls.len());
-                self.open_calls.extend(calls.iter().take(room).map(|call| call.id.clone()));
-                self.actions.extend(
-                    calls[calls.len().saturating_sub(KEPT_ACTIONS)..].iter().map(|call| call.summary()),
-                );
-                self.actions.drain(..self.actions.len().saturating_sub(KEPT_ACTIONS));
+                calls.iter().for_each(|call| self.open_call(&call.id, call.summary()));
             }
             Event::ApiError { kind, is_usage_limit } => {
                 self.api_error = Some((kind.clone(), *is_usage_limit))
@@ -72,25 +56,12 @@ impl Progress {
                 if ending != Ending::SessionLost {
                     self.totals = result.totals.clone().or(self.totals.take());
                 }
-                for denial in &result.denials {
-                    if !self.denials.contains(denial) && self.denials.len() < KEPT_DENIALS {
-                        self.denials.push(denial.clone());
-                    }
-                }
+                result.denials.iter().for_each(|denial| self.note_denial(denial.clone()));
                 self.turns = self.turns.saturating_add(result.turns);
                 self.open_calls.clear();
                 self.ending = Some(ending);
             }
             Event::Receipt { .. } | Event::Control { .. } | Event::Partial(_) | Event::Other => {}
-        }
-    }
-
-    fn summarize(&mut self, text: &str) {
-        if !text.trim().is_empty() {
-            self.summary = cut::head_and_tail(
-                &secrets::mask(&cut::head_and_tail(text.trim(), SUMMARY_LIMIT)),
-                SUMMARY_LIMIT,
-            );
         }
     }
 }

@@ -1,0 +1,20 @@
+//! The Codex runner. The CLI's flags and messages do not leave this module.
+
+mod billing;
+pub mod conversation_log;
+mod ending;
+pub mod inspect;
+mod interactive;
+mod item;
+mod launch;
+mod limits;
+mod message;
+mod powers;
+mod preflight;
+mod requests;
+pub mod runner;
+mod session;
+mod tracker;
+
+#[cfg(test)]
+mod recorded_tests;
