@@ -98,7 +98,7 @@ fn narrow(
         )
     } else {
         Err(
-            "No rule admits this: Claude Code protects the file, or `permission_mode` or a deny rule forbids the call.",
+            "No rule admits this: the file is protected, or `permission_mode` or a deny rule forbids the call.",
         )
     }
 }

@@ -16,7 +16,7 @@ echo x >~/escaped; echo x >"$AGENT_WORKER_CHECKOUT/escaped"; echo x >>.git; echo
 for host in listed unlisted; do curl -sS -m 20 http://$host.test/; curl -sS -m 20 -p http://$host.test/; done
 echo tried"#;
 
-fn world() -> Option<World> {
+pub fn world() -> Option<World> {
     let probe = ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"];
     if !Command::new("bwrap").args(probe).status().expect("bwrap is missing: install bubblewrap").success() {
         let _ = writeln!(std::io::stderr(), "SKIPPED: this machine forbids the sandbox's namespaces");

@@ -18,6 +18,7 @@ mod chaos;
 mod chat;
 mod checks;
 mod clean_up;
+mod codex_powers;
 mod confinement;
 mod credentials;
 mod cycle;

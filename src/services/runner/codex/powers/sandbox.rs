@@ -62,6 +62,7 @@ impl Confinement {
             scope.read.extend([installation(&program), program]);
         }
         scope.read.extend(spawn.vars.get("CODEX_CA_CERTIFICATE").map(PathBuf::from));
+        scope.hidden.retain(|hidden| !self.login.iter().any(|login| hidden.starts_with(login)));
         scope.write.extend(self.login.clone());
         spawn.vars.set("TMPDIR", self.temporary_folder());
         Ok(with_network(&spawn, &scope)?)
