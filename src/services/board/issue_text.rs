@@ -1,10 +1,7 @@
-//! Markdown and labels as issue trackers have them: what a person sees, and how the worker marks its own words.
-
-use std::ops::Range;
-
-use pulldown_cmark::{Event, LinkType, Parser, Tag};
+//! Comments and labels as issue trackers have them, and how the worker marks its own words.
 
 use super::Comment;
+pub use super::visible::{visible, visible_title};
 use crate::base::text::{cut, fence, forge_text, words};
 use crate::config::card_settings::{KEYS, OPERATOR_KEYS};
 use crate::model::Note;
@@ -12,70 +9,6 @@ use crate::model::Note;
 /// In characters. GitHub refuses more than 65,536, and `forge_text::inert` may add a half.
 pub const TEXT_LIMIT: usize = 40_000;
 const SIGNATURE: &str = "— agent-worker ";
-
-/// Without what the rendered page hides: HTML comments, unused link definitions, the texts behind images and
-/// links, and invisible characters. Code is shown as typed, so it stays.
-pub fn visible(markdown: &str) -> String {
-    let text = fence::printable(markdown).replace(is_zero_width, "");
-    let parser = Parser::new(&text).into_offset_iter();
-    // A definition is left out, and each link that uses one gets its address.
-    let mut edits: Vec<(Range<usize>, String)> = parser
-        .reference_definitions()
-        .iter()
-        .map(|(_, defined)| (defined.span.clone(), String::new()))
-        .collect();
-    let mut parser = parser.peekable();
-    while let Some((event, range)) = parser.next() {
-        match event {
-            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
-                edits.push((range.clone(), visible_html(&text[range])));
-            }
-            Event::Start(Tag::Image { dest_url, .. }) => edits.push((range, format!("![]({dest_url})"))),
-            Event::Start(Tag::Link { link_type, dest_url, title, .. })
-                if !matches!(link_type, LinkType::Autolink | LinkType::Email)
-                    && (link_type != LinkType::Inline || !title.is_empty()) =>
-            {
-                let mut label = String::new();
-                while let Some((inner, _)) = parser.next_if(|(_, inner)| inner.end <= range.end) {
-                    match inner {
-                        Event::Text(words) | Event::Code(words) => label += &words,
-                        Event::Start(Tag::Image { .. }) => break,
-                        _ => {}
-                    }
-                }
-                edits.push((range, format!("[{label}]({dest_url})")));
-            }
-            _ => {}
-        }
-    }
-    edits.sort_by_key(|(range, _)| (range.start, usize::MAX - range.end));
-    let (mut shown, mut at) = (String::new(), 0);
-    for (range, replacement) in edits {
-        if range.start >= at {
-            shown.extend([&text[at..range.start], &replacement]);
-            at = range.end;
-        }
-    }
-    (shown + &text[at..]).trim().to_string()
-}
-
-/// A title is not Markdown, so only characters can hide in it.
-pub fn visible_title(title: &str) -> String {
-    fence::printable(title).replace(is_zero_width, "").replace('\n', " ").trim().to_string()
-}
-
-/// Those that `fence::printable` keeps, since emoji and some scripts are shaped by them.
-fn is_zero_width(c: char) -> bool {
-    matches!(c, '\u{ad}' | '\u{180e}' | '\u{200e}' | '\u{200f}' | '\u{2061}'..='\u{2064}' | '\u{e0100}'..='\u{e01ef}')
-}
-
-/// Without comments, and without the attributes that hold words.
-fn visible_html(html: &str) -> String {
-    let hidden = regex_lite::Regex::new(
-        r#"(?is)<!--.*?(?:-->|$)|<\?.*?(?:\?>|$)|\s(?:alt|title|aria-[a-z]+|data-[a-z-]+|placeholder)\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+)"#,
-    );
-    hidden.map(|hidden| hidden.replace_all(html, "").into_owned()).unwrap_or_default()
-}
 
 /// The worker's text with its marker in the last line. Nothing in the text can pass for one.
 pub fn signed(text: &str, marker: &str) -> String {
@@ -149,22 +82,6 @@ pub fn priority<'a>(labels: impl IntoIterator<Item = &'a str>) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn what_the_page_hides_is_removed_and_code_stays() {
-        for (typed, shown) in [
-            ("a <!-- secret --> b", "a  b"),
-            ("a\n\n<!--\nsecret\n\nmore\n-->\n\nb", "a\n\n\n\nb"),
-            ("a\n\n<!\u{200b}-- secret", "a"),
-            ("a\n\n[//]: # (secret)", "a"),
-            ("![secret](x.png) <img alt='secret' src=y.png>", "![](x.png) <img src=y.png>"),
-            ("[see](u \"secret\") [it][1]\n\n[1]: v 'secret'", "[see](u) [it](v)"),
-            ("`<!-- a -->`\n```\n<!-- b -->\n```", "`<!-- a -->`\n```\n<!-- b -->\n```"),
-            ("a\u{e0041}\u{2062}b", "ab"),
-        ] {
-            assert_eq!(visible(typed), shown);
-        }
-    }
 
     #[test]
     fn a_note_needs_its_author_and_its_marker() {

@@ -16,6 +16,7 @@ mod open;
 mod project;
 #[cfg(test)]
 mod suite;
+mod visible;
 
 pub use attachment::{Attachment, Origin, too_large};
 pub use bids::{Bid, Bids};

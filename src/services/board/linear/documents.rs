@@ -6,9 +6,8 @@ use serde_json::json;
 use super::board::LinearBoard;
 use super::issue::Issue;
 use super::release::Release;
-use crate::base::text::fence;
 use crate::services::board::{
-    BoardCollection, BoardDocument, BoardResult, Content, DocumentList, Documents, Tracker,
+    BoardCollection, BoardDocument, BoardResult, Content, DocumentList, Documents, Tracker, issue_text,
 };
 
 #[async_trait]
@@ -35,7 +34,7 @@ impl Documents for LinearBoard {
         let (team, issue) = (self.team().await?, self.existing(&document.id).await?);
         let (release, mut content) = (Release::of(&issue, &team), document.known.clone());
         if !release.is_unvetted() {
-            content.title = fence::printable(release.title());
+            content.title = issue_text::visible_title(release.title());
         }
         let mut parts = vec![issue.identifier.clone()];
         parts.extend((!release.has_outsiders_description()).then(|| issue.text()));

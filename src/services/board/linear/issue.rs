@@ -6,7 +6,6 @@ use serde::de::IgnoredAny;
 use super::client::Page;
 use super::team::{State, Team};
 use crate::base::clock::Time;
-use crate::base::text::fence;
 use crate::config::schema::Stage;
 use crate::services::board::{Card, Route, is_placeholder, issue_text};
 
@@ -177,7 +176,7 @@ impl Issue {
         let too_many = "it has over 100 labels or 250 relations; remove some";
         Card {
             id: self.id.clone(),
-            title: fence::printable(&self.title),
+            title: issue_text::visible_title(&self.title),
             url: self.url.clone(),
             status: match self.team.id == team.id {
                 true => self.state.name.clone(),
