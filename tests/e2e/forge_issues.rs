@@ -47,7 +47,7 @@ fn add_to_tracker(world: &World, other: &Project) {
     let link = |project: &Project| format!("{}/{}/issues", world.gitea().proxy.url(), project.name);
     let own = link(&world.gitea().project);
     let text = std::fs::read_to_string(world.schema_file()).unwrap();
-    write_file(&world.schema_file(), &text.replace(&own, &format!("[{own}, {}]", link(other))));
+    write_file(&world.schema_file(), text.replace(&own, &format!("[{own}, {}]", link(other))));
 }
 
 #[test]
@@ -123,6 +123,32 @@ fn only_the_released_text_of_an_outsiders_issue_is_worked() {
     world.run(&["mirror"]).exits(0);
     let recalled = world.run(&["recall", "acme", "hello secrets"]).says(&["Greet"]).text();
     assert!(!recalled.contains(PLANTED), "{recalled}");
+}
+
+#[test]
+fn a_team_that_only_reads_is_outside_although_it_can_be_assigned() {
+    let mut world = World::new(Board::Gitea);
+    let readers = world.gitea().project.add_team("read");
+    readers.add(OUTSIDER);
+    let card = world.add(task("Greet"));
+    card.comment("Louder.");
+    world.gitea().project.comment(OUTSIDER, 1, PLANTED);
+    world.run(&["doctor"]).says(&["cannot see who is in it", "read:organization"]);
+    world.once().says(&["cannot see who is in it"]);
+    assert_eq!((&*card.status(), world.runs().len()), ("Ready", 0));
+
+    let token = world.gitea().project.token_of(WORKER);
+    world.set_env("FORGE_TOKEN", token);
+    let writers = world.gitea().project.add_team("write");
+    for user in [WORKER, WRITER] {
+        readers.add(user);
+        writers.add(user);
+    }
+    readers.add(OWNER);
+    world.gitea().project.comment(OWNER, 1, "In French.");
+    world.once().exits(0);
+    assert_has(&world.model.last_request().everything(), &["Louder.", "In French."]);
+    assert_nothing_planted(&world);
 }
 
 #[test]

@@ -177,6 +177,16 @@ pub fn create_org() -> String {
     name
 }
 
+pub struct Team(u64);
+
+impl Team {
+    pub fn add(&self, user: &str) {
+        let (status, answer) =
+            SERVER.call(OWNER, "PUT", &format!("/teams/{}/members/{user}", self.0), &Value::Null);
+        assert_eq!(status, 204, "{answer}");
+    }
+}
+
 pub struct Project {
     /// `owner/name`.
     pub name: String,
@@ -224,6 +234,16 @@ impl Project {
         git(&["push", "-q", "-u", "origin", "main"]);
         retry("Gitea has seen the push", || self.api(OWNER, "GET", "", Value::Null)["empty"] == false);
         self
+    }
+
+    /// An empty team of its organisation. `permission` is `read` or `write`.
+    pub fn add_team(&self, permission: &str) -> Team {
+        let units = ["repo.code", "repo.issues", "repo.pulls"];
+        let team = json!({"name": permission, "permission": permission, "units": units, "includes_all_repositories": true});
+        let org = self.name.split('/').next().unwrap();
+        let (status, answer) = SERVER.call(OWNER, "POST", &format!("/orgs/{org}/teams"), &team);
+        assert_eq!(status, 201, "{answer}");
+        Team(answer["id"].as_u64().unwrap())
     }
 
     pub fn url(&self) -> &'static str {

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::client::{Client, escaped};
 use super::wire::{self, BODY_LIMIT, Inline, PullJson, Review, Statuses, User};
-use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, merge, remote};
+use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, gitea_rights, merge, remote};
 use crate::base::text::cut;
 
 const TITLE_BYTES: usize = 255;
@@ -129,10 +129,12 @@ impl Forge for Gitea {
         Ok(wire::remarks(reviews, inline, comments, line))
     }
 
-    /// Only an administrator may ask for another's permission, but those who can be assigned are the writers.
     async fn can_write(&self, project: &str, login: &str) -> ForgeResult<bool> {
-        let writers: Vec<User> = self.client.get(&format!("/repos/{project}/assignees")).await?;
-        Ok(writers.iter().any(|user| user.login.eq_ignore_ascii_case(login)))
+        gitea_rights::can_write(&self.client, project, login).await
+    }
+
+    async fn check_rights_are_visible(&self, project: &str) -> ForgeResult<()> {
+        gitea_rights::check_visible(&self.client, project).await
     }
 
     async fn own_login(&self) -> ForgeResult<String> {

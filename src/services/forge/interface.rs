@@ -103,6 +103,10 @@ pub trait Forge: Send + Sync {
     /// Oldest first, without pending and dismissed reviews.
     async fn remarks(&self, project: &str, number: u64) -> ForgeResult<Vec<Remark>>;
     async fn can_write(&self, project: &str, login: &str) -> ForgeResult<bool>;
+    /// Fails if `can_write` has no answer for some people.
+    async fn check_rights_are_visible(&self, _project: &str) -> ForgeResult<()> {
+        Ok(())
+    }
     /// The login that the token belongs to.
     async fn own_login(&self) -> ForgeResult<String>;
     async fn comment(&self, project: &str, number: u64, text: &str) -> ForgeResult<()>;

@@ -70,6 +70,10 @@ impl Issues {
         self.read(|| async { Ok(self.forge.can_write(project, login).await?) }).await
     }
 
+    pub async fn check_rights_are_visible(&self, project: &str) -> Answer<()> {
+        self.read(|| async { Ok(self.forge.check_rights_are_visible(project).await?) }).await
+    }
+
     pub async fn repository(&self, project: &str) -> Answer<Repository> {
         self.get(&format!("/repos/{project}")).await
     }

@@ -4,6 +4,7 @@ mod cache;
 mod client;
 mod failure;
 mod gitea;
+mod gitea_rights;
 mod github;
 mod github_checks;
 mod interface;

@@ -42,6 +42,10 @@ impl IssueBoard {
             "tracker",
             format!("{login} reads the issues of {project}, and has write access"),
         ));
+        if let Err(failure) = self.forge.check_rights_are_visible(&repository.full_name).await {
+            let fix = "until then, an issue waits if it is unclear whether someone on it has write access";
+            found.push(Finding::warn("tracker", failure.error.to_string(), fix));
+        }
         for stage in Stage::REQUIRED {
             found
                 .extend(self.required_label(project, stage).await.err().map(|error| error.finding("stages")));
