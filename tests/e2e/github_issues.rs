@@ -125,7 +125,7 @@ fn a_token_without_rights_is_named_and_a_renamed_repository_is_still_worked() {
 
     github.change(|project| project.is_read_only = true);
     world.run(&["doctor"]).exits(1).says(&["worker has no write access to acme/site"]);
-    world.once().says(&["push access", "FORGE_TOKEN"]);
+    world.once().exits(2).says(&["push access", "FORGE_TOKEN"]);
     assert_eq!((&*card.status(), card.notes().len()), ("Ready", 0));
 
     github.change(|project| project.is_read_only = false);

@@ -99,11 +99,15 @@ impl IssueBoard {
             };
             match card {
                 Ok(card) => listing.cards.extend(Some(card).filter(|card| card.stage == Some(stage))),
-                Err(BoardError::Unavailable(cause)) => listing.broken.push(self.problem(
-                    "tracker",
-                    format!("{} cannot be read: {cause}", issue.url),
-                    "it is read again at the next poll",
-                )),
+                Err(BoardError::Unavailable(cause)) => {
+                    let cause = format!("{} cannot be read: {cause}", issue.url);
+                    // Then it is not this one issue: GitHub tells only a writer who else may write.
+                    if self.forge.repository(project).await.is_ok_and(|repository| !repository.can_push()) {
+                        let fix = format!("give the token's account write access to {project}");
+                        return Err(BoardError::Schema(self.problem("tracker", cause, fix)));
+                    }
+                    listing.broken.push(self.problem("tracker", cause, "it is read again at the next poll"));
+                }
                 Err(error) => return Err(error),
             }
         }
