@@ -124,7 +124,7 @@ fn a_card_goes_through_feedback_and_a_question_to_done(board: Board) {
 
     world.run(&["publish", &card.id]).exits(0);
     assert_eq!(card.status(), "Review");
-    world.run(&["accept", &card.id]).exits(0);
+    assert_lacks(&world.run(&["accept", &card.id]).exits(0).text(), &["is dropped"]);
 
     let (pulls, labels) = match board {
         Board::Gitea => (world.gitea().project.pulls(), Some(world.gitea().labels(&card.id))),
@@ -287,4 +287,5 @@ fn a_persons_merge_closes_the_issue_and_frees_the_next(board: Board) {
     assert_eq!(world.json("review"), json!([]));
     world.configure("tasks: {after: null}").once().exits(0);
     assert_eq!(world.last_run().title, "Wave");
+    assert_eq!(card.status(), "Done");
 }

@@ -104,8 +104,9 @@ impl Outbox<'_> {
             self.store.read(|db| tasks::get(db, &item.address)).map(|task| card.with_claim_of(&task))?;
         if card.stage == Some(to) && (item.unsure_since.is_some() || to == Stage::Done) {
             self.board.tracker.finish_move(&id, to).await?;
+            return Ok(Some(WriteResult::Landed));
         }
-        if card.stage == Some(to) && (item.unsure_since.is_some() || to == expect) {
+        if card.stage == Some(to) && to == expect {
             return Ok(Some(WriteResult::Landed));
         }
         #[cfg(test)]
