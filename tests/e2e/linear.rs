@@ -1,6 +1,6 @@
 //! What only Linear has. What all trackers share is in `trackers`.
 
-use crate::support::linear::{Actor, Fault, Linear};
+use crate::support::linear::{Actor, Fault, KEY, Linear};
 use crate::support::*;
 
 fn world() -> World {
@@ -52,6 +52,28 @@ fn a_stock_team_works_and_an_issue_is_named_by_identifier_or_link() {
 }
 
 #[test]
+fn init_adds_the_missing_state_and_its_first_issue_is_worked() {
+    let mut world = World::new(Board::Linear);
+    for folder in [".config", "agents"] {
+        std::fs::remove_dir_all(world.home.join(folder)).unwrap();
+    }
+    world.set_env("LINEAR_API_KEY", KEY);
+    linear(&world).rename_state("Ready", None);
+    let line = format!(
+        "init -y --org acme --jobs no --board linear --tracker https://linear.app/acme/team/ENG/active \
+         --linear-base-url {} --claude-base-url {} --repo {}",
+        linear(&world).url(),
+        world.model.url(),
+        world.site.remote.display()
+    );
+    world.run(&line.split_whitespace().collect::<Vec<_>>()).exits(0).says(&["Created Ready"]);
+
+    let card = world.card(&linear(&world).create(Actor::Member, "Greet", "Say hello.", "Ready"));
+    world.once().exits(0);
+    assert_eq!(card.status(), "Review");
+}
+
+#[test]
 fn priority_zero_goes_last_and_every_closed_state_unblocks_even_when_archived() {
     let world = world();
     let closed = ["Done", "Canceled", "Duplicate"].map(|state| world.add(task(state).status(state)));
@@ -84,6 +106,7 @@ fn what_no_member_released_waits_with_one_comment() {
     let young = world.card(&linear.create(Actor::Member, "Young", "Mine.", "Ready"));
     linear.edit(Actor::Guest, &young.id, json!({"description": "Not recorded."}));
 
+    assert_lacks(&world.run(&["once", "--dry-run"]).says(&["came from outside"]).text(), &["no workplace"]);
     (0..3).for_each(|_| drop(world.once().exits(0)));
 
     assert!(world.runs().is_empty());

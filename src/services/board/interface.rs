@@ -98,6 +98,11 @@ pub trait Tracker: Send + Sync {
     /// The card as it is now; `None` once it is trashed, archived or deleted.
     async fn card(&self, id: &str) -> BoardResult<Option<Card>>;
 
+    /// Like `Card::unreleased`, for a tracker that needs a request to tell. Asked only of a card that could start.
+    async fn why_unreleased(&self, _card: &Card) -> BoardResult<Option<&'static str>> {
+        Ok(None)
+    }
+
     /// Follows the workplace path to the repositories, as the board spells them. Never empty.
     async fn repos(&self, card: &Card) -> BoardResult<Vec<String>>;
 

@@ -234,7 +234,12 @@ pub async fn examine(context: &Context, card: &Card, blockers: &mut Blockers) ->
     if let Some(blocker) = blockers.first_open(context, card).await? {
         return Ok(Err(Wait::Blocked(blocker)));
     }
-    let workplaces = match context.tracker()?.repos(card).await {
+    let repos = match context.tracker()?.why_unreleased(card).await {
+        Ok(Some(cause)) => return Ok(Err(Wait::Unreleased(cause))),
+        Ok(None) => context.tracker()?.repos(card).await,
+        Err(error) => Err(error),
+    };
+    let workplaces = match repos {
         Ok(values) => workspace::resolve(context.org(), &values),
         Err(BoardError::Refused(cause) | BoardError::Gone(cause)) => Err(cause),
         Err(error) => return Err(error.into()),

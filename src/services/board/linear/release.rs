@@ -4,7 +4,11 @@ use super::issue::{Change, Issue, is_member};
 use super::team::Team;
 use crate::config::schema::Stage;
 
-const HOW_TO_RELEASE: &str = "a member must read it, move it out of this state, and move it back";
+macro_rules! with_fix {
+    ($cause:literal) => {
+        concat!($cause, "; a member must read it, move it out of this state, and move it back")
+    };
+}
 
 /// Why a Ready issue is not worked.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,18 +21,21 @@ pub enum Doubt {
 }
 
 impl Doubt {
-    pub fn message(self) -> String {
-        let cause = match self {
+    pub fn message(self) -> &'static str {
+        match self {
             Doubt::MovedByOutsider => {
-                "a guest or an integration moved it here, and only a member releases a task"
+                with_fix!("a guest or an integration moved it here, and only a member releases a task")
             }
-            Doubt::ChangedByOutsider => "a guest or an integration changed it after it was released",
-            Doubt::WrittenByOutsider => "it came from outside, and its history shows no release by a member",
-            Doubt::Unrecorded => {
+            Doubt::ChangedByOutsider => {
+                with_fix!("a guest or an integration changed it after it was released")
+            }
+            Doubt::WrittenByOutsider => {
+                with_fix!("it came from outside, and its history shows no release by a member")
+            }
+            Doubt::Unrecorded => with_fix!(
                 "the team has guests, and Linear does not record who changed an issue in its first 3 minutes"
-            }
-        };
-        format!("{cause}; {HOW_TO_RELEASE}")
+            ),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::board::LinearBoard;
 use super::client::{chosen_id, part};
 use super::failure::{Failure, Outcome};
 use super::issue::{Issue, Label, REPOS, User, VERSION, is_member};
-use super::release::Release;
+use super::release::{Doubt, Release};
 use super::team::{CLOSED, Team};
 use super::{files, queries};
 use crate::base::clock::{self, Time};
@@ -46,6 +46,10 @@ impl Remark {
     fn is_own(&self) -> bool {
         self.user.as_ref().is_some_and(|user| user.is_me)
     }
+}
+
+fn filled(card: &Card, position: usize) -> Option<&Vec<String>> {
+    card.route.filled.iter().find(|(at, _)| *at == position).map(|(_, values)| values)
 }
 
 #[async_trait]
@@ -151,17 +155,14 @@ impl Tracker for LinearBoard {
         Ok(Some(issue.card(&team)))
     }
 
-    /// Also refuses a Ready card that no member released as it is now.
+    async fn why_unreleased(&self, card: &Card) -> BoardResult<Option<&'static str>> {
+        let Some(version) = filled(card, VERSION).and_then(|values| values.first()) else { return Ok(None) };
+        Ok(self.doubt(&card.id, version).await?.map(Doubt::message))
+    }
+
     async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {
-        let at =
-            |position| card.route.filled.iter().find(|(at, _)| *at == position).map(|(_, values)| values);
-        if let Some(version) = at(VERSION).and_then(|values| values.first())
-            && let Some(doubt) = self.doubt(&card.id, version).await?
-        {
-            return Err(BoardError::Refused(doubt.message()));
-        }
         let cause = "it names no repository; give it a label `repo:NAME`, or set `repos` in `_schema.md`";
-        let repos = at(REPOS).unwrap_or(&self.schema.repos);
+        let repos = filled(card, REPOS).unwrap_or(&self.schema.repos);
         if repos.is_empty() { Err(BoardError::Refused(cause.into())) } else { Ok(repos.clone()) }
     }
 

@@ -63,11 +63,13 @@ async fn ready_cards(board: &Board, findings: &mut Vec<Finding>) -> Vec<String> 
     findings.extend(listing.broken.iter().map(|problem| Finding::of_problem("cards", problem).as_warning()));
     let (mut routes, mut repos) = (HashSet::new(), Vec::new());
     for card in listing.cards.iter().filter(|card| routes.insert(&card.route)).take(MOST_ROUTES) {
+        let check = format!("card \"{}\"", cut::line(&card.title, 60));
+        if let Ok(Some(cause)) = board.tracker.why_unreleased(card).await {
+            findings.push(Finding::warn(&check, cause, "it waits until then"));
+        }
         match board.tracker.repos(card).await {
             Ok(names) => repos.extend(names),
-            Err(error) => {
-                findings.push(error.finding(&format!("card \"{}\"", cut::line(&card.title, 60))).as_warning())
-            }
+            Err(error) => findings.push(error.finding(&check).as_warning()),
         }
     }
     repos
