@@ -37,6 +37,14 @@ claude:
   allow_overage: false             # go on when work is billed as extra usage
   # base_url: https://gateway.example   # e.g.
 
+codex:                             # only where `runner` lists it; see docs/guide/runners.md
+  bin: codex
+  network: false                   # whether its commands may use the network
+  allow_overage: false             # go on when work is paid for with bought credits
+  # home: ~/codex-worker           # e.g.; under state_dir by default
+  # model: local-model             # e.g.
+  # server: {base_url: "http://127.0.0.1:8080/v1", context_window: 128000, key_env: MODEL_KEY}   # e.g.
+
 notion:
   requests_per_minute: 150         # per token, with a burst of 30
   settle: 45s                      # how long a query may lag behind a write
@@ -55,7 +63,9 @@ tasks:
   add_dirs: []
   mcp_servers: {}
   engines: []                      # read-only subagents, e.g. [memory, epistemic]
+  runner: claude                   # or codex, or a list in order of preference
   max_turns: 100
+  # max_tokens: 2000000            # e.g.; per claim, on any runner
   # max_cost_usd: 5                # e.g.; per claim, at list price
   timeout: 2h                      # per claim
   stall_after: 10m                 # ends a run that has gone silent
