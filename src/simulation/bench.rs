@@ -73,8 +73,8 @@ fn config_text(slots: usize, [acme_exposes, beta_exposes]: [bool; 2], has_jobs: 
         "constellation_root: .\nstate_dir: state\nworkspaces_dir: workspaces\nagents_dir: agents\n{jobs}\
         orgs:\n\
         - {{name: acme, notion_token_env: UNUSED_A, forge: {{kind: github}}, tasks: {{expose_token: {acme_exposes}}}}}\n\
-        - {{name: beta, notion_token_env: UNUSED_B, forge: {{kind: github}}, tasks: {{expose_token: {beta_exposes}}}}}\n\
-        claude: {{bin: /bin/sh}}\ndisk: {{min_free: 0}}\npoll_seconds: {poll}\nmax_sessions: {slots}\n\
+        - {{name: beta, notion_token_env: UNUSED_B, forge: {{kind: github}}, tasks: {{expose_token: {beta_exposes}, runner: [claude, codex]}}}}\n\
+        claude: {{bin: /bin/sh}}\ncodex: {{bin: /bin/sh}}\ndisk: {{min_free: 0}}\npoll_seconds: {poll}\nmax_sessions: {slots}\n\
         tasks: {{isolation: none, attempts: {ATTEMPTS}, follow: {{rounds: 2, quiet: 30s}}}}",
         jobs = if has_jobs { "jobs_dir: jobs\n" } else { "" },
         poll = POLL.as_secs()
@@ -86,7 +86,7 @@ pub fn worker(config: &Config, outside: &Outside) -> Worker {
     let (service, boards) = (Arc::new(outside.clone()), outside.clone());
     let shared = Shared {
         clock: outside.clock.clone(),
-        runners: vec![service.clone()],
+        runners: vec![service.clone(), Arc::new(super::session::SecondRunner(outside.clone()))],
         processes: service.clone(),
         workspaces: service.clone(),
         memory: service.clone(),

@@ -231,9 +231,13 @@ fn claims(runs: &[Run]) -> impl Iterator<Item = String> {
                 )
         };
         let paid_faults = earlier().filter(|run| run.worked && matches!(run.ending, Some(Ending::Fault(..))));
+        // Leaving a runner that is down is free, once.
+        let free = usize::from(
+            run.org == "beta" && earlier().any(|it| it.ending.as_ref().is_some_and(Ending::blames_runner)),
+        );
         let fault = if earlier().any(is_final) {
             "run twice"
-        } else if paid_faults.count() >= ATTEMPTS {
+        } else if paid_faults.count() >= ATTEMPTS + free {
             "too many attempts"
         } else {
             return None;

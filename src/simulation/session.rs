@@ -95,6 +95,29 @@ fn apply(progress: &mut Progress, step: &Step) {
     progress.are_totals_saved = true;
 }
 
+/// Behaves like the first, under another name.
+pub struct SecondRunner(pub Outside);
+
+#[async_trait]
+impl Runner for SecondRunner {
+    fn provider(&self) -> Provider {
+        Provider::Codex
+    }
+
+    fn start(
+        &self,
+        launch: &Launch,
+        tools: Arc<dyn Tools>,
+        gate: Option<Arc<dyn Gatekeeper>>,
+    ) -> Result<Box<dyn Session>, Ending> {
+        self.0.start(launch, tools, gate)
+    }
+
+    async fn replay(&self, folder: &RunFolder, session_id: &str, known: &SessionState) -> Progress {
+        self.0.replay(folder, session_id, known).await
+    }
+}
+
 #[async_trait]
 impl Session for FakeSession {
     async fn preflight(&mut self) -> Result<(), Ending> {

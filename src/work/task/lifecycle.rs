@@ -227,7 +227,16 @@ mod tests {
     const NOW: Time = Time::UNIX_EPOCH;
 
     fn ended(ending: Ending, worked: bool, attempts_used: u32, card: CardState) -> Step {
-        let used = Used { attempts: attempts_used, ..Used::default() };
+        ended_beside(None, ending, worked, Used { attempts: attempts_used, ..Used::default() }, card)
+    }
+
+    fn ended_beside(
+        spare: Option<Provider>,
+        ending: Ending,
+        worked: bool,
+        used: Used,
+        card: CardState,
+    ) -> Step {
         let claim =
             Claim { id: "c".into(), phase: Phase::Running { run: "r".into() }, used, is_round: false };
         let used = Used { worked, prompted: worked, ..Used::default() };
@@ -242,7 +251,7 @@ mod tests {
             backoff: Duration::from_secs(30),
             in_outage: false,
             runner: Provider::Claude,
-            spare: None,
+            spare,
         };
         step(claim, Event::Ended(end), NOW)
     }
@@ -271,6 +280,20 @@ mod tests {
             );
             assert_eq!(found, (outcome, stage, attempts_after), "{ending:?}");
         }
+    }
+
+    #[test]
+    fn a_spare_runner_keeps_the_claim_and_saves_the_attempt_unless_it_was_down_too() {
+        let after = |ending, down: &[Provider]| {
+            let used = Used { down: down.into(), ..Used::default() };
+            let claim =
+                ended_beside(Some(Provider::Codex), ending, false, used, CardState::Ours).claim.unwrap();
+            (claim.phase == Phase::Due { at: NOW }, claim.used.attempts, claim.used.down)
+        };
+        let api = || Ending::fault(Fault::Api, "500");
+        assert_eq!(after(Ending::LoginRefused("401".into()), &[]), (true, 0, vec![]));
+        assert_eq!(after(api(), &[]), (true, 0, vec![Provider::Claude]));
+        assert_eq!(after(api(), &[Provider::Codex]), (false, 1, vec![Provider::Codex]));
     }
 
     #[test]
