@@ -124,7 +124,9 @@ impl CardSettings {
     }
 
     pub fn apply(&self, settings: &mut SessionSettings) {
-        settings.model = self.model.clone().or(settings.model.take());
+        if let Some(model) = &self.model {
+            settings.operator_model = settings.model.replace(model.clone());
+        }
         settings.narrow_runners(&self.runners);
         settings.max_cost_usd = self.max_cost_usd.or(settings.max_cost_usd);
         settings.max_turns = self.max_turns.unwrap_or(settings.max_turns);

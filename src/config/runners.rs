@@ -36,7 +36,9 @@ impl SessionSettings {
         if kept.is_empty() {
             return;
         }
-        self.model.take_if(|model| !kept.contains(&owner_of_model(model, &self.runners)));
+        for model in [&mut self.model, &mut self.operator_model] {
+            model.take_if(|model| !kept.contains(&owner_of_model(model, &self.runners)));
+        }
         self.runners = kept;
     }
 }

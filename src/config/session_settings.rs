@@ -22,6 +22,8 @@ pub struct SessionSettings {
     /// In order of preference. Never empty.
     pub runners: Vec<Provider>,
     pub model: Option<String>,
+    /// The operator's `model`, where a card names its own. It still holds on the other runner.
+    pub operator_model: Option<String>,
     pub permission_mode: &'static str,
     /// The session may change nothing, whatever else is allowed. It keeps the worker's own tools.
     pub read_only: bool,
@@ -68,6 +70,7 @@ impl SessionSettings {
         let settings = SessionSettings {
             runners: runners::read(table)?,
             model: table.text("model")?,
+            operator_model: None,
             permission_mode,
             read_only: permission_mode == "plan",
             allowed_tools: table.list("allowed_tools")?,
@@ -101,7 +104,8 @@ impl SessionSettings {
 
     /// `model`, if it is meant for this runner.
     pub fn model_on(&self, runner: Provider) -> Option<String> {
-        self.model.clone().filter(|model| runners::owner_of_model(model, &self.runners) == runner)
+        let mut named = self.model.iter().chain(&self.operator_model);
+        named.find(|model| runners::owner_of_model(model, &self.runners) == runner).cloned()
     }
 
     /// Whether the worker rules on each tool call before it runs.
