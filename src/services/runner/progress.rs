@@ -35,6 +35,8 @@ pub struct Progress {
     pub retry_wait: Option<Duration>,
     /// The runner has saved `totals`, so a resume counts on from them. False after a kill.
     pub are_totals_saved: bool,
+    /// The ids of this turn's answers that are in `tokens`.
+    pub(super) counted_answers: HashSet<String>,
     pub(super) open_calls: HashSet<String>,
     /// The kind of the last failed request, and whether it named the usage limit.
     pub(super) api_error: Option<(String, bool)>,

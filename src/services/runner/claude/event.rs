@@ -17,6 +17,10 @@ pub enum Event {
         text: String,
         calls: Vec<ToolCall>,
         nested: bool,
+        /// Each block of one answer is an event of its own, with the same id and input.
+        id: String,
+        /// Without what was read from the cache.
+        input_tokens: u64,
     },
     /// The CLI's own message about a failed request.
     ApiError {
@@ -68,6 +72,8 @@ pub struct TurnResult {
     pub text: String,
     pub errors: String,
     pub turns: u64,
+    /// The events of its answers are sent before this is known.
+    pub output_tokens: u64,
     pub totals: Option<Totals>,
     pub denials: Vec<Denial>,
 }
@@ -120,6 +126,11 @@ impl Event {
                 text: content_text(content),
                 calls: blocks("tool_use").map(ToolCall::of).collect(),
                 nested: event["parent_tool_use_id"].is_string(),
+                id: text_of(&event["message"]["id"]),
+                input_tokens: ["input_tokens", "cache_creation_input_tokens"]
+                    .iter()
+                    .filter_map(|key| event["message"]["usage"][key].as_u64())
+                    .fold(0, u64::saturating_add),
             },
             ("user", _) if event["isReplay"] == true => Event::Receipt { id: text_of(&event["uuid"]) },
             ("user", _) => Event::ToolResults(blocks("tool_result").map(ToolResult::of).collect()),
@@ -187,6 +198,7 @@ impl TurnResult {
             text: event["result"].as_str().map_or_else(errors, String::from),
             errors: errors(),
             turns: event["num_turns"].as_u64().unwrap_or(0),
+            output_tokens: event["usage"]["output_tokens"].as_u64().unwrap_or(0),
             totals: Totals::of(event),
             denials: items(&event["permission_denials"]).map(denial).collect(),
         }

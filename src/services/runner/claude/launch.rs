@@ -176,6 +176,7 @@ pub(super) fn server_entry(server: &McpServer, vars: &Vars) -> Result<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::session_settings::expand;
 
     #[test]
     fn transcripts_are_kept_as_long_as_the_operator_says() {

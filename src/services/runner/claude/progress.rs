@@ -23,7 +23,10 @@ impl Progress {
                 (self.model, self.unconnected_servers) = (model.clone(), unconnected_servers.clone());
                 self.ending = None;
             }
-            Event::Answer { text, calls, nested } => {
+            Event::Answer { text, calls, nested, id, input_tokens } => {
+                if self.counted_answers.insert(id.clone()) {
+                    self.tokens = self.tokens.saturating_add(*input_tokens);
+                }
                 (self.worked, self.api_error, self.retry_wait, self.ending) = (true, None, None, None);
                 if !nested {
                     self.summarize(text);
@@ -57,6 +60,8 @@ impl Progress {
                     self.totals = result.totals.clone().or(self.totals.take());
                 }
                 result.denials.iter().for_each(|denial| self.note_denial(denial.clone()));
+                self.tokens = self.tokens.saturating_add(result.output_tokens);
+                self.counted_answers.clear();
                 self.turns = self.turns.saturating_add(result.turns);
                 self.open_calls.clear();
                 self.ending = Some(ending);
