@@ -33,6 +33,7 @@ mod doctor;
 mod dry_run;
 mod endings;
 mod engines;
+mod fall_over;
 mod feedback;
 mod filing;
 mod following;

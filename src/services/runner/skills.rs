@@ -56,12 +56,17 @@ fn skill_file(folder: &Path) -> Option<PathBuf> {
     files.find(|file| file.file_name().eq_ignore_ascii_case("SKILL.md")).map(|file| file.path())
 }
 
+/// The folders of the layer's skills, but for the one that is in a task's system prompt.
+pub(super) fn of_layer(layer: &Path) -> Vec<std::fs::DirEntry> {
+    let folders = std::fs::read_dir(layer.join("skills")).into_iter().flatten().flatten();
+    folders
+        .filter(|folder| folder.file_name() != EXECUTE_TASK && skill_file(&folder.path()).is_some())
+        .collect()
+}
+
 /// Makes a plugin of the layer's other skills under `into`, if it has any.
 pub(super) fn offer(layer: &Path, into: &Path) -> io::Result<Option<PathBuf>> {
-    let folders = std::fs::read_dir(layer.join("skills")).into_iter().flatten().flatten();
-    let own: Vec<_> = folders
-        .filter(|folder| folder.file_name() != EXECUTE_TASK && skill_file(&folder.path()).is_some())
-        .collect();
+    let own = of_layer(layer);
     if own.is_empty() {
         return Ok(None);
     }

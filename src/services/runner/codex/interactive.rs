@@ -26,6 +26,7 @@ pub fn command(launch: &Interactive) -> Result<Spawn> {
     let workspace = json!(paths::text(&paths::real(launch.cwd)));
     set("projects", format!("{{{workspace}={{trust_level=\"untrusted\"}}}}"));
     set("model_provider", json!(billing::provider(codex)).to_string());
+    set("check_for_update_on_startup", "false".into());
     set("features.shell_snapshot", "false".into());
     if let Some(server) = &codex.server {
         let mut entry = billing::provider_entry(server);

@@ -40,10 +40,8 @@ pub fn command(launch: &Launch) -> Result<Spawn> {
 
 impl Setup {
     pub fn new(launch: &Launch, powers: &Powers) -> Result<Setup> {
-        let plugin = skills::offer(&launch.org.layer, &launch.folder.live())
-            .context("cannot offer the layer's skills")?;
-        let roots =
-            plugin.map(|plugin| plugin.join("skills")).into_iter().chain([launch.cwd.join(".claude/skills")]);
+        let of_layer = skills::of_layer(&launch.org.layer).into_iter().map(|folder| folder.path());
+        let roots = of_layer.chain([launch.cwd.join(".claude/skills")]);
         // Not through MCP: the CLI sends those tools as a `namespace`, which other servers drop.
         let tools = powers.tools().list().into_iter().map(|tool| {
             json!({"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.schema})
@@ -63,7 +61,9 @@ fn thread_params(launch: &Launch, powers: &Powers) -> Result<Value> {
     let codex = &launch.config.codex;
     let mut config = json!({
         "project_doc_fallback_filenames": ["CLAUDE.md"],
-        "features": {"unbounded_connection_retries": false},
+        "features": {"unbounded_connection_retries": false, "omit_skill_descriptions": false},
+        // The CLI's own skills install other skills, or need tools that are off.
+        "skills": {"bundled": {"enabled": false}},
     });
     if let Some(server) = &codex.server {
         let mut entry = billing::provider_entry(server);
