@@ -74,7 +74,8 @@ impl World {
             ),
             // With more slots, a run may have been admitted before another met the limit.
             (
-                self.slots == 1 && self.now() < self.account_closed_until,
+                self.slots == 1
+                    && self.account_closed_until.get(&run.provider).is_some_and(|end| self.now() < *end),
                 "not paused: the usage limit has not reset",
             ),
         ];

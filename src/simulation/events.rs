@@ -5,7 +5,6 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 use super::world::{Editor, ORGS, Outside, ROUND_TRIP, World, trace};
-use crate::base::clock::Time;
 use crate::config::schema::Stage;
 use crate::daemon::Asked;
 use crate::daemon::control::{Call, Command};
@@ -129,7 +128,7 @@ pub const EVENTS: &[(&str, u32, Option<fn(&Person, usize)>)] = &[
         "person: resume",
         1,
         Some(|person, _| {
-            person.outside.world().account_closed_until = Time::default();
+            person.outside.world().account_closed_until.clear();
             person.outside.store.write(|db| pause::lift(db, person.outside.clock.now(), |_| true)).unwrap();
             person.command(Command::Wake)
         }),

@@ -156,7 +156,10 @@ impl Session for FakeSession {
         apply(&mut self.progress, &step);
         let Step::Ended { ending, .. } = step else { return RunnerEvent::Progress };
         if let Ending::UsageLimit { resets_at, .. } = &ending {
-            self.outside.world().account_closed_until = resets_at.unwrap_or_default();
+            self.outside
+                .world()
+                .account_closed_until
+                .insert(self.run.provider, resets_at.unwrap_or_default());
         }
         self.turn = JoinSet::new();
         RunnerEvent::TurnEnded(ending)

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::base::clock::{self, Clock, Time};
 use crate::config::schema::Stage;
-use crate::model::{Ending, Entry, Run};
+use crate::model::{Ending, Entry, Provider, Run};
 use crate::sabotage;
 use crate::services::board::{Card, Route};
 use crate::services::forge::{FailedCheck, PullState, Remark};
@@ -78,8 +78,8 @@ pub struct World {
     pub last_failed_read: Time,
     /// Each write that got a `Retry-After`, when it got it, and until when.
     pub retry_afters: Vec<(String, Time, Time)>,
-    /// No session may start before this.
-    pub account_closed_until: Time,
+    /// No session may start on a runner before its time.
+    pub account_closed_until: BTreeMap<Provider, Time>,
     pub cards: Vec<Page>,
     /// Each with the time from which a query shows it.
     pub entries: Vec<(Entry, Time)>,
@@ -208,7 +208,7 @@ impl Outside {
             rate_limited_until: Time::default(),
             last_failed_read: Time::default(),
             retry_afters: Vec::new(),
-            account_closed_until: Time::default(),
+            account_closed_until: BTreeMap::new(),
             cards: Vec::new(),
             entries: Vec::new(),
             refused: Vec::new(),

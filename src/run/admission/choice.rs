@@ -69,7 +69,9 @@ pub fn in_slot(context: &Context, choices: &[Choice]) -> Result<Result<Provider,
 pub fn for_admitted(context: &Context, choices: &[Choice]) -> Result<Provider> {
     let mut chosen = choices.first();
     if choices.len() > 1 {
-        let conditions = Conditions::in_slot(context)?;
+        let mut conditions = Conditions::in_slot(context)?;
+        // An operator's pause that came meanwhile would hide which runner is limited.
+        conditions.pauses.retain(|pause| pause.runner().is_some());
         chosen = choices.iter().find(|choice| conditions.is_available(choice, context.now())).or(chosen);
     }
     Ok(chosen.map(|choice| choice.runner).unwrap_or_default())
