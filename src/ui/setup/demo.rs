@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use nix::sys::signal::Signal;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::demo_org::{DemoOrg, TASKS, scripted_answer};
@@ -15,6 +16,7 @@ use crate::base::process::{Exit, Spawn, Vars, find_program};
 use crate::base::text::file;
 use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::paths;
+use crate::model::Provider;
 use crate::services::runner::claude::inspect;
 use crate::services::runner::claude::scripted_model;
 use crate::ui::terminal;
@@ -57,8 +59,8 @@ pub async fn run(live: bool) -> anyhow::Result<u8> {
     let scratch = scratch.context("cannot make a scratch folder; set TMPDIR to one that you can write to")?;
     let offline = offline_vars(scratch.path())?;
     let model = (!live).then(start_model).transpose().context("cannot start the scripted model")?;
-    let model_url = model.as_ref().map(LoopbackServer::url);
-    let org = DemoOrg::create(scratch.path().into(), &["claude".into()], model_url, &offline).await?;
+    let keys = model.as_ref().map_or(json!({"bin": "claude"}), |model| json!({"base_url": model.url()}));
+    let org = DemoOrg::create(scratch.path().into(), Provider::Claude, &keys, &offline).await?;
     let demo = Demo { org, vars: if live { operator_vars()? } else { offline } };
     // Without a mirror, each run would warn that it is missing.
     demo.ask(&["mirror"]).await?;

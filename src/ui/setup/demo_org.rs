@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::base::process::{Spawn, Vars};
+use crate::model::Provider;
 use crate::services::runner::claude::scripted_model::{Answer, Request};
+use crate::services::runner::codex::scripted_model as codex;
 
 pub struct Task {
     pub id: &'static str,
@@ -67,16 +69,15 @@ pub struct DemoOrg {
 }
 
 impl DemoOrg {
-    /// `vars` are git's. Without `model_url` its sessions talk to Claude.
+    /// `vars` are git's. `runner_keys` go under the runner's name in the configuration.
     pub async fn create(
         folder: PathBuf,
-        claude_bin: &[String],
-        model_url: Option<&str>,
+        runner: Provider,
+        runner_keys: &Value,
         vars: &Vars,
     ) -> anyhow::Result<DemoOrg> {
-        let org = DemoOrg { folder };
-        let gateway = model_url.map(|url| format!("  base_url: {url}\n")).unwrap_or_default();
-        write(&org.config_file(), &format!("{CONFIG}claude:\n  bin: {}\n{gateway}", json!(claude_bin)))?;
+        let (org, name) = (DemoOrg { folder }, runner.name());
+        write(&org.config_file(), &format!("{CONFIG}  runner: {name}\n{name}: {runner_keys}\n"))?;
         write(&org.layer().join("_schema.md"), SCHEMA)?;
         std::fs::create_dir_all(org.journal())?;
         for (task, priority) in TASKS.iter().zip(1..) {
@@ -118,7 +119,7 @@ impl DemoOrg {
     }
 }
 
-fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder
         .and_then(|()| std::fs::write(path, text))
@@ -139,5 +140,15 @@ pub fn scripted_answer(request: &Request) -> Answer {
         ),
         2 => Answer::tool("mcp__worker__journal", json!({"title": task.title, "body": task.entry})),
         _ => Answer::text(task.summary),
+    }
+}
+
+/// The first task alone, as Codex would do it.
+pub fn scripted_codex_answer(request: &codex::Request) -> codex::Answer {
+    let ([task, ..], [(_, before), ..]) = (&TASKS, REPOSITORY);
+    match request.calls() {
+        0 => codex::Answer::write(task.file, &before.replace(task.old, task.new)),
+        1 => codex::Answer::function("journal", &json!({"title": task.title, "body": task.entry})),
+        _ => codex::Answer::text(task.summary),
     }
 }

@@ -13,6 +13,7 @@ mod powers;
 mod preflight;
 mod requests;
 pub mod runner;
+pub mod scripted_model;
 mod session;
 mod tracker;
 

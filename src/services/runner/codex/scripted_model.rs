@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 /// What follows the server's address in its base URL.
 pub const BASE_PATH: &str = "/v1";
+/// In Codex's home.
+pub const SETTINGS_FILE: &str = "config.toml";
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -37,7 +39,7 @@ where
     Router::new().route(&format!("{BASE_PATH}/responses"), methods)
 }
 
-/// A `config.toml` under which Codex asks nobody but the server at `url`.
+/// Settings under which Codex asks nobody but the server at `url`.
 pub fn offline_settings(url: &str) -> String {
     format!(
         "openai_base_url = \"{url}{BASE_PATH}\"\nchatgpt_base_url = \"{url}/backend-api\"\n\
@@ -52,7 +54,6 @@ impl Request {
     }
 
     /// How many tools the model has called in this conversation.
-    #[allow(dead_code, reason = "the tests count whole answers")]
     pub fn calls(&self) -> usize {
         self.items().iter().filter(|item| item["type"] == "function_call").count()
     }

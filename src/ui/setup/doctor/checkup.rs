@@ -14,7 +14,7 @@ use crate::run::attention::notify::webhook;
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// Also run a task with the installed Claude Code, against a scripted model
+    /// Also run a task with the CLI of each runner in use, against a scripted model
     #[arg(long)]
     pub rehearse: bool,
     /// Also run this repository's `setup` and `check` once, in a scratch workspace
@@ -59,7 +59,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(agents::check(config));
     report.add(super::dashboard::check(config));
     if options.rehearse {
-        report.add([rehearsal::check(config).await]);
+        report.add(rehearsal::check(config).await);
     }
 }
 

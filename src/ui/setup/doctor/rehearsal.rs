@@ -1,40 +1,102 @@
-//! `--rehearse`: the demo's first task, done by the operator's `claude.bin` against the scripted model.
+//! `--rehearse`: the demo's first task, done by the operator's own CLI against a scripted model.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 
+use crate::base::loopback::LoopbackServer;
 use crate::base::process::{SystemProcesses, descendants};
-use crate::config::Config;
 use crate::config::finding::Finding;
+use crate::config::{Config, paths, runners};
+use crate::model::Provider;
+use crate::services::runner::codex::scripted_model as codex;
+use crate::store::Store;
 use crate::ui::setup::demo::{Demo, Run, offline_vars, start_model};
-use crate::ui::setup::demo_org::{DemoOrg, TASKS};
+use crate::ui::setup::demo_org::{self, DemoOrg, TASKS, scripted_codex_answer};
+use crate::work::agent::Roster;
+use crate::work::job::{self, Action};
 
-const CHECK: &str = "rehearsal";
 const LIMIT: Duration = Duration::from_secs(180);
 
-pub async fn check(config: &Config) -> Finding {
+pub async fn check(config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for runner in runners_in_use(config) {
+        findings.push(check_runner(config, runner).await);
+    }
+    findings
+}
+
+/// By tasks, jobs or agents.
+fn runners_in_use(config: &Config) -> Vec<Provider> {
+    let jobs = job::load(config).jobs.into_iter().flat_map(|job| match &job.action {
+        Action::Claude { settings, .. } => settings.runners.clone(),
+        _ => Vec::new(),
+    });
+    let roster = Store::in_memory().and_then(|store| store.read(|db| Roster::load(config, db)));
+    let agents =
+        roster.into_iter().flat_map(|roster| roster.agents).flat_map(|agent| agent.settings.runners.clone());
+    runners::distinct(config.runners().into_iter().chain(jobs).chain(agents))
+}
+
+async fn check_runner(config: &Config, runner: Provider) -> Finding {
     let mut scratch = match tempfile::Builder::new().prefix("agent-worker-rehearsal-").tempdir() {
         Ok(scratch) => scratch,
         Err(error) => {
-            return Finding::fail(CHECK, error.to_string(), "set TMPDIR to a folder that you can write to");
+            return Finding::fail(
+                name(runner),
+                error.to_string(),
+                "set TMPDIR to a folder that you can write to",
+            );
         }
     };
-    rehearse(config, scratch.path()).await.unwrap_or_else(|error| {
+    rehearse(config, runner, scratch.path()).await.unwrap_or_else(|error| {
         scratch.disable_cleanup(true);
         let fix = format!(
-            "go back to the Claude Code that worked, or upgrade agent-worker; the run's files are in {}",
+            "go back to the {} that worked, or upgrade agent-worker; the run's files are in {}",
+            runner.program(),
             scratch.path().join("state/runs").display()
         );
-        Finding::fail(CHECK, format!("{error:#}"), fix)
+        Finding::fail(name(runner), format!("{error:#}"), fix)
     })
 }
 
-async fn rehearse(config: &Config, scratch: &std::path::Path) -> Result<Finding> {
+fn name(runner: Provider) -> &'static str {
+    match runner {
+        Provider::Claude => "rehearsal",
+        Provider::Codex => "rehearsal on Codex",
+    }
+}
+
+/// The model, and the runner's keys that lead to it.
+fn start_model_for(config: &Config, runner: Provider, scratch: &Path) -> Result<(LoopbackServer, Value)> {
+    match runner {
+        Provider::Claude => {
+            let model = start_model()?;
+            let keys = json!({"bin": config.claude_bin, "base_url": model.url()});
+            Ok((model, keys))
+        }
+        Provider::Codex => {
+            let routes = codex::routes(|request| async move { scripted_codex_answer(&request).response() });
+            let (model, home) = (LoopbackServer::start(routes)?, scratch.join("codex"));
+            demo_org::write(&home.join(codex::SETTINGS_FILE), &codex::offline_settings(model.url()))?;
+            let server = json!({"base_url": format!("{}{}", model.url(), codex::BASE_PATH)});
+            let keys = json!({"bin": config.codex.bin, "home": paths::text(&home), "model": "scripted", "server": server});
+            Ok((model, keys))
+        }
+    }
+}
+
+async fn rehearse(config: &Config, runner: Provider, scratch: &Path) -> Result<Finding> {
     let mut vars = offline_vars(scratch)?;
     config.vars.get("PATH").into_iter().for_each(|path| vars.set("PATH", path));
-    let model = start_model()?;
-    let org = DemoOrg::create(scratch.into(), &config.claude_bin, Some(model.url()), &vars).await?;
+    if runner == Provider::Codex {
+        // It makes no helper programs when its home is inside the temporary folder.
+        vars.set("TMPDIR", paths::text(&scratch.join("tmp")));
+    }
+    let (_model, keys) = start_model_for(config, runner, scratch)?;
+    let org = DemoOrg::create(scratch.into(), runner, &keys, &vars).await?;
     let demo = Demo { org, vars };
 
     let once = demo.worker(&["once"]).output(LIMIT, 64 << 10).await?;
@@ -48,9 +110,12 @@ async fn rehearse(config: &Config, scratch: &std::path::Path) -> Result<Finding>
     ensure!(once.succeeded(), "`once` {}", once.failure());
     ensure!(demo.ask(&["diff", &run.id]).await?.contains(TASKS[0].new), "the session's edit was not made");
     Ok(match run.cost_usd {
-        Some(_) => Finding::ok(CHECK, "a task was edited, journalled, priced and handed back"),
+        Some(_) => Finding::ok(name(runner), "a task was edited, journalled, priced and handed back"),
+        None if runner == Provider::Codex => {
+            Finding::ok(name(runner), "a task was edited, journalled and handed back")
+        }
         None => Finding::warn(
-            CHECK,
+            name(runner),
             "the task was done, but Claude Code reported no cost",
             "upgrade agent-worker",
         ),
