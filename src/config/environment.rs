@@ -9,6 +9,8 @@ use crate::base::process::Vars;
 use crate::base::text::file;
 
 pub const LOGIN_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+/// A Codex login that the operator may have exported. The worker never uses it.
+pub const CODEX_LOGIN_TOKEN: &str = "CODEX_ACCESS_TOKEN";
 
 /// Variables that change who is billed, or that turn off the login or the hooks.
 pub fn diverts_claude(name: &str) -> bool {

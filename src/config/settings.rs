@@ -280,6 +280,9 @@ impl Config {
         vars.0.extend(more.0.into_iter().filter(|(_, value)| !self.credentials.has(value)));
         let secret_names = self.secret_names();
         vars.0.retain(|name, _| !environment::is_withheld(name) && !secret_names.contains(&name.as_str()));
+        if self.runners().contains(&crate::model::Provider::Codex) {
+            vars.0.remove(environment::CODEX_LOGIN_TOKEN);
+        }
         vars.set("AGENT_WORKER_CONFIG", paths::text(&self.file));
         vars
     }
