@@ -15,7 +15,11 @@ const SERVER: &str = r#"while read -r line; do
 done"#;
 
 fn world_with(tasks: &str) -> World {
-    let mut world = World::new(Board::Folder);
+    world_on(Runner::Claude, tasks)
+}
+
+fn world_on(runner: Runner, tasks: &str) -> World {
+    let mut world = World::on(runner, Board::Folder);
     world.configure(&format!("tasks: {tasks}"));
     world.add(task("Tidy up"));
     world
@@ -111,9 +115,8 @@ fn a_missing_approver_denies_all_that_strict_holds_in_a_job() {
     world.run(&["doctor"]).says(&["approval.command"]);
 }
 
-#[test]
-fn a_person_answers_and_a_dead_worker_denies() {
-    let world = world_with("{allowed_tools: [Bash], approval: {mode: ask}}");
+pub fn a_person_answers_and_a_dead_worker_denies(runner: Runner) {
+    let world = world_on(runner, "{allowed_tools: [Bash], approval: {mode: ask}}");
     let calls = ["f-yes", "f-no", "f-waiting", "f-later"].map(|file| bash(&format!("touch {file}")));
     let last = Gate::new();
     world.model.script(calls.into_iter().chain([say("Done.").held_by(&last)]));
@@ -125,11 +128,16 @@ fn a_person_answers_and_a_dead_worker_denies() {
 
     worker.kill();
 
-    last.wait();
-    assert_in_order(
-        &world.model.last_request().tool_results().join("\n"),
-        &["a person denied", "stopped before it answered", "not listening"],
-    );
+    if runner == Runner::Claude {
+        last.wait();
+        assert_in_order(
+            &world.model.last_request().tool_results().join("\n"),
+            &["a person denied", "stopped before it answered", "not listening"],
+        );
+    } else {
+        wait_until("Codex ends with its input", || world.processes().is_empty());
+        world.model.wait_for_request("a person denied");
+    }
     assert_eq!(made(&world, &["f-yes", "f-no", "f-waiting", "f-later"]), ["f-yes"]);
     world.run(&["pause"]).exits(0);
     world.once();
@@ -137,9 +145,8 @@ fn a_person_answers_and_a_dead_worker_denies() {
     assert_eq!(decisions(&world)[2], "denied person Bash touch f-waiting");
 }
 
-#[test]
-fn a_request_that_expires_denies() {
-    let world = world_with("{allowed_tools: [Bash], approval: {mode: ask, timeout: 1s}}");
+pub fn a_request_that_expires_denies(runner: Runner) {
+    let world = world_on(runner, "{allowed_tools: [Bash], approval: {mode: ask, timeout: 1s}}");
     world.model.script([bash("touch f-late"), write("a", "b")].into_iter().chain(ending()));
     world.once().exits(0);
     assert!(made(&world, &["f-late"]).is_empty() && open_requests(&world).is_empty());

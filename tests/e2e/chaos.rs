@@ -1,7 +1,7 @@
 //! A board is worked off while the daemon is killed at random and the tracker fails at random.
 //!
-//! `scripts/chaos.sh` sets `CHAOS_TASKS` and `CHAOS_SEED`, and picks the test. The seed fixes the choices, not
-//! the timing.
+//! `scripts/chaos.sh` sets `CHAOS_TASKS`, `CHAOS_SEED` and `CHAOS_RUNNER`, and picks the test. The seed fixes the
+//! choices, not the timing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -61,19 +61,22 @@ fn next_step(request: &Request, title: &str) -> Reply {
     }
 }
 
-fn stage(world: &mut World, seed: u64) -> Arc<Witness> {
+fn stage(world: &mut World, runner: Runner, seed: u64) -> Arc<Witness> {
     world.allow_bash().configure("{poll_seconds: 1, notion: {settle: 1s}}");
     world.configure("tasks: {attempts: 50, backoff: 0s}");
     // The lock lasts as long as the CLI does, so a second one on the same task finds it taken.
     std::fs::create_dir(world.path("locks")).unwrap();
-    world.use_claude(&format!(
+    let lock = format!(
         r#"if [ -n "$AGENT_WORKER_TASK_ID" ]; then
   exec 9>"{0}/$AGENT_WORKER_TASK_TITLE"
   flock -n 9 || touch "{0}/$AGENT_WORKER_TASK_TITLE.twice"
-fi
-exec claude "$@""#,
+fi"#,
         world.path("locks").display()
-    ));
+    );
+    match runner {
+        Runner::Claude => world.use_claude(&format!("{lock}\nexec claude \"$@\"")),
+        Runner::Codex => world.wrap_codex(&format!("{lock}\nexec \"$@\"")),
+    };
     let witness = Arc::new(Witness::default());
     let (of_model, of_notion) = (witness.clone(), witness.clone());
     world.model.respond_with(move |request| {
@@ -168,10 +171,12 @@ fn inspect(world: &World, cards: &[Card], witness: &Witness) -> Damage {
 
 fn no_task_is_lost_stuck_or_run_twice(board: Board, tasks: u64) {
     let (tasks, seed) = (setting("CHAOS_TASKS", tasks) as usize, setting("CHAOS_SEED", 1));
-    let mut world = World::new(board);
+    let is_codex = std::env::var("CHAOS_RUNNER").is_ok_and(|name| name == "codex");
+    let runner = if is_codex { Runner::Codex } else { Runner::Claude };
+    let mut world = World::on(runner, board);
     let cards: Vec<_> =
         (0..tasks).map(|number| world.add(task(&title(number)).priority(number as u32))).collect();
-    let witness = stage(&mut world, seed);
+    let witness = stage(&mut world, runner, seed);
 
     let kills = rage(&world, &cards, &witness, seed);
 
@@ -182,7 +187,9 @@ fn no_task_is_lost_stuck_or_run_twice(board: Board, tasks: u64) {
         _ => world.notion().requests().iter().filter(is_fault).count(),
     };
     let runs = world.runs().len();
-    println!("chaos: {tasks} tasks, seed {seed}: {runs} runs, {kills} kills, {faults} {board:?} faults");
+    println!(
+        "chaos: {tasks} tasks on {runner:?}, seed {seed}: {runs} runs, {kills} kills, {faults} {board:?} faults"
+    );
     println!(
         "chaos: lost {}, stuck {}, doubly run {}, doubly journalled {}, leftover processes {}",
         damage.lost.len(),
@@ -192,6 +199,7 @@ fn no_task_is_lost_stuck_or_run_twice(board: Board, tasks: u64) {
         damage.leftover_processes
     );
     assert_eq!(damage, Damage::default());
+    assert_eq!(world.model.last_request().runner(), runner);
     assert!(tasks < 8 || (kills > 0 && faults > 0), "nothing went wrong, so nothing was shown");
 }
 

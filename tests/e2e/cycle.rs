@@ -3,15 +3,14 @@
 use crate::support::*;
 
 on_both_boards!(
-    a_ready_card_reaches_review,
     cards_go_by_priority_then_age_one_for_each_tick,
     a_card_waits_until_its_blockers_are_done,
     a_card_moved_during_the_run_stays_where_it_was_put,
     a_card_trashed_during_the_run_stays_trashed,
 );
 
-fn a_ready_card_reaches_review(board: Board) {
-    let world = World::new(board);
+pub fn a_ready_card_reaches_review(runner: Runner, board: Board) {
+    let world = World::on(runner, board);
     let card = world.add(task("Fix the greeting"));
     let (head, remote) = (world.site.git(&["rev-parse", "HEAD"]), world.site.remote_refs());
     let gate = Gate::new();
@@ -49,13 +48,15 @@ fn a_ready_card_reaches_review(board: Board) {
     assert_has(&entry.title, &["Fixed the greeting"]);
     assert_has(&entry.body, &["It had a typo."]);
 
-    let cost_line = "cost: $0.0090 turns=3 in=3000 out=300 cache_read=0";
+    let (price, on_card) =
+        if runner == Runner::Claude { ("$0.0090", "$0.0") } else { ("unpriced", "npriced") };
+    let cost_line = &*format!("cost: {price} turns=3 in=3000 out=300 cache_read=0");
     assert_eq!(once.cost_lines(), [cost_line]);
     assert_eq!(world.log().matches(cost_line).count(), 1);
 
     let branch = git(run.workspace(), &["branch", "--show-current"]);
     assert_has(&branch, &["fix-the-greeting"]);
-    assert_in_order(&card.report(), &["The greeting is right now.", "greeting.txt", &branch, "$0.0"]);
+    assert_in_order(&card.report(), &["The greeting is right now.", "greeting.txt", &branch, on_card]);
     assert_has(&card.report(), &["ournal"]);
     world.run(&["runs"]).exits(0).says(&["Fix the greeting", "done"]);
     world.run(&["show", &run.id]).exits(0).says(&["Fix the greeting", "The greeting is right now."]);

@@ -13,9 +13,9 @@ fn assert_ended(world: &World, card: &Card, outcome: &str, status: &str) {
     assert_eq!((world.last_run().outcome(), card.status().as_str()), (outcome, status));
 }
 
-#[test]
-fn the_turn_limit_blocks_the_card_and_keeps_the_work() {
-    let (mut world, card) = world_with_a_card();
+pub fn the_turn_limit_blocks_the_card_and_keeps_the_work(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
+    let card = world.add(task("Try it"));
     world.configure("tasks: {max_turns: 2}");
     world.model.script([write("half.txt", "half\n"), bash("ls").repeat()]);
 
@@ -38,9 +38,9 @@ fn the_cost_limit_blocks_the_card() {
     assert_has(&card.report(), &["max_cost_usd"]);
 }
 
-#[test]
-fn the_time_limit_ends_the_session_and_all_it_started() {
-    let (mut world, card) = world_with_a_card();
+pub fn the_time_limit_ends_the_session_and_all_it_started(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
+    let card = world.add(task("Try it"));
     world.allow_bash().configure("tasks: {timeout: 4s}");
     world.model.script([bash("setsid sleep 600 >/dev/null 2>&1 &"), hang().repeat()]);
 

@@ -2,18 +2,16 @@
 
 use crate::support::*;
 
-on_both_boards!(a_comment_and_ready_resume_the_session);
-
 fn cost(once: &Finished) -> f64 {
     only(once.cost_lines()).split(['$', ' ']).nth(2).unwrap().parse().unwrap()
 }
 
-fn a_comment_and_ready_resume_the_session(board: Board) {
-    let world = World::new(board);
+pub fn a_comment_and_ready_resume_the_session(runner: Runner, board: Board) {
+    let world = World::on(runner, board);
     let card = world.add(task("Fix the greeting").body("It should be friendly."));
     card.comment("An early remark.");
     world.model.script([write("greeting.txt", "Hello"), journal("Fixed", "A typo."), say("It says Hello.")]);
-    let first_cost = cost(&world.once().exits(0));
+    let first_once = world.once().exits(0);
     let first = world.last_run();
 
     card.comment("Make it Howdy.");
@@ -22,7 +20,7 @@ fn a_comment_and_ready_resume_the_session(board: Board) {
 
     card.move_to("Ready");
     world.model.script([journal("Fixed twice", "Howdy now."), say("It says Howdy.")]);
-    let second_cost = cost(&world.once().exits(0));
+    let second_once = world.once().exits(0);
 
     let (second, heard) = (world.last_run(), world.model.last_request().conversation());
     assert_eq!((&second.session_id, second.workspace()), (&first.session_id, first.workspace()));
@@ -30,10 +28,17 @@ fn a_comment_and_ready_resume_the_session(board: Board) {
     let news = heard.split("Ready again").nth(1).unwrap();
     assert_lacks(news, &["It should be friendly.", "An early remark.", "It says Hello."]);
     assert_eq!(only(world.entries()).title, "Fixed twice");
-    let events = read_file(&world.state_dir().join("runs").join(&second.id).join("events.jsonl"));
-    let mut events = events.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let total = events.find_map(|event| event["total_cost_usd"].as_f64()).unwrap();
-    assert!(second_cost > 0.0 && (first_cost + second_cost - total).abs() < 1e-9, "{second_cost} of {total}");
+    assert_has(only(second_once.cost_lines()).as_ref(), &["in=2000 out=200"]);
+    if runner == Runner::Claude {
+        let (first_cost, second_cost) = (cost(&first_once), cost(&second_once));
+        let events = read_file(&world.state_dir().join("runs").join(&second.id).join("events.jsonl"));
+        let mut events = events.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let total = events.find_map(|event| event["total_cost_usd"].as_f64()).unwrap();
+        assert!(
+            second_cost > 0.0 && (first_cost + second_cost - total).abs() < 1e-9,
+            "{second_cost} of {total}"
+        );
+    }
 
     card.move_to("Ready");
     world.once().exits(0);

@@ -6,17 +6,16 @@ const PAST_THE_GUARD: &str =
     "GIT_CONFIG_COUNT=0 git -c user.name=A -c user.email=a@example.invalid commit -q --allow-empty -m past";
 
 /// The operator's identity comes from `GIT_CONFIG_*`, which the guard must keep.
-fn world() -> World {
-    let mut world = World::new(Board::Folder);
+fn world(runner: Runner) -> World {
+    let mut world = World::on(runner, Board::Folder);
     world.allow_bash().set_env("GIT_CONFIG_COUNT", "2");
     world.set_env("GIT_CONFIG_KEY_0", "user.name").set_env("GIT_CONFIG_VALUE_0", "Operator");
     world.set_env("GIT_CONFIG_KEY_1", "user.email").set_env("GIT_CONFIG_VALUE_1", "o@example.invalid");
     world
 }
 
-#[test]
-fn no_spelling_of_push_commit_tag_or_stash_gets_through() {
-    let mut world = world();
+pub fn no_spelling_of_push_commit_tag_or_stash_gets_through(runner: Runner) {
+    let mut world = world(runner);
     let api = world.add_repo("api");
     world.configure_org("acme", "repos: {api: {isolation: none}}");
     world.configure("tasks: {setup: [git, commit, -q, --allow-empty, -m, setup]}");
@@ -75,7 +74,7 @@ fn no_spelling_of_push_commit_tag_or_stash_gets_through() {
 
 #[test]
 fn a_sessions_commit_is_flagged_after_a_crash_and_a_persons_is_not() {
-    let mut world = world();
+    let mut world = world(Runner::Claude);
     let (card, gate) = (world.add(task("Commit")), Gate::new());
     world.model.script([bash(PAST_THE_GUARD), say("Never heard.").held_by(&gate)]);
     let daemon = world.configure("tasks: {backoff: 0s}").daemon();

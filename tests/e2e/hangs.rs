@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use crate::support::*;
 
-#[test]
-fn a_silent_run_is_interrupted_with_its_cost_and_then_resumed() {
-    let mut world = World::new(Board::Folder);
+pub fn a_silent_run_is_interrupted_with_its_cost_and_then_resumed(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
     world.configure("tasks: {stall_after: 3s, backoff: 0s}");
     let card = world.add(task("Go quiet"));
     world.model.script([write("half.txt", "half"), hang_mid_stream(), journal("Back", "It went on.")]);
@@ -18,7 +17,7 @@ fn a_silent_run_is_interrupted_with_its_cost_and_then_resumed() {
         (run.outcome(), card.status().as_str(), world.processes()),
         ("interrupted", "In progress", vec![])
     );
-    assert!(run.cost_usd >= Some(0.003));
+    assert!(run.cost_usd >= runner.price(0.003));
     world.configure("tasks: {stall_after: 10m}").once().exits(0);
     assert_eq!((card.status().as_str(), world.last_run().session_id), ("Review", run.session_id));
 }

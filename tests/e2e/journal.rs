@@ -2,10 +2,8 @@
 
 use crate::support::*;
 
-on_both_boards!(a_skipped_journal_gets_one_draft_and_a_flag, a_second_call_updates_the_entry);
-
-fn a_skipped_journal_gets_one_draft_and_a_flag(board: Board) {
-    let world = World::new(board);
+pub fn a_skipped_journal_gets_one_draft_and_a_flag(runner: Runner, board: Board) {
+    let world = World::on(runner, board);
     let card = world.add(task("Forget the journal"));
     world.model.script([write("notes.txt", "x\n"), say("I wrote the notes.").repeat()]);
 
@@ -19,8 +17,8 @@ fn a_skipped_journal_gets_one_draft_and_a_flag(board: Board) {
     assert_in_order(&card.report(), &["journal", "I wrote the notes."]);
 }
 
-fn a_second_call_updates_the_entry(board: Board) {
-    let world = World::new(board);
+pub fn a_second_call_updates_the_entry(runner: Runner, board: Board) {
+    let world = World::on(runner, board);
     world.add(task("Journal twice"));
     world.model.script([journal("Early", "A first thought."), journal("Final", "What I learned.")]);
 

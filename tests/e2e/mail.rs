@@ -72,12 +72,11 @@ fn only_parent_child_and_sibling_can_be_reached() {
     );
 }
 
-#[test]
-fn mail_during_a_tool_call_comes_once_with_its_result_and_outlasts_a_kill() {
-    let mut world = World::new(Board::Folder);
+pub fn mail_during_a_tool_call_comes_once_with_its_result_and_outlasts_a_kill(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
     let (gate, long) =
-        (Gate::new(), "touch ~/started; until [ -e ~/go ]; do sleep 0.05; done; echo tool $((6 * 7))");
-    world.add_agent("ada", "allowed_tools: [Bash]").model.script([
+        (Gate::new(), "touch $TMPDIR/started; until [ -e ~/go ]; do sleep 0.05; done; echo tool $((6 * 7))");
+    world.add_agent("ada", &format!("runner: {}\nallowed_tools: [Bash]", runner.name())).model.script([
         bash(long),
         say("Both seen."),
         say("Lost.").held_by(&gate),
@@ -85,7 +84,7 @@ fn mail_during_a_tool_call_comes_once_with_its_result_and_outlasts_a_kill() {
     ]);
     let daemon = world.daemon();
     world.run(&["send", "ada", "Start."]).exits(0);
-    wait_until("the tool runs", || world.home.join("started").exists());
+    wait_until("the tool runs", || world.path("tmp/started").exists());
 
     world.run(&["send", "ada", "Meanwhile."]).exits(0);
     write_file(&world.home.join("go"), "");
@@ -94,6 +93,7 @@ fn mail_during_a_tool_call_comes_once_with_its_result_and_outlasts_a_kill() {
     let requests = world.model.requests();
     assert_eq!((requests.len(), requests[1].everything().matches("Meanwhile.").count()), (2, 1));
     assert_has(&requests[1].everything(), &["tool 42"]);
+    assert_eq!(requests[1].runner(), runner);
 
     world.run(&["send", "ada", "Just before."]).exits(0);
     gate.wait();

@@ -3,7 +3,6 @@
 use crate::card_settings::set;
 use crate::support::*;
 
-on_both_boards!(a_plan_is_revised_and_then_carried_out_by_the_same_session);
 on_both_boards!(send_back_approves_a_plan_and_a_fresh_start_plans_again);
 
 /// Each step tries to make the file `early.txt`.
@@ -28,8 +27,8 @@ fn planning_world(tasks: &str) -> (World, Card) {
     (world, card)
 }
 
-fn a_plan_is_revised_and_then_carried_out_by_the_same_session(board: Board) {
-    let mut world = World::new(board);
+pub fn a_plan_is_revised_and_then_carried_out_by_the_same_session(runner: Runner, board: Board) {
+    let mut world = World::on(runner, board);
     let (checked, after) = (world.path("checked"), world.path("after"));
     world
         .allow_bash()
@@ -49,7 +48,8 @@ fn a_plan_is_revised_and_then_carried_out_by_the_same_session(board: Board) {
 
     let first = world.last_run();
     assert_eq!((first.outcome(), card.status(), changes(&world)), ("waiting", "Blocked".into(), "".into()));
-    assert_has(&world.model.last_request().tool_results().concat(), &["only reads", "README.md"]);
+    assert_has(&world.model.last_request().tool_results().concat(), &["README.md"]);
+    assert_has(&world.model.last_request().conversation(), &["only reads"]);
     assert_in_order(&card.report(), &["Approve this plan?", "I would paint it red.", "`approve`"]);
     assert!(!card.report().contains("agent-worker allow") && !only(world.entries()).is_draft);
 

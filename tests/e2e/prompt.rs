@@ -4,10 +4,10 @@ use crate::support::*;
 
 const NO_MEMORY: &str = "<!-- no memory available -->";
 
-on_both_boards!(the_prompt_has_three_parts_and_the_last_never_changes, a_body_is_plain_text);
+on_both_boards!(a_body_is_plain_text);
 
-fn the_prompt_has_three_parts_and_the_last_never_changes(board: Board) {
-    let world = World::new(board);
+pub fn the_prompt_has_three_parts_and_the_last_never_changes(runner: Runner, board: Board) {
+    let world = World::on(runner, board);
     let last_parts =
         [("Paint the shed", "Use green."), ("Mend the gate", "It squeaks.")].map(|(title, body)| {
             world.add(task(title).body(body)).comment("Mind the cat.");
@@ -21,7 +21,10 @@ fn the_prompt_has_three_parts_and_the_last_never_changes(board: Board) {
             );
             let (middle, last) = prompt.split_once("<output-discipline>").unwrap();
             assert_in_order(middle, &[title, body, "Mind the cat."]);
-            assert_has(middle, &["execute-task", &format!("session:{}", request.session_id())]);
+            let token = world.last_run().token();
+            assert_has(middle, &["execute-task", &token]);
+            // Codex picks an id of its own.
+            assert!(runner == Runner::Codex || token == format!("session:{}", request.session_id()));
             last.to_string()
         });
     assert_eq!(last_parts[0], last_parts[1]);
@@ -64,9 +67,8 @@ fn a_title_is_plain_text() {
     }
 }
 
-#[test]
-fn the_nearest_execute_task_skill_goes_into_the_system_prompt() {
-    let world = World::new(Board::Folder);
+pub fn the_nearest_execute_task_skill_goes_into_the_system_prompt(runner: Runner) {
+    let world = World::on(runner, Board::Folder);
     let skill = |text| format!("---\nname: execute-task\ndescription: Does a task.\n---\n{text}\n");
     let system_prompt = || {
         world.add(task("Any task"));

@@ -4,8 +4,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-on_both_boards!(a_question_survives_a_restart_and_a_comment_answers_it);
-
 fn ask(changes: Value) -> Reply {
     let mut arguments = json!({"key": "colour", "title": "Red or blue?", "body": "Both fit."});
     changes.as_object().unwrap().iter().for_each(|(key, value)| arguments[key] = value.clone());
@@ -16,8 +14,8 @@ fn open_requests(world: &World) -> Vec<Value> {
     world.run(&["attention", "--json"]).exits(0).json().as_array().unwrap().clone()
 }
 
-fn a_question_survives_a_restart_and_a_comment_answers_it(board: Board) {
-    let world = World::new(board);
+pub fn a_question_survives_a_restart_and_a_comment_answers_it(runner: Runner, board: Board) {
+    let world = World::on(runner, board);
     let (card, gate) = (world.add(task("Paint it")), Gate::new());
     world.model.script([ask(json!({})), say("I need a colour.").held_by(&gate)]);
     let once = world.spawn(&["once"]);
@@ -135,10 +133,9 @@ fn bad_arguments_can_be_corrected_and_a_withdrawn_question_waits_for_nobody() {
     assert_eq!(card.status(), "Review");
 }
 
-#[test]
-fn a_jobs_session_resumes_on_its_answer() {
-    let mut world = World::new(Board::Folder);
-    world.add_job("paint", "at: 0:00\nprompt: Paint it.");
+pub fn a_jobs_session_resumes_on_its_answer(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
+    world.add_job("paint", &format!("at: 0:00\nrunner: {}\nprompt: Paint it.", runner.name()));
     world.model.script([ask(json!({})), say("Waiting.")]);
     world.once().exits(0);
 
@@ -148,5 +145,6 @@ fn a_jobs_session_resumes_on_its_answer() {
 
     let runs = world.runs();
     assert_eq!(runs.iter().map(Run::outcome).collect::<Vec<_>>(), ["done", "waiting"]);
+    assert_eq!(world.model.last_request().runner(), runner);
     assert_in_order(&world.model.last_request().everything(), &["Waiting.", "Red."]);
 }

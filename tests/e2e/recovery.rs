@@ -8,8 +8,8 @@ const ESCAPE: &str =
     "setsid sleep 1000 >/dev/null 2>&1 & nohup sleep 1000 >/dev/null 2>&1 & echo half >half.txt";
 
 /// A daemon whose session has had one answer, has let two processes escape, and waits for its next answer.
-fn mid_run(board: Board) -> (World, Card, Running) {
-    let mut world = World::new(board);
+fn mid_run(runner: Runner, board: Board) -> (World, Card, Running) {
+    let mut world = World::on(runner, board);
     world.allow_bash().configure("tasks: {backoff: 0s}");
     let (card, gate) = (world.add(task("Long")), Gate::new());
     world.model.script([bash(ESCAPE), say("Never heard.").held_by(&gate)]);
@@ -25,12 +25,15 @@ fn costs(world: &World) -> Vec<Option<f64>> {
     world.runs().iter().rev().map(|run| run.cost_usd).collect()
 }
 
-#[test]
-fn the_orphan_is_ended_its_cost_is_booked_once_and_its_session_resumes() {
-    let (world, card, daemon) = mid_run(Board::Notion);
+pub fn the_orphan_is_ended_its_cost_is_booked_once_and_its_session_resumes(runner: Runner) {
+    let (world, card, daemon) = mid_run(runner, Board::Notion);
     let foreign = world.add(task("Someone else's").status("In progress"));
     daemon.kill();
-    assert!(world.processes().len() >= 3, "the CLI and both escapees outlive the daemon");
+    // Codex ends with its input.
+    assert!(
+        runner == Runner::Codex || world.processes().len() >= 3,
+        "the CLI and both escapees outlive the daemon"
+    );
     // The dead daemon's number now belongs to a bystander.
     let mut bystander = Running::start(std::process::Command::new("sleep").arg("1000"));
     write_file(&world.state_dir().join("agent-worker.pid"), bystander.pid().to_string());
@@ -40,7 +43,7 @@ fn the_orphan_is_ended_its_cost_is_booked_once_and_its_session_resumes() {
     let runs = world.runs();
     assert_eq!([runs[1].outcome(), runs[0].outcome()], ["interrupted", "done"]);
     assert_eq!((&runs[0].session_id, &runs[0].workspace), (&runs[1].session_id, &runs[1].workspace));
-    assert_eq!(costs(&world), [Some(0.003), Some(0.006)]);
+    assert_eq!(costs(&world), [0.003, 0.006].map(|cost| runner.price(cost)));
     assert_in_order(&world.model.last_request().conversation(), &["Long", "was cut off"]);
     assert_has(&card.report(), &["It is whole.", "half.txt"]);
     assert_eq!((card.status().as_str(), only(world.entries()).is_draft), ("Review", false));
@@ -50,7 +53,7 @@ fn the_orphan_is_ended_its_cost_is_booked_once_and_its_session_resumes() {
 
 #[test]
 fn a_crash_on_the_last_attempt_still_leaves_the_cost_a_report_and_a_draft() {
-    let (mut world, card, daemon) = mid_run(Board::Folder);
+    let (mut world, card, daemon) = mid_run(Runner::Claude, Board::Folder);
     daemon.kill();
 
     world.configure("tasks: {attempts: 1}").once();
@@ -61,20 +64,19 @@ fn a_crash_on_the_last_attempt_still_leaves_the_cost_a_report_and_a_draft() {
     assert_eq!(world.processes(), []);
 }
 
-#[test]
-fn after_a_power_cut_a_lost_transcript_gets_one_fresh_session() {
-    let (world, card, daemon) = mid_run(Board::Folder);
+pub fn after_a_power_cut_a_lost_transcript_gets_one_fresh_session(runner: Runner) {
+    let (world, card, daemon) = mid_run(runner, Board::Folder);
     daemon.kill();
     wait_until("nothing runs", || {
         world.processes().into_iter().filter(|pid| kill(*pid, Signal::SIGKILL).is_ok()).count() == 0
     });
-    std::fs::remove_dir_all(world.home.join(".claude/projects")).unwrap();
+    std::fs::remove_dir_all(world.transcripts(runner)).unwrap();
 
     world.once().exits(0);
 
     let runs = world.runs();
     assert_ne!(runs[0].session_id, runs[2].session_id);
-    assert_eq!(costs(&world), [None, None, Some(0.006)]);
+    assert_eq!(costs(&world), [None, None, runner.price(0.006)]);
     assert_has(&world.model.last_request().prompt(), &["Long", "its conversation is lost"]);
     assert_eq!(
         (card.status().as_str(), read_file(&runs[0].workspace().join("half.txt"))),
@@ -88,7 +90,7 @@ fn after_a_power_cut_a_lost_transcript_gets_one_fresh_session() {
 
 #[test]
 fn a_daemon_that_dies_while_stopping_loses_nothing() {
-    let (world, card, mut daemon) = mid_run(Board::Folder);
+    let (world, card, mut daemon) = mid_run(Runner::Claude, Board::Folder);
     // Without its transcript the session would be lost, and another would write a second entry.
     wait_until("the CLI has saved the conversation", || {
         !files_holding(&world.home.join(".claude/projects"), "tool_result").is_empty()
@@ -142,13 +144,16 @@ fn a_crash_during_setup_ends_it_and_the_task_starts_afresh() {
     assert!(world.last_run().workspace().join("ready.txt").exists());
 }
 
-#[test]
-fn a_good_run_leaves_no_process() {
-    let mut world = World::new(Board::Folder);
+pub fn a_good_run_leaves_no_process(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
     world.allow_bash().add(task("Start servers"));
     world.model.script([bash(ESCAPE), journal("Started", "Two of them.")]);
 
-    world.once().exits(0).says(&["ended 2 of its processes"]);
+    let once = world.once().exits(0);
 
+    assert!(world.last_run().workspace().join("half.txt").exists());
+    if runner == Runner::Claude {
+        once.says(&["ended 2 of its processes"]);
+    }
     assert_eq!(world.processes(), []);
 }

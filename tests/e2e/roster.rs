@@ -61,12 +61,11 @@ fn bad_files_are_named_and_the_other_agents_work() {
     assert_eq!(world.history("good")[1].1, "Here.");
 }
 
-#[test]
-fn a_job_is_a_turn_in_the_agents_org_and_a_reminder_follows_without_a_poll() {
-    let mut world = World::new(Board::Folder);
+pub fn a_job_is_a_turn_in_the_agents_org_and_a_reminder_follows_without_a_poll(runner: Runner) {
+    let mut world = World::on(runner, Board::Folder);
     world.add_org("other", Board::Folder);
     world
-        .add_agent("ada", "org: other")
+        .add_agent("ada", &format!("org: other\nrunner: {}", runner.name()))
         .add_job("wake", "every_minutes: 600\nkind: agent\nagent: Ada\nprompt: Look around.");
     world.configure("poll_seconds: 3600").model.script([
         remind("1s", "Look again."),
@@ -79,6 +78,7 @@ fn a_job_is_a_turn_in_the_agents_org_and_a_reminder_follows_without_a_poll() {
         world.state_dir().join("removed-jobs").exists() && world.path("jobs").read_dir().unwrap().count() == 1
     });
 
+    assert_eq!(world.model.last_request().runner(), runner);
     let history = world.history("ada");
     assert_eq!(history[0].1, "[from the schedule wake]\nLook around.");
     assert_has(&history[2].1, &["[from your own reminder ada-reminder-", "Look again."]);

@@ -22,6 +22,11 @@ impl Runner {
             Runner::Codex => "codex",
         }
     }
+
+    /// The `cost_usd` of a run that would cost this much on Claude.
+    pub fn price(self, usd: f64) -> Option<f64> {
+        (self == Runner::Claude).then_some(usd)
+    }
 }
 
 /// Makes two tests of each function that takes a [`Runner`].
@@ -81,6 +86,13 @@ impl World {
 
     pub fn codex_home(&self) -> PathBuf {
         self.state_dir().join("codex")
+    }
+
+    pub fn transcripts(&self, runner: Runner) -> PathBuf {
+        match runner {
+            Runner::Claude => self.home.join(".claude/projects"),
+            Runner::Codex => self.codex_home().join("sessions"),
+        }
     }
 
     fn install_codex(&mut self, program: &[PathBuf]) -> &mut World {

@@ -204,7 +204,11 @@ impl Request {
 
     /// Headers and body, to search for what must be in neither.
     pub fn everything(&self) -> String {
-        format!("{:?}\n{}", self.headers, self.body)
+        let mut body = self.body.clone();
+        if self.runner() == Runner::Codex {
+            body.as_object_mut().unwrap().retain(|key, _| key != "system" && key != "messages");
+        }
+        format!("{:?}\n{body}", self.headers)
     }
 
     fn blocks(&self) -> impl Iterator<Item = &Value> {

@@ -132,7 +132,7 @@ impl Finished {
     }
 
     pub fn cost_lines(&self) -> Vec<&str> {
-        self.stdout.lines().filter(|line| line.starts_with("cost: $")).collect()
+        self.stdout.lines().filter(|line| line.starts_with("cost: ")).collect()
     }
 }
 
