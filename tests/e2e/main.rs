@@ -20,6 +20,7 @@ mod checks;
 mod clean_up;
 mod codex;
 mod codex_powers;
+mod codex_thread;
 mod confinement;
 mod credentials;
 mod cycle;
