@@ -436,3 +436,21 @@ fn a_token_that_cannot_read_ci_is_a_warning() {
     assert_has(&only(complaints(&world)), &["warn forge site", "actions/runs gave 403"]);
     assert!(github.requests().iter().all(|request| request.starts_with("GET ")));
 }
+
+#[test]
+fn codex_is_signed_in_apart_and_doctor_checks_only_the_runners_in_use() {
+    let mut world = World::new(Board::Folder);
+    assert_lacks(&world.run(&["doctor"]).text().to_lowercase(), &["codex"]);
+
+    world
+        .add_codex()
+        .configure("{tasks: {runner: codex}, budget: {day_usd: 5}, claude: {bin: no-such-claude}}");
+    let checked = world.run(&["doctor"]).exits(0).says(&["no dollar limit binds its runs for acme's tasks"]);
+    assert_lacks(&checked.text(), &["no-such-claude"]);
+
+    world
+        .set_env("OPENAI_API_KEY", "sk-made-up")
+        .wrap_codex(r#"echo "$CODEX_HOME ${OPENAI_API_KEY:-no key} $*""#);
+    let home = format!("{} no key", world.codex_home().display());
+    world.run(&["login", "codex", "--device-auth"]).exits(0).says(&[&home, "login --device-auth"]);
+}

@@ -31,6 +31,9 @@ pub enum Command {
     /// Add a repository to an org
     #[command(subcommand)]
     Repo(init::RepoCommand),
+    /// Sign a runner in
+    #[command(subcommand)]
+    Login(super::login::Runner),
     /// Try the whole cycle on a scratch org, with a scripted model and no account
     Demo {
         /// Use your Claude login instead of the scripted model

@@ -18,6 +18,7 @@ mod help;
 mod holder;
 mod hook;
 mod jobs;
+mod login;
 mod logs;
 mod manual;
 mod merging;

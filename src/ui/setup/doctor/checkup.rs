@@ -5,11 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::report::Report;
-use super::{agents, claude, commands, jobs, machine, org, rehearsal, sandbox, trial};
+use super::{agents, commands, jobs, machine, org, rehearsal, runners, sandbox, sessions, trial};
 use crate::base::text::words;
 use crate::config::Config;
 use crate::config::finding::Finding;
+use crate::config::runners::distinct;
 use crate::daemon::Code;
+use crate::model::Provider;
 use crate::run::attention::notify::webhook;
 
 #[derive(clap::Args, Default)]
@@ -45,9 +47,13 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add([Finding::ok("config", summary)]);
     report.add(config.warnings.iter().map(|problem| Finding::of_problem("config", problem).as_warning()));
     report.add(machine::check(config).await);
-    report.add(sandbox::check(config).await);
-    report.add(claude::check(config).await);
-    report.add(parallel_login(config));
+    let sessions = sessions::all(config);
+    let in_use = distinct(sessions.iter().flat_map(|session| session.settings.runners.clone()));
+    report.add(sandbox::check(config, &sessions).await);
+    report.add(runners::check(config, &sessions).await);
+    if in_use.contains(&Provider::Claude) {
+        report.add(parallel_login(config));
+    }
     report.add(agent_ctx(config));
     report.add(notify(config));
     for org in &config.orgs {
@@ -59,7 +65,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(agents::check(config));
     report.add(super::dashboard::check(config));
     if options.rehearse {
-        report.add(rehearsal::check(config).await);
+        report.add(rehearsal::check(config, &in_use).await);
     }
 }
 

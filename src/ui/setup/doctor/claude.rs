@@ -1,13 +1,10 @@
 //! Checks Claude Code, its login, and settings that would change who is billed.
 
-use crate::base::clock::Clock;
 use crate::base::process::Vars;
 use crate::config::Config;
 use crate::config::environment::diverts_claude;
 use crate::config::finding::Finding;
-use crate::run::admission::pause::{self, Cause};
 use crate::services::runner::claude::inspect;
-use crate::store::Store;
 
 pub async fn check(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -23,7 +20,6 @@ pub async fn check(config: &Config) -> Vec<Finding> {
         Finding::warn("billing", format!("requests and the login token go to {host}"), fix)
     }));
     findings.push(inspect::login(config));
-    findings.extend(paused(config));
     findings
 }
 
@@ -34,16 +30,4 @@ pub fn diverting_variables(vars: &Vars) -> Vec<Finding> {
         Finding::warn("billing", detail, "remove it from the worker's environment and `env` files")
     };
     names.map(warn).collect()
-}
-
-/// Reports an active pause. A run that was refused is the only evidence of a bad login.
-fn paused(config: &Config) -> Option<Finding> {
-    let pauses = Store::open_untouched(&config.state_dir).ok()?.read(pause::all).ok()?;
-    let holding = pauses.into_iter().filter(|pause| pause.holds_at(Clock::default().now()));
-    holding.max_by_key(|pause| pause.cause == Cause::Login).map(|pause| match pause.cause {
-        Cause::Login => {
-            Finding::fail("login", pause.to_string(), "renew the login, and run `agent-worker resume`")
-        }
-        _ => Finding::warn("pause", pause.to_string(), "wait, or run `agent-worker resume`"),
-    })
 }

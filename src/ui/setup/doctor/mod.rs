@@ -13,7 +13,9 @@ mod org;
 mod rehearsal;
 mod report;
 mod repositories;
+mod runners;
 mod sandbox;
+mod sessions;
 mod trial;
 
 pub use checkup::{Options, run};

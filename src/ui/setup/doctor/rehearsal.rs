@@ -9,35 +9,20 @@ use serde_json::{Value, json};
 use crate::base::loopback::LoopbackServer;
 use crate::base::process::{SystemProcesses, descendants};
 use crate::config::finding::Finding;
-use crate::config::{Config, paths, runners};
+use crate::config::{Config, paths};
 use crate::model::Provider;
 use crate::services::runner::codex::scripted_model as codex;
-use crate::store::Store;
 use crate::ui::setup::demo::{Demo, Run, offline_vars, start_model};
 use crate::ui::setup::demo_org::{self, DemoOrg, TASKS, scripted_codex_answer};
-use crate::work::agent::Roster;
-use crate::work::job::{self, Action};
 
 const LIMIT: Duration = Duration::from_secs(180);
 
-pub async fn check(config: &Config) -> Vec<Finding> {
+pub async fn check(config: &Config, runners: &[Provider]) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for runner in runners_in_use(config) {
-        findings.push(check_runner(config, runner).await);
+    for runner in runners {
+        findings.push(check_runner(config, *runner).await);
     }
     findings
-}
-
-/// By tasks, jobs or agents.
-fn runners_in_use(config: &Config) -> Vec<Provider> {
-    let jobs = job::load(config).jobs.into_iter().flat_map(|job| match &job.action {
-        Action::Claude { settings, .. } => settings.runners.clone(),
-        _ => Vec::new(),
-    });
-    let roster = Store::in_memory().and_then(|store| store.read(|db| Roster::load(config, db)));
-    let agents =
-        roster.into_iter().flat_map(|roster| roster.agents).flat_map(|agent| agent.settings.runners.clone());
-    runners::distinct(config.runners().into_iter().chain(jobs).chain(agents))
 }
 
 async fn check_runner(config: &Config, runner: Provider) -> Finding {

@@ -236,6 +236,11 @@ impl RunPage {
                     |usd| html! { (dollars(Some(usd))) " in " (words::count(run.turns as usize, "turn")) },
                 ),
             ),
+            (
+                "Runner",
+                (!run.provider.is_priced())
+                    .then(|| html! { (run.provider.title()) ", unpriced: " (run.tokens) " tokens" }),
+            ),
             ("Card", run.url.as_ref().map(|url| outside_link(url, "Open"))),
             ("Journal", self.journal_url.as_ref().map(|url| outside_link(url, "Open"))),
             ("Unsent", (self.unsent > 0).then(|| html! { (words::count(self.unsent, "board write")) })),

@@ -16,6 +16,7 @@ const GLOB: [char; 3] = ['*', '?', '['];
 
 impl Rules {
     pub fn command(&self, line: &str, cwd: &Path) -> Permission {
+        let cwd = &resolve(cwd, "");
         if self.settings.sandbox.is_some() {
             return Permission::Allowed;
         }
