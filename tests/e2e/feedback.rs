@@ -28,7 +28,7 @@ pub fn a_comment_and_ready_resume_the_session(runner: Runner, board: Board) {
     let news = heard.split("Ready again").nth(1).unwrap();
     assert_lacks(news, &["It should be friendly.", "An early remark.", "It says Hello."]);
     assert_eq!(only(world.entries()).title, "Fixed twice");
-    assert_has(only(second_once.cost_lines()).as_ref(), &["in=2000 out=200"]);
+    assert_has(only(second_once.cost_lines()), &["in=2000 out=200"]);
     if runner == Runner::Claude {
         let (first_cost, second_cost) = (cost(&first_once), cost(&second_once));
         let events = read_file(&world.state_dir().join("runs").join(&second.id).join("events.jsonl"));
