@@ -1,5 +1,5 @@
 //! The end-to-end harness. A test makes a [`World`], scripts its model, and runs the built binary in it.
-#![allow(dead_code, unused_imports, unused_macros)]
+#![allow(dead_code, unused_imports)]
 
 mod agents;
 mod backlog;
