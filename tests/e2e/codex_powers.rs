@@ -155,3 +155,29 @@ fn in_the_sandbox_a_command_gets_no_login_and_no_network_even_if_it_asks_or_is_r
     assert_lacks(&results.concat(), &[SECRET, &CODEX_LOGIN_TOKEN]);
     assert_eq!(world.processes(), []);
 }
+
+#[test]
+fn the_sandbox_shows_the_installation_and_the_certificate_that_follow_env_in_bin() {
+    let Some(mut world) = crate::confinement::world() else { return };
+    world.add_codex().configure("tasks: {runner: codex, sandbox: true}");
+    let (certificate, installed) =
+        (world.home.join("proxy.pem"), world.home.join("packages/node_modules/codex/start"));
+    std::fs::rename(world.codex_home().join("authority.pem"), &certificate).unwrap();
+    let link = world.add_program("codex", &format!(r#"exec {} "$@""#, real_codex().display()));
+    std::fs::create_dir_all(installed.parent().unwrap()).unwrap();
+    std::fs::rename(&link, &installed).unwrap();
+    std::os::unix::fs::symlink(&installed, &link).unwrap();
+    let bin = json!([
+        "env",
+        format!("CODEX_CA_CERTIFICATE={}", certificate.display()),
+        format!("CODEX_REFRESH_TOKEN_URL_OVERRIDE={}/oauth/token", world.model.url()),
+        "codex"
+    ]);
+    world.configure(&json!({"codex": {"bin": bin}}).to_string());
+    world.add(task("Look around"));
+
+    let results = run(&world, [bash("cat ~/secret; echo ran")]);
+
+    assert_has(&results[0], &["ran"]);
+    assert_lacks(&results[0], &[&read_file(&world.home.join("secret"))]);
+}

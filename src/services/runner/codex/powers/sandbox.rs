@@ -56,12 +56,19 @@ impl Confinement {
             let _ = std::fs::create_dir(folder.join(".claude"));
             READ_ONLY.iter().for_each(|name| scope.protect(&folder.join(name)));
         }
-        let named =
-            spawn.argv.iter().skip(1).map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
+        let words = || spawn.argv.iter().skip(1);
+        let named = words().filter_map(|word| match word.as_str() {
+            "codex" => process::find_program(word, Path::new("/"), &spawn.vars),
+            _ => Some(PathBuf::from(word)).filter(|path| path.is_absolute() && path.is_file()),
+        });
         for program in named.chain([spawn.program()?]) {
             scope.read.extend([installation(&program), program]);
         }
-        scope.read.extend(spawn.vars.get("CODEX_CA_CERTIFICATE").map(PathBuf::from));
+        // Codex inherits no such variable, so only `codex.bin` can set it.
+        let certificates = words().filter_map(|word| word.strip_prefix("CODEX_CA_CERTIFICATE="));
+        scope
+            .read
+            .extend(certificates.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
         scope.hidden.retain(|hidden| !self.login.iter().any(|login| hidden.starts_with(login)));
         scope.write.extend(self.login.clone());
         spawn.vars.set("TMPDIR", self.temporary_folder());
