@@ -78,7 +78,13 @@ impl CardSettings {
                 let unlisted = || format!("`tasks.runner` lists only {}", names.join(" and "));
                 self.runners = super::runners::distinct(named.ok_or_else(unlisted)?);
             }
-            "model" => self.model = Some(model(value).ok_or("it is not a model's name, such as haiku")?),
+            "model" => {
+                let name = model(value).ok_or("it is not a model's name, such as haiku")?;
+                if super::runners::is_for_none(&name, &operator.runners) {
+                    return Err("it is a model of Claude's, and `tasks.runner` lists only codex".into());
+                }
+                self.model = Some(name);
+            }
             "base" => self.base = Some(base(value).ok_or("it is not the name of a branch, tag or commit")?),
             "plan" => match parse_flag(value).ok_or("it is not true or false")? {
                 false if self.plan => return Err("`tasks.plan` requires a plan".into()),

@@ -71,6 +71,11 @@ impl Config {
     }
 }
 
+/// Whether `model` would go to none of the listed runners.
+pub fn is_for_none(model: &str, listed: &[Provider]) -> bool {
+    !listed.contains(&owner_of_model(model, listed))
+}
+
 /// Claude's names go to Claude alone. Any other goes to Codex where that is listed.
 pub fn owner_of_model(model: &str, listed: &[Provider]) -> Provider {
     let model = model.to_lowercase();

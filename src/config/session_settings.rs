@@ -94,6 +94,15 @@ impl SessionSettings {
                 "remove it, or write `sandbox: false` beside it",
             ));
         }
+        if let Some(model) = &settings.model
+            && runners::is_for_none(model, &settings.runners)
+        {
+            return Err(table.problem(
+                "model",
+                "it names a model of Claude's, and `runner` lists only `codex`",
+                "name one of Codex's, move it to `codex.model` if your server has it, or add `claude` to `runner`",
+            ));
+        }
         if settings.runners.contains(&Provider::Codex)
             && let Some(found) = codex_support::unsupported(&settings).into_iter().next()
         {

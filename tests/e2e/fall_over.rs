@@ -166,3 +166,28 @@ fn the_tokens_of_a_claim_carry_over_to_the_next_runner() {
     assert_has(&card.report(), &["Raise `max_tokens`"]);
     assert!((1..=3).contains(&world.model.requests_on(Runner::Codex).len()));
 }
+
+#[test]
+fn an_agent_that_ran_on_codex_is_not_shown_as_free() {
+    let mut world = World::new(Board::Folder);
+    world.add_codex().add_agent("ada", "runner: codex");
+    world.run(&["send", "ada", "Hello."]).exits(0);
+    world.model.script([say("Hello.")]);
+
+    world.once().exits(0);
+
+    world.run(&["agents"]).exits(0).says(&["unpriced"]);
+    assert_eq!(world.json("agents")[0]["unpriced_runs"], 1);
+}
+
+#[test]
+fn a_model_that_no_listed_runner_would_get_is_refused() {
+    let mut world = World::on(Runner::Codex, Board::Folder);
+    let card = world.add(task("Paint it").setting("model", "haiku"));
+    world.once();
+    assert_has(&card.report(), &["Not used from the card: `model: haiku`"]);
+    assert_lacks(&world.model.last_request().everything(), &["Claude Code's own"]);
+
+    world.configure("tasks: {model: opus}");
+    world.once().exits(2).says(&["tasks.model", "`runner` lists only `codex`"]);
+}

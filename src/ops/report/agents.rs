@@ -35,6 +35,8 @@ pub struct Listed {
     pub last_turn: Option<Time>,
     pub run_id: Option<String>,
     pub cost_usd: f64,
+    /// The runs that `cost_usd` lacks.
+    pub unpriced_runs: u64,
 }
 
 /// Returns the agents, and the problems of unusable agent files. Costs count from `since`.
@@ -70,6 +72,7 @@ pub fn all(config: &Config, db: &Db, since: Option<Time>, now: Time) -> Result<(
             last_turn: turns.first().map(|run| run.started_at),
             run_id: turns.first().map(|run| run.id.clone()),
             cost_usd: costs.iter().filter(|row| row.key == name).fold(0.0, |sum, row| sum + row.cost_usd),
+            unpriced_runs: costs.iter().filter(|row| row.key == name).map(|row| row.unpriced).sum(),
             home: is_home,
             name,
             role,

@@ -31,6 +31,15 @@ pub fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.1 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
+/// A sum over runs. A `+` marks one that lacks unpriced runs.
+pub fn sum(usd: f64, unpriced: u64) -> String {
+    match unpriced {
+        0 => dollars(usd),
+        _ if usd > 0.0 => dollars(usd) + "+",
+        _ => "unpriced".into(),
+    }
+}
+
 impl OpenRequest {
     pub fn line(&self) -> String {
         let asker = self.asked_by.as_ref().map_or(String::new(), |title| format!(" from {}", quoted(title)));

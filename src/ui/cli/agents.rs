@@ -29,7 +29,10 @@ pub fn run(config: &Config, options: &Options) -> Result<()> {
             agent.state.into(),
             agent.unread.to_string(),
             agent.last_turn.map_or("-".into(), |time| wording::time(time, config.timezone)),
-            format!("${:.4}", agent.cost_usd),
+            match agent.unpriced_runs {
+                0 => format!("${:.4}", agent.cost_usd),
+                unpriced => wording::sum(agent.cost_usd, unpriced),
+            },
             cut::line(&agent.role, 50),
         ]
     };

@@ -8,6 +8,7 @@ use super::site::Site;
 use crate::base::clock::Time;
 use crate::base::text::words;
 use crate::model::Run;
+use crate::ops::report::wording;
 use crate::store::costs::Row;
 
 /// So that a run of a second can still be seen.
@@ -67,7 +68,7 @@ pub fn cost(days: &[Row]) -> Markup {
         (days.iter().map(|day| day.cost_usd).fold(0.0, f64::max), 1.0 / days.len() as f64);
     let costliest = days.iter().rposition(|day| day.cost_usd == most && most > 0.0);
     let labels: Vec<_> =
-        days.iter().map(|day| format!("{}: {}", day.key, dollars(Some(day.cost_usd)))).collect();
+        days.iter().map(|day| format!("{}: {}", day.key, wording::sum(day.cost_usd, day.unpriced))).collect();
     let floor = BAR_HEIGHT + 16.0;
     html! {
         svg height=(floor + 18.0) role="img" aria-label=(labels.join(", ")) {
@@ -76,7 +77,7 @@ pub fn cost(days: &[Row]) -> Markup {
                 @let (left, date) = (index as f64 * day_width, day.key.parse::<NaiveDate>().unwrap_or_default());
                 @let middle = percent(left + day_width / 2.0);
                 rect.day.today[index + 1 == days.len()] x=(percent(left + day_width * 0.12)) width=(percent(day_width * 0.76)) y=(floor - height) height=(height) rx="2" {
-                    title { (date.format("%a %-d %b")) ": " (dollars(Some(day.cost_usd))) ", " (words::count(day.runs as usize, "run")) }
+                    title { (date.format("%a %-d %b")) ": " (wording::sum(day.cost_usd, day.unpriced)) ", " (words::count(day.runs as usize, "run")) }
                 }
                 text x=(middle) y=(floor + 15.0) text-anchor="middle" { (date.format("%-d")) }
                 @if costliest == Some(index) { text x=(middle) y="11" text-anchor="middle" { (dollars(Some(most))) } }

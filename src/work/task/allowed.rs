@@ -2,7 +2,7 @@
 
 use crate::config::session_settings::SessionSettings;
 
-const NO_COMMITS: &str = "Claude Code's own advice on commits, branches and pull requests does not apply here: \
+const NO_COMMITS: &str = "Your built-in advice on commits, branches and pull requests does not apply here: \
     leave your changes uncommitted.";
 
 /// For the system prompt. The runner explains the sandbox, and the check adds its own line.

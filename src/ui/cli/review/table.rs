@@ -89,12 +89,9 @@ pub fn base(card: &Waiting) -> String {
     if parts.is_empty() && card.behind.is_some() { "current".into() } else { parts.join(", ") }
 }
 
-/// A `+` marks a sum that lacks unpriced runs.
 pub fn cost(card: &Waiting) -> String {
     match (card.cost_usd, card.unpriced_runs) {
-        (Some(usd), 0) => wording::dollars(usd),
-        (Some(usd), _) => wording::dollars(usd) + "+",
         (None, 0) => String::new(),
-        (None, _) => "unpriced".into(),
+        (usd, unpriced) => wording::sum(usd.unwrap_or(0.0), unpriced.into()),
     }
 }

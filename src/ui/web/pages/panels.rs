@@ -23,7 +23,7 @@ pub fn cost(days: &[Row]) -> Markup {
             div.card {
                 (charts::cost(days))
                 p.meta {
-                    (dollars(days.last().map(|day| day.cost_usd))) " today · "
+                    (days.last().map_or(dollars(None), |day| wording::sum(day.cost_usd, day.unpriced))) " today · "
                     (dollars(Some(days.iter().map(|day| day.cost_usd).sum()))) " in " (days.len()) " days"
                     @if unpriced > 0 { " · " (unpriced) " unpriced" }
                 }
@@ -164,7 +164,7 @@ pub fn agents(status: &Overview) -> Markup {
                             (badge(agent.state))
                             div.grow {
                                 @if let Some(id) = &agent.run_id { a.title href={"/runs/" (id)} { (agent.name) } } @else { span.title { (agent.name) } }
-                                p.meta { (agent.unread) " unread · " (dollars(Some(agent.cost_usd))) " today" }
+                                p.meta { (agent.unread) " unread · " (wording::sum(agent.cost_usd, agent.unpriced_runs)) " today" }
                                 @for heading in &agent.mail { p.meta { (line(heading, 160)) } }
                             }
                         }

@@ -47,6 +47,7 @@ pub struct TaskPage {
     pub(super) rounds: Vec<Run>,
     earlier_rounds: usize,
     cost_usd: Option<f64>,
+    unpriced_runs: u32,
     open: Vec<Entry>,
     pub(super) diff: Option<DiffView>,
     has_previous_round: bool,
@@ -98,6 +99,7 @@ impl Page for TaskPage {
                 .texts
                 .get(&path, CARD_LIFETIME, CARD_WAIT, move || card_text(context, card_id)),
             cost_usd: store.read(|db| costs::of_task(db, org, id))?,
+            unpriced_runs: store.read(|db| crate::store::review::unpriced_runs(db, org, id))?,
             open: requests::open(site, |request| {
                 ids.iter().any(|(id, _)| request.run_id.as_ref() == Some(id))
             })?,
@@ -231,7 +233,7 @@ impl TaskPage {
                                 span.figure { (dollars(run.cost_usd())) }
                             }
                         }
-                        @if self.rounds.len() > 1 { li { span.grow.meta { "In all" } span.figure { (dollars(self.cost_usd)) } } }
+                        @if self.rounds.len() > 1 { li { span.grow.meta { "In all" } span.figure { (dollars(self.cost_usd)) @if self.cost_usd.is_some() && self.unpriced_runs > 0 { "+" } } } }
                     }
                 }
             }
