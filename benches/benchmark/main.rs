@@ -1,6 +1,7 @@
 //! The project's benchmark, a file for each section. `scripts/benchmark.sh` runs it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[allow(unused_macros)]
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
