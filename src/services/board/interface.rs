@@ -125,10 +125,10 @@ pub trait Tracker: Send + Sync {
     async fn attachments(
         &self,
         _id: &str,
-        _body: &Body,
-        _comments: &[Comment],
+        body: &Body,
+        comments: &[Comment],
     ) -> BoardResult<Vec<Attachment>> {
-        Ok(Vec::new())
+        Ok(body.files.iter().chain(comments.iter().flat_map(|comment| &comment.files)).cloned().collect())
     }
 
     /// At most `limit` bytes, or why there are none, in words for a person.

@@ -137,15 +137,6 @@ impl Tracker for IssueBoard {
         self.trusted_comments(&self.issue(id).await?.1).await
     }
 
-    async fn attachments(
-        &self,
-        _id: &str,
-        body: &Body,
-        comments: &[Comment],
-    ) -> BoardResult<Vec<Attachment>> {
-        Ok(body.files.iter().chain(comments.iter().flat_map(|comment| &comment.files)).cloned().collect())
-    }
-
     async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
         self.download(attachment, limit).await
     }

@@ -202,15 +202,6 @@ impl Tracker for LinearBoard {
         Ok(self.remarks(id).await?.into_iter().map(comment).collect())
     }
 
-    async fn attachments(
-        &self,
-        _id: &str,
-        body: &Body,
-        comments: &[Comment],
-    ) -> BoardResult<Vec<Attachment>> {
-        Ok(body.files.iter().chain(comments.iter().flat_map(|comment| &comment.files)).cloned().collect())
-    }
-
     async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
         files::fetch(&self.client, attachment, limit).await
     }
