@@ -124,3 +124,13 @@ async fn local_card(
     }
     Ok(found.pop())
 }
+
+/// Has the holder send the writes that this process has queued for the run's card.
+pub async fn send_writes(config: &Config, run: &Run) -> Result<()> {
+    let command = Command::Send { org: run.org.clone(), task: run.subject.clone() };
+    let (reply, _) = daemon::submit(config.clone(), command).await?;
+    if reply.code != daemon::Code::Fine {
+        bail!("{}", reply.complaints.join("; "));
+    }
+    Ok(())
+}

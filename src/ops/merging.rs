@@ -1,11 +1,10 @@
 //! `accept` and `publish`. They run in the caller's process, and the holder sends their writes to the board.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 
 use crate::base::process::descendants::RUN_VARIABLE;
 use crate::config::Config;
-use crate::daemon::control::Command;
-use crate::daemon::{self, Settings};
+use crate::daemon::Settings;
 use crate::model::{AfterState, Run, Write, new_id};
 use crate::run::Shared;
 use crate::run::attention::alerts;
@@ -86,11 +85,6 @@ impl Merging {
         }
         let Shared { store, clock, .. } = &self.settings.shared;
         store.write(|db| alerts::clear_of_run(db, run, clock.now()))?;
-        let command = Command::Send { org: run.org.clone(), task: run.subject.clone() };
-        let (reply, _) = daemon::submit((*self.settings.config).clone(), command).await?;
-        if reply.code != daemon::Code::Fine {
-            bail!("{}", reply.complaints.join("; "));
-        }
-        Ok(())
+        super::commands::send_writes(&self.settings.config, run).await
     }
 }

@@ -1,11 +1,11 @@
 //! `send-back`. It queues its writes in the caller's process, and the holder sends them to the board.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::commands;
 use super::steering::refuse_sessions;
 use crate::config::Config;
-use crate::daemon::control::{self, Command};
-use crate::daemon::{self, Settings};
+use crate::daemon::{Settings, control};
 use crate::model::Run;
 use crate::store::Store;
 use crate::work::task::send_back::{Feedback, SentBack};
@@ -23,19 +23,10 @@ pub async fn send_back(
     let settings = Settings::new(config.clone(), Store::open(&config.state_dir)?);
     let context = settings.context(&run.org)?;
     let mut sent = SentBack::queue(context, run, Feedback { text, fresh, author }).await?;
-    let mut sending = send(config, run).await;
+    let mut sending = commands::send_writes(config, run).await;
     if sending.is_ok() && sent.release_unless_answered(context)? {
-        sending = send(config, run).await;
+        sending = commands::send_writes(config, run).await;
     }
     control::wake(&config.state_dir).await;
     sent.describe(context, sending.err())
-}
-
-async fn send(config: &Config, run: &Run) -> Result<()> {
-    let command = Command::Send { org: run.org.clone(), task: run.subject.clone() };
-    let (reply, _) = daemon::submit(config.clone(), command).await?;
-    if reply.code != daemon::Code::Fine {
-        bail!("{}", reply.complaints.join("; "));
-    }
-    Ok(())
 }
