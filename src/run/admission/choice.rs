@@ -161,7 +161,7 @@ mod tests {
     fn a_model_goes_only_to_the_runner_that_it_is_for() {
         let models = |keys| Provider::ALL.map(|runner| settings(keys).model_on(runner).is_some());
         assert_eq!(models("runner: [codex, claude], model: Opus"), [true, false]);
-        assert_eq!(models("runner: codex, model: claude-sonnet-4-5"), [true, false]);
+        assert_eq!(models("runner: [codex, claude], model: claude-sonnet-4-5"), [true, false]);
         assert_eq!(models("runner: [claude, codex], model: gpt-5"), [false, true]);
         assert_eq!(models("model: own-proxy-model"), [true, false]);
     }
