@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use super::runners::Provider;
 use super::session_settings::SessionSettings;
 use super::table::{parse_duration, parse_flag};
 use crate::base::text::{cut, words};
-use crate::model::Provider;
 
 /// The keys that a card may set.
 pub const KEYS: [&str; 7] = ["runner", "model", "base", "plan", "max_cost_usd", "max_turns", "timeout"];

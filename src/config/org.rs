@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::budget::Budget;
 use super::forge::ForgeSettings;
+use super::runners::Provider;
 use super::session_settings::SessionSettings;
 use super::table::{Read, Table};
 use super::task_settings::TaskSettings;
 use super::values::{MOST_SESSIONS, variable_name};
 use super::yaml::Node;
 use crate::base::text::words;
-use crate::model::Provider;
 
 const SCHEMA: &str = "_schema.md";
 pub const LINEAR_TOKEN: &str = "LINEAR_API_KEY";

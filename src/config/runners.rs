@@ -2,13 +2,67 @@
 
 use std::collections::BTreeSet;
 
-use super::session_settings::SessionSettings;
+use serde::{Deserialize, Serialize};
+
 use super::table::{Read, Table};
-use super::{Config, Org};
 use crate::base::text::cut;
-use crate::model::Provider;
 
 const CLAUDE_ALIASES: [&str; 6] = ["opus", "sonnet", "haiku", "fable", "best", "default"];
+
+/// Which runner a session uses, and so whose account. Usage limits, pauses and outages are kept for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provider {
+    #[default]
+    Claude,
+    Codex,
+}
+
+impl Provider {
+    pub const ALL: [Provider; 2] = [Provider::Claude, Provider::Codex];
+
+    /// As in the configuration and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Provider::Claude => "claude",
+            Provider::Codex => "codex",
+        }
+    }
+
+    /// Puts its title before `text`, unless it is Claude and no other runner is in use.
+    pub fn qualify(self, text: &str, has_other_runners: bool) -> String {
+        if has_other_runners || self != Provider::Claude {
+            format!("{} {text}", self.title())
+        } else {
+            text.into()
+        }
+    }
+
+    /// For a sentence.
+    pub fn title(self) -> &'static str {
+        match self {
+            Provider::Claude => "Claude",
+            Provider::Codex => "Codex",
+        }
+    }
+
+    /// The name of its CLI, for a sentence.
+    pub fn program(self) -> &'static str {
+        match self {
+            Provider::Claude => "Claude Code",
+            Provider::Codex => "Codex",
+        }
+    }
+
+    /// Whether its runs report a price.
+    pub fn is_priced(self) -> bool {
+        self == Provider::Claude
+    }
+
+    pub fn named(name: &str) -> Option<Provider> {
+        Provider::ALL.into_iter().find(|runner| runner.name().eq_ignore_ascii_case(name.trim()))
+    }
+}
 
 /// In order of preference. Never empty.
 pub fn read(table: &mut Table) -> Read<Vec<Provider>> {
@@ -27,48 +81,6 @@ pub fn read(table: &mut Table) -> Read<Vec<Provider>> {
 pub fn distinct(runners: impl IntoIterator<Item = Provider>) -> Vec<Provider> {
     let mut seen = BTreeSet::new();
     runners.into_iter().filter(|runner| seen.insert(*runner)).collect()
-}
-
-impl SessionSettings {
-    /// Keeps those of its runners that are in `wanted`, in that order. It does nothing if there are none.
-    pub fn narrow_runners(&mut self, wanted: &[Provider]) {
-        let kept: Vec<_> = wanted.iter().copied().filter(|runner| self.runners.contains(runner)).collect();
-        if kept.is_empty() {
-            return;
-        }
-        for model in [&mut self.model, &mut self.operator_model] {
-            model.take_if(|model| !kept.contains(&owner_of_model(model, &self.runners)));
-        }
-        self.runners = kept;
-    }
-}
-
-impl Config {
-    /// Those that any task may use. Jobs and agents name their own.
-    pub fn runners(&self) -> Vec<Provider> {
-        distinct(self.orgs.iter().flat_map(Org::runners))
-    }
-
-    /// The argv that starts its CLI.
-    pub fn bin_of(&self, runner: Provider) -> &[String] {
-        match runner {
-            Provider::Claude => &self.claude_bin,
-            Provider::Codex => &self.codex.bin,
-        }
-    }
-
-    pub fn allows_overage(&self, runner: Provider) -> bool {
-        match runner {
-            Provider::Claude => self.allow_overage,
-            Provider::Codex => self.codex.allow_overage,
-        }
-    }
-
-    /// Starts a sentence on what the operator's pause or a budget holds.
-    pub fn all_work(&self) -> String {
-        let titles: Vec<_> = self.runners().into_iter().map(Provider::title).collect();
-        format!("{} work", titles.join(" and "))
-    }
 }
 
 /// Whether `model` would go to none of the listed runners.

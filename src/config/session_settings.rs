@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::approval::{Approval, Mode};
+use super::runners::Provider;
 use super::sandbox::Sandbox;
 use super::table::{Read, Table};
 use super::yaml::Node;
 use super::{Fixable, codex_support, paths, runners};
 use crate::base::process::Vars;
 use crate::base::text::{secret_values, secrets};
-use crate::model::Provider;
 
 pub const ENGINES: [&str; 6] = ["memory", "interpretation", "epistemic", "action-gate", "goals", "curiosity"];
 const PERMISSION_MODES: [&str; 7] =
@@ -104,11 +104,21 @@ impl SessionSettings {
             ));
         }
         if settings.runners.contains(&Provider::Codex)
-            && let Some(found) = codex_support::unsupported(&settings).into_iter().next()
+            && let Some(found) = settings.unsupported_on_codex().into_iter().next()
         {
             return Err(table.problem(&found.key, found.cause, found.fix));
         }
         Ok(settings)
+    }
+
+    pub fn unsupported_on_codex(&self) -> Vec<codex_support::Unsupported> {
+        codex_support::unsupported(&codex_support::Asked {
+            approval: self.approval.mode,
+            engines: &self.engines,
+            permission_mode: self.permission_mode,
+            allowed_tools: &self.allowed_tools,
+            servers: self.mcp_servers.iter().map(|it| (it.name.as_str(), it.transport.as_deref())).collect(),
+        })
     }
 
     /// `model`, if it is meant for this runner.
@@ -246,4 +256,18 @@ pub fn expand(mut text: &str, vars: &Vars) -> Result<String, Fixable> {
         text = after;
     }
     Ok(expanded + text)
+}
+
+impl SessionSettings {
+    /// Keeps those of its runners that are in `wanted`, in that order. It does nothing if there are none.
+    pub fn narrow_runners(&mut self, wanted: &[Provider]) {
+        let kept: Vec<_> = wanted.iter().copied().filter(|runner| self.runners.contains(runner)).collect();
+        if kept.is_empty() {
+            return;
+        }
+        for model in [&mut self.model, &mut self.operator_model] {
+            model.take_if(|model| !kept.contains(&runners::owner_of_model(model, &self.runners)));
+        }
+        self.runners = kept;
+    }
 }

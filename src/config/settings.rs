@@ -13,6 +13,7 @@ use super::disk::DiskSettings;
 use super::notify::NotifySettings;
 use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
+use super::runners::{Provider, distinct};
 use super::table::{Read, Table};
 use super::values::{MOST_SESSIONS, base_url, program, timezone};
 use super::{
@@ -280,7 +281,7 @@ impl Config {
         vars.0.extend(more.0.into_iter().filter(|(_, value)| !self.credentials.has(value)));
         let secret_names = self.secret_names();
         vars.0.retain(|name, _| !environment::is_withheld(name) && !secret_names.contains(&name.as_str()));
-        if self.runners().contains(&crate::model::Provider::Codex) {
+        if self.runners().contains(&Provider::Codex) {
             vars.0.remove(environment::CODEX_LOGIN_TOKEN);
         }
         vars.set("AGENT_WORKER_CONFIG", paths::text(&self.file));
@@ -313,6 +314,35 @@ fn read(file: &Path) -> Read<String> {
     let fix = "run `agent-worker init`, or name your file with --config";
     file::read_text(file, FILE_LIMIT).map_err(|error| Problem::unreadable(file, &error, fix))
 }
+
+impl Config {
+    /// Those that any task may use. Jobs and agents name their own.
+    pub fn runners(&self) -> Vec<Provider> {
+        distinct(self.orgs.iter().flat_map(Org::runners))
+    }
+
+    /// The argv that starts its CLI.
+    pub fn bin_of(&self, runner: Provider) -> &[String] {
+        match runner {
+            Provider::Claude => &self.claude_bin,
+            Provider::Codex => &self.codex.bin,
+        }
+    }
+
+    pub fn allows_overage(&self, runner: Provider) -> bool {
+        match runner {
+            Provider::Claude => self.allow_overage,
+            Provider::Codex => self.codex.allow_overage,
+        }
+    }
+
+    /// Starts a sentence on what the operator's pause or a budget holds.
+    pub fn all_work(&self) -> String {
+        let titles: Vec<_> = self.runners().into_iter().map(Provider::title).collect();
+        format!("{} work", titles.join(" and "))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
+pub use crate::config::runners::Provider;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelUse {
@@ -85,60 +86,5 @@ impl Window {
     /// With its runner, unless that is Claude and no other is in use.
     pub fn label(&self, has_other_runners: bool) -> String {
         self.provider.qualify(&self.name, has_other_runners)
-    }
-}
-
-/// Which runner a session uses, and so whose account. Usage limits, pauses and outages are kept for each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Provider {
-    #[default]
-    Claude,
-    Codex,
-}
-
-impl Provider {
-    pub const ALL: [Provider; 2] = [Provider::Claude, Provider::Codex];
-
-    /// As in the configuration and in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Provider::Claude => "claude",
-            Provider::Codex => "codex",
-        }
-    }
-
-    /// Puts its title before `text`, unless it is Claude and no other runner is in use.
-    pub fn qualify(self, text: &str, has_other_runners: bool) -> String {
-        if has_other_runners || self != Provider::Claude {
-            format!("{} {text}", self.title())
-        } else {
-            text.into()
-        }
-    }
-
-    /// For a sentence.
-    pub fn title(self) -> &'static str {
-        match self {
-            Provider::Claude => "Claude",
-            Provider::Codex => "Codex",
-        }
-    }
-
-    /// The name of its CLI, for a sentence.
-    pub fn program(self) -> &'static str {
-        match self {
-            Provider::Claude => "Claude Code",
-            Provider::Codex => "Codex",
-        }
-    }
-
-    /// Whether its runs report a price.
-    pub fn is_priced(self) -> bool {
-        self == Provider::Claude
-    }
-
-    pub fn named(name: &str) -> Option<Provider> {
-        Provider::ALL.into_iter().find(|runner| runner.name().eq_ignore_ascii_case(name.trim()))
     }
 }

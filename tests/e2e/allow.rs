@@ -54,7 +54,7 @@ fn what_allow_writes_admits_the_same_calls_and_keeps_the_comments() {
     world.once();
     let left = Vec::from_iter(denials(&world).iter().map(|denial| denial["advice"].to_string())).join("\n");
     assert_eq!(left.lines().count(), 3, "{left}");
-    assert_has(&left, &["No narrow rule", "should not reach", "protects the file"]);
+    assert_has(&left, &["No narrow rule", "should not reach", "the file is protected"]);
     world.run(&["allow", "last"]).exits(1);
 }
 

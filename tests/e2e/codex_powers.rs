@@ -163,8 +163,13 @@ fn the_sandbox_shows_the_installation_and_the_certificate_that_follow_env_in_bin
     let (certificate, installed) =
         (world.home.join("proxy.pem"), world.home.join("packages/node_modules/codex/start"));
     std::fs::rename(world.codex_home().join("authority.pem"), &certificate).unwrap();
-    let link = world.add_program("codex", &format!(r#"exec {} "$@""#, real_codex().display()));
+    // A copy, since the sandbox hides the original if the checkout is in a home or temporary folder.
+    let (original, copy) = (real_codex(), installed.with_file_name("vendor"));
     std::fs::create_dir_all(installed.parent().unwrap()).unwrap();
+    Running::start(world.command("cp").arg("-R").arg(original.ancestors().nth(2).unwrap()).arg(&copy))
+        .wait()
+        .exits(0);
+    let link = world.add_program("codex", &format!(r#"exec {}/bin/codex "$@""#, copy.display()));
     std::fs::rename(&link, &installed).unwrap();
     std::os::unix::fs::symlink(&installed, &link).unwrap();
     let bin = json!([

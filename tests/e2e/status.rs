@@ -100,6 +100,8 @@ fn a_long_queue_is_counted_and_the_example_job_sends_the_digest() {
     (0..130).for_each(|number| drop(world.add(task(&format!("Card {number}")))));
     let sent = world.path("sent.json");
     let example = include_str!("../../jobs.example/morning-digest.yaml").replace("name: morning-digest", "");
+    // Never due, so that the daemon does not run it first.
+    let example = example.replace(r#"at: "07:00""#, "cron: 0 0 29 2 *");
     world
         .add_job("digest", &example)
         .configure(&format!("notify: {{command: [tee, -a, '{}']}}", sent.display()));

@@ -2,63 +2,11 @@
 
 use anyhow::Result;
 
-use super::conditions::{self, Conditions, WaitReason};
-use crate::base::clock::Time;
-use crate::config::Org;
-use crate::config::session_settings::SessionSettings;
-use crate::model::{Provider, SessionState};
+pub use super::conditions::choose;
+use super::conditions::{Conditions, WaitReason};
+pub use super::runner_list::Choice;
+use crate::model::Provider;
 use crate::run::Context;
-
-/// A runner that some work may use, and the `model` setting that it would get.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Choice {
-    pub runner: Provider,
-    /// `None` if the work is not known yet. `Some(None)` is the runner's default.
-    pub model: Option<Option<String>>,
-}
-
-impl Choice {
-    pub fn any_model(runner: Provider) -> Choice {
-        Choice { runner, model: None }
-    }
-
-    /// For whichever task of the org comes next.
-    pub fn of_org(org: &Org) -> Vec<Choice> {
-        org.runners().into_iter().map(Choice::any_model).collect()
-    }
-
-    /// In the order of the list.
-    pub fn of(settings: &SessionSettings) -> Vec<Choice> {
-        let choice = |&runner: &Provider| Choice { runner, model: Some(settings.model_on(runner)) };
-        settings.runners.iter().map(choice).collect()
-    }
-
-    /// A task stays with its session, and tries a runner that was down in this claim last.
-    pub fn of_task(settings: &SessionSettings, session: &SessionState, down: &[Provider]) -> Vec<Choice> {
-        let (mut choices, own) = (Choice::of(settings), session.worked.then_some(session.provider));
-        choices.sort_by_key(|choice| (down.contains(&choice.runner), Some(choice.runner) != own));
-        choices
-    }
-
-    /// A job's session that has begun waits for its own runner, as long as that is listed.
-    pub fn of_job(settings: &SessionSettings, session: &SessionState) -> Vec<Choice> {
-        let mut choices = Choice::of(settings);
-        if session.established && settings.runners.contains(&session.provider) {
-            choices.retain(|choice| choice.runner == session.provider);
-        }
-        choices
-    }
-}
-
-/// The first runner that is available. Without one, the reason that ends first.
-pub fn choose(conditions: &Conditions, choices: &[Choice], now: Time) -> Result<Provider, WaitReason> {
-    let admit = |choice: &Choice| conditions::admit_on(conditions, choice, now).map(|()| choice.runner);
-    if let Some(choice) = choices.iter().find(|choice| conditions.is_available(choice, now)) {
-        return admit(choice);
-    }
-    let end = |reason: &WaitReason| (*reason != WaitReason::NoSlot, reason.until().unwrap_or(Time::MAX_UTC));
-    Err(choices.iter().filter_map(|choice| admit(choice).err()).min_by_key(end).unwrap_or(WaitReason::NoSlot))
-}
 
 /// The runner on which work that holds a slot may start now.
 pub fn in_slot(context: &Context, choices: &[Choice]) -> Result<Result<Provider, WaitReason>> {
@@ -80,8 +28,11 @@ pub fn for_admitted(context: &Context, choices: &[Choice]) -> Result<Provider> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::clock::Time;
     use crate::config::Config;
+    use crate::config::session_settings::SessionSettings;
     use crate::model::Provider::{Claude, Codex};
+    use crate::model::SessionState;
     use crate::run::admission::budget::{Measure, Meter};
     use crate::run::admission::pause::{Cause, ModelLimit, Pause};
 

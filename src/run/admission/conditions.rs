@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::budget::{self, Measure, Meter};
-use super::choice::{self, Choice};
 use super::pause::{self, Cause, Pause};
+use super::runner_list::Choice;
 use super::shares;
 use crate::base::clock::{self, Time, Tz};
 use crate::base::process::find_program;
@@ -149,12 +149,12 @@ fn has_run_left(store: &Store, meters: &[Meter], live: &[LiveRun]) -> Result<boo
 /// Why no session may start on any of these now, if none may.
 pub fn wait_reason(context: &Context, choices: &[Choice]) -> Result<Option<WaitReason>> {
     let conditions = Conditions::of(&context.config, &context.shared, context.org())?;
-    Ok(choice::choose(&conditions, choices, context.now()).err())
+    Ok(choose(&conditions, choices, context.now()).err())
 }
 
 /// Whether any task of the org may start.
 pub fn admit(conditions: &Conditions, now: Time) -> Result<(), WaitReason> {
-    choice::choose(conditions, &conditions.choices, now).map(drop)
+    choose(conditions, &conditions.choices, now).map(drop)
 }
 
 pub fn admit_on(conditions: &Conditions, choice: &Choice, now: Time) -> Result<(), WaitReason> {
@@ -238,4 +238,14 @@ impl fmt::Display for WaitReason {
             WaitReason::NoSlot => f.write_str("every session slot is busy"),
         }
     }
+}
+
+/// The first runner that is available. Without one, the reason that ends first.
+pub fn choose(conditions: &Conditions, choices: &[Choice], now: Time) -> Result<Provider, WaitReason> {
+    let admit = |choice: &Choice| admit_on(conditions, choice, now).map(|()| choice.runner);
+    if let Some(choice) = choices.iter().find(|choice| conditions.is_available(choice, now)) {
+        return admit(choice);
+    }
+    let end = |reason: &WaitReason| (*reason != WaitReason::NoSlot, reason.until().unwrap_or(Time::MAX_UTC));
+    Err(choices.iter().filter_map(|choice| admit(choice).err()).min_by_key(end).unwrap_or(WaitReason::NoSlot))
 }

@@ -7,6 +7,7 @@ pub mod conditions;
 pub mod holds;
 pub mod pause;
 pub mod repo_limits;
+mod runner_list;
 pub mod shares;
 pub mod slot;
 pub mod windows;

@@ -4,6 +4,7 @@ mod actions;
 mod cache;
 mod charts;
 mod diff;
+mod failure;
 mod guard;
 mod layout;
 mod markdown;

@@ -1,4 +1,4 @@
-//! The state that HTTP handlers share, and their error type.
+//! The state that HTTP handlers share.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Semaphore;
 
 use super::cache::Cache;
+pub use super::failure::Failure;
 use super::task_actions::History;
 use crate::base::clock::Time;
-use crate::config::{Config, Usage};
+use crate::config::Config;
 use crate::model::Run;
 use crate::ops::diff::Diff;
 use crate::ops::report::review::ToReview;
@@ -39,16 +40,6 @@ pub struct Reviewing {
     /// By run, its task's changes as they are in the workspace, or why git did not give them.
     pub diffs: Cache<Result<Arc<Diff>, String>>,
     pub history: History,
-}
-
-pub struct Failure(pub StatusCode, pub String);
-
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Failure {
-        let status =
-            if error.is::<Usage>() { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
-        Failure(status, format!("{error:#}"))
-    }
 }
 
 impl Site {

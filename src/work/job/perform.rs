@@ -96,7 +96,7 @@ impl Work for JobWork<'_> {
                 .map(|()| None)
         };
         if job.files_a_task()
-            && let Some(card) = recurring::open_card(context, job).await?
+            && let Some(card) = recurring::open_card(context, &job.name).await?
         {
             tracing::info!("{}: job \"{}\" is skipped: {card} is still open", run.org, job.name);
             return Ok(skip(Some(format!("its last card, {card}, is still open")))?);
@@ -134,7 +134,7 @@ impl Work for JobWork<'_> {
                 Ok(Some(if output.succeeded() { Ending::Finished } else { failure() }))
             }
             Action::Task(task) => {
-                let filed = recurring::file(context, job, task).await;
+                let filed = recurring::file(context, &job.name, task).await;
                 run.summary =
                     filed.map_err(|error| Ending::Failed(format!("No card was filed: {error:#}")))?;
                 Ok(Some(Ending::Finished))

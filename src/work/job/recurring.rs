@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 
-use super::Job;
 use crate::base::text::words;
 use crate::config::schema::Stage;
 use crate::config::table::{Read, Table};
@@ -31,12 +30,12 @@ pub fn read(job: &mut Table) -> Read<Option<NewTask>> {
 }
 
 /// All of a job's cards carry it, so that the outbox files none while another is open, whichever host filed that.
-fn token(job: &Job) -> String {
-    format!("{}{}", Proposal::RECURRING, words::digest(&job.name, 10))
+fn token(job: &str) -> String {
+    format!("{}{}", Proposal::RECURRING, words::digest(job, 10))
 }
 
 /// The id of the card that this host filed last, unless that is known to be Done or gone.
-pub async fn open_card(context: &Context, job: &Job) -> Result<Option<String>> {
+pub async fn open_card(context: &Context, job: &str) -> Result<Option<String>> {
     let last = context.store().read(|db| entries::get(db, &context.org().name, &token(job)))?;
     let (Some(last), Ok(tracker)) = (last, context.tracker()) else { return Ok(None) };
     // If the board is down, the outbox decides once it is back.
@@ -45,7 +44,7 @@ pub async fn open_card(context: &Context, job: &Job) -> Result<Option<String>> {
 }
 
 /// Returns the run's summary.
-pub async fn file(context: &Context, job: &Job, task: &NewTask) -> Result<String> {
+pub async fn file(context: &Context, job: &str, task: &NewTask) -> Result<String> {
     let token = token(job);
     let (lane, write) = filing::enqueue(context, filing::prepare(context, task, token.clone()).await?)?;
     context.outbox()?.flush_lane(&lane, None).await?;

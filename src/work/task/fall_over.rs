@@ -7,7 +7,7 @@ use crate::model::{Ending, Provider, Run, Task};
 use crate::run::admission::choice::{self, Choice};
 use crate::run::attention::plans;
 use crate::run::{Context, journal};
-use crate::store::{Db, inbox, runs, sessions, tasks};
+use crate::store::{Db, inbox, sessions, tasks};
 
 /// The task's runners, in the order in which it tries them.
 pub fn choices(context: &Context, task: &Task) -> Result<Vec<Choice>> {
@@ -58,13 +58,4 @@ pub fn move_to(db: &Db, task: &mut Task, runner: Provider, context: &Context) ->
     let (from, to) = (earlier.provider.title(), runner.title());
     tracing::info!("{} goes from {from} to {to}", task.label());
     Ok(earlier.worked.then(|| format!("{to} took over from {from} in a new session, on the same files.")))
-}
-
-/// The runs of this session, after those of the task's sessions on other runners.
-pub fn runs_so_far(db: &Db, task: &Task, session_id: &str) -> Result<Vec<Run>> {
-    let mut all = Vec::new();
-    for id in task.earlier_sessions.iter().map(String::as_str).chain([session_id]) {
-        all.extend(runs::of_session(db, id)?);
-    }
-    Ok(all)
 }

@@ -5,14 +5,14 @@ use anyhow::Result;
 use crate::base::text::{cut, fence};
 use crate::model::{Change, Ending, Fault, Request, Run, Task};
 use crate::run::attention::questions;
-use crate::store::{Db, requests};
+use crate::store::{Db, requests, runs};
 
 const LISTED_FILES: usize = 200;
 const WORDS_LIMIT: usize = 4000;
 
 /// `last` is the earlier session's run that has just ended.
 pub fn text(db: &Db, task: &Task, session_id: &str, last: Option<&Run>) -> Result<String> {
-    let stored = super::fall_over::runs_so_far(db, task, session_id)?;
+    let stored = runs_so_far(db, task, session_id)?;
     let newest_first = || last.into_iter().chain(stored.iter().rev());
     let mut parts = Vec::new();
     if let Some(Ending::Fault(Fault::Rejected, cause)) = last.and_then(|run| run.ending.as_ref()) {
@@ -50,4 +50,13 @@ pub fn text(db: &Db, task: &Task, session_id: &str, last: Option<&Run>) -> Resul
     }
     parts.push("Go on from there.".into());
     Ok(parts.join("\n\n"))
+}
+
+/// The runs of this session, after those of the task's sessions on other runners.
+pub fn runs_so_far(db: &Db, task: &Task, session_id: &str) -> Result<Vec<Run>> {
+    let mut all = Vec::new();
+    for id in task.earlier_sessions.iter().map(String::as_str).chain([session_id]) {
+        all.extend(runs::of_session(db, id)?);
+    }
+    Ok(all)
 }

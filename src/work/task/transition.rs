@@ -19,7 +19,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
         if step.report {
             run.report = Some(report::text(
                 run,
-                &super::fall_over::runs_so_far(db, &task, &task.session_id)?,
+                &super::handover::runs_so_far(db, &task, &task.session_id)?,
                 &questions::open_for(db, run)?,
                 &crate::store::proposals::of_claim(db, run.claim_id.as_deref())?,
             ));

@@ -55,6 +55,13 @@ pub struct TaskPage {
     pub(super) action: Option<Arc<Action>>,
 }
 
+impl TaskPage {
+    fn subject(&self) -> task_verdict::Subject<'_> {
+        let (diff, action) = (self.diff.as_ref(), self.action.as_deref());
+        task_verdict::Subject { path: &self.path, task: &self.task, rounds: &self.rounds, diff, action }
+    }
+}
+
 impl Page for TaskPage {
     const TAB: &str = "/review";
     const ASSETS: &[&str] = diff::ASSETS;
@@ -158,7 +165,7 @@ impl Page for TaskPage {
                         @if let Some(card) = &self.waiting { (review::marks(card)) }
                     }
                 }
-                @if task_verdict::is_possible(self) { a.jump href="#verdict" { "Accept or send back ↓" } }
+                @if task_verdict::is_possible(&self.subject()) { a.jump href="#verdict" { "Accept or send back ↓" } }
             }
             @if let Some(action) = &self.action { (outcome::banner(action, false)) }
             div #board .columns {
@@ -170,7 +177,7 @@ impl Page for TaskPage {
                 div.column { (self.rounds(site, now)) (self.facts()) }
             }
             @if let Some(diff) = &self.diff { (self.changes(diff)) }
-            (task_verdict::html(self))
+            (task_verdict::html(&self.subject()))
         }
     }
 }
@@ -211,7 +218,7 @@ impl TaskPage {
                         a href={(self.path) "?changes=round#changes"} aria-current=[self.shows_last_round.then_some("true")] { "Since the last round" }
                     }
                 }
-                (diff.html(task_verdict::is_possible(self)))
+                (diff.html(task_verdict::is_possible(&self.subject())))
             }
         }
     }

@@ -2,25 +2,33 @@
 
 use maud::{Markup, html};
 
-use super::task::TaskPage;
-use crate::model::{Outcome, Phase, Run};
+use crate::model::{Outcome, Phase, Run, Task};
 use crate::ui::web::diff::DiffView;
 use crate::ui::web::parts::{state, text};
-use crate::ui::web::task_actions::Form;
+use crate::ui::web::task_actions::{Action, Form};
+
+/// What the forms need of the page.
+pub struct Subject<'a> {
+    pub path: &'a str,
+    pub task: &'a Task,
+    pub rounds: &'a [Run],
+    pub diff: Option<&'a DiffView>,
+    pub action: Option<&'a Action>,
+}
 
 /// Whether the worker has handed the task back.
-pub fn is_possible(page: &TaskPage) -> bool {
+pub fn is_possible(page: &Subject) -> bool {
     let is_idle = page.task.claim.as_ref().is_none_or(|claim| matches!(claim.phase, Phase::Waiting { .. }));
     is_idle && page.rounds.last().is_some_and(|run| run.outcome.is_some())
 }
 
 /// The send-back form stays while the task runs, so that a refresh takes no draft away.
-pub fn html(page: &TaskPage) -> Markup {
+pub fn html(page: &Subject) -> Markup {
     let Some(run) = page.rounds.last() else {
         return html! { p #verdict .card.empty { "It was not run on this host, so its work cannot be shown or accepted here." } };
     };
     let empty = Form::default();
-    let refused = page.action.as_ref().filter(|action| action.is_refused());
+    let refused = page.action.filter(|action| action.is_refused());
     let typed = refused.map_or(&empty, |action| &action.form);
     html! {
         div #verdict {
@@ -30,16 +38,16 @@ pub fn html(page: &TaskPage) -> Markup {
     }
 }
 
-fn accept(page: &TaskPage, run: &Run, typed: &Form) -> Markup {
-    let version = page.diff.as_ref().and_then(DiffView::version);
-    let is_pending = page.diff.as_ref().is_some_and(DiffView::is_pending);
+fn accept(page: &Subject, run: &Run, typed: &Form) -> Markup {
+    let version = page.diff.and_then(DiffView::version);
+    let is_pending = page.diff.is_some_and(DiffView::is_pending);
     html! {
         @if page.task.is_merged { p.card.empty { "Its work is merged." } }
         @else if page.task.claim.is_some() { p.card.empty { "The worker is not done with it." } }
         @else if version.is_some() || is_pending {
             form #accept .card.fields method="post" action={"/api" (page.path) "/accept"} data-pending[is_pending] {
                 @if let Some(version) = version { input type="hidden" name="version" value=(version); }
-                @if page.diff.as_ref().is_some_and(DiffView::has_replaced) {
+                @if page.diff.is_some_and(DiffView::has_replaced) {
                     p #replaced .banner.flagged role="alert" { "The changes above are not those that this page showed at first." }
                 }
                 @if page.task.pull_requests.is_empty() { p #effect .meta { "Commits all of its changes to the base branch, and sets the card to Done." } }
@@ -60,7 +68,7 @@ fn accept(page: &TaskPage, run: &Run, typed: &Form) -> Markup {
     }
 }
 
-fn send_back(page: &TaskPage, run: &Run, typed: &Form) -> Markup {
+fn send_back(page: &Subject, run: &Run, typed: &Form) -> Markup {
     let is_off = !is_possible(page);
     html! {
         form #send-back .card.fields method="post" action={"/api" (page.path) "/send-back"} {

@@ -9,8 +9,9 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use serde_json::json;
 
-use super::history::{self, Done, Repeats};
+use super::history::Done;
 use super::reply::reply;
+use super::start::{Repeats, start};
 use super::{Action, Form};
 use crate::base::text::words;
 use crate::config::{Config, Org, Usage};
@@ -22,7 +23,7 @@ pub async fn add(Extension(site): Extension<Arc<Site>>, headers: HeaderMap, body
     let started = Form::parse(&body).map(|form| {
         let repeats = if form.text("key").is_empty() { Repeats::Never } else { Repeats::Keyed };
         let label = format!("Adding {}", wording::quoted(form.text("title")));
-        history::start(&site, Action::new("/add".into(), label, form), repeats, file)
+        start(&site, Action::new("/add".into(), label, form), repeats, file)
     });
     reply(&headers, started.map_err(Into::into)).await
 }

@@ -4,6 +4,7 @@ mod add;
 mod form;
 mod history;
 mod reply;
+mod start;
 mod verdicts;
 
 pub use add::add;

@@ -10,8 +10,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use serde_json::json;
 
-use super::history::{self, Done, Repeats};
+use super::history::Done;
 use super::reply::reply;
+use super::start::{self, Repeats};
 use super::{Action, Form};
 use crate::config::Usage;
 use crate::model::{Kind, Outcome, Run, RunKey};
@@ -52,7 +53,7 @@ async fn start<F: Future<Output = Result<String>>>(
     let run =
         run.ok_or_else(|| Failure(StatusCode::NOT_FOUND, "No such task has run on this host.".into()))?;
     let action = Action::new(task_path(&org, &id), format!("{doing} {}", wording::quoted(&run.title)), form);
-    Ok(history::start(site, action, Repeats::Verdict, |site, form| async move {
+    Ok(start::start(site, action, Repeats::Verdict, |site, form| async move {
         work(site, run, form).await.map(|message| Done { message, details: json!({}) })
     }))
 }

@@ -15,7 +15,7 @@ use super::{servers, thread};
 use crate::base::mcp::{Gating, Tools};
 use crate::base::process::Spawn;
 use crate::base::text::secrets;
-use crate::config::{codex_support, paths};
+use crate::config::paths;
 use crate::model::Denial;
 use crate::services::runner::Launch;
 use crate::services::runner::claude::transcript::claude_folder;
@@ -52,7 +52,7 @@ impl Powers {
         network: bool,
     ) -> Result<Powers> {
         // A task in several repositories takes over settings from each, which no single file showed.
-        if let Some(found) = codex_support::unsupported(&launch.settings).first() {
+        if let Some(found) = launch.settings.unsupported_on_codex().first() {
             bail!("{}: {}; {}", found.key, found.cause, found.fix);
         }
         let real = |list: &[PathBuf]| Vec::from_iter(list.iter().map(|path| paths::real(path)));
