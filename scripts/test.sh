@@ -13,4 +13,6 @@ fetch_gitea
 install_test_tools
 fetch_promtool
 require_tools promtool
+# Most tests spend a part of their time waiting, so one more than there are cores keeps those busy.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) + 1))}
 exec cargo test --locked "$@"
