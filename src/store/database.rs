@@ -16,7 +16,7 @@ use crate::base::text::file;
 use crate::config::Fixable;
 
 /// The format's version is the number of these that have run. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
 const READ_ONLY: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_URI);
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -65,7 +65,8 @@ impl Store {
         let path = StateFolder(state_dir).database();
         let Some(uri) = untouched_uri(&path) else { return Store::in_memory() };
 
-        let open = || Store::connect(&path, Connection::open_with_flags(uri, READ_ONLY)?);
+        let open =
+            || Store::connect(&path, Connection::open_with_flags(uri, READ_ONLY)?)?.migrate_in_memory();
         open().map_err(|error| explain(&path, error))
     }
 
@@ -102,6 +103,18 @@ impl Store {
                 Ok(db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?)
             })?;
         }
+        Ok(self)
+    }
+
+    /// The tables that an older file lacks are made empty and temporary, so that every query works.
+    fn migrate_in_memory(self) -> Result<Store> {
+        self.read(|db| {
+            db.execute_batch("PRAGMA temp_store = MEMORY")?;
+            for step in MIGRATIONS.iter().skip(version(db)?) {
+                db.execute_batch(&step.replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
+            }
+            Ok(())
+        })?;
         Ok(self)
     }
 
@@ -231,6 +244,24 @@ mod tests {
     use super::*;
 
     use std::time::Duration;
+
+    #[test]
+    fn a_file_of_format_1_is_read_untouched_and_then_migrates_whole() {
+        use crate::store::{facts, people};
+
+        let folder = tempfile::tempdir().unwrap();
+        let path = StateFolder(folder.path()).database();
+        let old = format!("{} INSERT INTO facts VALUES ('n', '7'); PRAGMA user_version = 1", MIGRATIONS[0]);
+        Connection::open(&path).unwrap().execute_batch(&old).unwrap();
+        let before = std::fs::read(&path).unwrap();
+        let read = |store: Store| {
+            store.read(|db| Ok((version(db)?, facts::get::<u8>(db, "n")?, people::all(db)?))).unwrap()
+        };
+
+        assert_eq!(read(Store::open_untouched(folder.path()).unwrap()), (1, Some(7), vec![]));
+        assert_eq!(std::fs::read(&path).unwrap(), before);
+        assert_eq!(read(Store::open(folder.path()).unwrap()), (MIGRATIONS.len(), Some(7), vec![]));
+    }
 
     #[test]
     fn examining_the_file_does_not_need_the_shared_connection() {

@@ -13,6 +13,7 @@ pub mod inbox;
 pub mod jobs;
 pub mod leases;
 pub mod outbox;
+pub mod people;
 pub mod proposals;
 pub mod requests;
 pub mod review;
