@@ -72,6 +72,9 @@ pub struct Run {
     pub org: String,
     /// A task's id, or the name of a job or an agent.
     pub subject: String,
+    /// Set if it is a step of a flow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepOf>,
     pub role: Option<Role>,
     pub provider: Provider,
     pub title: String,
@@ -127,6 +130,18 @@ pub struct Run {
     /// Remarks for the report that do not flag the run.
     pub notes: Vec<String>,
     pub report: Option<String>,
+}
+
+/// A run's place in a flow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepOf {
+    /// The same for all the runs of one pass through the flow.
+    pub attempt: String,
+    /// From 1.
+    pub number: u32,
+    pub of: u32,
+    pub label: String,
 }
 
 /// Random, so that a few characters of it are already unique.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::recurring;
 use super::schedule::{self, Rule, Schedule};
+use super::steps::Step;
 use crate::base::clock::{self, Tz};
 use crate::base::text::words;
 use crate::config::session_settings::SessionSettings;
@@ -52,6 +53,8 @@ pub enum Action {
     },
     /// Files this card as Ready.
     Task(NewTask),
+    /// A flow. The catalogue fills the list, with the steps of nested flows in their place.
+    Steps(Vec<Step>),
 }
 
 #[derive(Clone, Copy)]
@@ -180,7 +183,19 @@ impl Job {
             Action::Claude { .. } => "claude",
             Action::Agent { .. } => "agent",
             Action::Task(_) => "task",
+            Action::Steps(_) => "steps",
         }
+    }
+
+    /// Empty unless it is a flow.
+    pub fn steps(&self) -> &[Step] {
+        if let Action::Steps(steps) = &self.action { steps } else { &[] }
+    }
+
+    /// What does the work: the job of each step, or else this job.
+    pub fn leaves(&self) -> impl Iterator<Item = &Job> {
+        let own = (!matches!(self.action, Action::Steps(_))).then_some(self);
+        own.into_iter().chain(self.steps().iter().map(|step| &step.job))
     }
 
     pub fn agent(&self) -> Option<&str> {
@@ -194,7 +209,7 @@ impl Job {
 
     /// Only a person may start such a job out of turn, since that releases a task.
     pub fn files_a_task(&self) -> bool {
-        matches!(self.action, Action::Task(_))
+        self.leaves().any(|job| matches!(job.action, Action::Task(_)))
     }
 
     pub fn is_one_shot(&self) -> bool {

@@ -12,6 +12,7 @@ pub mod reminders;
 pub mod results;
 pub mod schedule;
 pub mod sharing;
+pub mod steps;
 pub mod turn;
 
 pub use catalogue::{JobSet, load};

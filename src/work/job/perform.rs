@@ -140,6 +140,7 @@ impl Work for JobWork<'_> {
                 Ok(Some(Ending::Finished))
             }
             Action::Agent { .. } => Err(Ending::fault(Fault::Worker, "an agent job runs as a turn")),
+            Action::Steps(_) => Err(Ending::fault(Fault::Worker, "a flow runs step by step")),
             Action::Claude { prompt, settings } => {
                 let vars = with_own_binary(vars, &folder.live().join("bin"))
                     .map_err(|error| Ending::fault(Fault::Worker, error))?;

@@ -34,7 +34,7 @@ fn faults(check: &str, job: &Job, config: &Config, org: &Org) -> Vec<Finding> {
     let vars = config.child_vars(org).unwrap_or_default();
     let mut faults = match &job.action {
         Action::Command { argv } => commands::program(check, "argv", argv, &job.cwd, &vars),
-        Action::Agent { .. } => Vec::new(),
+        Action::Agent { .. } | Action::Steps(_) => Vec::new(),
         Action::Task(task) => {
             let fix = format!(
                 "add it with `agent-worker repo add`, or correct `task.repos` in {}",
