@@ -31,3 +31,13 @@ impl Person {
         org.map_or(self.orgs.is_none(), |org| self.sees(org))
     }
 }
+
+/// The person who gets the answer of an agent's turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listener {
+    pub name: String,
+    pub address: String,
+    /// The turn is a reminder that was set for them. Otherwise its message is theirs.
+    pub is_reminded: bool,
+}

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::{
-    After, AfterState, Change, Check, CheckResult, Ending, Health, Provider, PullRequest, Stop, Totals,
-    WorkResult,
+    After, AfterState, Change, Check, CheckResult, Ending, Health, Listener, Provider, PullRequest, Stop,
+    Totals, WorkResult,
 };
 use crate::base::clock::{self, Time};
 use crate::base::text::words;
@@ -76,6 +76,8 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<StepOf>,
     pub role: Option<Role>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listener: Option<Listener>,
     pub provider: Provider,
     pub title: String,
     pub url: Option<String>,

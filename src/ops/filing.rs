@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::{context, steering};
+use crate::base::text::cut;
+use crate::config::schema::Stage;
 use crate::config::{Config, Org, Usage, link};
 use crate::daemon::control::{self, Command};
 use crate::daemon::lock::Lock;
-use crate::model::{EntryLink, Kind, Proposal, WriteResult, new_id};
+use crate::model::{EntryLink, Kind, Proposal, Write, WriteResult, new_id};
 use crate::run::Context;
-use crate::store::{Store, entries, outbox, runs};
+use crate::store::{Db, Store, entries, outbox, runs};
 use crate::work::filing;
 pub use crate::work::filing::NewTask;
 use crate::work::tools::propose;
@@ -44,7 +46,12 @@ enum Sent {
 }
 
 /// A blocker may also be given as a link, a file, one of its runs or `last`.
-pub async fn add(config: &Arc<Config>, org: &Org, mut task: NewTask) -> Result<Filed> {
+pub async fn add(config: &Arc<Config>, org: &Org, task: NewTask) -> Result<Filed> {
+    add_once(config, org, task, &new_id()).await
+}
+
+/// `key` is twelve hex digits. A second call with it files nothing, and reports the first one's card.
+pub async fn add_once(config: &Arc<Config>, org: &Org, mut task: NewTask, key: &str) -> Result<Filed> {
     steering::refuse_sessions("add")?;
     if task.repos.is_empty() && task.project.is_none() {
         bail!(Usage("the task needs a repository or a project; name one".into()));
@@ -53,16 +60,78 @@ pub async fn add(config: &Arc<Config>, org: &Org, mut task: NewTask) -> Result<F
     for typed in task.blocked_by.iter_mut().take(filing::MOST_BLOCKERS) {
         *typed = card_id(&context, typed).await?;
     }
-    let card = filing::prepare(&context, &task, format!("{}{}", Proposal::ADDED, new_id())).await?;
-    let title = card.title.clone();
-    let (lane, write) = filing::enqueue(&context, card)?;
-    let (link, error) = match send(&context, lane, write).await? {
+    let lane = token(key);
+    let sent = match context
+        .store()
+        .read(|db| Ok((entries::get(db, &org.name, &lane)?, outbox::of_lane(db, &org.name, &lane)?.pop())))?
+    {
+        (Some(link), _) => Sent::OnBoard(link),
+        (None, Some(write)) => send(&context, lane, write.id).await?,
+        (None, None) => {
+            let (lane, write) = filing::enqueue(&context, filing::prepare(&context, &task, lane).await?)?;
+            send(&context, lane, write).await?
+        }
+    };
+    let title = cut::line(&task.title, filing::TITLE_LIMIT);
+    let (link, error) = match sent {
         Sent::OnBoard(link) => (Some(link), None),
         Sent::Queued(error) => (None, error),
     };
     let (queued, org) = (link.is_none(), org.name.clone());
     let (task_id, url) = link.map(|link| (link.id, link.url)).unzip();
     Ok(Filed { task_id, url, org, title, ready: task.is_ready, queued, error })
+}
+
+fn token(key: &str) -> String {
+    format!("{}{key}", Proposal::ADDED)
+}
+
+/// Whether `add_once` has had this key for the org.
+pub fn is_added(db: &Db, org: &str, key: &str) -> Result<bool> {
+    Ok(entries::get(db, org, &token(key))?.is_some() || !outbox::of_lane(db, org, &token(key))?.is_empty())
+}
+
+/// What became of the release of an added card.
+pub enum Released {
+    Ready,
+    /// The move is in the outbox.
+    Queued,
+    /// A person has moved the card since it was filed, and it keeps that status.
+    Moved,
+    /// The card itself is not on the board yet.
+    NotFiled,
+}
+
+/// Moves the card that `add_once` filed under `key` from unreleased to Ready. A second call moves nothing.
+pub async fn release_added(config: &Arc<Config>, org: &Org, key: &str) -> Result<Released> {
+    let context = context::open(Store::open(&config.state_dir)?, config, org);
+    let store = context.store();
+    let Some(card) = store.read(|db| entries::get(db, &org.name, &token(key)))? else {
+        return Ok(Released::NotFiled);
+    };
+    let (address, release) =
+        (context.address(&card.id)?, Write::Move { expect: Stage::Unreleased, to: Stage::Ready });
+    let write = store.write(|db| {
+        // On a folder board, an earlier card may have had the same id.
+        let filing = outbox::of_lane(db, &org.name, &token(key))?.pop().map_or(0, |item| item.id);
+        let mut writes = outbox::of_lane(db, &org.name, &card.id)?.into_iter();
+        match writes.find(|item| item.id > filing && item.write == release) {
+            Some(earlier) => Ok(earlier.id),
+            None => outbox::push(db, &address, release, context.now()),
+        }
+    })?;
+    drain_for_a_while(&context, &card.id).await;
+    let item = store.read(|db| outbox::item(db, write))?;
+    match item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)) {
+        (Some(WriteResult::Landed), _) => Ok(Released::Ready),
+        (Some(WriteResult::Dropped), _) => Ok(Released::Moved),
+        (None, _) => Ok(Released::Queued),
+        (Some(WriteResult::SetAside), error) => Err(refusal(error)),
+    }
+}
+
+fn refusal(error: Option<String>) -> anyhow::Error {
+    anyhow!("the board refused it; see `agent-worker outbox`: {}", error.unwrap_or_default())
 }
 
 /// Files a proposal from outside of any run, and says what became of it.
@@ -92,18 +161,20 @@ async fn card_id(context: &Context, typed: &str) -> Result<String> {
 
 /// Has a queued card sent, and waits a while for the board. Fails if the board refuses it.
 async fn send(context: &Context, lane: String, write: i64) -> Result<Sent> {
-    // Spawned, so that a write is never dropped halfway.
-    let _ = timeout(SENDING_TIMEOUT, tokio::spawn(drain(context.clone(), lane.clone()))).await;
+    drain_for_a_while(context, &lane).await;
     let (item, link) = context
         .store()
         .read(|db| Ok((outbox::item(db, write)?, entries::get(db, &context.org().name, &lane)?)))?;
     match (item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)), link) {
         ((Some(WriteResult::Landed), _), Some(link)) => Ok(Sent::OnBoard(link)),
         ((None, error), _) => Ok(Sent::Queued(error)),
-        ((_, error), _) => {
-            bail!("the board refused it; see `agent-worker outbox`: {}", error.unwrap_or_default())
-        }
+        ((_, error), _) => Err(refusal(error)),
     }
+}
+
+async fn drain_for_a_while(context: &Context, lane: &str) {
+    // Spawned, so that a write is never dropped halfway.
+    let _ = timeout(SENDING_TIMEOUT, tokio::spawn(drain(context.clone(), lane.into()))).await;
 }
 
 async fn drain(context: Context, lane: String) -> Result<()> {

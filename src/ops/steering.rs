@@ -8,8 +8,8 @@ use crate::base::clock::{self, Clock};
 use crate::base::text::cut;
 use crate::config::{Config, Usage};
 use crate::daemon::control;
-use crate::model::{Kind, Provider, Request};
-use crate::run::admission::pause::{self, Cause, Pause};
+use crate::model::{Kind, Request};
+use crate::run::admission::pause::{self, Pause};
 use crate::run::attention::{alerts, questions};
 use crate::store::{Db, Store, inbox, requests, runs};
 use crate::work::agent::{Roster, mail};
@@ -22,14 +22,7 @@ pub async fn pause(
 ) -> Result<Pause> {
     let now = Clock::System.now();
     let reason = reason.map_or("A person paused the worker.".into(), |reason| cut::line(reason, 200));
-    let pause = Pause {
-        cause: Cause::Operator,
-        reason,
-        until: span.map(|span| clock::after(now, span)),
-        org: None,
-        provider: Provider::default(),
-        model: None,
-    };
+    let pause = Pause::of_operator(reason, span.map(|span| clock::after(now, span)), None);
     store.write(|db| pause::start(db, pause.clone(), now))?;
     control::wake(&config.state_dir).await;
     Ok(pause)

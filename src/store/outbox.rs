@@ -75,6 +75,11 @@ pub fn has_pending_move(db: &Db, org: &str, lane: &str) -> Result<bool> {
     Ok(items.iter().any(|item| matches!(item.write, Write::Move { .. })))
 }
 
+/// Sent or not, oldest first. `gc` deletes the old ones that are sent.
+pub fn of_lane(db: &Db, org: &str, lane: &str) -> Result<Vec<Item>> {
+    oldest_first(db, "org = ? AND lane = ?", [org, lane])
+}
+
 pub fn next_in_lane(db: &Db, org: &str, lane: &str) -> Result<Option<Item>> {
     rows::one(
         db,

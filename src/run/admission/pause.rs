@@ -54,6 +54,10 @@ pub enum Cause {
 }
 
 impl Pause {
+    pub fn of_operator(reason: String, until: Option<Time>, org: Option<String>) -> Pause {
+        Pause { cause: Cause::Operator, reason, until, org, provider: Provider::default(), model: None }
+    }
+
     pub fn holds_at(&self, now: Time) -> bool {
         self.until.is_none_or(|until| now < until)
     }

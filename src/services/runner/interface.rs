@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::Progress;
 use super::gate::Gatekeeper;
@@ -104,6 +105,25 @@ pub struct Interactive<'a> {
 pub struct Image {
     pub media_type: String,
     pub base64: String,
+}
+
+impl Image {
+    /// In bytes. As base64 this is the API's 5 MB, and three of them with a message fit the control socket.
+    pub const LIMIT: u64 = 3_750_000;
+    /// In one message.
+    pub const MOST: usize = 3;
+
+    /// Detects the type from the first bytes, since the API refuses an image whose stated type is wrong.
+    pub fn of(bytes: &[u8]) -> Option<Image> {
+        let kind = match bytes {
+            [0x89, b'P', b'N', b'G', ..] => "png",
+            [0xff, 0xd8, 0xff, ..] => "jpeg",
+            [b'G', b'I', b'F', b'8', ..] => "gif",
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
+            _ => return None,
+        };
+        Some(Image { media_type: format!("image/{kind}"), base64: BASE64_STANDARD.encode(bytes) })
+    }
 }
 
 pub enum RunnerEvent {

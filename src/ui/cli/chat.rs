@@ -100,6 +100,6 @@ async fn show_prompt(
     let query = Query::of_text(message.unwrap_or_default(), None);
     let (turn, warning) = plan::with_recall(config, config.org(&agent.org)?, &query, &body).await;
     terminal::warnings(warning);
-    outln!("[system prompt]\n{}\n\n[turn]\n{turn}", prompt::system(agent));
+    outln!("[system prompt]\n{}\n\n[turn]\n{turn}", prompt::system(agent, None));
     Ok(())
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::sys::termios::{self, SetArg};
 use parking_lot::Mutex;
 use rustyline::DefaultEditor;
@@ -17,9 +16,6 @@ use crate::daemon::Signals;
 use crate::services::runner::Image;
 
 const MESSAGE_LIMIT: usize = 100_000;
-/// As base64 this is the API's 5 MB, and three of them with a message fit the control socket.
-const IMAGE_LIMIT: u64 = 3_750_000;
-const MOST_IMAGES: usize = 3;
 const END_BRACKETED_PASTE: &str = "\x1b[?2004l";
 
 pub fn message(text: &str) -> Result<String> {
@@ -41,8 +37,8 @@ pub fn piped() -> Result<String> {
 }
 
 pub fn images(paths: &[PathBuf]) -> Result<Vec<Image>> {
-    if paths.len() > MOST_IMAGES {
-        bail!(Usage(format!("--attach: a message takes at most {MOST_IMAGES} images")));
+    if paths.len() > Image::MOST {
+        bail!(Usage(format!("--attach: a message takes at most {} images", Image::MOST)));
     }
     let read = |path: &PathBuf| {
         image(path).map_err(|cause| Usage(format!("--attach {}: {cause}", path.display())).into())
@@ -50,17 +46,9 @@ pub fn images(paths: &[PathBuf]) -> Result<Vec<Image>> {
     paths.iter().map(read).collect()
 }
 
-/// Detects the type from the first bytes, since the API refuses an image whose stated type is wrong.
 fn image(path: &Path) -> Result<Image, String> {
-    let bytes = file::read_bytes(path, IMAGE_LIMIT).map_err(|error| error.to_string())?;
-    let kind = match bytes[..] {
-        [0x89, b'P', b'N', b'G', ..] => "png",
-        [0xff, 0xd8, 0xff, ..] => "jpeg",
-        [b'G', b'I', b'F', b'8', ..] => "gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
-        _ => return Err("it is no PNG, JPEG, GIF or WebP image; convert it, or pipe text in".into()),
-    };
-    Ok(Image { media_type: format!("image/{kind}"), base64: BASE64_STANDARD.encode(bytes) })
+    let bytes = file::read_bytes(path, Image::LIMIT).map_err(|error| error.to_string())?;
+    Image::of(&bytes).ok_or("it is no PNG, JPEG, GIF or WebP image; convert it, or pipe text in".into())
 }
 
 pub struct Keyboard(Arc<Mutex<DefaultEditor>>);

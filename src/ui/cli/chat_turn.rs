@@ -42,7 +42,12 @@ pub async fn take(
     signals: &mut Signals,
 ) -> Result<End> {
     let run_id = new_id();
-    let message = ChatMessage { text: text.into(), images: images.into(), run_id: Some(run_id.clone()) };
+    let message = ChatMessage {
+        text: text.into(),
+        images: images.into(),
+        run_id: Some(run_id.clone()),
+        listener: None,
+    };
     let command = Command::Chat { name: name.into(), message };
     let follower = Follower::new(&StateFolder(&config.state_dir).run(&run_id).events());
     let store = Store::open(&config.state_dir)?;

@@ -48,7 +48,9 @@ pub async fn pause(config: &Config, options: Pause) -> Result<()> {
 pub async fn resume(config: &Config) -> Result<()> {
     refuse_sessions("resume")?;
     let lifted = steering::resume(config, &Store::open_if_present(&config.state_dir)?).await?;
-    lifted.iter().for_each(|pause| outln!("Resumed. It was {pause}"));
+    for pause in &lifted {
+        outln!("Resumed. {} was {pause}", pause.org.as_deref().unwrap_or("It"));
+    }
     if lifted.is_empty() {
         terminal::line("Nothing was paused.");
     }

@@ -20,6 +20,9 @@ pub struct Line {
     pub content: String,
     #[serde(default)]
     pub ts: serde_json::Value,
+    /// The paired person who said it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
 }
 
 /// Replaces the file's first `bytes` in the prompt.
@@ -53,7 +56,12 @@ fn queue_fact(name: &str) -> String {
 
 impl Line {
     pub fn new(role: &str, content: &str, now: Time) -> Line {
-        Line { role: role.into(), content: secrets::mask(content), ts: clock::rfc3339(now).into() }
+        Line {
+            role: role.into(),
+            content: secrets::mask(content),
+            ts: clock::rfc3339(now).into(),
+            speaker: None,
+        }
     }
 }
 

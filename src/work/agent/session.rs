@@ -103,12 +103,12 @@ impl Decide for AgentSession<'_> {
             .into_iter()
             .filter(|mail| turn.delivered.contains(&mail.id));
         let (in_prompt, later): (Vec<_>, Vec<_>) = delivered.partition(|mail| turn.mail.contains(mail));
-        let received = in_prompt
-            .iter()
-            .map(|mail| &mail.text)
-            .chain(&turn.message)
-            .chain(later.iter().map(|mail| &mail.text));
-        let mut lines: Vec<_> = received.map(|text| Line::new("user", text, run.started_at)).collect();
+        let received = |text: &str| Line::new("user", text, run.started_at);
+        let speaker =
+            run.listener.as_ref().filter(|person| !person.is_reminded).map(|person| person.name.clone());
+        let mut lines: Vec<_> = in_prompt.iter().map(|mail| received(&mail.text)).collect();
+        lines.extend(turn.message.as_ref().map(|text| Line { speaker, ..received(text) }));
+        lines.extend(later.iter().map(|mail| received(&mail.text)));
         lines.push(Line::new("assistant", &answer, now));
         inbox::mark_read(db, &turn.delivered)?;
         history::queue(db, &history::path(&self.context.config.state_dir, name), name, &lines)

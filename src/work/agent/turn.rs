@@ -7,7 +7,7 @@ use super::session::{AgentSession, TurnInput};
 use super::{Agent, history, pace, prompt, summarize};
 use crate::base::clock::Time;
 use crate::base::text::words;
-use crate::model::{Kind, Role, Run};
+use crate::model::{Kind, Listener, Role, Run};
 use crate::run::{Context, RunHandle, execute};
 use crate::services::runner::Image;
 use crate::store::{inbox, runs};
@@ -19,6 +19,8 @@ pub struct ChatMessage {
     pub images: Vec<Image>,
     /// Chosen by a caller that wants to follow the run's stream.
     pub run_id: Option<String>,
+    #[serde(default)]
+    pub listener: Option<Listener>,
 }
 
 /// Without a message, it only reads its mail, and does nothing if there is none. One turn runs at a time.
@@ -43,13 +45,13 @@ pub async fn run(
         0 => chat.text.clone(),
         count => format!("{}\n\n({} attached)", chat.text, words::count(count, "image")),
     });
-    let ChatMessage { images, run_id, .. } = chat.unwrap_or_default();
+    let ChatMessage { images, run_id, listener, .. } = chat.unwrap_or_default();
     let delivered = mail.iter().map(|mail| mail.id.clone()).collect();
     let mut session = AgentSession {
         context,
         agent,
-        run: new_run(agent, run_id, context.now()),
-        system_prompt: prompt::system(agent),
+        system_prompt: prompt::system(agent, listener.as_ref()),
+        run: Run { listener, ..new_run(agent, run_id, context.now()) },
         body: prompt::body(agent, &history, &mail, message.as_deref()),
         turn: Some(TurnInput { message, images, mail, delivered, earlier_turns }),
     };

@@ -1,5 +1,6 @@
 //! The jobs that an agent sets for itself. It chooses a time and a text, and nothing else of the file.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,8 +11,8 @@ use super::{Job, files, load, schedule};
 use crate::base::clock::{self, Time, Tz};
 use crate::base::text::cut;
 use crate::config::{Config, table};
-use crate::model::new_id;
-use crate::store::{Store, facts};
+use crate::model::{Listener, new_id};
+use crate::store::{Db, Store, facts};
 use crate::work::agent::roster;
 
 const MOST_REMINDERS: usize = 10;
@@ -32,21 +33,50 @@ pub fn list(config: &Config, agent: &str) -> Vec<Arc<Job>> {
     load(config).jobs.into_iter().filter(|job| is_of(job, agent)).collect()
 }
 
-pub fn add(config: &Config, store: &Store, agent: &str, when: &str, prompt: &str, now: Time) -> Result<Job> {
+fn listeners_fact(agent: &str) -> String {
+    format!("reminder_listeners:{agent}")
+}
+
+/// By the reminder's name.
+fn listeners(db: &Db, agent: &str) -> Result<BTreeMap<String, Listener>> {
+    Ok(facts::get(db, &listeners_fact(agent))?.unwrap_or_default())
+}
+
+/// The person in whose turn the reminder was set.
+pub fn listener(db: &Db, agent: &str, name: &str) -> Result<Option<Listener>> {
+    Ok(listeners(db, agent)?.remove(name))
+}
+
+pub fn add(
+    config: &Config,
+    store: &Store,
+    agent: &str,
+    when: &str,
+    prompt: &str,
+    listener: Option<&Listener>,
+    now: Time,
+) -> Result<Job> {
     ensure!(roster::read_named(config, agent).is_ok(), "only an agent with a file of its own has reminders");
     let rule = rule(when, config.timezone, now)?;
-    ensure!(
-        list(config, agent).len() < MOST_REMINDERS,
-        "the limit is {MOST_REMINDERS} reminders; remove one first"
-    );
+    let existing = list(config, agent);
+    ensure!(existing.len() < MOST_REMINDERS, "the limit is {MOST_REMINDERS} reminders; remove one first");
     let fact = format!("reminders:{agent}");
     let mut added: Vec<Time> = store.read(|db| facts::get(db, &fact))?.unwrap_or_default();
     added.retain(|time| now - *time < TimeDelta::days(1));
     ensure!(added.len() < MOST_IN_A_DAY, "the limit is {MOST_IN_A_DAY} new reminders in 24 hours");
     added.push(now);
-    store.write(|db| facts::set(db, &fact, &added))?;
+    let name = prefix(agent) + &new_id();
+    store.write(|db| {
+        if let Some(listener) = listener {
+            let mut listeners = listeners(db, agent)?;
+            listeners.retain(|name, _| existing.iter().any(|job| job.name == *name));
+            listeners.insert(name.clone(), Listener { is_reminded: true, ..listener.clone() });
+            facts::set(db, &listeners_fact(agent), &listeners)?;
+        }
+        facts::set(db, &fact, &added)
+    })?;
     let keys = [rule, ("kind", json!("agent")), ("agent", json!(agent)), ("prompt", json!(prompt))];
-    super::add(config, &(prefix(agent) + &new_id()), &keys)
+    super::add(config, &name, &keys)
 }
 
 pub fn remove(config: &Config, agent: &str, name: &str) -> Result<()> {

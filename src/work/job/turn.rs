@@ -26,13 +26,9 @@ pub(super) async fn deliver(
         ensure!(agent.org == *org, "`{name}` has moved to the org `{}`", agent.org);
         store.write(|db| jobs::update(db, &job.name, |job| job.turn = Some(id.clone())))?;
         let text = format!("[from {source} {}]\n{prompt}", job.name);
-        turn::run(
-            context,
-            handle,
-            agent,
-            Some(ChatMessage { text, run_id: Some(id), ..ChatMessage::default() }),
-        )
-        .await
+        let listener = store.read(|db| reminders::listener(db, name, &job.name))?;
+        let message = ChatMessage { text, run_id: Some(id), listener, images: Vec::new() };
+        turn::run(context, handle, agent, Some(message)).await
     };
     let ended = attempt.await;
     match &ended {

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use crate::base::text::cut;
 use crate::config::Usage;
 use crate::config::schema::Stage;
-use crate::model::{Outcome, Phase, Run, Task, Write, WriteResult, new_id};
+use crate::model::{Outcome, Phase, Run, Task, Write, WriteResult};
 use crate::run::Context;
 use crate::run::attention::{alerts, questions};
 use crate::services::board::BoardError;
@@ -22,6 +22,8 @@ pub struct Feedback<'a> {
     pub text: &'a str,
     pub fresh: bool,
     pub author: Option<&'a str>,
+    /// One word, unique on the card.
+    pub marker: &'a str,
 }
 
 /// What was queued for the card.
@@ -38,7 +40,7 @@ pub struct SentBack {
 
 impl SentBack {
     pub async fn queue(context: &Context, run: &Run, feedback: Feedback<'_>) -> Result<SentBack> {
-        let Feedback { text, fresh, author } = feedback;
+        let Feedback { text, fresh, author, marker } = feedback;
         let (store, text, now) = (context.store(), text.trim(), context.now());
         let length = text.chars().count();
         if length > TEXT_LIMIT || (length == 0 && !fresh) {
@@ -67,7 +69,7 @@ impl SentBack {
                 _ => None,
             };
             let push = |write| outbox::push(db, &address, write, now);
-            let comment = Write::Feedback { marker: new_id(), text: text.into(), author: author.map(String::from) };
+            let comment = Write::Feedback { marker: marker.into(), text: text.into(), author: author.map(String::from) };
             let comment = (length > 0).then(|| push(comment)).transpose()?;
             let release = (answers.is_none() && from != Stage::Ready)
                 .then(|| push(Write::Move { expect: from, to: Stage::Ready }))

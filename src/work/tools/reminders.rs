@@ -42,7 +42,9 @@ pub(super) const ADD_REMINDER: Tool = Tool {
 async fn add_reminder(caller: &Caller, arguments: &Value) -> Result<String> {
     let (context, (_, own)) = (&caller.context, family(caller)?);
     let (when, prompt) = (WHEN.read(arguments)?, PROMPT.read(arguments)?);
-    let job = reminders::add(&context.config, context.store(), &own.name, when, prompt, context.now())?;
+    let listener = caller.run.listener.as_ref();
+    let job =
+        reminders::add(&context.config, context.store(), &own.name, when, prompt, listener, context.now())?;
     context.shared.mail.notify_one();
     Ok(format!("Set {}", describe(&job)))
 }
