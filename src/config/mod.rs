@@ -34,6 +34,7 @@ pub mod settings;
 pub mod table;
 pub mod task_list;
 pub mod task_settings;
+pub mod telegram;
 pub mod tool_rule;
 mod tracker_access;
 pub mod tracker_link;

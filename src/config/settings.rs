@@ -15,6 +15,7 @@ use super::org::{LAYER, orgs};
 use super::postgres::PostgresSettings;
 use super::runners::{Provider, distinct};
 use super::table::{Read, Table};
+use super::telegram::{BotToken, TelegramSettings};
 use super::values::{MOST_SESSIONS, base_url, program, timezone};
 use super::{
     FILE_LIMIT, LinearSettings, NotionSettings, Org, Problem, copied_secrets, environment, paths, yaml,
@@ -46,6 +47,7 @@ pub struct Config {
     pub notify: Option<NotifySettings>,
     pub budget: Budget,
     pub dashboard: Option<DashboardSettings>,
+    pub telegram: Option<TelegramSettings>,
     pub notion: NotionSettings,
     pub linear: LinearSettings,
     pub postgres: PostgresSettings,
@@ -105,6 +107,16 @@ impl Config {
             }
         }
         self.credentials = known;
+        if let Some(Ok(token)) = self.telegram.as_ref().map(|settings| self.telegram_token(settings)) {
+            secrets::register(&token.secret);
+            // Such as a URL for `curl`.
+            let holders = self
+                .vars
+                .0
+                .iter()
+                .filter(|(_, value)| value.contains(&format!("{}:{}", token.bot, token.secret)));
+            self.withheld.extend(holders.map(|(name, _)| name.clone()));
+        }
         for (org, own) in self.orgs.iter().zip(of_orgs) {
             let all = org.repos.iter().map(|(_, settings)| settings).chain([&org.tasks]);
             let servers: Vec<_> = all.flat_map(|settings| &settings.session.mcp_servers).collect();
@@ -149,6 +161,7 @@ impl Config {
             budget: Budget::read(&mut top)?,
             notify: NotifySettings::read(&mut top)?,
             dashboard: DashboardSettings::read(&mut top)?,
+            telegram: TelegramSettings::read(&mut top)?,
             allow_overage: claude.flag("allow_overage")?.unwrap_or(false),
             notion: NotionSettings::read(top.table("notion")?)?,
             linear: LinearSettings::read(top.table("linear")?)?,
@@ -258,6 +271,14 @@ impl Config {
         self.vars.get(name).ok_or_else(|| self.unset("postgres.url_env", name, "a postgres:// URL"))
     }
 
+    pub fn telegram_token(&self, settings: &TelegramSettings) -> Read<BotToken> {
+        let (key, name) = ("telegram.token_env", &settings.token_env);
+        let value = self.vars.get(name).ok_or_else(|| self.unset(key, name, "the bot's token"))?;
+        let fix = "copy all of it from @BotFather: digits, a colon, and then letters and digits";
+        BotToken::parse(value)
+            .ok_or_else(|| Problem::new(&self.file, key, format!("{name} is not a bot's token"), fix))
+    }
+
     fn unset(&self, key: &str, variable: &str, value: &str) -> Problem {
         let fix = format!("put `{variable}=<{value}>` in {}, or export it", self.env_file().display());
         Problem::new(&self.file, key, format!("{variable} is not set"), fix)
@@ -295,6 +316,7 @@ impl Config {
             .iter()
             .flat_map(Org::token_names)
             .chain(webhook)
+            .chain(self.telegram.as_ref().map(|telegram| telegram.token_env.as_str()))
             .chain(self.codex.key_env())
             .chain([self.postgres.url_env.as_str()])
             .collect()

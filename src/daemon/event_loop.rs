@@ -34,7 +34,7 @@ impl Worker {
         shared.store.write(|db| outbox::hurry(db, shared.clock.now()))?;
         let (orgs, jobs) = (words::count(config.orgs.len(), "org"), words::count(jobs.jobs.len(), "job"));
         self.apply_settings();
-        self.keep_dashboard();
+        self.keep_frontends();
         if self.is_daemon {
             tracing::info!("started as pid {}, with {orgs} and {jobs}", std::process::id());
         }
@@ -132,13 +132,13 @@ impl Worker {
             self.apply_settings();
         }
         self.alerts.watch_budgets(&self.settings.config);
-        self.keep_dashboard();
+        self.keep_frontends();
         self.reload_at = Instant::now() + self.settings.config.poll;
     }
 
-    fn keep_dashboard(&mut self) {
-        if let Some(followed) = self.dashboard.as_mut().map(|dashboard| dashboard.follow(&self.settings)) {
-            self.alerts.set_from("dashboard", followed);
+    fn keep_frontends(&mut self) {
+        for frontend in &mut self.frontends {
+            self.alerts.set_from(frontend.name(), frontend.follow(&self.settings));
         }
     }
 

@@ -22,7 +22,7 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 pub async fn run(config: Config, dashboard: Box<dyn Frontend>) -> Result<()> {
     for _ in 0..LOCK_TRIES {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
-            return serve::serve(config, lock, None, Some(dashboard)).await;
+            return serve::serve(config, lock, None, vec![dashboard]).await;
         }
         tokio::time::sleep(BETWEEN_TRIES).await;
     }
@@ -48,8 +48,10 @@ pub async fn submit_until(
     loop {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
             let (sender, reply) = oneshot::channel();
-            let (served, reply) =
-                tokio::join!(serve::serve(config, lock, Some((command, sender)), None), unless(leave, reply));
+            let (served, reply) = tokio::join!(
+                serve::serve(config, lock, Some((command, sender)), Vec::new()),
+                unless(leave, reply)
+            );
             served?;
             return Ok(reply.transpose()?.map(|reply| (reply, true)));
         }

@@ -20,7 +20,7 @@ pub(super) async fn serve(
     config: Config,
     _lock: Lock,
     first_call: Option<Call>,
-    dashboard: Option<Box<dyn Frontend>>,
+    frontends: Vec<Box<dyn Frontend>>,
 ) -> Result<()> {
     let (mut signals, is_daemon) = (Signals::listen()?, first_call.is_none());
     log::also_to_file(&config.state_dir);
@@ -40,7 +40,7 @@ pub(super) async fn serve(
     if let Err(error) = store.write(|db| holder::announce(db, is_daemon, settings.shared.clock.now())) {
         tracing::warn!("`status` cannot tell who holds the state folder: {error:#}");
     }
-    let mut worker = Worker::new(settings, is_daemon, dashboard);
+    let mut worker = Worker::new(settings, is_daemon, frontends);
     worker.start_up().await?;
     first_call.into_iter().for_each(|call| worker.take_call(call));
     let announcer = Announcer::start(worker.settings.config.clone(), worker.settings.shared.clone());
@@ -54,6 +54,8 @@ pub(super) async fn serve(
     };
     worker.run(asked, calls, each_pass).await;
 
+    // They would otherwise take requests that nothing carries out.
+    worker.frontends.clear();
     announcer.finish().await;
     if is_daemon {
         tracing::info!("stopped");

@@ -45,7 +45,7 @@ pub struct Worker {
     /// For each org, the reason to wait that was logged last.
     pub(super) logged_waits: HashMap<String, String>,
     pub(super) admission: AdmissionCache,
-    pub(super) dashboard: Option<Box<dyn Frontend>>,
+    pub(super) frontends: Vec<Box<dyn Frontend>>,
     pub(super) warnings: Vec<String>,
     pub(super) stop_signals: u32,
     pub(super) reload_at: Instant,
@@ -61,14 +61,14 @@ pub(super) struct Started {
 }
 
 impl Worker {
-    pub fn new(settings: Settings, is_daemon: bool, dashboard: Option<Box<dyn Frontend>>) -> Worker {
+    pub fn new(settings: Settings, is_daemon: bool, frontends: Vec<Box<dyn Frontend>>) -> Worker {
         Worker {
             reload_at: Instant::now() + settings.config.poll,
             last_tick: (Instant::now(), settings.shared.clock.now()),
             alerts: Alerts::new(&settings.shared),
             settings,
             is_daemon,
-            dashboard,
+            frontends,
             pollers: HashMap::new(),
             job_queue: JobQueue::default(),
             chats: Vec::new(),

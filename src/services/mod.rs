@@ -1,4 +1,4 @@
-//! The outside world: boards, forges, leases, memory, the runner and git.
+//! The outside world: boards, forges, leases, memory, the runner, git and Telegram.
 
 pub mod board;
 pub mod forge;
@@ -7,4 +7,5 @@ pub mod memory;
 pub mod outbox;
 pub mod runner;
 pub mod sandbox;
+pub mod telegram;
 pub mod workspace;

@@ -94,5 +94,5 @@ pub fn worker(config: &Config, outside: &Outside) -> Worker {
         open_board: Arc::new(move |_, org, _| Ok(Board::of(Arc::new(boards.of_org(&org.name))))),
         ..Shared::new(outside.store.clone(), LiveRuns::default(), crate::work::tools::for_caller)
     };
-    Worker::new(Settings::with(config.clone(), shared), true, None)
+    Worker::new(Settings::with(config.clone(), shared), true, Vec::new())
 }

@@ -24,6 +24,8 @@ pub mod sessions;
 pub mod space;
 pub mod tally;
 pub mod tasks;
+pub mod telegram;
+pub mod telegram_updates;
 pub mod unmerged;
 pub mod watched;
 

@@ -6,4 +6,5 @@ pub mod terminal;
 pub mod cli;
 pub mod mcp;
 pub mod setup;
+pub mod telegram;
 pub mod web;

@@ -10,12 +10,14 @@ enum Shape {
     /// At least this many letters, digits and these marks follow.
     Token(usize, &'static str),
     AwsKeyId,
+    /// Telegram's, in which the bot's id comes before the start.
+    BotToken,
     WebToken,
     PrivateKey,
     Url,
 }
 
-use Shape::{AwsKeyId, PrivateKey, Token, Url, WebToken};
+use Shape::{AwsKeyId, BotToken, PrivateKey, Token, Url, WebToken};
 
 const KEY_START: &str = "-----BEGIN ";
 const KEY_END: &str = "-----END ";
@@ -25,7 +27,7 @@ const KEY_LINE: usize = 24;
 const KEY_GAP: usize = 160;
 
 #[rustfmt::skip]
-const SHAPES: [(&str, Shape); 31] = [
+const SHAPES: [(&str, Shape); 32] = [
     ("sk-ant-", Token(16, "_-")), ("sk-proj-", Token(16, "_-")),
     ("ntn_", Token(30, "")), ("secret_", Token(30, "")), ("npm_", Token(30, "")),
     ("ghp_", Token(30, "")), ("gho_", Token(30, "")), ("ghu_", Token(30, "")), ("ghs_", Token(30, "")),
@@ -38,6 +40,7 @@ const SHAPES: [(&str, Shape); 31] = [
     ("hooks.slack.com/services/", Token(20, "/")), ("discord.com/api/webhooks/", Token(30, "/_-")),
     ("discordapp.com/api/webhooks/", Token(30, "/_-")),
     ("AKIA", AwsKeyId), ("ASIA", AwsKeyId), ("eyJ", WebToken), (KEY_START, PrivateKey), ("://", Url),
+    (":AA", BotToken),
 ];
 static STARTS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(SHAPES.map(|(start, _)| start)).ok()
@@ -51,7 +54,7 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
     for found in STARTS.iter().flat_map(|starts| starts.find_iter(text)) {
         let (start, after, shape) = (found.start(), found.end(), SHAPES[found.pattern()].1);
         let is_inside = spans.last().is_some_and(|last| start < last.end);
-        if is_inside || !(matches!(shape, Url | PrivateKey) || starts_a_word(&text[..start])) {
+        if is_inside || !(matches!(shape, Url | PrivateKey | BotToken) || starts_a_word(&text[..start])) {
             continue;
         }
         let rest = &text[after..];
@@ -60,6 +63,10 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
             AwsKeyId => {
                 let is_part = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
                 rest.as_bytes().get(..16).filter(|id| id.iter().all(is_part)).map(<[u8]>::len)
+            }
+            BotToken => {
+                let has_id = text[..start].bytes().rev().take(5).filter(u8::is_ascii_digit).count() == 5;
+                has_id.then(|| run(rest, "_-")).filter(|length| *length >= 30)
             }
             WebToken if start < ruled_out => None,
             WebToken => {

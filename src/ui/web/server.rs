@@ -43,6 +43,10 @@ struct Server {
 }
 
 impl Frontend for Dashboard {
+    fn name(&self) -> &'static str {
+        "dashboard"
+    }
+
     fn follow(&mut self, settings: &Settings) -> Result<()> {
         let config = &settings.config;
         let wanted = config.dashboard.as_ref();

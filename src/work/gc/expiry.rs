@@ -1,4 +1,4 @@
-//! Deletes old streams and logs of runs, sent writes and closed requests. Patches stay.
+//! Deletes old streams and logs of runs, sent writes, closed requests and Telegram messages. Patches stay.
 
 use std::fs;
 use std::path::Path;
@@ -7,11 +7,15 @@ use anyhow::Result;
 
 use crate::base::clock::Time;
 use crate::store::folder::{RunFolder, StateFolder};
-use crate::store::{Store, outbox, requests, runs, space};
+use crate::store::{Store, outbox, requests, runs, space, telegram, telegram_updates};
 
 /// Returns the bytes of the files that it removed. The runs' rows stay, since they are the ledger.
 pub fn expire(store: &Store, state_dir: &Path, before: Time) -> Result<u64> {
-    store.write(|db| outbox::delete_sent(db, before).and(requests::delete_closed(db, before)))?;
+    store.write(|db| {
+        [outbox::delete_sent, requests::delete_closed, telegram::delete_old, telegram_updates::delete_old]
+            .iter()
+            .try_for_each(|delete| delete(db, before))
+    })?;
     let old = store.read(|db| runs::ended_before(db, before))?;
     Ok(old.iter().map(|id| clear(&StateFolder(state_dir).run(id))).sum())
 }

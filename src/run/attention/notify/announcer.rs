@@ -25,7 +25,7 @@ const BETWEEN_MEMORY_CHECKS: Duration = Duration::from_secs(3600);
 /// How long a worker that is ending waits for its last messages. The rest go at the next start.
 const AT_EXIT: Duration = Duration::from_secs(5);
 /// Alerts of these scopes often clear by themselves, so they are announced only after `LONG_OUTAGE`.
-const TRANSIENT_SCOPES: [&str; 3] = ["board:", "runs:", "gc:"];
+const TRANSIENT_SCOPES: [&str; 4] = ["board:", "runs:", "gc:", "telegram:outage"];
 const LONG_OUTAGE: Duration = Duration::from_secs(600);
 const FAILURES_PER_PASS: usize = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(86_400);
