@@ -54,6 +54,9 @@ pub struct Request {
     pub closed_at: Option<Time>,
     /// `None` while it is open, and for an alert.
     pub resolution: Option<Resolution>,
+    /// The person who answered, if the answer came with a name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<String>,
     /// The run that asked.
     pub run_id: Option<String>,
 }
@@ -97,6 +100,11 @@ impl Request {
             Some(Resolution::Answered(text)) => Some(text),
             _ => None,
         }
+    }
+
+    /// For the middle of a sentence.
+    pub fn answerer(&self) -> &str {
+        self.answered_by.as_deref().unwrap_or("a person")
     }
 
     pub fn state(&self) -> &'static str {

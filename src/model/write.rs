@@ -164,7 +164,14 @@ impl Note {
     pub fn feedback(marker: &str, text: String, author: Option<&str>) -> Note {
         let in_word = |c: char| if c.is_alphanumeric() { c } else { '-' };
         let name = |name: &str| format!("@{}", name.trim().chars().take(80).map(in_word).collect::<String>());
-        Note { marker: format!("{}{marker}{}", Note::FEEDBACK, author.map(name).unwrap_or_default()), text }
+        let marker = format!("{}{marker}{}", Note::FEEDBACK, author.map(name).unwrap_or_default());
+        let signature = Note::signature(&marker).map_or(String::new(), |line| format!("\n\n{line}"));
+        Note { marker, text: text + &signature }
+    }
+
+    /// The last line of feedback that has an author, since a board may hide the marker.
+    pub fn signature(marker: &str) -> Option<String> {
+        Note::author_of_feedback(marker).map(|name| format!("(from {name})"))
     }
 
     pub fn is_feedback(marker: &str) -> bool {

@@ -9,6 +9,7 @@ pub mod disk;
 pub mod filing;
 pub mod merging;
 pub mod open;
+pub mod people;
 pub mod report;
 pub mod send_back;
 pub mod steering;

@@ -76,6 +76,7 @@ pub fn request(request: &Request, asker: Option<&Run>) -> Value {
         "is_plan": request.is_plan,
         "is_dismissed": request.is_dismissed,
         "answer": request.answer(),
+        "answered_by": request.answered_by,
         "run_id": request.run_id,
         "task_id": asker.and_then(Run::task_id),
         "asked_by": asker.map(|run| &run.title),

@@ -13,6 +13,9 @@ use crate::model::Run;
 const ENDED_SINCE: &str = "started_at >= ?1 - 7 * 86400000 AND outcome NOT NULL
     AND (started_at >= ?1 OR unixepoch(doc ->> '$.ended_at', 'subsec') * 1000 >= ?1)";
 
+/// `?2` is a JSON list, or `null` for every org.
+const IN_ORGS: &str = "(?2 = 'null' OR org IN (SELECT value FROM json_each(?2)))";
+
 #[derive(Default, Serialize)]
 pub struct Tally {
     pub since: Time,
@@ -27,21 +30,26 @@ pub struct Tally {
 impl Tally {
     /// As the ledger and the budgets count.
     pub fn of_started(db: &Db, since: Time) -> Result<Tally> {
-        Tally::of(db, "started_at >= ?1", since)
+        Tally::of_started_in(db, since, None)
+    }
+
+    /// `orgs` is `None` for all of them, here and below.
+    pub fn of_started_in(db: &Db, since: Time, orgs: Option<&[String]>) -> Result<Tally> {
+        Tally::of(db, "started_at >= ?1", since, orgs)
     }
 
     /// A run that spans the border of two periods counts in exactly one of them.
-    pub fn of_ended(db: &Db, since: Time) -> Result<Tally> {
-        Tally::of(db, ENDED_SINCE, since)
+    pub fn of_ended(db: &Db, since: Time, orgs: Option<&[String]>) -> Result<Tally> {
+        Tally::of(db, ENDED_SINCE, since, orgs)
     }
 
-    fn of(db: &Db, condition: &str, since: Time) -> Result<Tally> {
+    fn of(db: &Db, condition: &str, since: Time, orgs: Option<&[String]>) -> Result<Tally> {
         let mut statement = db.prepare_cached(&format!(
             "SELECT outcome, count(*), coalesce(sum(price), 0), count(shares) - count(price)
-             FROM runs INDEXED BY runs_by_time WHERE {condition} GROUP BY outcome"
+             FROM runs INDEXED BY runs_by_time WHERE {condition} AND {IN_ORGS} GROUP BY outcome"
         ))?;
         let (mut tally, mut total) = (Tally { since, ..Tally::default() }, 0);
-        let mut rows = statement.query([since.timestamp_millis()])?;
+        let mut rows = statement.query((since.timestamp_millis(), rows::doc(&orgs)?))?;
         while let Some(row) = rows.next()? {
             let (outcome, runs, price, unpriced): (Option<String>, u32, i64, u32) = row.try_into()?;
             tally.runs += runs;
@@ -80,6 +88,7 @@ pub fn latest_results(
     db: &Db,
     group: ResultGroup,
     since: Time,
+    orgs: Option<&[String]>,
     waiting: &[&str],
     limit: usize,
 ) -> Result<(Vec<Run>, usize)> {
@@ -88,13 +97,13 @@ pub fn latest_results(
         ResultGroup::Failed => "outcome = 'failed' OR outcome = 'interrupted' AND kind = 'job'",
     };
     let from = format!(
-        "FROM runs AS run INDEXED BY runs_by_time WHERE ({condition}) AND {ENDED_SINCE}
-         AND (kind != 'task' OR id IN (SELECT value FROM json_each(?2))) AND NOT EXISTS
+        "FROM runs AS run INDEXED BY runs_by_time WHERE ({condition}) AND {ENDED_SINCE} AND {IN_ORGS}
+         AND (kind != 'task' OR id IN (SELECT value FROM json_each(?3))) AND NOT EXISTS
             (SELECT 1 FROM runs INDEXED BY runs_by_subject
              WHERE subject = run.subject AND seq > run.seq AND org = run.org AND kind = run.kind)"
     );
     let sql = format!("SELECT doc {from} ORDER BY outcome = 'flagged' DESC, seq DESC LIMIT {limit}");
-    let values = (since.timestamp_millis(), &rows::doc(&waiting)?);
+    let values = (since.timestamp_millis(), &rows::doc(&orgs)?, &rows::doc(&waiting)?);
     let total: u32 = db.query_row(&format!("SELECT count(*) {from}"), values, |row| row.get(0))?;
     Ok((rows::all(db, &sql, values)?, total as usize))
 }

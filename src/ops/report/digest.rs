@@ -7,7 +7,7 @@ use super::needs::{self, Need, NeedKind};
 use super::review::ToReview;
 use super::{OpenRequest, Overview, Reason};
 use crate::base::clock::Time;
-use crate::model::{Kind, Outcome, Run};
+use crate::model::{Kind, Outcome, Person, Run};
 use crate::store::Db;
 use crate::store::holder::State;
 use crate::store::proposals::{self, Proposed};
@@ -72,14 +72,16 @@ impl Ended {
     }
 }
 
-pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
+/// `overview` is as `reader` may see it.
+pub fn of(db: &Db, overview: Overview, since: Time, reader: &Person) -> Result<Digest> {
+    let visible = reader.orgs.as_deref();
     let mut others = needs::of(&overview).others;
     let Overview { at, worker, mut attention, attention_total, running, orgs, not_merged, to_review, .. } =
         overview;
     let waiting: Vec<_> = to_review.cards.iter().filter_map(|card| card.run_id.as_deref()).collect();
     let (review, failed) = (
-        results(db, ResultGroup::Review, since, &waiting)?,
-        results(db, ResultGroup::Failed, since, &waiting)?,
+        results(db, ResultGroup::Review, since, visible, &waiting)?,
+        results(db, ResultGroup::Failed, since, visible, &waiting)?,
     );
     // A failed run also has an alert; list it only once.
     let is_listed = |request: &mut OpenRequest| {
@@ -105,7 +107,7 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         to_review,
         review,
         failed,
-        proposed: proposals::since(db, since)?,
+        proposed: proposals::since(db, since)?.into_iter().filter(|task| reader.sees(&task.org)).collect(),
         not_merged,
         other_needs,
         other_needs_total,
@@ -113,12 +115,18 @@ pub fn of(db: &Db, overview: Overview, since: Time) -> Result<Digest> {
         queued: orgs.iter().map(|org| org.queue.total).sum(),
         held,
         unsent: orgs.iter().map(|org| org.unsent.pending).sum(),
-        period: Tally::of_ended(db, since)?,
+        period: Tally::of_ended(db, since, visible)?,
     })
 }
 
-fn results(db: &Db, group: ResultGroup, since: Time, waiting: &[&str]) -> Result<Results> {
-    let (runs, total) = tally::latest_results(db, group, since, waiting, MOST_RESULTS)?;
+fn results(
+    db: &Db,
+    group: ResultGroup,
+    since: Time,
+    orgs: Option<&[String]>,
+    waiting: &[&str],
+) -> Result<Results> {
+    let (runs, total) = tally::latest_results(db, group, since, orgs, waiting, MOST_RESULTS)?;
     let ended = |run: Run| {
         let (caveats, task_id) = (run.caveats(), run.task_id().map(String::from));
         let Run { id, kind, org, title, url, outcome, reason, .. } = run;
@@ -156,7 +164,8 @@ mod tests {
         }
 
         let overview = crate::ops::report::gather(&config, &store, since + TimeDelta::hours(12)).unwrap();
-        let Digest { review, failed, period, .. } = store.read(|db| of(db, overview, since)).unwrap();
+        let Digest { review, failed, period, .. } =
+            store.read(|db| of(db, overview, since, &Person::default())).unwrap();
 
         let titles = |results: Results| results.runs.into_iter().map(|run| run.title).collect::<Vec<_>>();
         assert_eq!([titles(review), titles(failed)], [vec!["across", "mended"], vec!["broken"]]);

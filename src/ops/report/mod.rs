@@ -4,6 +4,7 @@ pub mod agents;
 pub mod cost;
 pub mod current_patch;
 pub mod digest;
+pub mod for_person;
 mod gather;
 pub mod needs;
 pub mod plan;

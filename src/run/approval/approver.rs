@@ -97,9 +97,9 @@ impl Gate {
             let (request, now) = (store.read(get)?, self.context.now());
             match request.answer() {
                 Some(questions::APPROVE) => {
-                    return Ok((Approved, format!("a person approved request {id}")));
+                    return Ok((Approved, format!("{} approved request {id}", request.answerer())));
                 }
-                Some(_) => return Ok((Denied, format!("a person denied request {id}"))),
+                Some(_) => return Ok((Denied, format!("{} denied request {id}", request.answerer()))),
                 None if request.closed_at.is_some() => {
                     return Ok((Denied, format!("request {id} is {}, with no answer", request.state())));
                 }

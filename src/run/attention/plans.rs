@@ -24,11 +24,15 @@ pub fn is_instruction(message: &str) -> bool {
     [PLAN, CARRY_OUT].contains(&message)
 }
 
-pub fn answer(db: &Db, session_id: &str, text: &str) -> Result<()> {
+pub fn answer(db: &Db, session_id: &str, text: &str, by: Option<&str>) -> Result<()> {
     if is_approval(text) {
+        if let Some(name) = by {
+            inbox::push(db, session_id, &format!("{} read your plan and approved it.", fence::inert(name)))?;
+        }
         return enter(db, session_id, PlanState::Approved);
     }
-    let message = format!("A person answered your plan, and has not approved it:\n\n{}", fence::inert(text));
+    let who = fence::inert(by.unwrap_or("A person"));
+    let message = format!("{who} answered your plan, and has not approved it:\n\n{}", fence::inert(text));
     inbox::push(db, session_id, &message)?;
     enter(db, session_id, PlanState::Planning)
 }

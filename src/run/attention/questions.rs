@@ -10,11 +10,12 @@ use crate::base::text::{cut, fence, secrets};
 use crate::config::Usage;
 use crate::model::{Kind, Request, RequestKind, Resolution, Run, RunKey, Write};
 use crate::run::Context;
-use crate::store::{Db, inbox, outbox, requests, runs};
+use crate::store::{Db, inbox, outbox, requests, runs, tasks};
 
 const ANSWER_LIMIT: usize = 20_000;
+const NOTE_LIMIT: usize = 1500;
 pub const APPROVE: &str = "approve";
-const DENY: &str = "deny";
+pub const DENY: &str = "deny";
 
 pub struct Question<'a> {
     pub key: &'a str,
@@ -65,8 +66,13 @@ pub fn any_answered(db: &Db, ids: &[i64]) -> Result<bool> {
     Ok(requests.iter().flatten().any(|request| request.answer().is_some()))
 }
 
-/// A person's answer to a question, or their yes or no to an approval.
+/// An answer that comes with no name.
 pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
+    answer_as(db, id, text, None, now)
+}
+
+/// A person's answer to a question, or their yes or no to an approval. Returns the closed request.
+pub fn answer_as(db: &Db, id: i64, text: &str, by: Option<&str>, now: Time) -> Result<Request> {
     let Some(request) = requests::get(db, id)? else {
         bail!("there is no request {id}; `agent-worker attention` lists them")
     };
@@ -93,17 +99,31 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
         asker
             .and_then(|run| run.session_id)
             .iter()
-            .try_for_each(|session| plans::answer(db, session, &text))?;
+            .try_for_each(|session| plans::answer(db, session, &text, by))?;
     } else if request.kind == RequestKind::Question {
         let message = format!(
-            "A person answered your question `{}`:\n\n{}\n\nGo on with the work.",
+            "{} answered your question `{}`:\n\n{}\n\nGo on with the work.",
+            fence::inert(by.unwrap_or("A person")),
             request.key,
             fence::inert(&text)
         );
         send_to_session(db, &request, &message)?;
     }
-    requests::close(db, &request, Resolution::Answered(text), now)?;
-    Ok(request)
+    let (resolution, answered_by) = (Some(Resolution::Answered(text)), by.map(String::from));
+    let request = Request { closed_at: Some(now), resolution, answered_by, ..request };
+    requests::save(db, &request).map(|()| request)
+}
+
+/// Tells the readers of a task's card of an answer that was given elsewhere.
+pub fn note_on_card(db: &Db, request: &Request, now: Time) -> Result<()> {
+    let asker = runs::get(db, request.run_id.as_deref().unwrap_or_default())?;
+    let (Some(run), Some(answer)) = (asker.filter(|run| run.kind == Kind::Task), request.answer()) else {
+        return Ok(());
+    };
+    let (who, title) = (request.answerer(), cut::line(&request.title, 200));
+    let text = format!("Answered by {who}: {title}\n\n{}", cut::head_and_tail(answer, NOTE_LIMIT));
+    let note = Write::note(format!("answered:{}-{}", run.id, request.id), text, "The question was answered.");
+    outbox::push(db, &tasks::of_run(db, &run)?.address(), note, now).map(drop)
 }
 
 /// Closes the org's questions and alerts whose time has passed, and returns the next expiry.

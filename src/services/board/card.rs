@@ -5,7 +5,7 @@ use crate::base::clock::Time;
 use crate::base::text::words;
 use crate::config::Problem;
 use crate::config::schema::Stage;
-use crate::model::Task;
+use crate::model::{Note, Task};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Card {
@@ -71,10 +71,22 @@ pub struct Comment {
     pub text: String,
     /// The board's id of whoever wrote it, if the board records that.
     pub author: Option<String>,
+    /// The paired person for whom the worker posted it.
+    pub signed_by: Option<String>,
     pub by_worker: bool,
     /// The text that an inline comment is on.
     pub passage: Option<String>,
     pub files: Vec<Attachment>,
+}
+
+impl Comment {
+    /// Turns a note that the worker posted for a person into that person's comment.
+    pub fn into_feedback(self, marker: &str) -> Comment {
+        let unsigned = Note::signature(marker).and_then(|line| self.text.trim_end().strip_suffix(&line));
+        let text = unsigned.map_or(&self.text[..], str::trim_end).into();
+        let author = Note::author_of_feedback(marker);
+        Comment { text, signed_by: author.clone(), author, by_worker: false, ..self }
+    }
 }
 
 impl Card {

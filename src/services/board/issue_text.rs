@@ -35,7 +35,7 @@ pub fn comment(id: String, body: &str, author: Option<String>, is_own_account: b
     let plain = Comment { id, author, text: visible(body), ..Comment::default() };
     match split_marker(body) {
         (text, Some(marker)) if is_own_account && Note::is_feedback(&marker) => {
-            Comment { text: fence::printable(text), author: Note::author_of_feedback(&marker), ..plain }
+            Comment { text: fence::printable(text), ..plain }.into_feedback(&marker)
         }
         (_, Some(_)) if is_own_account => Comment { by_worker: true, ..plain },
         _ => plain,

@@ -34,6 +34,8 @@ pub enum Command {
     /// Sign a runner in
     #[command(subcommand)]
     Login(super::login::Runner),
+    /// List, pair and remove the people who talk to the worker in Telegram
+    People(super::people::Options),
     /// Try the whole cycle on a scratch org, with a scripted model and no account
     Demo {
         /// Use your Claude login instead of the scripted model

@@ -87,7 +87,8 @@ pub async fn run(config: &Config, options: Options) -> Result<()> {
         let expiry = request.expires_at.filter(|_| is_open);
         lines.extend(expiry.map(|at| format!("Expires {}", wording::time(at, config.timezone))));
         let command = wording::answer_command(request.kind.name(), id).filter(|_| is_open);
-        lines.extend(command.or_else(|| Some(format!("Answer: {}", cut::line(request.answer()?, 200)))));
+        let by = request.answered_by.as_ref().map_or(String::new(), |name| format!(" from {name}"));
+        lines.extend(command.or_else(|| Some(format!("Answer{by}: {}", cut::line(request.answer()?, 200)))));
         lines.iter().for_each(|line| outln!("    {line}"));
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::text::{cut, secrets, words};
 use crate::config::Config;
 use crate::daemon::Settings;
-use crate::model::Outcome;
+use crate::model::{Outcome, Person};
 use crate::ops::report::digest::{self, Digest, Ended};
 use crate::ops::report::{self, OpenRequest, review, scope, wording};
 use crate::run::attention::notify::{self, Message};
@@ -43,7 +43,7 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
     overview.to_review = review::confirmed(&settings.contexts, BOARD_TIMEOUT).await?;
     // Leave out the job that is sending this digest.
     overview.running.retain(|run| config.vars.get(RUN_VARIABLE) != Some(&run.id));
-    let digest = store.read(|db| digest::of(db, overview, since))?;
+    let digest = store.read(|db| digest::of(db, overview, since, &Person::default()))?;
     let (title, body) = (headline(&digest), body(&digest, config));
     if options.json {
         terminal::json(&digest)?;

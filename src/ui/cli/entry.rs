@@ -42,6 +42,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Init(options) => return init::run(&file, &options).await.map(Code::number),
         Command::Repo(command) => init::run_repo(config()?, command).await?,
         Command::Login(runner) => super::login::run(&config()?, runner).await?,
+        Command::People(options) => super::people::run(&config()?, &options)?,
         Command::Demo { live } => return demo::run(live).await,
         Command::Doctor(options) => return doctor::run(&file, &options).await.map(Code::number),
         Command::Mirror(options) => {

@@ -1,7 +1,7 @@
 //! The top-level `--help`: every command by its purpose, on one screen.
 
 const GROUPS: [(&str, &[&str]); 8] = [
-    ("Set up", &["init", "demo", "doctor", "repo", "login", "service"]),
+    ("Set up", &["init", "demo", "doctor", "repo", "login", "service", "people"]),
     ("Give it work", &["add", "release", "jobs"]),
     ("Run it", &["run", "once"]),
     ("Review and merge", &["review", "show", "diff", "accept", "publish", "send-back", "open"]),

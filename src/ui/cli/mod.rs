@@ -25,6 +25,7 @@ mod merging;
 mod once;
 mod open;
 mod outbox;
+mod people;
 mod recall;
 mod relay;
 mod review;

@@ -255,6 +255,7 @@ fn newest_that_fit(comments: &[&Comment]) -> Vec<String> {
 
 fn with_passage(comment: &Comment) -> String {
     let text = cut::head_and_tail(&comment.text, COMMENT_LIMIT);
+    let text = comment.signed_by.as_ref().map_or(String::new(), |name| format!("From {name}:\n")) + &text;
     match &comment.passage {
         Some(passage) => format!("On the passage: {}\n\n{text}", cut::line(passage, PASSAGE_LIMIT)),
         None => text,

@@ -92,7 +92,8 @@ fn replace(db: &Db, earlier: Task, note: String) -> Result<()> {
         |question: &Request| question.is_plan && question.answer().is_some_and(plans::is_approval);
     for question in asked.iter().rev().filter(|question| !is_approved_plan(question)) {
         told.extend(question.answer().map(|answer| {
-            fence::inert(&format!("That try asked \"{}\", and a person answered: {answer}", question.title))
+            let (title, who) = (&question.title, question.answerer());
+            fence::inert(&format!("That try asked \"{title}\", and {who} answered: {answer}"))
         }));
     }
     let unread = inbox::unread(db, &earlier.session_id)?;

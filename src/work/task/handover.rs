@@ -45,7 +45,8 @@ pub fn text(db: &Db, task: &Task, session_id: &str, last: Option<&Run>) -> Resul
     parts.extend(plan.map(|plan| format!("Its latest plan:\n{}", fence::untrusted("session", &plan.body))));
     for question in asked.iter().rev() {
         parts.extend(question.answer().map(|answer| {
-            fence::inert(&format!("It asked \"{}\", and a person answered: {answer}", question.title))
+            let (title, who) = (&question.title, question.answerer());
+            fence::inert(&format!("It asked \"{title}\", and {who} answered: {answer}"))
         }));
     }
     parts.push("Go on from there.".into());

@@ -66,11 +66,12 @@ pub async fn read_card(context: &Context, task: &Task, asked: &[i64]) -> Result<
     let open = || store.read(|db| requests::open_in(db, &scope));
     if !replies.is_empty() && open()?.iter().any(|question| !question.has_expired(context.now())) {
         let text = replies.iter().map(|reply| reply.text.as_str()).collect::<Vec<_>>().join("\n\n");
+        let (text, by) = (cut::head_and_tail(&text, 19_000), signer(&replies));
         store.write(|db| {
             for question in
                 requests::open_in(db, &scope)?.iter().filter(|open| !open.has_expired(context.now()))
             {
-                questions::answer(db, question.id, &cut::head_and_tail(&text, 19_000), context.now())?;
+                questions::answer_as(db, question.id, &text, by, context.now())?;
             }
             tasks::update(db, &task.address(), |task| replies.iter().for_each(|reply| task.seen.add(reply)))
         })?;
@@ -79,6 +80,12 @@ pub async fn read_card(context: &Context, task: &Task, asked: &[i64]) -> Result<
         return Ok(Some(Event::Answered));
     }
     Ok(open()?.is_empty().then_some(Event::Moved))
+}
+
+/// The person who gave all of these comments as feedback, if one did.
+fn signer<'a>(comments: &[&'a Comment]) -> Option<&'a str> {
+    let first = comments.first()?.signed_by.as_deref();
+    first.filter(|_| comments.iter().all(|comment| comment.signed_by.as_deref() == first))
 }
 
 fn replies<'a>(task: &Task, comments: &'a [Comment]) -> Vec<&'a Comment> {

@@ -68,9 +68,9 @@ impl Page {
 /// A person's paragraph is known by its text, and by how often that text came before.
 fn comment(text: String, marker: Option<&str>, seen: &mut HashMap<String, usize>) -> Comment {
     if let Some(marker) = marker {
-        let by_worker = !Note::is_feedback(marker);
-        let author = if by_worker { Some("agent-worker".into()) } else { Note::author_of_feedback(marker) };
-        return Comment { id: marker.into(), text, author, by_worker, ..Comment::default() };
+        let author = Some("agent-worker".into());
+        let note = Comment { id: marker.into(), text, author, by_worker: true, ..Comment::default() };
+        return if Note::is_feedback(marker) { note.into_feedback(marker) } else { note };
     }
     let joined: String = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).collect();
     let digest = words::digest(&joined, 16);

@@ -52,12 +52,8 @@ fn is_of_another_host(comment: &replies::Comment) -> bool {
 /// Turns a comment that the worker posted for a person into that person's.
 fn as_feedback(comment: Comment) -> Comment {
     match markup::marker_of(&comment.text).filter(|marker| comment.by_worker && Note::is_feedback(marker)) {
-        Some(marker) => Comment {
-            text: markup::without_signature(&comment.text).into(),
-            author: Note::author_of_feedback(&marker),
-            by_worker: false,
-            ..comment
-        },
+        Some(marker) => Comment { text: markup::without_signature(&comment.text).into(), ..comment }
+            .into_feedback(&marker),
         None => comment,
     }
 }
@@ -155,6 +151,7 @@ impl Notes {
             by_worker: is_of_another_host(&found)
                 || found.created_by.as_ref().is_some_and(|author| author.id == own_user),
             author: found.created_by.map(|author| author.id),
+            signed_by: None,
             id: found.id,
             passage: None,
             files: files::in_list(&self.client, &found.attachments.unwrap_or_default()),

@@ -158,7 +158,11 @@ impl Page for Requests {
                                 div.grow {
                                     (line(&entry.0.title, 300))
                                     @if let Some(answer) = entry.0.answer() { p { "→ " (line(answer, 300)) } }
-                                    p.meta { (entry.0.kind.name()) " · " (entry.origin(site, now)) }
+                                    p.meta {
+                                        (entry.0.kind.name()) " · "
+                                        @if let Some(name) = &entry.0.answered_by { "answered by " (text(name)) " · " }
+                                        (entry.origin(site, now))
+                                    }
                                 }
                             }
                         }

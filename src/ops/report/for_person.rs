@@ -1,0 +1,36 @@
+//! The overview as one person may see it.
+
+use anyhow::Result;
+
+use super::gather::gather;
+use super::review::ToReview;
+use super::shape::Overview;
+use crate::base::clock::Time;
+use crate::config::Config;
+use crate::model::Person;
+use crate::store::tally::Tally;
+use crate::store::{Store, requests};
+
+/// A person who is limited to some orgs gets nothing that belongs to another org, or to none.
+pub fn overview(config: &Config, store: &Store, person: &Person, now: Time) -> Result<Overview> {
+    let mut all = gather(config, store, now)?;
+    let Some(orgs) = &person.orgs else { return Ok(all) };
+
+    all.running.retain(|run| person.sees(&run.org));
+    all.attention.retain(|request| person.may_see(request.org.as_deref()));
+    let open = store.read(requests::open)?;
+    all.attention_total = open.iter().filter(|request| person.may_see(request.org.as_deref())).count();
+    all.to_review.cards.retain(|card| person.sees(&card.org));
+    all.to_review = ToReview::new(all.to_review.cards, Vec::new());
+    all.not_merged.retain(|task| person.sees(&task.org));
+    all.orgs.retain(|org| person.sees(&org.name));
+    // The last result of a job that serves several orgs may be that of any of them.
+    all.jobs.retain(|job| !job.orgs.is_empty() && job.orgs.iter().all(|org| person.sees(org)));
+    all.job_problems.clear();
+    all.agents.retain(|agent| person.sees(&agent.org));
+    all.agent_problems.clear();
+    all.pauses.retain(|pause| pause.org.as_deref().is_none_or(|org| person.sees(org)));
+    all.today = store.read(|db| Tally::of_started_in(db, all.today.since, Some(orgs)))?;
+    all.budgets.retain(|meter| person.may_see(meter.org.as_deref()));
+    Ok(all)
+}
