@@ -62,14 +62,26 @@ pub enum About {
         task: String,
         run: String,
     },
+    Draft(Draft),
     Card {
         org: String,
-        id: String,
+        /// That of its draft.
+        key: String,
     },
     Turn {
         agent: String,
         run: String,
     },
+}
+
+/// A task that a person has written, and that is not filed yet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Draft {
+    /// It is filed once under this.
+    pub key: String,
+    pub title: String,
+    pub body: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

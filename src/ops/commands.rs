@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 
 use crate::config::{Config, Org, Usage, link};
 use crate::daemon;
@@ -127,8 +127,20 @@ async fn local_card(
 
 /// Has the holder send the writes that this process has queued for the run's card.
 pub async fn send_writes(config: &Config, run: &Run) -> Result<()> {
-    let command = Command::Send { org: run.org.clone(), task: run.subject.clone() };
-    let (reply, _) = daemon::submit(config.clone(), command).await?;
+    require_fine(daemon::submit(config.clone(), send_command(run)).await?.0)
+}
+
+/// The same through the running daemon only.
+pub async fn send_writes_in_daemon(config: &Config, run: &Run) -> Result<()> {
+    let reply = daemon::control::ask(&config.state_dir, &send_command(run)).await;
+    require_fine(reply.context(daemon::control::STOPPING)??)
+}
+
+fn send_command(run: &Run) -> Command {
+    Command::Send { org: run.org.clone(), task: run.subject.clone() }
+}
+
+fn require_fine(reply: Reply) -> Result<()> {
     if reply.code != daemon::Code::Fine {
         bail!("{}", reply.complaints.join("; "));
     }

@@ -14,7 +14,7 @@ use crate::config::schema::Stage;
 use crate::config::{Config, Org, Usage, link};
 use crate::daemon::control::{self, Command};
 use crate::daemon::lock::Lock;
-use crate::model::{EntryLink, Kind, Proposal, Write, WriteResult, new_id};
+use crate::model::{EntryLink, Kind, Proposal, RunKey, Write, WriteResult, new_id};
 use crate::run::Context;
 use crate::store::{Db, Store, entries, outbox, runs};
 use crate::work::filing;
@@ -91,6 +91,13 @@ pub fn is_added(db: &Db, org: &str, key: &str) -> Result<bool> {
     Ok(entries::get(db, org, &token(key))?.is_some() || !outbox::of_lane(db, org, &token(key))?.is_empty())
 }
 
+/// Whether the card that `add_once` filed under `key` has had a run.
+pub fn has_started(db: &Db, org: &str, key: &str) -> Result<bool> {
+    let Some(card) = entries::get(db, org, &token(key))? else { return Ok(false) };
+    let Some(run) = runs::latest(db, &RunKey::new(org, Kind::Task, &card.id))? else { return Ok(false) };
+    Ok(outbox::of_lane(db, org, &token(key))?.iter().all(|filing| filing.queued_at <= run.started_at))
+}
+
 /// What became of the release of an added card.
 pub enum Released {
     Ready,
@@ -98,6 +105,8 @@ pub enum Released {
     Queued,
     /// A person has moved the card since it was filed, and it keeps that status.
     Moved,
+    /// An earlier call has released it.
+    Earlier,
     /// The card itself is not on the board yet.
     NotFiled,
 }
@@ -111,19 +120,19 @@ pub async fn release_added(config: &Arc<Config>, org: &Org, key: &str) -> Result
     };
     let (address, release) =
         (context.address(&card.id)?, Write::Move { expect: Stage::Unreleased, to: Stage::Ready });
-    let write = store.write(|db| {
+    let (write, is_new) = store.write(|db| {
         // On a folder board, an earlier card may have had the same id.
         let filing = outbox::of_lane(db, &org.name, &token(key))?.pop().map_or(0, |item| item.id);
         let mut writes = outbox::of_lane(db, &org.name, &card.id)?.into_iter();
         match writes.find(|item| item.id > filing && item.write == release) {
-            Some(earlier) => Ok(earlier.id),
-            None => outbox::push(db, &address, release, context.now()),
+            Some(earlier) => Ok((earlier.id, false)),
+            None => Ok((outbox::push(db, &address, release, context.now())?, true)),
         }
     })?;
     drain_for_a_while(&context, &card.id).await;
     let item = store.read(|db| outbox::item(db, write))?;
     match item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)) {
-        (Some(WriteResult::Landed), _) => Ok(Released::Ready),
+        (Some(WriteResult::Landed), _) => Ok(if is_new { Released::Ready } else { Released::Earlier }),
         (Some(WriteResult::Dropped), _) => Ok(Released::Moved),
         (None, _) => Ok(Released::Queued),
         (Some(WriteResult::SetAside), error) => Err(refusal(error)),

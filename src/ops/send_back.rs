@@ -7,6 +7,7 @@ use super::steering::refuse_sessions;
 use crate::config::Config;
 use crate::daemon::{Settings, control};
 use crate::model::{Run, Write, new_id};
+use crate::run::Context;
 use crate::store::{Db, Store, outbox};
 use crate::work::task::send_back::{Feedback, SentBack};
 
@@ -18,7 +19,16 @@ pub async fn send_back(
     fresh: bool,
     author: Option<&str>,
 ) -> Result<String> {
-    with_feedback(config, run, Feedback { text, fresh, author, marker: &new_id() }).await
+    refuse_sessions("send-back")?;
+    super::tasks::require_task(run)?;
+    let settings = Settings::new(config.clone(), Store::open(&config.state_dir)?);
+    let feedback = Feedback { text, fresh, author, marker: &new_id() };
+    queue_and_send(settings.context(&run.org)?, run, feedback, || commands::send_writes(config, run)).await
+}
+
+/// For a caller inside the daemon.
+pub async fn in_daemon(context: &Context, run: &Run, feedback: Feedback<'_>) -> Result<String> {
+    queue_and_send(context, run, feedback, || commands::send_writes_in_daemon(&context.config, run)).await
 }
 
 /// Whether feedback with this marker is queued or sent, for a caller that may repeat itself after a crash.
@@ -27,16 +37,17 @@ pub fn is_given(db: &Db, run: &Run, marker: &str) -> Result<bool> {
     Ok(writes.iter().any(|item| matches!(&item.write, Write::Feedback { marker: own, .. } if own == marker)))
 }
 
-pub async fn with_feedback(config: &Config, run: &Run, feedback: Feedback<'_>) -> Result<String> {
-    refuse_sessions("send-back")?;
-    super::tasks::require_task(run)?;
-    let settings = Settings::new(config.clone(), Store::open(&config.state_dir)?);
-    let context = settings.context(&run.org)?;
+async fn queue_and_send<F: Future<Output = Result<()>>>(
+    context: &Context,
+    run: &Run,
+    feedback: Feedback<'_>,
+    send: impl Fn() -> F,
+) -> Result<String> {
     let mut sent = SentBack::queue(context, run, feedback).await?;
-    let mut sending = commands::send_writes(config, run).await;
+    let mut sending = send().await;
     if sending.is_ok() && sent.release_unless_answered(context)? {
-        sending = commands::send_writes(config, run).await;
+        sending = send().await;
     }
-    control::wake(&config.state_dir).await;
+    control::wake(&context.config.state_dir).await;
     sent.describe(context, sending.err())
 }

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::Shared;
 use super::admission::breaker;
-use super::attention::{alerts, questions};
+use super::attention::{alerts, questions, to_people};
 use crate::base::clock::Time;
 use crate::model::{Ending, Kind, Outcome, Request, Run, WorkResult};
 use crate::store::{Db, runs};
@@ -30,6 +30,7 @@ pub async fn finish(shared: &Shared, mut run: Run, work: &impl Decide) -> Result
         let in_outage = run.session_id.is_some() && breaker::follow(db, &run, now)?;
         work.decide(db, &mut run, evidence, in_outage)?;
         runs::save(db, &run)?;
+        to_people::queue_reminder(db, &run, now)?;
         alerts::of_run(db, &run, now)
     })?;
     run.log_outcome();

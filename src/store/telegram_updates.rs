@@ -40,6 +40,10 @@ pub fn next(db: &Db, except: &[&String]) -> Result<Option<Incoming>> {
     rows::one(db, sql, [rows::doc(&except)?])
 }
 
+pub fn is_stored(db: &Db, id: &str) -> Result<bool> {
+    Ok(rows::one(db, "SELECT 'true' FROM telegram_updates WHERE id = ?", [id])?.unwrap_or(false))
+}
+
 /// From now on it reads as a repeat.
 pub fn mark_begun(db: &Db, update: &Incoming) -> Result<()> {
     let doc = rows::doc(&Incoming { is_repeat: true, ..update.clone() })?;

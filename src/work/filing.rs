@@ -81,7 +81,7 @@ pub fn enqueue(context: &Context, proposal: Proposal) -> Result<(String, i64)> {
     Ok((address.lane, write))
 }
 
-fn check_form(task: &NewTask) -> Result<()> {
+pub fn check_form(task: &NewTask) -> Result<()> {
     let (title, body) = (task.title.trim().chars().count(), task.body.chars().count());
     let fault = if is_placeholder(&task.title) {
         "the title is empty or a placeholder; say what should be done".into()

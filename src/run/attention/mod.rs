@@ -4,3 +4,4 @@ pub mod alerts;
 pub mod notify;
 pub mod plans;
 pub mod questions;
+pub mod to_people;

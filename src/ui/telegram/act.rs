@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::bot::Bot;
 use super::received::Received;
 use super::route::Intent;
-use super::{chat, commands, requests, tasks};
+use super::{chat, commands, feedback, filing, requests};
 use crate::model::About;
 
 pub async fn carry_out(bot: &Bot, received: &Received, intent: Intent<'_>) -> Result<()> {
@@ -15,7 +15,9 @@ pub async fn carry_out(bot: &Bot, received: &Received, intent: Intent<'_>) -> Re
         Intent::Chat => chat::say(bot, received, None).await,
         Intent::Reply { to, .. } => match &to.about {
             About::Request { id } => requests::answer(bot, received, *id).await,
-            About::Report { .. } | About::Card { .. } => tasks::reply(bot, received, to).await,
+            About::Report { run, .. } => feedback::send_back(bot, received, run).await,
+            About::Draft(draft) => filing::place(bot, received, draft).await,
+            About::Card { org, key } => filing::release(bot, received, org, key).await,
             About::Turn { .. } | About::Nothing => chat::say(bot, received, Some(to)).await,
         },
     }
@@ -24,5 +26,5 @@ pub async fn carry_out(bot: &Bot, received: &Received, intent: Intent<'_>) -> Re
 /// Queues what has happened since the last call. One source's failure does not hold up the other.
 pub async fn announce(bot: &Bot) -> Result<()> {
     let of_requests = requests::announce(bot).await;
-    tasks::announce(bot).await.and(of_requests)
+    filing::close_started(bot).and(of_requests)
 }

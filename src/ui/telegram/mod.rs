@@ -1,19 +1,25 @@
 //! The Telegram bot, which the daemon hosts.
 
 mod act;
+mod agents;
 mod bot;
 mod chat;
 mod commands;
+mod feedback;
+mod filing;
 mod frontend;
 mod handler;
 mod health;
+mod overview;
 mod pace;
 mod pairing;
+mod pausing;
 mod poller;
 mod received;
 mod requests;
 mod route;
 mod sender;
-mod tasks;
+mod turn;
+mod waiting;
 
 pub use frontend::Telegram;

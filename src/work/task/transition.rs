@@ -6,7 +6,7 @@ use super::lifecycle::{self, Event};
 use super::report;
 use crate::base::clock::Time;
 use crate::model::{Address, Run, SessionState, Task, Write};
-use crate::run::attention::{plans, questions};
+use crate::run::attention::{plans, questions, to_people};
 use crate::run::journal;
 use crate::store::{Db, inbox, outbox, sessions, tasks, watched};
 
@@ -39,6 +39,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
     }
     if let Some(run) = run.as_deref().filter(|_| step.report) {
         outbox::push(db, address, report::write(run, &task), now)?;
+        to_people::queue_report(db, run, now)?;
     }
     if let Some((expect, to)) = step.move_card {
         outbox::push(db, address, Write::Move { expect, to }, now)?;
