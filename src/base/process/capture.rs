@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::Spawn;
@@ -23,7 +24,7 @@ const DRAIN: Duration = Duration::from_millis(250);
 /// Gets each piece of standard output with 0, and of standard error with 1.
 type Watch<'a> = &'a (dyn Fn(usize, &[u8]) + Sync);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
     Code(i32),
     Signal(i32),
@@ -32,7 +33,7 @@ pub enum Exit {
     Stopped,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Output {
     pub exit: Exit,
     pub stdout: String,
@@ -78,18 +79,30 @@ impl Spawn {
 
     /// When `stop` resolves, the command is ended as at its time limit, and its output so far is returned.
     pub async fn output_until(&self, stop: impl Future, limit: Duration, keep: usize) -> io::Result<Output> {
-        self.output_watched(&|_, _| {}, stop, limit, keep).await
+        self.output_fed(None, stop, limit, keep).await
     }
 
-    /// As `output_until`, and `watch` sees the output as it arrives.
+    /// As `output_until`, with `input` on standard input.
+    pub async fn output_fed(
+        &self,
+        input: Option<&[u8]>,
+        stop: impl Future,
+        limit: Duration,
+        keep: usize,
+    ) -> io::Result<Output> {
+        self.output_watched(input, &|_, _| {}, stop, limit, keep).await
+    }
+
+    /// As `output_fed`, and `watch` sees the output as it arrives.
     pub(super) async fn output_watched(
         &self,
+        input: Option<&[u8]>,
         watch: Watch<'_>,
         stop: impl Future,
         limit: Duration,
         keep: usize,
     ) -> io::Result<Output> {
-        self.capture(None, Stdio::piped(), watch, stop, limit, keep).await
+        self.capture(input, Stdio::piped(), watch, stop, limit, keep).await
     }
 
     pub async fn output_with_input(&self, input: &[u8], limit: Duration, keep: usize) -> io::Result<Output> {

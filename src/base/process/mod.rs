@@ -7,6 +7,7 @@ pub mod linux;
 pub mod output_file;
 pub mod socket;
 mod spawn;
+pub mod supervisor;
 mod vars;
 
 pub use capture::{Exit, Output};

@@ -35,7 +35,7 @@ impl OutputFile {
     pub async fn record(&mut self, spawn: &Spawn, stop: impl Future, limit: Duration) -> io::Result<Output> {
         let shared = Mutex::new(self);
         let watch = |stream: usize, bytes: &[u8]| shared.lock().push(stream, bytes);
-        let command = spawn.output_watched(&watch, stop, limit, LIMIT);
+        let command = spawn.output_watched(None, &watch, stop, limit, LIMIT);
         tokio::pin!(command);
         loop {
             let ended = tokio::time::timeout(SAVE_INTERVAL, &mut command).await;

@@ -127,4 +127,7 @@ pub enum Command {
     /// Connects a session to the worker's tools
     #[command(hide = true)]
     Relay { socket: PathBuf },
+    /// Runs a step's command, and records its output and how it ended
+    #[command(hide = true)]
+    Supervise(crate::base::process::supervisor::Supervisor),
 }

@@ -43,6 +43,7 @@ pub async fn take(
 ) -> Result<End> {
     let run_id = new_id();
     let message = ChatMessage {
+        step: None,
         text: text.into(),
         images: images.into(),
         run_id: Some(run_id.clone()),

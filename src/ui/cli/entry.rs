@@ -87,6 +87,7 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
         }
         Command::Allow(options) => return super::allow::run(&config()?, &options).map(Code::number),
         Command::Relay { socket } => relay::run(&socket).await?,
+        Command::Supervise(supervisor) => supervisor.run().await?,
     }
     Ok(Code::Fine.number())
 }

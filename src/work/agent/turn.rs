@@ -7,7 +7,7 @@ use super::session::{AgentSession, TurnInput};
 use super::{Agent, history, pace, prompt, summarize};
 use crate::base::clock::Time;
 use crate::base::text::words;
-use crate::model::{Kind, Listener, Role, Run};
+use crate::model::{Kind, Listener, Role, Run, StepOf};
 use crate::run::{Context, RunHandle, execute};
 use crate::services::runner::Image;
 use crate::store::{inbox, runs};
@@ -21,6 +21,9 @@ pub struct ChatMessage {
     pub run_id: Option<String>,
     #[serde(default)]
     pub listener: Option<Listener>,
+    /// Set if the turn is a step of a flow.
+    #[serde(skip)]
+    pub step: Option<StepOf>,
 }
 
 /// Without a message, it only reads its mail, and does nothing if there is none. One turn runs at a time.
@@ -45,13 +48,13 @@ pub async fn run(
         0 => chat.text.clone(),
         count => format!("{}\n\n({} attached)", chat.text, words::count(count, "image")),
     });
-    let ChatMessage { images, run_id, listener, .. } = chat.unwrap_or_default();
+    let ChatMessage { images, run_id, listener, step, .. } = chat.unwrap_or_default();
     let delivered = mail.iter().map(|mail| mail.id.clone()).collect();
     let mut session = AgentSession {
         context,
         agent,
         system_prompt: prompt::system(agent, listener.as_ref()),
-        run: Run { listener, ..new_run(agent, run_id, context.now()) },
+        run: Run { listener, step, ..new_run(agent, run_id, context.now()) },
         body: prompt::body(agent, &history, &mail, message.as_deref()),
         turn: Some(TurnInput { message, images, mail, delivered, earlier_turns }),
     };

@@ -27,7 +27,7 @@ pub(super) async fn deliver(
         store.write(|db| jobs::update(db, &job.name, |job| job.turn = Some(id.clone())))?;
         let text = format!("[from {source} {}]\n{prompt}", job.name);
         let listener = store.read(|db| reminders::listener(db, name, &job.name))?;
-        let message = ChatMessage { text, run_id: Some(id), listener, images: Vec::new() };
+        let message = ChatMessage { text, run_id: Some(id), listener, ..ChatMessage::default() };
         turn::run(context, handle, agent, Some(message)).await
     };
     let ended = attempt.await;
