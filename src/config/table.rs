@@ -69,6 +69,11 @@ impl<'a> Table<'a> {
         self.entries
     }
 
+    /// Whether the key is there, even without a value.
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.iter().any(|(typed, _)| words::same(typed, key))
+    }
+
     pub fn node(&mut self, key: &'static str) -> Read<Option<&'a Node>> {
         self.known.push(key);
         let mut found = self.entries.iter().filter(|(typed, _)| words::same(typed, key));

@@ -92,14 +92,13 @@ pub fn parse(file: &Path, text: &str, first_line: usize) -> Result<Node, Problem
 /// Quotes the plain value of a top-level `key` if YAML would cut it at a `#`. Line numbers stay.
 pub fn keep_hashes(text: &str, key: &str) -> String {
     let lines: Vec<_> = front_matter::lines(text).map(|(_, line)| line).collect();
-    let indent = |line: &str| line.chars().take_while(|c| c.is_whitespace()).count();
     let is_comment =
         |line: &str| line.trim().split(' ').next().is_some_and(|word| word.chars().all(|c| c == '#'));
     let is_content = |line: &&&str| !line.trim().is_empty() && !line.trim().starts_with(['#', '-']);
     let margin = lines.iter().find(is_content).map_or(0, |line| indent(line));
     let found = lines.iter().enumerate().find_map(|(at, line)| {
         let (name, value) = line.split_once(':')?;
-        (indent(line) == margin && words::same(name, key)).then_some((at, name, value))
+        (indent(line) == margin && !is_item(line) && words::same(name, key)).then_some((at, name, value))
     });
     let Some((at, name, first)) = found else { return text.into() };
     let rest = lines[at + 1..].iter().take_while(|line| line.trim().is_empty() || indent(line) > margin);
@@ -125,19 +124,46 @@ pub fn keep_hashes(text: &str, key: &str) -> String {
 
 /// As `keep_hashes`, for the `keys` of the indented block under `parent`.
 pub fn keep_hashes_under(text: &str, parent: &str, keys: &[&str]) -> String {
+    edit_block(text, parent, |lines| keys.iter().fold(lines.concat(), |block, key| keep_hashes(&block, key)))
+}
+
+/// Passes each item of the list under `parent` through `edit`, as an indented map. `edit` must keep the indentation.
+pub fn edit_items(text: &str, parent: &str, edit: impl Fn(&str) -> String) -> String {
+    edit_block(text, parent, |lines| {
+        let margin = lines.iter().find(|line| is_item(line)).map(|line| indent(line));
+        let starts = |line: &str| is_item(line) && Some(indent(line)) == margin;
+        let edited = |item: &[&str]| {
+            let text = item.concat();
+            let Some(dash) = text.find('-').filter(|_| starts(item[0])) else { return text };
+            let edited = edit(&text.replacen('-', " ", 1));
+            edited.get(dash + 1..).map_or(text.clone(), |rest| format!("{}{rest}", &text[..=dash]))
+        };
+        lines.chunk_by(|_, next| !starts(next)).map(edited).collect()
+    })
+}
+
+/// Replaces the lines that hold the value of the top-level key `parent`.
+fn edit_block(text: &str, parent: &str, edit: impl FnOnce(&[&str]) -> String) -> String {
     let lines: Vec<_> = front_matter::lines(text).map(|(_, line)| line).collect();
-    let indent = |line: &str| line.chars().take_while(|c| c.is_whitespace()).count();
     let is_empty = |text: &str| text.trim().is_empty() || text.trim().starts_with('#');
     let margin = lines.iter().find(|line| !is_empty(line) && line.trim() != "---").map(|line| indent(line));
     let opens = |line: &&str| {
         Some(indent(line)) == margin
+            && !is_item(line)
             && line.split_once(':').is_some_and(|(name, rest)| words::same(name, parent) && is_empty(rest))
     };
     let Some(start) = lines.iter().position(opens).map(|at| at + 1) else { return text.into() };
-    let end = start
-        + lines[start..].iter().take_while(|line| is_empty(line) || Some(indent(line)) > margin).count();
-    let block = keys.iter().fold(lines[start..end].concat(), |block, key| keep_hashes(&block, key));
-    format!("{}{block}{}", lines[..start].concat(), lines[end..].concat())
+    let is_inside = |line: &&&str| is_empty(line) || is_item(line) || Some(indent(line)) > margin;
+    let end = start + lines[start..].iter().take_while(is_inside).count();
+    format!("{}{}{}", lines[..start].concat(), edit(&lines[start..end]), lines[end..].concat())
+}
+
+fn indent(line: &str) -> usize {
+    line.chars().take_while(|c| c.is_whitespace()).count()
+}
+
+fn is_item(line: &str) -> bool {
+    line.split_whitespace().next() == Some("-")
 }
 
 /// A scalar that any YAML reader takes for exactly this text.

@@ -138,6 +138,8 @@ pub struct Run {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StepOf {
+    /// The flow's name. An agent's turn has the agent as its subject.
+    pub job: String,
     /// The same for all the runs of one pass through the flow.
     pub attempt: String,
     /// From 1.
@@ -227,6 +229,12 @@ impl Run {
         RunKey::new(&self.org, self.kind, &self.subject)
     }
 
+    /// Its title, with its place in a flow.
+    pub fn heading(&self) -> String {
+        let Some(StepOf { job, number, of, label, .. }) = &self.step else { return self.title.clone() };
+        format!("{job} {number}/{of}: {label}")
+    }
+
     pub fn task_id(&self) -> Option<&str> {
         (self.kind == Kind::Task).then_some(&self.subject)
     }
@@ -268,7 +276,7 @@ impl Run {
             "{}: {} \"{}\" (run {})",
             self.org,
             self.kind.name(),
-            crate::base::text::cut::line(&self.title, 80),
+            crate::base::text::cut::line(&self.heading(), 80),
             self.id
         )
     }

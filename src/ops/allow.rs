@@ -12,7 +12,7 @@ use crate::model::{Denial, Kind, Run};
 use crate::run::denials::{self, FOLDERS_KEY, RULES_KEY};
 use crate::store::{Store, runs};
 use crate::work::agent::roster::Roster;
-use crate::work::job::{self, Action};
+use crate::work::job::{self, Action, Job};
 
 pub struct Plan {
     pub run: Run,
@@ -40,10 +40,13 @@ pub fn plan(config: &Config, which: &str) -> Result<Plan> {
         .partition(|denial| denial.gate.is_none() && denial.rules.len() + denial.folders.len() > 0);
 
     let repo = run.repo.as_deref().unwrap_or_default();
+    let mut step_index = None;
     let (file, settings) = match run.kind {
         Kind::Task => (config.file.clone(), config.org(&run.org)?.tasks_in(repo).session.clone()),
         Kind::Job => {
-            let job = job::load(config).find(&run.subject)?.clone();
+            let set = job::load(config);
+            let job = job_of(set.find(&run.subject)?, &run)?;
+            step_index = job.step_index;
             let Action::Claude { settings, .. } = &job.action else {
                 bail!("the job `{}` has no session of its own, so there is nothing to allow", job.name);
             };
@@ -69,11 +72,29 @@ pub fn plan(config: &Config, which: &str) -> Result<Plan> {
         let list = match run.kind {
             Kind::Task => TaskList::in_effect(&file, &run.org, repo, key)
                 .context("the configuration has changed; try again")?,
-            _ => TaskList { name: key.into(), path: vec![Step::Key(key.into())] },
+            _ => own_list(key, step_index),
         };
         additions.extend((!items.is_empty()).then_some(Addition { list: list.name, items, path: list.path }));
     }
     Ok(Plan { run, file, additions, others })
+}
+
+/// The job itself, or the step of it that made the run.
+fn job_of<'a>(job: &'a Job, run: &Run) -> Result<&'a Job> {
+    let Some(of) = &run.step else { return Ok(job) };
+    let step =
+        job.steps().iter().zip(1..).find(|(step, number)| *number == of.number && step.label == of.label);
+    let changed =
+        || format!("the steps of `{}` have changed since run {}; edit its file yourself", job.name, run.id);
+    step.map(|(step, _)| &step.job).with_context(changed)
+}
+
+fn own_list(key: &str, step_index: Option<usize>) -> TaskList {
+    let Some(index) = step_index else {
+        return TaskList { name: key.into(), path: vec![Step::Key(key.into())] };
+    };
+    let path = vec![Step::Key("steps".into()), Step::Index(index), Step::Key(key.into())];
+    TaskList { name: format!("{}.{key}", job::steps::place(index)), path }
 }
 
 impl Plan {

@@ -48,6 +48,9 @@ fn list_name(run: &Run, config: &Config, key: &str) -> String {
                 TaskList::in_effect(&config.file, &run.org, run.repo.as_deref().unwrap_or_default(), key);
             format!("`{}`", list.map_or(key.into(), |list| list.name))
         }
+        Kind::Job if run.step.is_some() => {
+            format!("`{key}` of this step of the job `{}`", run.subject)
+        }
         Kind::Job => format!("`{key}` in the file of the job `{}`", run.subject),
         Kind::Agent | Kind::Subagent => format!("`{key}` in the file of the agent `{}`", run.subject),
     }

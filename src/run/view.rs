@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::base::clock::Time;
 use crate::model::{Outcome, Request, Run};
-use crate::store::{Db, decisions};
+use crate::store::{Db, decisions, runs};
 
 fn time(time: Time) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
@@ -18,6 +18,7 @@ pub fn brief(run: &Run) -> Value {
         "org": run.org,
         "task_id": run.task_id(),
         "job": (run.kind == crate::model::Kind::Job).then_some(&run.subject),
+        "step": run.step,
         "agent": run.role.map(|_| &run.subject),
         "claim_id": run.claim_id,
         "title": run.title,
@@ -50,6 +51,7 @@ pub fn full(db: &Db, run: &Run, journal_url: Option<&str>) -> Result<Value> {
     let mut view = brief(run);
     for (key, value) in [
         ("tokens", json!(tokens)),
+        ("steps", runs::of_attempt(db, run)?.iter().map(brief).collect()),
         ("summary", json!(run.summary)),
         ("changes", json!(run.changes)),
         ("approvals", json!(decisions::of_run(db, run)?)),

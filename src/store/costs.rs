@@ -19,6 +19,7 @@ pub enum By {
     Org,
     Repo,
     Task,
+    /// With the agents' turns that are its steps.
     Job,
     /// With its subagents.
     Agent,
@@ -38,6 +39,9 @@ pub struct Row {
     pub runs: u64,
     pub unpriced: u64,
     pub cost_usd: f64,
+    /// A flow's share by step, in the steps' order. Their `key` is the number and the label.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Row>,
 }
 
 impl By {
@@ -49,7 +53,10 @@ impl By {
             By::Org => "NULL, org",
             By::Repo => "iif(repo IS NULL, NULL, org), coalesce(repo, '')",
             By::Task => "iif(kind = 'task', org, NULL), iif(kind = 'task', subject, '')",
-            By::Job => "iif(kind = 'job', org, NULL), iif(kind = 'job', subject, '')",
+            By::Job => {
+                "CASE kind WHEN 'job' THEN org WHEN 'agent' THEN iif(doc ->> '$.step.job' IS NULL, NULL, org) END,
+                 CASE kind WHEN 'job' THEN subject WHEN 'agent' THEN coalesce(doc ->> '$.step.job', '') ELSE '' END"
+            }
             By::Agent => {
                 "iif(kind IN ('agent', 'subagent'), org, NULL), iif(kind IN ('agent', 'subagent'), subject, '')"
             }
@@ -115,10 +122,12 @@ pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
     }
     let tasks = sums.iter().filter(|((org, _), _)| by == By::Task && org.is_some());
     let mut titles = titles(db, &tasks.map(|(_, (_, last_run))| *last_run).collect::<Vec<_>>())?;
+    let mut steps = if by == By::Job { steps(db, filter)? } else { HashMap::new() };
     let mut rows = Vec::new();
     for ((org, key), ([runs, unpriced, price], last_run)) in sums {
         let title = titles.remove(&last_run);
         rows.push(Row {
+            steps: steps.remove(&(org.clone(), key.clone())).unwrap_or_default(),
             key,
             org,
             title,
@@ -131,6 +140,29 @@ pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
         rows.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd));
     }
     Ok(rows)
+}
+
+type ByJob = HashMap<(Option<String>, String), Vec<Row>>;
+
+/// By org and flow.
+fn steps(db: &Db, filter: &Filter) -> Result<ByJob> {
+    let sql = "SELECT org, doc ->> '$.step.job', doc ->> '$.step.number', doc ->> '$.step.label',
+                      count(*), count(*) - count(price), coalesce(sum(price), 0)
+               FROM runs INDEXED BY runs_by_attempt WHERE doc ->> '$.step.attempt' IS NOT NULL AND shares IS NOT NULL AND started_at >= ?1 AND started_at < ?2
+                 AND (?3 IS NULL OR org = ?3) GROUP BY 1, 2, 3, 4 ORDER BY 3, 4";
+    let (since, until) = filter.milliseconds();
+    let (mut statement, mut steps) = (db.prepare_cached(sql)?, ByJob::new());
+    for found in statement.query_map((since, until, &filter.org), |row| row.try_into())? {
+        let (org, job, number, label, runs, unpriced, price): (_, _, u32, String, u32, u32, i64) = found?;
+        steps.entry((org, job)).or_default().push(Row {
+            key: format!("{number}. {label}"),
+            runs: runs.into(),
+            unpriced: unpriced.into(),
+            cost_usd: dollars(price),
+            ..Row::default()
+        });
+    }
+    Ok(steps)
 }
 
 /// By `seq`, in one pass through the table.

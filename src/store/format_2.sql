@@ -32,3 +32,5 @@ CREATE TABLE telegram_messages (
 CREATE INDEX telegram_messages_about ON telegram_messages (about, chat);
 CREATE INDEX telegram_messages_due ON telegram_messages (chat, seq) WHERE due;
 CREATE INDEX telegram_messages_open ON telegram_messages (about) WHERE open;
+
+CREATE INDEX runs_by_attempt ON runs (doc ->> '$.step.attempt') WHERE doc ->> '$.step.attempt' IS NOT NULL;

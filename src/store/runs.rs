@@ -88,6 +88,12 @@ pub fn of_session(db: &Db, session_id: &str) -> Result<Vec<Run>> {
     rows::all(db, "SELECT doc FROM runs WHERE session_id = ? ORDER BY seq", [session_id])
 }
 
+/// The runs of the flow's attempt that `run` is a step of, oldest first. Empty if it is no step.
+pub fn of_attempt(db: &Db, run: &Run) -> Result<Vec<Run>> {
+    let Some(step) = &run.step else { return Ok(Vec::new()) };
+    rows::all(db, "SELECT doc FROM runs WHERE doc ->> '$.step.attempt' = ? ORDER BY seq", [&step.attempt])
+}
+
 /// The end of a Notion id, since the pages of a workspace share its start. Any other id is whole.
 pub fn short_id(task_id: &str) -> &str {
     let is_long = link::dashed(task_id).as_deref() == Some(task_id);

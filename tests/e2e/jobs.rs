@@ -46,7 +46,7 @@ fn a_broken_job_is_named_and_the_others_run() {
     std::os::unix::fs::symlink("/", world.folder.join("escape")).unwrap();
     let broken = [
         ("both", "at: '1:00'\nevery_minutes: 5\nargv: [a]", "every_minutes: there is `at` too"),
-        ("neither", "argv: [a]", "no schedule"),
+        ("blank", "cron:\nargv: [a]", "cron: the job has no schedule"),
         ("hour", "at: 25:00\nargv: [a]", "at: `25:00` is not valid"),
         ("zero", "every_minutes: 0\nargv: [a]", "every_minutes: `0`"),
         ("never", "cron: 0 0 30 2 *\nargv: [a]", "cron: `0 0 30 2 *`"),

@@ -100,7 +100,7 @@ fn running(config: &Config, run: &Run, worker: State, open: &[Request], now: Tim
         id: run.id.clone(),
         kind: run.kind.name(),
         org: run.org.clone(),
-        title: run.title.clone(),
+        title: run.heading(),
         url: run.url.clone(),
         started_at: run.started_at,
         seconds: clock::between(run.started_at, now).as_secs(),

@@ -38,7 +38,11 @@ fn table(config: &Config, group: &str, rows: &[Row], total: &Row) {
         (Some(org), None) => format!("{org}/{}", row.key),
         (None, _) => row.key.clone(),
     };
-    let lines = rows.iter().map(|row| cells(name(row), row)).chain([cells("Total".into(), total)]);
+    let with_steps = |row: &Row| {
+        let steps = row.steps.iter().map(|step| cells(format!("└ {}", cut::line(&step.key, 60)), step));
+        Vec::from_iter([cells(name(row), row)].into_iter().chain(steps))
+    };
+    let lines = rows.iter().flat_map(with_steps).chain([cells("Total".into(), total)]);
     terminal::table([group.to_uppercase().as_str(), "RUNS", "UNPRICED", "COST"], lines);
     outln!("\n{NO_BILL}");
     if total.unpriced > 0 {

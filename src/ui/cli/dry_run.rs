@@ -41,7 +41,11 @@ pub async fn run(config: Config, org: Option<&str>, show_prompt: bool, json: boo
 
 async fn print_job(settings: &Settings, job: &Listed, show_prompt: bool) -> Result<()> {
     outln!("{}: would run the job {} ({})", job.orgs.join(", "), job.name, job.schedule);
-    let Action::Claude { prompt, .. } = &settings.jobs.find(&job.name)?.action else { return Ok(()) };
+    let found = settings.jobs.find(&job.name)?;
+    for (step, number) in found.steps().iter().zip(1..) {
+        outln!("  {number}. {} ({})", step.label, step.job.kind());
+    }
+    let Action::Claude { prompt, .. } = &found.action else { return Ok(()) };
     for org in job.orgs.iter().filter(|_| show_prompt) {
         let (config, query) = (&settings.config, Query::new(&job.name, prompt, None));
         let (prompt, warning) = plan::with_recall(config, config.org(org)?, &query, prompt).await;

@@ -5,7 +5,7 @@ use chrono::{SecondsFormat, Utc};
 use clap::{ArgGroup, Args, Subcommand};
 use serde_json::json;
 
-use super::once;
+use super::{jobs_check, once};
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
 use crate::config::{Config, Usage, table};
@@ -43,6 +43,10 @@ enum Command {
         #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
         count: u32,
     },
+    /// Read every job file, and exit with 2 if one is broken
+    Check,
+    /// Print the steps that a job would run
+    Explain { name: String },
     /// Run a job now, and wait for it
     Run {
         name: String,
@@ -57,7 +61,7 @@ enum Command {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("schedule").required(true)), group(ArgGroup::new("work").required(true)))]
+#[command(group(ArgGroup::new("schedule")), group(ArgGroup::new("work").required(true)))]
 struct Add {
     name: String,
     /// Daily at this time
@@ -115,6 +119,8 @@ pub async fn run(config: Config, options: Options) -> Result<Code> {
     match options.command.unwrap_or(Command::List) {
         Command::List => list(&config, options.json)?,
         Command::Next { name, from, count } => next(&config, &name, from.as_deref(), count, options.json)?,
+        Command::Check => return jobs_check::check(&config, options.json),
+        Command::Explain { name } => jobs_check::explain(&config, &name, options.json)?,
         Command::Run { name, org } => return run_now(config, name, org, options.json).await,
         Command::Add(keys) => add(&config, *keys, options.json)?,
         Command::Remove { name } => remove(&config, &name, options.json)?,
@@ -167,7 +173,8 @@ fn next(config: &Config, name: &str, from: Option<&str>, count: u32, json: bool)
     if json {
         return terminal::json(&times);
     }
-    terminal::line(&if times.is_empty() { "It has no later time.".into() } else { times.join("\n") });
+    let if_none = if job.has_schedule() { "It has no later time." } else { "It has no schedule." };
+    terminal::line(&if times.is_empty() { if_none.into() } else { times.join("\n") });
     Ok(())
 }
 
@@ -247,7 +254,8 @@ fn add(config: &Config, mut add: Add, json: bool) -> Result<()> {
     }
     let when = match job.schedule.due_state(None, None, now).next.filter(|next| *next > now) {
         Some(next) => format!("first runs at {}", wording::time(next, job.schedule.zone)),
-        None => "is due now".into(),
+        None if job.has_schedule() => "is due now".into(),
+        None => "has no schedule, so it runs only as a step or by `jobs run`".into(),
     };
     outln!("Wrote {}. The job {when}.", job.file.display());
     Ok(())
@@ -257,10 +265,10 @@ fn remove(config: &Config, name: &str, json: bool) -> Result<()> {
     let set = job::load(config);
     let file = match set.find(name) {
         Ok(job) => job.file.clone(),
-        // A broken job can be removed by its file's name.
+        // A broken job can be removed too.
         Err(error) => error.downcast::<crate::config::Problem>()?.file,
     };
-    if let Some(other) = set.jobs.iter().find(|job| job.needs.iter().any(|need| words::same(need, name))) {
+    if let Some(other) = set.user_of(&file) {
         bail!(Usage(format!("the job `{}` needs it; edit {} first", other.name, other.file.display())));
     }
     let kept = files::remove(config, &file)?;

@@ -18,6 +18,7 @@ mod help;
 mod holder;
 mod hook;
 mod jobs;
+mod jobs_check;
 mod login;
 mod logs;
 mod manual;

@@ -45,21 +45,11 @@ pub fn list(config: &Config, selection: &Selection) -> Result<()> {
         return terminal::json(&selection.json(config)?);
     }
     let row = |run: Run| {
-        let cost = run.cost_usd().map_or("-".into(), |usd| format!("${usd:.4}"));
+        let (cost, title) = (cost(&run), cut::line(&run.heading(), 60));
         let (started, outcome) = (wording::time(run.started_at, config.timezone), outcome(&run).into());
         let notes = run.caveats().join(", ");
         let task = run.task_id().map_or("", runs::short_id).into();
-        [
-            run.id,
-            started,
-            run.org,
-            run.kind.name().into(),
-            task,
-            outcome,
-            notes,
-            cost,
-            cut::line(&run.title, 60),
-        ]
+        [run.id, started, run.org, run.kind.name().into(), task, outcome, notes, cost, title]
     };
     let headings = ["RUN", "STARTED", "ORG", "KIND", "TASK", "OUTCOME", "NOTES", "COST", "TITLE"];
     let if_empty = if selection.is_everything() { "No runs yet." } else { "No run matches." };
@@ -69,6 +59,30 @@ pub fn list(config: &Config, selection: &Selection) -> Result<()> {
 
 fn outcome(run: &Run) -> &'static str {
     run.outcome.map_or("live", Outcome::name)
+}
+
+fn cost(run: &Run) -> String {
+    run.cost_usd().map_or("-".into(), |usd| format!("${usd:.4}"))
+}
+
+fn print_steps(attempt: &[Run]) {
+    if attempt.is_empty() {
+        return;
+    }
+    let row = |run: &Run| {
+        let step = run.step.as_ref()?;
+        let (place, took) = (format!("{}/{}", step.number, step.of), run.duration(chrono::Utc::now()));
+        Some([
+            place,
+            run.id.clone(),
+            outcome(run).into(),
+            words::duration(took),
+            cost(run),
+            cut::line(&step.label, 60),
+        ])
+    };
+    terminal::line("");
+    terminal::table(["STEP", "RUN", "OUTCOME", "TOOK", "COST", "LABEL"], attempt.iter().filter_map(row));
 }
 
 pub fn show(config: &Config, options: &Show) -> Result<()> {
@@ -85,7 +99,7 @@ pub fn show(config: &Config, options: &Show) -> Result<()> {
     );
     let facts = [
         ("Run", Some(format!("{} ({} of {})", run.id, run.kind.name(), run.org))),
-        ("Title", Some(run.title.clone())),
+        ("Title", Some(run.heading())),
         ("Card", run.url.clone()),
         ("Outcome", Some(outcome(&run).into())),
         ("Reason", run.reason.clone()),
@@ -106,6 +120,7 @@ pub fn show(config: &Config, options: &Show) -> Result<()> {
     for (name, value) in facts.into_iter().chain(approvals) {
         value.iter().for_each(|value| outln!("{name:<10} {}", cut::line(value, 1000)));
     }
+    print_steps(&store.read(|db| runs::of_attempt(db, &run))?);
     let unreported = || [std::slice::from_ref(&run.summary), &run.notes].concat().join("\n");
     terminal::line(format!("\n{}", run.report.clone().unwrap_or_else(unreported)).trim_end());
     Ok(())

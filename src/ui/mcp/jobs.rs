@@ -36,12 +36,24 @@ pub fn describe(config: &Config, name: &str) -> Result<Value> {
     let job = find(&set, name)?;
     let listed = listing::all(config, &set, &Store::open_if_present(&config.state_dir)?, Utc::now())?;
     let mut view = serde_json::to_value(listed.iter().find(|row| row.name == job.name))?;
-    let command =
-        |argv: &[String]| json!({"program": argv.first(), "hidden_arguments": argv.len().saturating_sub(1)});
-    view["cwd"] = job.cwd.to_string_lossy().into();
-    view["timeout"] = words::duration(job.timeout).into();
     view["needs"] = json!(job.needs);
     view["only_if"] = json!(job.only_if.as_deref().map(command));
+    describe_action(job, &mut view);
+    for (index, step) in job.steps().iter().enumerate() {
+        let Some(view) = view["steps"].get_mut(index) else { continue };
+        view["only_if"] = step.guards.iter().map(|guard| command(&guard.argv)).collect();
+        describe_action(&step.job, view);
+    }
+    Ok(view)
+}
+
+fn command(argv: &[String]) -> Value {
+    json!({"program": argv.first(), "hidden_arguments": argv.len().saturating_sub(1)})
+}
+
+fn describe_action(job: &Job, view: &mut Value) {
+    view["cwd"] = job.cwd.to_string_lossy().into();
+    view["timeout"] = words::duration(job.timeout).into();
     if let Action::Command { argv } = &job.action {
         view["command"] = command(argv);
     }
@@ -56,7 +68,6 @@ pub fn describe(config: &Config, name: &str) -> Result<Value> {
     if let Action::Task(task) = &job.action {
         view["task"] = json!({"title": task.title, "body": task.body, "repos": task.repos});
     }
-    Ok(view)
 }
 
 /// `jobs run` in a process of its own. Without a daemon that process holds the state folder,

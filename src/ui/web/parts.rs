@@ -34,7 +34,7 @@ pub fn took(run: &Run, now: Time) -> String {
 }
 
 pub fn run_link(run: &Run) -> Markup {
-    html! { a.title href={"/runs/" (run.id)} { (line(&run.title, 160)) } }
+    html! { a.title href={"/runs/" (run.id)} { (line(&run.heading(), 160)) } }
 }
 
 /// Only a web address becomes a link, so `javascript:` cannot.

@@ -1,20 +1,25 @@
 //! All the jobs of `jobs_dir`. A broken one is left out, with the reason.
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Job, files};
+use super::flatten::{Known, flatten};
+use super::{Job, definition, files};
 use crate::base::text::{cut, file, words};
 use crate::config::{Config, FILE_LIMIT, Problem};
-use crate::work::agent::roster::is_named;
 
 #[derive(Clone, Default)]
 pub struct JobSet {
     /// In the order of their files' names.
     pub jobs: Vec<Arc<Job>>,
     pub problems: Vec<Problem>,
+    /// Each job as its file has it, before the jobs were checked against each other.
+    parsed: Vec<Arc<Job>>,
+    /// The files of the jobs that were left out, by the folded name of the job and of the file.
+    broken: HashMap<String, PathBuf>,
 }
 
 pub fn load(config: &Config) -> JobSet {
@@ -28,21 +33,25 @@ impl JobSet {
         let mut names: HashMap<String, Arc<Job>> = HashMap::new();
         let paths = files::list(config).unwrap_or_else(|problem| {
             set.problems.push(problem);
-            self.jobs.iter().map(|job| job.file.clone()).filter(|file| file.exists()).collect()
+            self.parsed.iter().map(|job| job.file.clone()).filter(|file| file.exists()).collect()
         });
         for path in paths {
             let text = file::read_text(&path, FILE_LIMIT);
             let text = text.map_err(|error| Problem::unreadable(&path, &error, "fix the link, or remove it"));
-            let job = text.and_then(|text| Job::parse(config, &path, &text)).map(Arc::new);
+            let job = text.as_ref().map_err(Problem::clone).and_then(|text| Job::parse(config, &path, text));
             let last_good = |problem| {
                 set.problems.push(problem);
                 let has_orgs = |job: &Job| job.orgs.iter().all(|org| config.org(org).is_ok());
-                self.jobs.iter().find(|job| job.file == path && has_orgs(job)).cloned().ok_or(())
+                self.parsed.iter().find(|job| job.file == path && has_orgs(job)).cloned().ok_or(())
             };
-            let Ok(job) = job.or_else(last_good) else { continue };
+            let Ok(job) = job.map(Arc::new).or_else(last_good) else {
+                set.note_broken(text.ok().and_then(|text| definition::name_in(&path, &text)), path);
+                continue;
+            };
             if let Some(first) = names.get(&words::fold(&job.name)) {
                 let cause = format!("`{}` is also the name in {}", job.name, first.file.display());
                 set.problems.push(Problem::new(&path, "name", cause, "rename one of them"));
+                set.note_broken(None, path);
             } else {
                 names.insert(words::fold(&job.name), job.clone());
                 set.jobs.push(job);
@@ -53,8 +62,42 @@ impl JobSet {
                 names.get(&words::fold(need)).into_iter().for_each(|needed| need.clone_from(&needed.name));
             }
         }
+        set.parsed = set.jobs.clone();
+        set.flatten_flows();
         set.drop_unsatisfiable();
         set
+    }
+
+    /// A job's own name comes before another file's name.
+    fn note_broken(&mut self, name: Option<String>, file: PathBuf) {
+        let stem = words::fold(&file.file_stem().unwrap_or_default().to_string_lossy());
+        self.broken.entry(stem).or_insert(file.clone());
+        self.broken.extend(name.map(|name| (words::fold(&name), file)));
+    }
+
+    fn leave_out(&mut self, job: &Job, problem: Problem) {
+        self.problems.push(problem);
+        self.note_broken(Some(job.name.clone()), job.file.clone());
+    }
+
+    fn flatten_flows(&mut self) {
+        let jobs = self.jobs.iter().map(|job| (words::fold(&job.name), job.clone())).collect();
+        for job in std::mem::take(&mut self.jobs) {
+            if job.entries.is_empty() {
+                self.jobs.push(job);
+                continue;
+            }
+            match flatten(&job, &Known { jobs: &jobs, broken: &self.broken }) {
+                Ok(flow) => self.jobs.push(Arc::new(flow)),
+                Err(problem) => self.leave_out(&job, problem),
+            }
+        }
+    }
+
+    /// A working job that needs the job in this file or has it as a step.
+    pub fn user_of(&self, file: &Path) -> Option<&Arc<Job>> {
+        let name = &self.parsed.iter().find(|job| job.file == file)?.name;
+        self.jobs.iter().find(|job| job.has_need(name) || job.refers_to(name))
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<Job>> {
@@ -62,7 +105,8 @@ impl JobSet {
             return Ok(job);
         }
 
-        if let Some(problem) = self.problems.iter().find(|problem| is_named(&problem.file, name)) {
+        let file = self.broken.get(&words::fold(name));
+        if let Some(problem) = self.problems.iter().find(|problem| Some(&problem.file) == file) {
             return Err(problem.clone().into());
         }
         let hint = words::nearest(name, self.jobs.iter().map(|job| job.name.as_str()))
@@ -102,7 +146,12 @@ impl JobSet {
                     }
                 }
             };
-            self.problems.push(Problem::new(&job.file, "needs", cause, fix));
+            let hint = if job.entries.is_empty() {
+                ""
+            } else {
+                "; a job also has the needs of the jobs in its steps"
+            };
+            self.leave_out(job, Problem::new(&job.file, "needs", cause, format!("{fix}{hint}")));
         }
     }
 }

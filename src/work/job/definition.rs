@@ -3,21 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::recurring;
+use super::action::{self, Action, Keys, Kind};
 use super::schedule::{self, Rule, Schedule};
-use super::steps::Step;
+use super::steps::{self, Entry, Step};
 use crate::base::clock::{self, Tz};
 use crate::base::text::words;
-use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
 use crate::config::{Config, Problem, paths, values, yaml};
-use crate::work::agent::roster;
-use crate::work::filing::NewTask;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const SCHEDULE_KEYS: &str = "at, every_minutes, cron, once_at";
-const COMMON_KEYS: [&str; 11] =
-    ["name", "kind", "org", "needs", "at", "every_minutes", "cron", "once_at", "timezone", "grace", "shared"];
+/// The keys that every job takes, and no step.
+pub(super) const JOB_KEYS: [&str; 9] =
+    ["org", "needs", "at", "every_minutes", "cron", "once_at", "timezone", "grace", "shared"];
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -35,115 +33,46 @@ pub struct Job {
     pub shared: bool,
     /// The session that added this command job. Its command counts as part of that session.
     pub from_session: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Action {
-    Command {
-        argv: Vec<String>,
-    },
-    Claude {
-        prompt: String,
-        settings: Box<SessionSettings>,
-    },
-    /// A turn of the standing agent with this name.
-    Agent {
-        name: String,
-        prompt: String,
-    },
-    /// Files this card as Ready.
-    Task(NewTask),
-    /// A flow. The catalogue fills the list, with the steps of nested flows in their place.
-    Steps(Vec<Step>),
-}
-
-#[derive(Clone, Copy)]
-enum Kind {
-    Claude,
-    Command,
-    Agent,
-    Task,
+    /// A flow's `steps`, as its file has them.
+    pub entries: Vec<Entry>,
+    /// Its index in the `steps` of `file`, if it is written there.
+    pub step_index: Option<usize>,
 }
 
 impl Job {
     pub fn parse(config: &Config, file: &Path, text: &str) -> Read<Job> {
-        let text = yaml::keep_hashes_under(&yaml::keep_hashes(text, "prompt"), "task", &["title", "body"]);
+        let text = yaml::edit_items(&keep_hashes(text), "steps", keep_hashes);
         let node = yaml::parse(file, &text, 1)?;
         let mut table = Table::new(file, "", &node)?;
-        let name = table.parsed("name", "one line of at most 100 characters", |name| {
-            (name.chars().count() <= 100 && !name.contains(char::is_control)).then(|| name.to_string())
-        })?;
+        let name = name(&mut table)?;
         let (rules, zone) = rules(&mut table, config)?;
         let grace = table.delay("grace")?;
-        let kind = table.choice(
-            "kind",
-            &[
-                ("claude", Kind::Claude),
-                ("command", Kind::Command),
-                ("agent", Kind::Agent),
-                ("task", Kind::Task),
-            ],
-        )?;
-        let (agent, task) = (table.text("agent")?, recurring::read(&mut table)?);
-        let (prompt, argv) = (table.verbatim("prompt")?, table.argv("argv")?);
-        let settings = SessionSettings::read(&mut table, DEFAULT_TIMEOUT)?;
-        let cwd = table.text("cwd")?.map_or(config.root.clone(), |cwd| config.root.join(paths::expand(&cwd)));
-        let (mut orgs, needs, only_if) =
-            (orgs(&mut table, config)?, table.list("needs")?, table.argv("only_if")?);
+        let keys = Keys::read(&mut table, config, &config.root, DEFAULT_TIMEOUT)?;
+        let steps = table.node("steps")?;
+        let (mut orgs, needs) = (orgs(&mut table, config)?, table.list("needs")?);
         let shared = table.flag("shared")?.unwrap_or(false);
         let from_session = table.text("from_session")?;
         // A misspelt key explains a missing one, so it is reported first.
         table.unknown_keys().into_iter().next().map_or(Ok(()), Err)?;
 
         let name = name.ok_or_else(|| table.missing("name", "nightly-report"))?;
+        let schedule = Schedule { rule: one_rule(&table, rules, shared)?, zone, grace };
         if shared && let Err(problem) = config.postgres_url() {
             let cause = format!("a shared job needs PostgreSQL, and {}", problem.cause);
             return Err(table.problem("shared", cause, problem.fix));
         }
-        let timeout = settings.timeout;
-        let unused = |key, kind| {
-            table.problem(
-                key,
-                format!("{} job has no use for it", words::a(kind)),
-                "remove it, or change `kind`",
-            )
-        };
-        let is_sandboxed = settings.sandbox.is_some();
-        let action = match (kind, prompt, argv) {
-            (Some(Kind::Task), ..) => task_action(&table, task)?,
-            (None, ..) if task.is_some() => task_action(&table, task)?,
-            (Some(_), ..) if task.is_some() => {
-                return Err(table.problem(
-                    "task",
-                    "it belongs to `kind: task`",
-                    "remove it, or remove `kind`",
-                ));
+        let (cwd, timeout, only_if) = (keys.cwd.clone(), keys.timeout(), keys.only_if.clone());
+        let is_flow = table.has("steps") || keys.kind == Some(Kind::Steps);
+        let action =
+            if is_flow { keys.flow(&table)? } else { keys.action(&table, config, "job", &JOB_KEYS)? };
+        if let Action::Agent { name, .. } = &action {
+            let own = action::org_of_agent(&table, config, name)?;
+            if table.text("org")?.is_some() && orgs != [own.as_str()] {
+                return Err(table.problem("org", format!("`{name}` belongs to `{own}`"), "remove the line"));
             }
-            (Some(Kind::Command), ..) if agent.is_some() => return Err(unused("agent", "command")),
-            (Some(Kind::Claude), ..) if agent.is_some() => return Err(unused("agent", "claude")),
-            (Some(Kind::Agent), prompt, _) => agent_action(&mut table, config, agent, prompt, &mut orgs)?,
-            (None, prompt, _) if agent.is_some() => {
-                agent_action(&mut table, config, agent, prompt, &mut orgs)?
-            }
-            (Some(Kind::Command), Some(_), Some(_)) => return Err(unused("prompt", "command")),
-            (Some(Kind::Claude), Some(_), Some(_)) => return Err(unused("argv", "claude")),
-            (Some(Kind::Claude) | None, Some(prompt), None) => {
-                Action::Claude { prompt: prompt.to_string(), settings: Box::new(settings) }
-            }
-            (Some(Kind::Command) | None, None, Some(argv)) => {
-                Action::Command { argv: located(argv, &cwd, file) }
-            }
-            (Some(Kind::Claude), None, _) => return Err(table.missing("prompt", "Summarise the week.")),
-            (Some(Kind::Command), _, None) => return Err(table.missing("argv", "[make, backup]")),
-            (None, ..) => return Err(table.missing("kind", "command")),
-        };
-        if is_sandboxed && !matches!(action, Action::Claude { .. }) {
-            let fix = "remove it; an agent takes `sandbox` in its own file";
-            return Err(table.problem("sandbox", "it confines only a job of `kind: claude`", fix));
+            orgs = vec![own];
         }
-        let schedule = Schedule { rule: one_rule(&table, rules)?, zone, grace };
-        let only_if = only_if.map(|argv| located(argv, &cwd, file));
-        let job = Job {
+        let mut job = Job {
             name,
             file: file.to_path_buf(),
             schedule,
@@ -155,15 +84,25 @@ impl Job {
             only_if,
             shared,
             from_session,
+            entries: Vec::new(),
+            step_index: None,
         };
         job.check_cwd(config)?;
+        if is_flow {
+            job.entries = steps::read(config, &job, steps)?;
+        }
         Ok(job)
+    }
+
+    /// Where `key` stands in its file.
+    pub fn place_of(&self, key: &str) -> String {
+        self.step_index.map_or(key.into(), |index| format!("{}.{key}", steps::place(index)))
     }
 
     /// Asked again before each run, since a symlink can change.
     pub fn check_cwd(&self, config: &Config) -> Read<()> {
         let cwd = paths::real(&self.cwd);
-        let problem = |cause, fix| Err(Problem::new(&self.file, "cwd", cause, fix));
+        let problem = |cause, fix| Err(Problem::new(&self.file, self.place_of("cwd"), cause, fix));
         if !cwd.starts_with(paths::real(&config.root)) {
             let fix = format!("name a folder under {}", config.root.display());
             return problem(format!("{} is outside `constellation_root`", cwd.display()), fix);
@@ -198,6 +137,11 @@ impl Job {
         own.into_iter().chain(self.steps().iter().map(|step| &step.job))
     }
 
+    /// Its leaves, less the jobs that have a file of their own.
+    pub fn written_here(&self) -> impl Iterator<Item = &Job> {
+        self.leaves().filter(|leaf| leaf.file == self.file)
+    }
+
     pub fn agent(&self) -> Option<&str> {
         let Action::Agent { name, .. } = &self.action else { return None };
         Some(name)
@@ -216,54 +160,40 @@ impl Job {
         matches!(self.schedule.rule, Rule::Once(_))
     }
 
+    pub fn has_schedule(&self) -> bool {
+        !matches!(self.schedule.rule, Rule::Never)
+    }
+
+    /// Whether one of its own steps names that job.
+    pub fn refers_to(&self, name: &str) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| matches!(entry, Entry::Reference { job, .. } if words::same(job, name)))
+    }
+
     pub fn has_need(&self, name: &str) -> bool {
         self.needs.iter().any(|need| need == name)
     }
 }
 
-fn refuse_other_keys(table: &Table, kind: &str, own: &[&str], fix: &str) -> Read<()> {
-    let is_known = |key: &str| COMMON_KEYS.iter().chain(own).any(|known| words::same(known, key));
-    match table.entries().iter().find(|(key, _)| !is_known(key)) {
-        Some((key, _)) => Err(table.problem(key, format!("{} job has no use for it", words::a(kind)), fix)),
-        None => Ok(()),
-    }
+/// Keeps a `#` in the prose of a job or a step.
+fn keep_hashes(text: &str) -> String {
+    yaml::keep_hashes_under(&yaml::keep_hashes(text, "prompt"), "task", &["title", "body"])
 }
 
-fn task_action(table: &Table, task: Option<NewTask>) -> Read<Action> {
-    let fix = "remove it; the card runs with the settings under `tasks`";
-    refuse_other_keys(table, "task", &["task", "only_if", "cwd", "timeout"], fix)?;
-    let task =
-        task.ok_or_else(|| table.missing("task", "{title: Update the dependencies, repos: [site]}"))?;
-    if task.repos.is_empty() && task.project.is_none() {
-        let fix = "give it `repos` or `project`; `jobs add` takes `--repo`";
-        return Err(table.problem("task", "it names no repository, so its card could not start", fix));
-    }
-    Ok(Action::Task(task))
+pub(super) fn name(table: &mut Table) -> Read<Option<String>> {
+    table.parsed("name", "one line of at most 100 characters", |name| {
+        (name.chars().count() <= 100 && !name.contains(char::is_control)).then(|| name.to_string())
+    })
 }
 
-/// Also makes the agent's org the job's.
-fn agent_action(
-    table: &mut Table,
-    config: &Config,
-    name: Option<String>,
-    prompt: Option<&str>,
-    orgs: &mut Vec<String>,
-) -> Read<Action> {
-    let fix = "remove it; a turn's settings are in the agent's file";
-    refuse_other_keys(table, "agent", &["agent", "prompt"], fix)?;
-    let name = name.ok_or_else(|| table.missing("agent", "triage"))?;
-    let prompt = prompt.ok_or_else(|| table.missing("prompt", "Go through the night's results."))?;
-    let agent = roster::read_named(config, &name)
-        .map_err(|cause| table.problem("agent", cause, "name a working file of `agents_dir`"))?;
-    if table.text("org")?.is_some() && *orgs != [agent.org.as_str()] {
-        return Err(table.problem(
-            "org",
-            format!("`{}` belongs to `{}`", agent.name, agent.org),
-            "remove the line",
-        ));
-    }
-    *orgs = vec![agent.org];
-    Ok(Action::Agent { name: agent.name, prompt: prompt.to_string() })
+/// The name in a file that does not read as a job, and perhaps not as YAML.
+pub(super) fn name_in(file: &Path, text: &str) -> Option<String> {
+    let line = text.lines().find(|line| line.to_lowercase().starts_with("name"));
+    [text].into_iter().chain(line).find_map(|text| {
+        let node = yaml::parse(file, text, 1).ok()?;
+        name(&mut Table::new(file, "", &node).ok()?).ok()?
+    })
 }
 
 type Rules = [(&'static str, Option<Rule>); 4];
@@ -287,7 +217,8 @@ fn rules(table: &mut Table, config: &Config) -> Read<(Rules, Tz)> {
     Ok((rules, zone))
 }
 
-fn one_rule(table: &Table, rules: Rules) -> Read<Rule> {
+fn one_rule(table: &Table, rules: Rules, is_shared: bool) -> Read<Rule> {
+    let empty = rules.iter().map(|(key, _)| *key).find(|key| table.has(key));
     let mut given = rules.into_iter().filter_map(|(key, rule)| Some((key, rule?)));
     match (given.next(), given.next()) {
         (Some((_, rule)), None) => Ok(rule),
@@ -297,7 +228,14 @@ fn one_rule(table: &Table, rules: Rules) -> Read<Rule> {
             format!("keep one of {SCHEDULE_KEYS}"),
         )),
         (None, _) => {
-            Err(table.problem("at", "the job has no schedule", format!("add one of {SCHEDULE_KEYS}")))
+            // Each of these shows that a schedule was meant.
+            let stray = ["timezone", "grace"].into_iter().find(|key| table.has(key));
+            let (key, fix) = match (empty, stray.or(is_shared.then_some("shared"))) {
+                (Some(key), _) => (key, "give it a value, or remove it".into()),
+                (_, Some(key)) => (key, format!("add one of {SCHEDULE_KEYS}, or remove `{key}`")),
+                _ => return Ok(Rule::Never),
+            };
+            Err(table.problem(key, "the job has no schedule", fix))
         }
     }
 }
@@ -312,15 +250,4 @@ fn orgs(table: &mut Table, config: &Config) -> Read<Vec<String>> {
             Err(problem) => Err(table.problem("org", problem.cause, problem.fix + ", or `all`")),
         },
     }
-}
-
-/// A program given as a relative path is looked for in `cwd`, and then beside the job's file.
-fn located(mut argv: Vec<String>, cwd: &Path, file: &Path) -> Vec<String> {
-    if let Some(program) = argv.first_mut().filter(|program| program.contains('/')) {
-        let beside = paths::beside(file, program);
-        if !cwd.join(&program).exists() && beside.exists() {
-            *program = paths::text(&beside);
-        }
-    }
-    argv
 }

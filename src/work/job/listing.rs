@@ -8,11 +8,12 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::attempts::Attempts;
+use super::steps::Step;
 use super::{Job, JobSet};
 use crate::base::clock::Time;
 use crate::config::Config;
-use crate::model::{JobState, Kind};
-use crate::store::{Store, jobs, runs};
+use crate::model::{JobState, Kind, Outcome, StepOf};
+use crate::store::{Db, Store, jobs, runs};
 
 const SPENT_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
 
@@ -30,6 +31,19 @@ pub struct Listed {
     pub reason: Option<String>,
     pub run_id: Option<String>,
     pub missed: Option<Time>,
+    /// Only a flow has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<ListedStep>,
+}
+
+/// A step, with its latest run in the attempt that the job's row shows.
+#[derive(Serialize)]
+pub struct ListedStep {
+    pub number: u32,
+    pub label: String,
+    pub kind: &'static str,
+    pub last_result: Option<&'static str>,
+    pub run_id: Option<String>,
 }
 
 /// Every job, and then the one-shots that ran lately.
@@ -43,10 +57,13 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
         let state = states.remove(&job.name).unwrap_or_default();
         let mut row = row(job, &state, attempts.last(&job.name), now);
         if let Some(run) = live.iter().find(|run| {
-            (run.kind == Kind::Job && run.subject == job.name) || state.turn.as_ref() == Some(&run.id)
+            (run.kind == Kind::Job && run.subject == job.name)
+                || state.turn.as_ref() == Some(&run.id)
+                || run.step.as_ref().is_some_and(|step| step.job == job.name)
         }) {
             (row.last_result, row.reason, row.run_id) = (Some("running"), None, Some(run.id.clone()));
         }
+        row.steps = store.read(|db| steps(db, job, row.run_id.as_deref()))?;
         listed.push(row);
     }
     let mut spent: Vec<_> =
@@ -57,6 +74,24 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
         Some(Listed { schedule: job.spent.clone()?, last_attempt: job.attempt, ..past(&job.name, job, orgs) })
     }));
     Ok(listed)
+}
+
+fn steps(db: &Db, job: &Job, run_id: Option<&str>) -> Result<Vec<ListedStep>> {
+    let shown = run_id.filter(|_| !job.steps().is_empty()).map(|id| runs::get(db, id)).transpose()?.flatten();
+    let attempt = shown.map(|run| runs::of_attempt(db, &run)).transpose()?.unwrap_or_default();
+    let listed = |(step, number): (&Step, u32)| {
+        // The file may have changed since.
+        let is_its = |of: &StepOf| of.number == number && of.label == step.label;
+        let run = attempt.iter().rfind(|run| run.step.as_ref().is_some_and(is_its));
+        ListedStep {
+            number,
+            label: step.label.clone(),
+            kind: step.job.kind(),
+            last_result: run.map(|run| run.outcome.map_or("running", Outcome::name)),
+            run_id: run.map(|run| run.id.clone()),
+        }
+    };
+    Ok(job.steps().iter().zip(1..).map(listed).collect())
 }
 
 fn past(name: &str, state: &JobState, orgs: Vec<String>) -> Listed {

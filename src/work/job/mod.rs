@@ -1,10 +1,13 @@
 //! Job files, when they are due, and their runs.
 
+mod action;
 mod add;
 pub mod attempts;
 mod catalogue;
 mod definition;
+pub mod explain;
 pub mod files;
+mod flatten;
 pub mod listing;
 pub mod perform;
 mod recurring;
@@ -15,7 +18,8 @@ pub mod sharing;
 pub mod steps;
 pub mod turn;
 
+pub use action::Action;
 pub use catalogue::{JobSet, load};
-pub use definition::{Action, Job};
+pub use definition::Job;
 
 pub use add::add;

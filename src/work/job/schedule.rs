@@ -22,6 +22,8 @@ pub enum Rule {
     Every(Duration),
     Cron(Box<Cron>),
     Once(Time),
+    /// It runs only as a step, or by `jobs run`.
+    Never,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +71,7 @@ impl Schedule {
                     .find(|occurrence| *occurrence > time)
             }
             Rule::Once(at) => Some(*at).filter(|at| *at > time),
+            Rule::Never => None,
         }
     }
 
@@ -111,6 +114,7 @@ impl fmt::Display for Schedule {
             Rule::At(at) => write!(f, "daily at {} {}", at.format("%H:%M"), self.zone),
             Rule::Every(interval) => write!(f, "every {}", crate::base::text::words::duration(*interval)),
             Rule::Cron(cron) => write!(f, "cron {} {}", cron.as_str(), self.zone),
+            Rule::Never => f.write_str("no schedule"),
             Rule::Once(at) => {
                 write!(f, "once at {} {}", at.with_timezone(&self.zone).format("%Y-%m-%d %H:%M"), self.zone)
             }

@@ -33,8 +33,15 @@ fn faults(check: &str, job: &Job, config: &Config, org: &Org) -> Vec<Finding> {
     }
     let vars = config.child_vars(org).unwrap_or_default();
     let mut faults = match &job.action {
-        Action::Command { argv } => commands::program(check, "argv", argv, &job.cwd, &vars),
-        Action::Agent { .. } | Action::Steps(_) => Vec::new(),
+        Action::Command { argv } => commands::program(check, &job.place_of("argv"), argv, &job.cwd, &vars),
+        Action::Agent { .. } => Vec::new(),
+        Action::Steps(steps) => {
+            let own = job.written_here().flat_map(|step| faults(check, step, config, org));
+            let guards = steps.iter().flat_map(|step| &step.guards);
+            let guards =
+                guards.flat_map(|guard| commands::program(check, "only_if", &guard.argv, &guard.cwd, &vars));
+            return own.chain(guards).collect();
+        }
         Action::Task(task) => {
             let fix = format!(
                 "add it with `agent-worker repo add`, or correct `task.repos` in {}",

@@ -29,7 +29,7 @@ pub fn all(config: &Config) -> Vec<Planned<'_>> {
     for agent in &roster.unwrap_or_default().agents {
         add(format!("the agent {}", agent.name), &agent.org, &agent.settings);
     }
-    for job in &job::load(config).jobs {
+    for job in job::load(config).jobs.iter().flat_map(|job| job.written_here()) {
         if let Action::Claude { settings, .. } = &job.action {
             job.orgs.iter().for_each(|org| add(format!("the job {}", job.name), org, settings));
         }

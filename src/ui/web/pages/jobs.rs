@@ -37,6 +37,13 @@ impl Page for Jobs {
                                 (job.schedule) " · " (job.orgs.join(", "))
                                 @if let Some(last) = job.last_attempt { " · last " (site.when(last, now)) }
                             }
+                            @for step in &job.steps {
+                                @let name = html! { (step.number) ". " (line(&step.label, 100)) };
+                                p.meta.step {
+                                    @if let Some(id) = &step.run_id { a href={"/runs/" (id)} { (name) } } @else { (name) }
+                                    @if let Some(result) = step.last_result { " " (badge(result)) }
+                                }
+                            }
                             @if let Some(reason) = &job.reason { p.meta { (line(reason, 300)) } }
                         }
                         span.figure { @if job.due { "due now" } @else if let Some(next) = job.next { "next " (site.when(next, now)) } }

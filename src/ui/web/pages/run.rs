@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::requests::{self, Entry};
 use crate::base::clock::Time;
 use crate::base::text::{cut, secrets, words};
-use crate::model::{AfterState, Decision, Item, PullEnd, PullRequest, Run, Write};
+use crate::model::{AfterState, Decision, Item, Outcome, PullEnd, PullRequest, Run, Write};
 use crate::ops::commands;
 use crate::run::{journal, view};
 use crate::services::runner::conversation_log;
@@ -34,6 +34,8 @@ pub struct RunPage {
     open: Vec<Entry>,
     decisions: Vec<Decision>,
     session: Vec<Run>,
+    /// The runs of its flow's attempt.
+    steps: Vec<Run>,
     conversation: Vec<Said>,
     patch: Head,
     diff: DiffView,
@@ -83,6 +85,7 @@ impl Page for RunPage {
             open: requests::open(site, |request| request.run_id.as_ref() == Some(&run.id))?,
             decisions: store.read(|db| decisions::of_run(db, &run))?,
             session: store.read(|db| runs::of_session(db, run.session_id.as_deref().unwrap_or_default()))?,
+            steps: store.read(|db| runs::of_attempt(db, &run))?,
             conversation: conversation_log::read(&folder.events()),
             diff: DiffView::load(site, Source::Run, &run, &params.have),
             patch: last_patch.unwrap_or_else(|| Head::of(&folder.patch())),
@@ -112,7 +115,8 @@ impl Page for RunPage {
             || self.unsent > 0
             || !self.open.is_empty()
             || self.pulls.iter().any(|(_, end)| end.is_none())
-            || self.session.iter().any(|run| run.outcome.is_none())
+            || self.session.iter().chain(&self.steps).any(|run| run.outcome.is_none())
+            || self.steps.last().is_some_and(may_go_on)
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
@@ -124,7 +128,7 @@ impl Page for RunPage {
         html! {
             div #summary .heading {
                 div.grow {
-                    h1 { (line(&run.title, 300)) }
+                    h1 { (line(&run.heading(), 300)) }
                     p.meta { (badge(state(run))) " " (run.org) " " (run.kind.name()) " · " (site.when(run.started_at, now)) " · " (took(run, now)) }
                     @if let Some(id) = run.task_id() {
                         p.meta { a #task href=(task_path(&run.org, id)) { "Review the task →" } }
@@ -147,9 +151,18 @@ impl Page for RunPage {
                     }
                     @if run.session_id.is_some() { section #conversation { h2 { "Conversation" } (conversation(&self.conversation)) } }
                 }
-                div.column { (self.facts()) (self.related(site, now)) }
+                div.column { (self.steps(now)) (self.facts()) (self.related(site, now)) }
             }
         }
+    }
+}
+
+/// Whether another run may follow this one in its flow.
+fn may_go_on(run: &Run) -> bool {
+    match run.outcome {
+        Some(Outcome::Failed | Outcome::Cancelled) => false,
+        Some(Outcome::Done | Outcome::Flagged) => run.step.as_ref().is_some_and(|step| step.number < step.of),
+        _ => true,
     }
 }
 
@@ -210,6 +223,26 @@ impl RunPage {
                     } }
                     @if let Some(message) = &after.message { (output(message)) }
                     @if !self.after_output.text.is_empty() { details { summary { "Its output" } (output(&self.after_output.text)) } }
+                }
+            }
+        }
+    }
+
+    fn steps(&self, now: Time) -> Markup {
+        html! {
+            @if !self.steps.is_empty() {
+                section #steps {
+                    h2 { "Steps" }
+                    ul.card.rows {
+                        @for (run, step) in self.steps.iter().filter_map(|run| Some((run, run.step.as_ref()?))) {
+                            @let name = html! { (step.number) ". " (line(&step.label, 100)) };
+                            li {
+                                (badge(state(run)))
+                                @if run.id == self.run.id { strong.grow { (name) } } @else { a.grow href={"/runs/" (run.id)} { (name) } }
+                                span.figure { (took(run, now)) @if run.cost_usd().is_some() { " · " (dollars(run.cost_usd())) } }
+                            }
+                        }
+                    }
                 }
             }
         }
