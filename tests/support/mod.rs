@@ -34,6 +34,7 @@ mod reply;
 mod responses;
 #[path = "../../src/services/runner/claude/scripted_model.rs"]
 mod scripted_model;
+pub mod telegram;
 mod terminal;
 mod tls;
 pub mod tracker;

@@ -162,6 +162,14 @@ mod tests {
     use crate::base::text::secrets::mask;
 
     #[test]
+    fn a_bot_token_is_masked_in_a_url() {
+        let secret = format!(":AA{}", "b-9_Z".repeat(7));
+        assert_eq!(mask(&format!("/bot1234567{secret}/getMe")), "/bot1234567[masked]/getMe");
+        let other = format!("sha256{secret} 1234567:AAB");
+        assert_eq!(mask(&other), other);
+    }
+
+    #[test]
     fn a_key_is_masked_however_a_tool_shows_it() {
         let line = "Ab1+".repeat(16);
         let lines = ["-----BEGIN RSA PRIVATE KEY-----", "Proc-Type: 4,ENCRYPTED", &line, &line, "Zz=="];

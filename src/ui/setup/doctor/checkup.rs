@@ -56,6 +56,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     }
     report.add(agent_ctx(config));
     report.add(notify(config));
+    report.add(super::telegram::check(config).await);
     for org in &config.orgs {
         report.add(org::check(config, org).await);
         report.add([crate::services::memory::health(config, org).await.finding(&org.name)]);

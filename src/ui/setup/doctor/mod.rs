@@ -16,6 +16,7 @@ mod repositories;
 mod runners;
 mod sandbox;
 mod sessions;
+mod telegram;
 mod trial;
 
 pub use checkup::{Options, run};
