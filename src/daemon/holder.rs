@@ -19,10 +19,10 @@ const LOCK_TRIES: u32 = 10;
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
 /// Runs the daemon until it is stopped.
-pub async fn run(config: Config, dashboard: Box<dyn Frontend>) -> Result<()> {
+pub async fn run(config: Config, frontends: Vec<Box<dyn Frontend>>) -> Result<()> {
     for _ in 0..LOCK_TRIES {
         if let Some(lock) = Lock::try_take(&config.state_dir)? {
-            return serve::serve(config, lock, None, vec![dashboard]).await;
+            return serve::serve(config, lock, None, frontends).await;
         }
         tokio::time::sleep(BETWEEN_TRIES).await;
     }

@@ -84,6 +84,7 @@ mod send_back;
 mod service;
 mod status;
 mod steering;
+mod telegram_transport;
 mod thrift;
 mod trackers;
 mod trust;

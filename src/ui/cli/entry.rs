@@ -11,6 +11,8 @@ use crate::config::{Config, paths};
 use crate::daemon::{self, Code, log};
 use crate::model::Stop;
 use crate::ui::setup::{demo, doctor, init};
+use crate::ui::telegram::Telegram;
+use crate::ui::web::Dashboard;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -34,7 +36,9 @@ async fn dispatch(arguments: Arguments) -> Result<u8> {
     let file = paths::config_file(arguments.config.as_deref());
     let config = || Config::load(&file);
     match arguments.command {
-        Command::Run => daemon::run(config()?, Box::<crate::ui::web::Dashboard>::default()).await?,
+        Command::Run => {
+            daemon::run(config()?, vec![Box::<Dashboard>::default(), Box::<Telegram>::default()]).await?
+        }
         Command::Jobs(options) => return jobs::run(config()?, options).await.map(Code::number),
         Command::Add(options) => super::add::run(config()?, options).await?,
         Command::Agents(options) => super::agents::run(&config()?, &options)?,
