@@ -84,6 +84,8 @@ mod send_back;
 mod service;
 mod status;
 mod steering;
+mod telegram_chat;
+mod telegram_tasks;
 mod telegram_transport;
 mod thrift;
 mod trackers;

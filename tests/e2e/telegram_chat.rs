@@ -1,0 +1,1 @@
+//! Talking to an agent through the bot.
