@@ -9,8 +9,8 @@ use super::steering::refuse_sessions;
 use crate::base::clock::{self, Time};
 use crate::base::text::{cut, words};
 use crate::config::{Config, Usage};
-use crate::model::Person;
-use crate::store::{Db, Store, people};
+use crate::model::{Person, telegram_chat};
+use crate::store::{Db, Store, people, telegram, telegram_updates};
 
 pub const CODE_LIFE: Duration = Duration::from_secs(600);
 /// In hexadecimal digits.
@@ -76,10 +76,17 @@ pub fn pair(config: &Config, name: &str, orgs: Orgs, now: Time) -> Result<Invita
     let expires_at = clock::after(now, CODE_LIFE);
     Store::open(&config.state_dir)?.write(|db| {
         let mut person = people::named(db, &name)?.unwrap_or(Person { name, orgs: None });
-        person.orgs = change.unwrap_or(person.orgs);
+        let addresses = addresses(db, &person)?;
+        if let Some(orgs) = change.filter(|orgs| *orgs != person.orgs) {
+            // What is queued was written for the earlier orgs. Open requests are queued anew.
+            if orgs.is_some() {
+                chats(&addresses).try_for_each(|chat| telegram::delete_unsent(db, chat))?;
+            }
+            person.orgs = orgs;
+        }
         people::save(db, &person)?;
         people::add_code(db, &person.name, &code, expires_at, now)?;
-        Ok(Invitation { addresses: addresses(db, &person)?, person, code, expires_at })
+        Ok(Invitation { addresses, person, code, expires_at })
     })
 }
 
@@ -106,23 +113,33 @@ pub fn list(db: &Db, now: Time) -> Result<Vec<Listed>> {
 /// `which` is a name or an address. The person's unused codes go in either case.
 pub fn remove(config: &Config, which: &str) -> Result<Removed> {
     refuse_sessions("people remove")?;
-    let address = which.trim().to_lowercase();
     Store::open_if_present(&config.state_dir)?.write(|db| {
-        if let Some(person) = people::at(db, &address)? {
-            people::unbind(db, &address)?;
-            people::delete_codes(db, &person.name)?;
-            return Ok(Removed { name: person.name, person_removed: false, addresses: vec![address] });
+        let removed = revoke(db, which)?;
+        for chat in chats(&removed.addresses) {
+            telegram::delete_chat(db, chat)?;
+            telegram_updates::delete_chat(db, chat)?;
         }
-        let Some(person) = people::named(db, &single_spaced(which))? else {
-            bail!(
-                "there is no person or address `{}`; `agent-worker people` lists them",
-                cut::line(which, 80)
-            )
-        };
-        let addresses = addresses(db, &person)?;
-        people::remove(db, &person.name)?;
-        Ok(Removed { name: person.name, person_removed: true, addresses })
+        Ok(removed)
     })
+}
+
+fn revoke(db: &Db, which: &str) -> Result<Removed> {
+    let address = which.trim().to_lowercase();
+    if let Some(person) = people::at(db, &address)? {
+        people::unbind(db, &address)?;
+        people::delete_codes(db, &person.name)?;
+        return Ok(Removed { name: person.name, person_removed: false, addresses: vec![address] });
+    }
+    let Some(person) = people::named(db, &single_spaced(which))? else {
+        bail!("there is no person or address `{}`; `agent-worker people` lists them", cut::line(which, 80))
+    };
+    let addresses = addresses(db, &person)?;
+    people::remove(db, &person.name)?;
+    Ok(Removed { name: person.name, person_removed: true, addresses })
+}
+
+fn chats(addresses: &[String]) -> impl Iterator<Item = i64> {
+    addresses.iter().filter_map(|address| telegram_chat(address))
 }
 
 fn addresses(db: &Db, person: &Person) -> Result<Vec<String>> {

@@ -53,6 +53,22 @@ pub fn due(db: &Db) -> Result<Vec<(Outgoing, Option<String>)>> {
     rows::all(db, sql, [])
 }
 
+/// Whether anything waits to be sent or edited in the chat.
+pub fn is_busy(db: &Db, chat: i64) -> Result<bool> {
+    let sql = "SELECT 'true' FROM telegram_messages WHERE due AND chat = ? LIMIT 1";
+    Ok(rows::one(db, sql, [chat])?.unwrap_or(false))
+}
+
+/// Deletes the chat's messages that are not yet sent whole.
+pub fn delete_unsent(db: &Db, chat: i64) -> Result<()> {
+    rows::execute(db, "DELETE FROM telegram_messages WHERE due AND note IS NULL AND chat = ?", [chat])
+}
+
+/// Whoever is paired with the chat later inherits no message and no button.
+pub fn delete_chat(db: &Db, chat: i64) -> Result<()> {
+    rows::execute(db, "DELETE FROM telegram_messages WHERE chat = ?", [chat])
+}
+
 /// Records the parts that have been sent.
 pub fn save(db: &Db, message: &Outgoing) -> Result<()> {
     rows::execute(db, "UPDATE telegram_messages SET doc = ? WHERE id = ?", (rows::doc(message)?, &message.id))

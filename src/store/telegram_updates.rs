@@ -54,6 +54,10 @@ pub fn mark_handled(db: &Db, id: &str) -> Result<()> {
     rows::execute(db, "DELETE FROM telegram_updates WHERE id = ?", [id])
 }
 
+pub fn delete_chat(db: &Db, chat: i64) -> Result<()> {
+    rows::execute(db, "DELETE FROM telegram_updates WHERE doc ->> 'chat' = ?", [chat])
+}
+
 pub fn delete_old(db: &Db, before: Time) -> Result<()> {
     rows::execute(db, "DELETE FROM telegram_updates WHERE sent_at < ?", [before.timestamp_millis()])
 }

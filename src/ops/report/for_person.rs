@@ -20,8 +20,7 @@ pub fn overview(config: &Config, store: &Store, person: &Person, now: Time) -> R
     all.attention.retain(|request| person.may_see(request.org.as_deref()));
     let open = store.read(requests::open)?;
     all.attention_total = open.iter().filter(|request| person.may_see(request.org.as_deref())).count();
-    all.to_review.cards.retain(|card| person.sees(&card.org));
-    all.to_review = ToReview::new(all.to_review.cards, Vec::new());
+    all.to_review = to_review(&all.to_review, person);
     all.not_merged.retain(|task| person.sees(&task.org));
     all.orgs.retain(|org| person.sees(&org.name));
     // The last result of a job that serves several orgs may be that of any of them.
@@ -33,4 +32,11 @@ pub fn overview(config: &Config, store: &Store, person: &Person, now: Time) -> R
     all.today = store.read(|db| Tally::of_started_in(db, all.today.since, Some(orgs)))?;
     all.budgets.retain(|meter| person.may_see(meter.org.as_deref()));
     Ok(all)
+}
+
+/// A problem that does not start with the name of an org counts as belonging to none.
+pub fn to_review(all: &ToReview, person: &Person) -> ToReview {
+    let cards = all.cards.iter().filter(|card| person.sees(&card.org));
+    let is_visible = |problem: &&String| person.may_see(problem.split_once(": ").map(|(org, _)| org));
+    ToReview::new(cards.cloned().collect(), all.problems.iter().filter(is_visible).cloned().collect())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::base::clock::Time;
+use crate::base::clock::{self, Time};
 use crate::base::text::cut;
 use crate::config::Usage;
 use crate::model::{AfterState, Health, HealthState, Kind, Outcome, Request, RequestKind, Run};
@@ -13,6 +13,9 @@ use crate::store::{Db, requests};
 
 /// The alert expires, since the worker does not watch a card that it has handed back.
 const FAILURE_ALERT_LIFE: Duration = Duration::from_secs(3 * 86_400);
+/// Alerts of these scopes often clear by themselves, so they are announced only after `LONG_OUTAGE`.
+const TRANSIENT_SCOPES: [&str; 4] = ["board:", "runs:", "gc:", "telegram:outage"];
+const LONG_OUTAGE: Duration = Duration::from_secs(600);
 
 /// Opens an alert for a failed task, `after` command or agent turn. Its next run clears the alert.
 pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
@@ -75,4 +78,24 @@ pub fn of_memory(db: &Db, org: &str, health: &Health, now: Time) -> Result<()> {
     let alerts: Vec<_> =
         complaint.map(|complaint| ("memory".into(), format!("{org}: {complaint}"))).into_iter().collect();
     requests::set_alerts(db, &format!("memory:{org}"), Some(org), &alerts, now)
+}
+
+/// Whether an open request is worth a message by now.
+pub fn is_due(request: &Request, now: Time) -> bool {
+    let may_pass = TRANSIENT_SCOPES.iter().any(|scope| request.scope.starts_with(scope));
+    !may_pass || clock::between(request.opened_at, now) >= LONG_OUTAGE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outage_is_announced_only_once_it_has_lasted() {
+        let due = |scope: &str, minutes: u64| {
+            let request = Request { scope: scope.into(), ..Request::default() };
+            is_due(&request, clock::after(request.opened_at, Duration::from_secs(minutes * 60)))
+        };
+        assert_eq!([due("board:acme", 9), due("board:acme", 10), due("pause", 0)], [false, true, true]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::text::{cut, secrets, words};
@@ -10,11 +10,11 @@ use crate::config::Config;
 use crate::daemon::Settings;
 use crate::model::{Outcome, Person};
 use crate::ops::report::digest::{self, Digest, Ended};
-use crate::ops::report::{self, OpenRequest, review, scope, wording};
+use crate::ops::report::{OpenRequest, for_person, review, scope, wording};
 use crate::run::attention::notify::{self, Message};
 use crate::store::Store;
 use crate::store::holder::State;
-use crate::ui::terminal;
+use crate::ui::{telegram, terminal};
 
 /// These limits keep a full digest within one chat message.
 const ITEMS_SHOWN: usize = 4;
@@ -26,7 +26,7 @@ pub struct Options {
     /// Runs that ended then or later: today, yesterday, 12h, 7d, 2027-01-04 or "2027-01-04 22:00"
     #[arg(long, value_name = "TIME", default_value = "24h")]
     since: String,
-    /// Also send it through `notify`
+    /// Also send it through `notify`, and to the people who are paired in Telegram
     #[arg(long)]
     send: bool,
     /// Print JSON
@@ -38,22 +38,35 @@ pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let now = chrono::Utc::now();
     let since = scope::time_in("--since", &options.since, false, now, config.timezone)?;
     let store = Store::open_if_present(&config.state_dir)?;
-    let mut overview = report::gather(config, &store, now)?;
     let settings = Settings::new(config.clone(), store.clone());
-    overview.to_review = review::confirmed(&settings.contexts, BOARD_TIMEOUT).await?;
-    // Leave out the job that is sending this digest.
-    overview.running.retain(|run| config.vars.get(RUN_VARIABLE) != Some(&run.id));
-    let digest = store.read(|db| digest::of(db, overview, since, &Person::default()))?;
-    let (title, body) = (headline(&digest), body(&digest, config));
+    let to_review = review::confirmed(&settings.contexts, BOARD_TIMEOUT).await?;
+    let digest_for = |reader: &Person| {
+        let mut overview = for_person::overview(config, &store, reader, now)?;
+        overview.to_review = for_person::to_review(&to_review, reader);
+        // Leave out the job that is sending this digest.
+        overview.running.retain(|run| config.vars.get(RUN_VARIABLE) != Some(&run.id));
+        store.read(|db| digest::of(db, overview, since, reader))
+    };
+    let digest = digest_for(&Person::default())?;
+    let text = |digest: &Digest| format!("{}\n{}", headline(digest), body(digest, config));
     if options.json {
         terminal::json(&digest)?;
     } else {
-        outln!("{title}\n{body}");
+        terminal::line(&text(&digest));
     }
-    if options.send {
-        notify::send(config, &Message { kind: "digest", state: "open", title, body, ..Message::default() })
-            .await?;
+    if !options.send {
+        return Ok(());
     }
+    let (title, body) = (headline(&digest), body(&digest, config));
+    let message = Message { kind: "digest", state: "open", title, body, ..Message::default() };
+    if config.telegram.is_none() {
+        return notify::send(config, &message).await;
+    }
+    let chats = telegram::broadcast(config, &store, |reader| Ok(text(&digest_for(reader)?))).await;
+    if config.notify.is_some() {
+        return notify::send(config, &message).await.and(chats.map(drop));
+    }
+    ensure!(chats? > 0, "nobody is paired to get it; run `agent-worker people pair NAME`");
     Ok(())
 }
 

@@ -50,6 +50,8 @@ pub fn run(config: &Config, Options { command, json }: &Options) -> Result<()> {
                 (false, false) => Orgs::Only(orgs),
             };
             let invitation = people::pair(config, name, orgs, now)?;
+            let unset = || format!("no bot listens until {} has `telegram: {{}}`", config.file.display());
+            terminal::warnings(config.telegram.is_none().then(unset));
             if *json { terminal::json(&invitation)? } else { print_invitation(&invitation) }
         }
         Some(Command::Remove { who }) => {

@@ -3,6 +3,7 @@
 mod act;
 mod agents;
 mod bot;
+mod broadcast;
 mod chat;
 mod commands;
 mod feedback;
@@ -16,10 +17,12 @@ mod pairing;
 mod pausing;
 mod poller;
 mod received;
+mod request_text;
 mod requests;
 mod route;
 mod sender;
 mod turn;
 mod waiting;
 
+pub use broadcast::broadcast;
 pub use frontend::Telegram;

@@ -10,10 +10,9 @@ use tokio::time::{Instant, timeout};
 
 use super::Message;
 use super::send::{self, Refusal, webhook};
-use crate::base::clock::{self, Time};
+use crate::base::clock;
 use crate::base::text::words;
 use crate::config::Config;
-use crate::model::Request;
 use crate::run::Shared;
 use crate::run::attention::alerts;
 use crate::services::memory;
@@ -24,9 +23,6 @@ const LONGEST_RETRY: Duration = Duration::from_secs(300);
 const BETWEEN_MEMORY_CHECKS: Duration = Duration::from_secs(3600);
 /// How long a worker that is ending waits for its last messages. The rest go at the next start.
 const AT_EXIT: Duration = Duration::from_secs(5);
-/// Alerts of these scopes often clear by themselves, so they are announced only after `LONG_OUTAGE`.
-const TRANSIENT_SCOPES: [&str; 4] = ["board:", "runs:", "gc:", "telegram:outage"];
-const LONG_OUTAGE: Duration = Duration::from_secs(600);
 const FAILURES_PER_PASS: usize = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(86_400);
 /// Of the alert for a webhook that is gone. Its key is a hash of the address.
@@ -59,14 +55,17 @@ async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shar
     loop {
         let config = updates.borrow_and_update().clone();
         let mut wait = Duration::from_secs(86_400);
-        let is_gone = is_webhook_gone(&config, &shared).unwrap_or(false);
-        if is_gone || Instant::now() < not_before {
-            wait = CHECK_INTERVAL;
-        } else if config.notify.is_some() {
+        if config.notify.is_some() || config.telegram.is_some() {
             if Instant::now() >= memory_check_at {
                 memory_check_at += BETWEEN_MEMORY_CHECKS;
                 check_memory(&config, &shared).await;
             }
+            wait = BETWEEN_MEMORY_CHECKS;
+        }
+        let is_gone = is_webhook_gone(&config, &shared).unwrap_or(false);
+        if is_gone || Instant::now() < not_before {
+            wait = CHECK_INTERVAL;
+        } else if config.notify.is_some() {
             let announced = announce(&config, &shared).await;
             match announced.as_ref().map_err(|error| error.downcast_ref()) {
                 Err(Some(Refusal::Wait(_, asked))) => {
@@ -136,8 +135,11 @@ async fn check_memory(config: &Config, shared: &Shared) {
 
 async fn announce(config: &Config, shared: &Shared) -> Result<()> {
     let mut failures = Vec::new();
-    for request in
-        shared.store.read(requests::unannounced)?.iter().filter(|request| is_due(request, shared.clock.now()))
+    for request in shared
+        .store
+        .read(requests::unannounced)?
+        .iter()
+        .filter(|request| alerts::is_due(request, shared.clock.now()))
     {
         let asker = shared.store.read(|db| runs::get(db, request.run_id.as_deref().unwrap_or_default()))?;
         match send::send(config, &Message::of_request(request, asker.as_ref())).await {
@@ -150,23 +152,4 @@ async fn announce(config: &Config, shared: &Shared) -> Result<()> {
         }
     }
     failures.pop().map_or(Ok(()), Err)
-}
-
-fn is_due(request: &Request, now: Time) -> bool {
-    let may_pass = TRANSIENT_SCOPES.iter().any(|scope| request.scope.starts_with(scope));
-    !may_pass || clock::between(request.opened_at, now) >= LONG_OUTAGE
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_outage_is_announced_only_once_it_has_lasted() {
-        let due = |scope: &str, minutes: u64| {
-            let request = Request { scope: scope.into(), ..Request::default() };
-            is_due(&request, clock::after(request.opened_at, Duration::from_secs(minutes * 60)))
-        };
-        assert_eq!([due("board:acme", 9), due("board:acme", 10), due("pause", 0)], [false, true, true]);
-    }
 }
