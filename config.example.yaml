@@ -24,6 +24,7 @@ max_sessions: 1                    # an org or a repository can have a lower cap
 # workspaces_dir: ~/.local/share/agent-worker/workspaces
 # disk: {min_free: 1GiB, keep_runs: 30d}
 # dashboard: 127.0.0.1:7411       # e.g.; `status` prints its link
+# telegram: {}                     # e.g.; a bot whose token is in TELEGRAM_BOT_TOKEN
 # timezone: Europe/Helsinki        # e.g.; the host's by default
 
 # notify: {webhook_env: ALERT_WEBHOOK}   # e.g.; or {command: [PROGRAM]}
