@@ -65,6 +65,7 @@ mod outages;
 mod ownership;
 mod parallel;
 mod pauses;
+mod people;
 mod plans;
 mod prompt;
 mod proposals;
