@@ -92,7 +92,8 @@ impl Turn<'_> {
         };
         let name = self.received.person.name.clone();
         let listener = Some(Listener { name, address: telegram_address(self.chat()), is_reminded: false });
-        let message = ChatMessage { text, images: self.images().await?, run_id: Some(id.into()), listener };
+        let message =
+            ChatMessage { text, images: self.images().await?, run_id: Some(id.into()), listener, step: None };
         let (bot, command) = (self.bot, Command::Chat { name: self.agent.name.clone(), message });
         self.require_access()?;
         // Dropping the call cancels the turn.
