@@ -69,6 +69,11 @@ pub fn delete_chat(db: &Db, chat: i64) -> Result<()> {
     rows::execute(db, "DELETE FROM telegram_messages WHERE chat = ?", [chat])
 }
 
+/// Has the sender look again at the chat's open messages. It sends what the present bot has not delivered.
+pub fn retry_open(db: &Db, chat: i64) -> Result<()> {
+    rows::execute(db, "UPDATE telegram_messages SET due = 1 WHERE open AND chat = ?", [chat])
+}
+
 /// Records the parts that have been sent.
 pub fn save(db: &Db, message: &Outgoing) -> Result<()> {
     rows::execute(db, "UPDATE telegram_messages SET doc = ? WHERE id = ?", (rows::doc(message)?, &message.id))

@@ -58,8 +58,8 @@ fn a_crash_loses_no_update_and_repeats_none() {
     let (mut world, telegram, ann, daemon) = paired();
     telegram.wait_until_read();
     telegram.fail("sendMessage", Fault::Down);
-    let fetched = ann.say("/task Fetched before the crash");
     telegram.fail("getUpdates", Fault::DownWithOffset);
+    let fetched = ann.say("/task Fetched before the crash");
     telegram.wait_for_calls("getUpdates", 502, 1);
     telegram.wait_for_calls("sendMessage", 502, 1);
     daemon.kill();
@@ -126,6 +126,42 @@ fn a_rate_limit_is_waited_out_and_a_block_is_not_retried() {
     telegram.wait_for_calls("sendMessage", 403, 1);
     settle(&ann);
     assert_eq!((replies(&ann, unanswered), world.alerts()), (0, vec![]));
+}
+
+#[test]
+fn what_is_still_open_arrives_once_after_an_unblock() {
+    let (_world, telegram, ann, _daemon) = paired();
+    ann.wait_for_reply(ann.say("/task Delivered"));
+    telegram.fail("sendMessage", Fault::RateLimit(1));
+    let blocked = ann.say("/task Blocked");
+    ann.block();
+    telegram.wait_for_calls("sendMessage", 403, 1);
+    ann.wait_for_reply(ann.say("/start"));
+    let offers = ann.messages().iter().filter(|message| !message.buttons.is_empty()).count();
+    assert_eq!((replies(&ann, blocked), offers), (1, 2));
+}
+
+#[test]
+fn a_long_text_is_masked_and_split_and_a_crash_repeats_no_part() {
+    let mut world = World::new(Board::Folder);
+    let telegram = world.use_telegram();
+    let long = format!("<b>{}</b> {} The end.", "😀".repeat(9000), telegram.token());
+    world.add_agent("ada", "org: acme").model.script([say(&long)]);
+    let (ann, daemon) = (telegram.user(101), world.daemon());
+    world.pair(&ann, "ann", &[]);
+    ann.say("Tell me all");
+    ann.wait_for("😀");
+    telegram.fail("sendMessage", Fault::Down);
+    telegram.wait_for_calls("sendMessage", 502, 1);
+    daemon.kill();
+    telegram.recover();
+
+    let _daemon = world.daemon();
+    ann.wait_for("The end.");
+    let all: String = ann.messages().into_iter().map(|message| message.text).collect();
+    assert_eq!(all.matches('😀').count(), 9000);
+    assert_has(&all, &["<b>", "[masked]"]);
+    assert_lacks(&all, &[&telegram.token()]);
 }
 
 #[test]

@@ -46,9 +46,12 @@ impl Health {
         });
         let conflict = self.last_conflict.filter(|at| clock::between(*at, now) < CONFLICT_LASTS);
         let alert = lasting.or(conflict.map(|_| Failure::OtherPoller));
+        if alert.is_none() && self.sides.iter().any(|(count, _)| *count > 0) {
+            return None;
+        }
         let is_news = match &self.alert {
             Some(old) => old.as_ref().map(discriminant) != alert.as_ref().map(discriminant),
-            None => alert.is_some() || (matches!(side, Side::Receiving) && failure.is_none()),
+            None => alert.is_some() || matches!(side, Side::Receiving),
         };
         is_news.then(|| self.alert.insert(alert).clone())
     }
@@ -95,6 +98,14 @@ mod tests {
 
     fn at(seconds: i64) -> Time {
         Time::UNIX_EPOCH + chrono::TimeDelta::seconds(seconds)
+    }
+
+    #[test]
+    fn another_kind_of_failure_does_not_clear_an_alert() {
+        let mut health = Health::default();
+        assert!(health.note(Receiving, Some(&Failure::Webhook), at(0)).is_some());
+        assert_eq!(health.note(Receiving, Some(&Failure::Down("reset".into())), at(1)), None);
+        assert_eq!(health.note(Sending, None, at(2)), None);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::{pairing, route};
 use crate::model::{Incoming, telegram_address};
 use crate::services::telegram::Failure;
 use crate::services::telegram::wire::Update;
-use crate::store::{Db, people, telegram_updates};
+use crate::store::{Db, people, telegram, telegram_updates};
 
 /// The most that Telegram allows.
 const LONG_POLL: Duration = Duration::from_secs(50);
@@ -86,6 +86,10 @@ fn admit(db: &Db, bot: &Bot, update: &Incoming) -> Result<()> {
         _ if people::at(db, &telegram_address(update.chat))?.is_none() => Ok(()),
         _ if update.is_forwarded => {
             telegram_updates::insert(db, &Incoming { text: String::new(), image: None, ..update.clone() })
+        }
+        // The app sends this when a person unblocks the bot, or opens a new bot's chat.
+        Some((name, _)) if name == "start" => {
+            telegram::retry_open(db, update.chat).and_then(|()| telegram_updates::insert(db, update))
         }
         _ => telegram_updates::insert(db, update),
     }
