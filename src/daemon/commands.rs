@@ -78,7 +78,7 @@ impl Worker {
     }
 
     fn take_job(&mut self, command: &mut PendingCommand, name: &str, org: Option<&str>) -> Result<()> {
-        let job = self.settings.jobs.find(name)?;
+        let job = &self.settings.jobs.find(name)?.clone();
         let orgs = match org.map(|org| self.settings.config.org(org)).transpose()? {
             Some(org) if job.orgs.contains(&org.name) => vec![org.name.clone()],
             Some(org) => bail!(Usage(format!("the job `{}` does not run for `{}`", job.name, org.name))),
@@ -87,8 +87,18 @@ impl Worker {
         if self.running_jobs().any(|live| live.job.name == job.name) {
             bail!("the job `{}` is running already", job.name);
         }
-        self.job_queue.queue(job, &orgs, Instant::now(), false, None);
-        orgs.into_iter().for_each(|org| command.add(Candidate::Job { org, name: job.name.clone() }));
+        let queued = Instant::now();
+        for org in orgs {
+            match self.hurry_flow(job, &org) {
+                Ok(true) => {}
+                Ok(false) => self.job_queue.queue(job, std::slice::from_ref(&org), queued, false, None),
+                Err(error) => {
+                    tracing::error!("{org}: {error:#}");
+                    command.report(Code::Failed, &format!("{org}: {error:#}"));
+                }
+            }
+            command.add(Candidate::Job { org, name: job.name.clone() });
+        }
         Ok(())
     }
 
@@ -117,8 +127,14 @@ impl Worker {
             let started = Started { candidate: Candidate::Steer(key.org), key: None, due_job: None };
             Some(self.spawn(started, async move { steer::end_claim(&context, &subject, stop).await }))
         } else {
-            self.live().handle(&key).inspect(|handle| handle.stop(stop));
-            self.started.iter().find(|(_, started)| started.key.as_ref() == Some(&key)).map(|(id, _)| *id)
+            let of_flow = self.cancel_flow(&key, stop)?;
+            let key = of_flow.as_ref().unwrap_or(&key);
+            self.live().handle(key).inspect(|handle| handle.stop(stop));
+            let running = self.started.iter().find(|(_, started)| started.key.as_ref() == Some(key));
+            if running.is_none() && of_flow.is_some() {
+                return Ok(());
+            }
+            running.map(|(id, _)| *id)
         };
         command.running.insert(awaited.context("there is nothing to cancel: it is not running")?);
         Ok(())

@@ -184,10 +184,15 @@ impl Worker {
         };
         let poller = self.pollers.get(candidate.org());
         let choices = match candidate {
-            Candidate::Job { name, .. } => match self.settings.jobs.find(name) {
-                Ok(job) if matches!(job.action, Action::Claude { .. }) => Some(job.choices(context)?),
-                job => job.ok().and_then(|job| of_agent(job.agent()?)),
-            },
+            Candidate::Job { name, .. } => {
+                let is_its = |due: &&DueJob| due.job.name == *name && due.org == org.name;
+                match self.job_queue.waiting.iter().find(is_its) {
+                    Some(due) if matches!(due.leaf().action, Action::Claude { .. }) => {
+                        Some(due.job.choices(context)?)
+                    }
+                    due => due.and_then(|due| of_agent(due.leaf().agent()?)),
+                }
+            }
             Candidate::Agent { name, .. } => of_agent(name),
             Candidate::Resume { task, .. } => {
                 let due = poller.and_then(|poller| poller.due().find(|due| due.id == *task));
@@ -288,8 +293,12 @@ impl Worker {
         let is_steer = matches!(candidate, Candidate::Steer(_));
         let (org, is_job) = (candidate.org().to_string(), due_job.is_some());
         self.alerts.watch_set_aside_writes(&org);
-        if let Some(due_job) = due_job {
-            self.job_ended(due_job, result.as_ref().ok().and_then(Option::as_ref));
+        let is_step = due_job.as_ref().is_some_and(|due| !due.job.steps().is_empty());
+        let run = result.as_ref().ok().and_then(Option::as_ref);
+        match due_job {
+            Some(due_job) if is_step => self.step_ended(id, &due_job, run),
+            Some(due_job) => self.job_ended(due_job, run),
+            None => {}
         }
         let failure = result.as_ref().err().map(|error| (Code::of_error(error), format!("{org}: {error:#}")));
         match (&result, self.pollers.get_mut(&org)) {
@@ -310,11 +319,12 @@ impl Worker {
             match &result {
                 Ok(Some(run)) => {
                     command.stop_filling();
-                    if command.wants_outcomes {
+                    if command.wants_outcomes && !is_step {
                         command.reply.code = command.reply.code.max(Code::of_outcome(run.outcome));
                     }
                     command.reply.run_ids.push(run.id.clone());
                 }
+                Ok(None) if is_step => {}
                 Ok(None) if is_job => command.reply.skipped += 1,
                 Ok(None) if is_turn => {}
                 Ok(None) => command.give_back(&candidate),

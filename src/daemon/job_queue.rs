@@ -9,10 +9,11 @@ use tokio::time::Instant;
 use super::Settings;
 use super::round::Candidate;
 use crate::base::clock::{self, Time};
-use crate::model::{Kind, Occurrence, RunKey};
+use crate::model::{Kind, Occurrence, Outcome, RunKey};
 use crate::store::{Store, jobs};
 use crate::work::job::attempts::Attempts;
-use crate::work::job::{Job, sharing};
+use crate::work::job::flow::Next;
+use crate::work::job::{Job, files, handover, progress, sharing};
 
 #[derive(Clone)]
 pub struct DueJob {
@@ -26,6 +27,8 @@ pub struct DueJob {
     pub is_catch_up: bool,
     /// The occurrence that a shared job must take before it runs. `jobs run` and an answered question need none.
     pub occurrence: Option<Occurrence>,
+    /// The index of the step with which an unfinished attempt of a flow goes on.
+    pub step: Option<usize>,
 }
 
 #[derive(Default)]
@@ -37,10 +40,20 @@ pub struct JobQueue {
 }
 
 impl DueJob {
+    pub fn of_step(job: &Arc<Job>, org: &str, step: usize, queued: Instant) -> DueJob {
+        let (job, org, step) = (job.clone(), org.to_string(), Some(step));
+        DueJob { job, org, queued, earlier_attempt: None, is_catch_up: false, occurrence: None, step }
+    }
+
+    /// What runs next: the job of a flow's step, or else the job itself.
+    pub fn leaf(&self) -> &Job {
+        self.job.steps().get(self.step.unwrap_or(0)).map_or(&self.job, |step| &step.job)
+    }
+
     /// A job that prompts an agent runs as that agent's turn.
     pub fn key(&self) -> RunKey {
         let (kind, subject) =
-            self.job.agent().map_or((Kind::Job, &*self.job.name), |agent| (Kind::Agent, agent));
+            self.leaf().agent().map_or((Kind::Job, &*self.job.name), |agent| (Kind::Agent, agent));
         RunKey::new(&self.org, kind, subject)
     }
 
@@ -54,6 +67,12 @@ impl JobQueue {
     pub fn renew(&mut self, settings: &Settings) -> Result<()> {
         let (store, now) = (&settings.shared.store, settings.shared.clock.now());
         self.next.clear();
+        for attempt in store.read(|db| progress::orphans(db, &settings.jobs))? {
+            let end = attempt.flow.end(Outcome::Cancelled, "The flow was removed.");
+            store.write(|db| attempt.end(db, end, now))?;
+            self.waiting.retain(|waiting| waiting.job.name != attempt.name || waiting.org != attempt.org);
+        }
+        handover::tidy(store, &settings.config.state_dir)?;
         self.waiting.retain_mut(|waiting| {
             let is_same = |job: &&Arc<Job>| job.name == waiting.job.name && job.orgs.contains(&waiting.org);
             settings.jobs.jobs.iter().find(is_same).map(|job| waiting.job = job.clone()).is_some()
@@ -74,15 +93,16 @@ impl JobQueue {
         self.attempts.repair(&settings.config.state_dir, now)
     }
 
-    /// Queues what is due, unless it is queued or `is_running` already.
-    pub fn queue_due(&mut self, settings: &Settings, is_running: impl Fn(&str) -> bool) -> Result<()> {
+    /// Queues what is due, unless it is queued or `running` already.
+    pub fn queue_due(&mut self, settings: &Settings, running: &[DueJob]) -> Result<()> {
         let (store, now, queued) = (&settings.shared.store, settings.shared.clock.now(), Instant::now());
         for job in &settings.jobs.jobs {
             if self.next.get(&job.name).is_some_and(|next| *next > now) {
                 continue;
             }
             self.next.insert(job.name.clone(), Time::MAX_UTC);
-            if is_running(&job.name) || self.has(&job.name) {
+            let orgs = self.continue_flow(settings, job, running, queued)?;
+            if running.iter().chain(&self.waiting).any(|due| due.job.name == job.name && due.step.is_none()) {
                 continue;
             }
             if self.attempts.last(&job.name).is_some_and(|last| !job.schedule.is_plausible(last, now)) {
@@ -104,18 +124,24 @@ impl JobQueue {
                 store.write(|db| jobs::update(db, &job.name, |job| job.missed = Some(occurrence)))?;
             }
             let last = self.attempts.last(&job.name);
-            let pending_orgs = state.orgs_to_complete(job, last, now);
+            let mut pending_orgs = state.orgs_to_complete(job, last, now);
+            pending_orgs.retain(|org| orgs.contains(org));
             let answered = store.read(|db| state.answered(db))?.into_keys();
             let answered: Vec<_> =
                 answered.filter(|org| job.takes_slot() && job.orgs.contains(org)).collect();
-            if due_state.is_due(now) {
+            if due_state.is_due(now) && !orgs.is_empty() {
                 let occurrence = due_state.next.and_then(|due| sharing::occurrence(job, due));
-                self.queue(job, &job.orgs, queued, due_state.missed.is_some(), occurrence);
+                self.queue(job, &orgs, queued, due_state.missed.is_some(), occurrence);
             } else if !pending_orgs.is_empty() || !answered.is_empty() {
                 self.queue(job, &pending_orgs, queued, state.missed.is_some(), state.occurrence);
                 self.queue(job, &answered, queued, state.missed.is_some(), None);
             } else {
-                self.next.extend(due_state.next.map(|next| (job.name.clone(), next)));
+                if let Some(next) = due_state.next.filter(|_| !due_state.is_due(now)) {
+                    self.consider_by(&job.name, next);
+                }
+                if !job.steps().is_empty() {
+                    self.retire_if_spent(settings, job)?;
+                }
                 if !state.pending_orgs.is_empty() {
                     tracing::warn!(
                         "job \"{}\" missed its run for {}",
@@ -133,6 +159,58 @@ impl JobQueue {
         Ok(())
     }
 
+    /// Queues the steps with which the job's unfinished attempts go on. Returns the orgs that have no such attempt.
+    fn continue_flow(
+        &mut self,
+        settings: &Settings,
+        job: &Arc<Job>,
+        running: &[DueJob],
+        queued: Instant,
+    ) -> Result<Vec<String>> {
+        if job.steps().is_empty() {
+            return Ok(job.orgs.clone());
+        }
+        let (store, now) = (&settings.shared.store, settings.shared.clock.now());
+        let (unfinished, mut free) = (store.read(|db| jobs::get(db, &job.name))?.flows, Vec::new());
+        for org in &job.orgs {
+            if running.iter().chain(&self.waiting).any(|due| due.job.name == job.name && due.org == *org) {
+                continue;
+            } else if !unfinished.contains_key(org) {
+                free.push(org.clone());
+                continue;
+            }
+            match store.write(|db| progress::review(db, job, org, now))? {
+                Some(Next::Run(step)) => self.add(DueJob::of_step(job, org, step, queued)),
+                Some(Next::Retry(_, at) | Next::Wait(at)) => self.consider_by(&job.name, at),
+                Some(Next::End(_)) | None => {
+                    handover::tidy(store, &settings.config.state_dir)?;
+                    free.push(org.clone());
+                }
+            }
+        }
+        Ok(free)
+    }
+
+    fn consider_by(&mut self, name: &str, at: Time) {
+        self.next.entry(name.to_string()).and_modify(|next| *next = at.min(*next)).or_insert(at);
+    }
+
+    /// Removes the file of a one-shot that has nothing left to run.
+    pub fn retire_if_spent(&self, settings: &Settings, job: &Job) -> Result<()> {
+        let (config, store) = (&settings.config, &settings.shared.store);
+        if job.is_one_shot()
+            && !self.has(&job.name)
+            && self.attempts.last(&job.name).is_some_and(|last| files::is_spent(config, job, last))
+            && store.read(|db| jobs::get(db, &job.name))?.flows.is_empty()
+        {
+            store.write(|db| {
+                jobs::update(db, &job.name, |state| state.spent = Some(job.schedule.to_string()))
+            })?;
+            files::remove(config, &job.file)?;
+        }
+        Ok(())
+    }
+
     pub fn queue(
         &mut self,
         job: &Arc<Job>,
@@ -143,22 +221,22 @@ impl JobQueue {
     ) {
         let earlier_attempt = self.attempts.last(&job.name);
         for org in orgs {
-            if !self.waiting.iter().any(|other| other.job.name == job.name && other.org == *org) {
-                self.waiting.push(DueJob {
-                    job: job.clone(),
-                    org: org.clone(),
-                    queued,
-                    earlier_attempt,
-                    is_catch_up,
-                    occurrence,
-                });
-            }
+            let (job, org) = (job.clone(), org.clone());
+            self.add(DueJob { job, org, queued, earlier_attempt, is_catch_up, occurrence, step: None });
+        }
+    }
+
+    /// Does nothing if the job is queued for that org.
+    pub fn add(&mut self, due: DueJob) {
+        if !self.waiting.iter().any(|other| other.job.name == due.job.name && other.org == due.org) {
+            self.waiting.push(due);
         }
     }
 
     /// Stores the orgs for which the job is still queued.
     pub fn save_pending_orgs(&self, store: &Store, name: &str) -> Result<()> {
-        let waiting = self.waiting.iter().filter(|waiting| waiting.job.name == name);
+        let waiting =
+            self.waiting.iter().filter(|waiting| waiting.job.name == name && waiting.step.is_none());
         let occurrence = waiting.clone().find_map(|waiting| waiting.occurrence);
         let pending_orgs: Vec<_> = waiting.map(|waiting| waiting.org.clone()).collect();
         if store.read(|db| jobs::get(db, name))?.pending_orgs == pending_orgs {
@@ -180,6 +258,10 @@ impl JobQueue {
     /// For a job whose run has ended.
     pub fn reconsider(&mut self, name: &str) {
         self.next.remove(name);
+    }
+
+    pub fn postpone(&mut self, name: &str, until: Time) {
+        self.next.insert(name.to_string(), until);
     }
 
     pub fn reconsider_all(&mut self) {

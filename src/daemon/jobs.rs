@@ -15,7 +15,7 @@ use crate::model::{JobResult, JobStatus, Kind, Outcome, Run};
 use crate::run::admission::repo_limits;
 use crate::run::live::Needs;
 use crate::store::jobs;
-use crate::work::job::{files, results, sharing};
+use crate::work::job::{next_step, results, sharing};
 
 /// A job waits this long for those before it, so that one slow job cannot hold up the rest.
 const ORDER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -23,9 +23,8 @@ const HEAD_START: Duration = Duration::from_millis(900);
 
 impl Worker {
     pub(super) fn queue_due_jobs(&mut self) {
-        let running: Vec<_> = self.running_jobs().map(|due| due.job.clone()).collect();
-        let is_running = |name: &str| running.iter().any(|job| job.name == name);
-        let queued = self.job_queue.queue_due(&self.settings, is_running);
+        let running: Vec<_> = self.running_jobs().cloned().collect();
+        let queued = self.job_queue.queue_due(&self.settings, &running);
         if queued.is_err() {
             self.settings.forget_stamps();
         }
@@ -46,15 +45,15 @@ impl Worker {
             let candidate = waiting.candidate();
             if !self.wants(&candidate)
                 || self.live().handle(&waiting.key()).is_some()
-                || waiting.job.agent().is_some_and(|agent| self.is_in_turn(agent))
-                || (waiting.job.takes_slot()
-                    && repo_limits::has_task(&self.settings.shared, &waiting.job.cwd))
-                || self.awaits_need(&waiting)
+                || waiting.leaf().agent().is_some_and(|agent| self.is_in_turn(agent))
+                || (waiting.leaf().takes_slot()
+                    && repo_limits::has_task(&self.settings.shared, &waiting.leaf().cwd))
+                || (waiting.step.is_none() && self.awaits_need(&waiting))
             {
                 continue;
-            } else if self.block_if_need_unmet(&waiting) {
+            } else if waiting.step.is_none() && self.block_if_need_unmet(&waiting) {
                 self.retry_by(Instant::now());
-            } else if !waiting.job.takes_slot() {
+            } else if !waiting.leaf().takes_slot() {
                 busy.insert(waiting.queued);
                 self.start_job(&candidate);
             } else if self.is_admitted(&candidate) {
@@ -70,7 +69,7 @@ impl Worker {
 
     /// Due jobs come before tasks. A command takes no slot, so it gets a short head start instead.
     pub(super) fn is_in_jobs_head_start(&mut self) -> bool {
-        let commands = self.running_jobs().filter(|live| !live.job.takes_slot());
+        let commands = self.running_jobs().filter(|live| !live.leaf().takes_slot());
         let end = commands.map(|live| live.queued + HEAD_START).min().filter(|end| *end > Instant::now());
         end.inspect(|end| self.retry_by(*end)).is_some()
     }
@@ -99,7 +98,11 @@ impl Worker {
         let shortfall = |need: &String| {
             let needed = self.settings.jobs.find(need).ok()?;
             let orgs = if needed.orgs.contains(org) { std::slice::from_ref(org) } else { &needed.orgs };
-            match store.read(|db| jobs::get(db, need)).unwrap_or_default().result(orgs) {
+            let state = store.read(|db| jobs::get(db, need)).unwrap_or_default();
+            match state.result(orgs) {
+                _ if orgs.iter().any(|org| state.flows.contains_key(org)) => {
+                    Some((JobStatus::Blocked, format!("it needs `{need}`, which has steps left")))
+                }
                 Some(result) if result.status.is_success() => None,
                 Some(result) if result.status == JobStatus::Elsewhere => {
                     Some((JobStatus::Elsewhere, format!("it needs `{need}`, which another host runs")))
@@ -132,10 +135,14 @@ impl Worker {
     pub(super) fn start_job(&mut self, candidate: &Candidate) {
         let Some(due_job) = self.take_due_job(candidate) else { return };
         let (job, occurrence) = (due_job.job.clone(), due_job.occurrence);
+        let (leaf, is_unfinished) = (due_job.leaf(), due_job.step.is_some());
         let needs =
-            Needs { slot: job.takes_slot(), folders: vec![paths::real(&job.cwd)], ..Needs::default() };
+            Needs { slot: leaf.takes_slot(), folders: vec![paths::real(&leaf.cwd)], ..Needs::default() };
         self.launch(candidate, due_job.key(), needs, Some(due_job), |context, handle| async move {
-            sharing::run(&context, &handle, &job, occurrence).await
+            match is_unfinished {
+                true => next_step::run(&context, &handle, &job, true).await,
+                false => sharing::run(&context, &handle, &job, occurrence).await,
+            }
         });
     }
 
@@ -143,6 +150,9 @@ impl Worker {
     fn take_due_job(&mut self, candidate: &Candidate) -> Option<DueJob> {
         let index = self.job_queue.waiting.iter().position(|waiting| waiting.candidate() == *candidate)?;
         let due_job = self.job_queue.waiting.remove(index);
+        if due_job.step.is_some() {
+            return Some(due_job);
+        }
         let (name, shared) = (&due_job.job.name, &self.settings.shared);
         let mut record = || -> Result<()> {
             self.job_queue.save_pending_orgs(&shared.store, name)?;
@@ -164,7 +174,7 @@ impl Worker {
     }
 
     pub(super) fn job_ended(&mut self, due_job: DueJob, run: Option<&Run>) {
-        let (job, config, store) = (due_job.job.clone(), &self.settings.config, &self.settings.shared.store);
+        let (job, store) = (due_job.job.clone(), &self.settings.shared.store);
         self.job_queue.reconsider(&job.name);
         let mut tidied = Ok(());
         if run.is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
@@ -176,14 +186,8 @@ impl Worker {
             if job.orgs.len() > 1 {
                 tidied = tidied.and(self.job_queue.save_pending_orgs(store, &job.name));
             }
-        } else if run.is_none_or(|run| run.outcome != Some(Outcome::Waiting) || run.kind == Kind::Agent)
-            && job.is_one_shot()
-            && !self.job_queue.has(&job.name)
-            && self.job_queue.attempts.last(&job.name).is_some_and(|last| files::is_spent(config, &job, last))
-        {
-            tidied = store
-                .write(|db| jobs::update(db, &job.name, |state| state.spent = Some(job.schedule.to_string())))
-                .and_then(|()| files::remove(config, &job.file).map(drop));
+        } else if run.is_none_or(|run| run.outcome != Some(Outcome::Waiting) || run.kind == Kind::Agent) {
+            tidied = self.job_queue.retire_if_spent(&self.settings, &job);
         }
         self.alerts.set_from("jobs:record", tidied);
     }

@@ -9,6 +9,7 @@ mod commands;
 pub mod control;
 mod dispatch;
 mod event_loop;
+mod flows;
 mod following;
 mod frontend;
 mod holder;

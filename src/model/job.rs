@@ -1,11 +1,12 @@
 //! What the worker remembers of each job.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Run};
+use super::{Outcome, Run, StepOf};
 use crate::base::clock::Time;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +31,40 @@ pub struct JobState {
     pub turn: Option<String>,
     /// A one-shot's schedule, kept for the list once its file is gone.
     pub spent: Option<String>,
+    /// For each org, the unfinished attempt of a flow.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub flows: BTreeMap<String, FlowState>,
+}
+
+/// How far one attempt of a flow has come. The current step is the first that is not done.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FlowState {
+    /// The step that began last.
+    pub step: StepOf,
+    pub started_at: Time,
+    /// The job's file.
+    pub file: PathBuf,
+    /// How many steps have finished.
+    pub done: usize,
+    /// A fingerprint of each step that has begun.
+    pub begun: Vec<String>,
+    /// The run that finished the step before.
+    pub previous_run: Option<String>,
+    /// Why a finished step was flagged.
+    pub flag: Option<String>,
+    /// The current step's run whose outcome is not taken in yet.
+    pub unsettled: Option<String>,
+    /// Its earlier runs.
+    pub runs: Vec<String>,
+    /// The session that it resumes.
+    pub session: Option<String>,
+    /// Its `only_if` has passed, and is not asked again.
+    pub is_past_guards: bool,
+    /// The questions for which it waits.
+    pub asked: Vec<i64>,
+    pub interruptions: u32,
+    pub retry_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -49,6 +49,11 @@ impl StateFolder<'_> {
         self.0.join("jobs.json")
     }
 
+    /// A folder for each unfinished attempt of a flow.
+    pub fn flows(self) -> PathBuf {
+        self.0.join("flows")
+    }
+
     pub fn removed_jobs(self) -> PathBuf {
         self.0.join("removed-jobs")
     }

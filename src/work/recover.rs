@@ -8,8 +8,9 @@ use anyhow::Result;
 use super::job;
 use crate::base::clock::Time;
 use crate::model::{Kind, Run, RunKey};
+use crate::run::finish::finish;
 use crate::run::live::{Needs, Reservation};
-use crate::run::recover::{crash_ending, end_orphan, recover};
+use crate::run::recover::{crash_ending, end_orphan};
 use crate::run::{Decide, Shared, decide_by_ending};
 use crate::store::{Db, runs};
 
@@ -50,7 +51,11 @@ pub async fn unowned_runs(shared: &Shared, state_dir: &Path, org: Option<&str>) 
             }
             match run.kind {
                 Kind::Task => end_orphan(shared, state_dir, &mut run).await?,
-                _ => drop(recover(shared, state_dir, run, &Unowned(shared.clock.now())).await?),
+                _ => {
+                    end_orphan(shared, state_dir, &mut run).await?;
+                    job::next_step::correct_crash_ending(shared, state_dir, &mut run).await?;
+                    finish(shared, run, &Unowned(shared.clock.now())).await?;
+                }
             }
         }
         Ok(())

@@ -25,7 +25,10 @@ fn explain_gives_the_flat_list_with_what_each_step_inherits() {
 
     let flat = steps(&world, "flow");
 
-    assert_eq!(column(&flat, "label"), json!(["inner / collect", "inner / tests", "Look at #12", "file", "ship"]));
+    assert_eq!(
+        column(&flat, "label"),
+        json!(["inner / collect", "inner / tests", "Look at #12", "file", "ship"])
+    );
     assert_eq!(column(&flat, "timeout"), json!(["1h", "1h", "5m", "1m", "1h"]));
     assert_eq!(column(&flat, "only_if"), json!([[["a"], ["b"], ["c"]], [], [], [], []]));
     assert_eq!([&flat[2]["prompt"], &flat[2]["model"], &flat[3]["task"]], ["Look at #12", "opus", "Fix #12"]);
@@ -70,7 +73,11 @@ fn check_names_each_broken_flow_and_the_others_stay() {
         ("needy", "argv: [a]\nneeds: [mixed]", "there is no working job `mixed`"),
         ("across", "steps: [{job: foreign}]", "belongs to the org `other`, not to `acme`"),
         ("wider", "org: all\nsteps: [{job: collect}]", "belongs to the org `acme`, not to `other`"),
-        ("turn", "steps: [{agent: theirs, prompt: a}]", "steps[0].agent: `theirs` belongs to the org `other`"),
+        (
+            "turn",
+            "steps: [{agent: theirs, prompt: a}]",
+            "steps[0].agent: `theirs` belongs to the org `other`",
+        ),
         ("spent", "steps: [{job: soon}]", "has `once_at`"),
         ("session", "from_session: a\nsteps: [{task: {title: a, repos: [site]}}]", "it releases a task"),
         ("shared", "shared: true\nargv: [a]", "shared: the job has no schedule"),
@@ -82,7 +89,10 @@ fn check_names_each_broken_flow_and_the_others_stay() {
     let said = world.run(&["jobs", "check"]).exits(2).text();
 
     for (name, _, cause) in broken {
-        assert_has(only(said.lines().filter(|line| line.contains(&format!("/{name}.yaml: "))).collect()), &[cause]);
+        assert_has(
+            only(said.lines().filter(|line| line.contains(&format!("/{name}.yaml: "))).collect()),
+            &[cause],
+        );
     }
     let report = world.run(&["jobs", "check", "--json"]).exits(2).json();
     assert_eq!(report["jobs"], json!(["collect", "everywhere", "foreign", "narrower", "soon"]));

@@ -38,6 +38,8 @@ mod engines;
 mod fall_over;
 mod feedback;
 mod filing;
+mod flow_files;
+mod flows;
 mod following;
 mod forge_issues;
 mod github_issues;

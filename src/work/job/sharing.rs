@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::schedule::Rule;
-use super::{Job, perform, results};
+use super::{Job, next_step, perform, results};
 use crate::base::clock::Time;
 use crate::model::{JobStatus, Occurrence, Outcome, Run};
 use crate::run::{Context, RunHandle};
@@ -24,7 +24,7 @@ pub async fn run(
     job: &Job,
     occurrence: Option<Occurrence>,
 ) -> Result<Option<Run>> {
-    let Some(occurrence) = occurrence else { return perform::run(context, handle, job).await };
+    let Some(occurrence) = occurrence else { return start(context, handle, job).await };
     let record =
         |status, reason| results::record_without_run(context, job, context.now(), status, Some(reason));
     let occurrences = match take(context, job, occurrence).await {
@@ -39,12 +39,21 @@ pub async fn run(
             return Err(error.context(format!("the shared job \"{}\" does not start", job.name)));
         }
     };
-    let run = perform::run(context, handle, job).await?;
-    // It is queued again after the pause, and then asks for the same occurrence.
-    if run.as_ref().is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked) {
+    let run = start(context, handle, job).await?;
+    // It is queued again after the pause, and then asks for the same occurrence. A flow keeps its occurrence.
+    if job.steps().is_empty()
+        && run.as_ref().is_some_and(|run| run.outcome == Some(Outcome::Paused) && !run.worked)
+    {
         occurrences.give_back().await?;
     }
     Ok(run)
+}
+
+async fn start(context: &Context, handle: &RunHandle, job: &Job) -> Result<Option<Run>> {
+    match job.steps() {
+        [] => perform::run(context, handle, job).await,
+        _ => next_step::run(context, handle, job, false).await,
+    }
 }
 
 async fn take(context: &Context, job: &Job, occurrence: Occurrence) -> Result<Result<Occurrences, String>> {
