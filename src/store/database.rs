@@ -107,11 +107,13 @@ impl Store {
     }
 
     /// The tables that an older file lacks are made empty and temporary, so that every query works.
+    /// Its missing indexes are left out.
     fn migrate_in_memory(self) -> Result<Store> {
         self.read(|db| {
             db.execute_batch("PRAGMA temp_store = MEMORY")?;
             for step in MIGRATIONS.iter().skip(version(db)?) {
-                db.execute_batch(&step.replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
+                let tables: Vec<_> = step.lines().filter(|line| !line.starts_with("CREATE INDEX")).collect();
+                db.execute_batch(&tables.join("\n").replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
             }
             Ok(())
         })?;

@@ -1,4 +1,5 @@
--- This format only adds tables and their indexes, which `Store::open_untouched` relies on.
+-- `Store::open_untouched` relies on this: the format only adds tables and indexes, each index is one line,
+-- and the commands that open a file untouched name none of them in `INDEXED BY`.
 
 CREATE TABLE people (
     key TEXT PRIMARY KEY, -- the name in lower case

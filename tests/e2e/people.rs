@@ -100,13 +100,17 @@ fn a_reply_answers_the_question_that_it_replies_to() {
     world.pair(&ann, "Ann", &[]);
     let [colour, finish] = ["Red or blue?", "Matt or gloss?"].map(|title| ann.wait_for(title));
 
-    world.model.script([write("colour.txt", "blue"), journal("Painted", "Blue."), say("Done.")]);
+    world.model.script([write("colour.txt", "blue"), journal("Painted", "Blue."), say("Waiting.")]);
     ann.reply(&colour, "Blue, please.");
 
     world.model.wait_for_request("Ann answered your question `colour`");
-    card.wait_for_status("Review");
     wait_until_closed(&ann, &colour, "Answered by Ann: Blue, please.");
-    wait_until_closed(&ann, &finish, "Withdrawn.");
+    wait_until("it waits again", || world.runs().iter().map(Run::outcome).eq(["waiting"; 2]));
+    card.wait_for_status("Blocked");
+    world.model.script([journal("Painted", "Matt blue."), say("Done.")]);
+    world.run(&["send-back", "last", "Matt."]).exits(0);
+    wait_until_closed(&ann, &finish, "Answered: Matt.");
+    card.wait_for_status("Review");
     assert_has(&card.notes().join("\n"), &["Answered by Ann: Red or blue?"]);
     world.run(&["attention", "--all"]).says(&["Answer from Ann: Blue, please."]);
     let all = world.json("attention --all");
@@ -188,7 +192,7 @@ fn a_person_with_one_org_learns_nothing_of_another() {
         world.add_job(job, &format!("org: {org}\ncron: '0 0 1 1 *'\nargv: ['false']"));
         world.run(&["jobs", "run", job]).exits(1);
     }
-    let daemon = world.add_job("secret-broken", "org: globex\nargv: 7").daemon();
+    let daemon = world.add_job("secret-broken", "org: globex\nno_such_key: 7").daemon();
     world.pair(&ann, "Ann", &["acme"]);
     world.pair(&boss, "Boss", &[]);
     boss.wait_for("secret-backup");
@@ -214,4 +218,20 @@ fn a_person_with_one_org_learns_nothing_of_another() {
     daemon.kill();
     world.run(&["digest", "--send"]).exits(0);
     assert_lacks(&boss.wait_for("NOT RUNNING").text, &["globex", "secret"]);
+}
+
+#[test]
+fn feedback_names_its_person_on_the_card_and_to_the_session() {
+    let (mut world, telegram) = world();
+    let ann = telegram.user(101);
+    let _daemon = world.daemon();
+    world.pair(&ann, "Ann", &[]);
+    world.model.script([write("colour.txt", "red"), journal("Painted", "Red."), say("It is red.")]);
+    let card = world.add(task("Paint it"));
+
+    ann.reply(&ann.wait_for("It is red."), "Darker.");
+
+    world.model.wait_for_request("From Ann:");
+    assert_lacks(&world.model.last_request().everything(), &["(from Ann)"]);
+    assert_has(&read_file(&card.file()), &["Darker.\n\n(from Ann)"]);
 }
