@@ -1,5 +1,6 @@
 //! How `steps` are read, checked and shown.
 
+use crate::support::pages::Pages;
 use crate::support::*;
 
 fn steps(world: &World, name: &str) -> Vec<Value> {
@@ -153,4 +154,70 @@ fn a_session_cannot_release_a_task_through_a_flow() {
     world.run(&["jobs", "run", "outer"]).exits(2).says(&["cannot be run from a session"]);
 
     assert!(world.runs().is_empty());
+}
+
+#[test]
+fn a_running_worker_follows_the_files_that_a_flow_names() {
+    let mut world = World::new(Board::Folder);
+    world.add_job("part", "argv: [echo, first]").add_job("flow", "steps: [{job: part}]");
+    let daemon = world.daemon();
+    world.run(&["jobs", "run", "flow"]).exits(0).says(&["first"]);
+
+    world.add_job("part", "argv: [echo, second]");
+    world.run(&["jobs", "run", "flow"]).exits(0).says(&["second"]);
+
+    world.add_job("part", "argv: [echo").add_job("later", "every_minutes: 60\nsteps: [{job: flow}]");
+    let run = wait_for("the last good version runs", || {
+        let runs = world.json("runs");
+        runs.as_array()?.iter().find(|run| run["job"] == "later" && run["outcome"] == "done").cloned()
+    });
+    assert_eq!(world.json(&format!("show {}", run["id"].as_str().unwrap()))["summary"], "second");
+
+    std::fs::remove_file(world.job_file("part.yaml")).unwrap();
+    daemon.wait_for_output("flow.yaml: steps[0]: there is no job `part`");
+}
+
+#[test]
+fn the_steps_are_shown_under_their_job_and_allow_edits_the_step() {
+    let mut world = World::new(Board::Folder);
+    world.add_program("lint", "echo fine");
+    world.add_agent("triage", "");
+    world.add_job(
+        "audit",
+        "steps:\n  - argv: [echo, found]\n  - name: <b>judge\n    prompt: Judge it.\n  - agent: triage\n    prompt: Note it.",
+    );
+    world.model.script([bash("lint"), say("Judged."), say("Noted.")]);
+    world.run(&["jobs", "run", "audit"]);
+
+    let shown = world.json("show last");
+    let runs = shown["steps"].as_array().unwrap();
+    assert_eq!(column(runs, "kind"), json!(["job", "job", "agent"]));
+    world.run(&["show", "last"]).exits(0).says(&["audit 3/3: triage", "1/3", "<b>judge"]);
+    assert_eq!(column(world.job("audit")["steps"].as_array().unwrap(), "run_id"), column(runs, "id"));
+    let cost = world.json("cost --by job");
+    let row = only(cost["rows"].as_array().unwrap().clone());
+    assert_eq!([&row["key"], &row["cost_usd"]], [&json!("audit"), &cost["total"]["cost_usd"]]);
+    assert_eq!(column(row["steps"].as_array().unwrap(), "key"), json!(["2. <b>judge", "3. triage"]));
+
+    let judge = runs[1]["id"].as_str().unwrap();
+    world.run(&["allow", judge]).exits(0).says(&["steps[1].allowed_tools"]);
+    assert_has(&read_file(&world.job_file("audit.yaml")), &["Judge it.\n    allowed_tools:"]);
+
+    let (_server, pages) = Pages::serve(&mut world);
+    for path in ["/jobs".into(), format!("/runs/{judge}")] {
+        assert_has(&pages.get(&path).body, &["1. echo", "2. &lt;b&gt;judge", "3. triage"]);
+    }
+}
+
+#[test]
+fn the_example_delivers_a_summary_of_the_commits() {
+    let mut world = World::new(Board::Folder);
+    let example = include_str!("../../jobs.example/weekly-changes.yaml");
+    world.add_job("weekly-changes", &example.replace("name: weekly-changes", "").replace("# cwd:", "cwd:"));
+    world.model.script([say("One change.")]);
+
+    world.run(&["jobs", "run", "weekly-changes"]).exits(0);
+
+    assert_has(&world.model.last_request().prompt(), &["last week's commits", "changed, "]);
+    assert_eq!(read_file(&world.home.join("weekly-changes.md")), "One change.\n");
 }
