@@ -158,8 +158,9 @@ fn edit_block(text: &str, parent: &str, edit: impl FnOnce(&[&str]) -> String) ->
     format!("{}{}{}", lines[..start].concat(), edit(&lines[start..end]), lines[end..].concat())
 }
 
+/// A tab counts as in `normalize_spaces`.
 fn indent(line: &str) -> usize {
-    line.chars().take_while(|c| c.is_whitespace()).count()
+    line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 2 } else { 1 }).sum()
 }
 
 fn is_item(line: &str) -> bool {

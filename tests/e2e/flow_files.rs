@@ -221,3 +221,17 @@ fn the_example_delivers_a_summary_of_the_commits() {
     assert_has(&world.model.last_request().prompt(), &["last week's commits", "changed, "]);
     assert_eq!(read_file(&world.home.join("weekly-changes.md")), "One change.\n");
 }
+
+#[test]
+fn a_hash_stays_text_however_the_steps_are_indented() {
+    let mut world = World::new(Board::Folder);
+    for list in [
+        "\t- argv: [a]\n  - prompt: See #12\n    model: opus",
+        "  # first\r\n  - argv: [a]\r\n  -\r\n    model: opus\r\n    prompt: See\r\n      #12\r",
+        "-   argv: [a] # why\n-   prompt: See #12\n    model: opus",
+    ] {
+        world.add_job("flow", &format!("Steps:\n{list}\ntimeout: 1m"));
+        let step = &steps(&world, "flow")[1];
+        assert_eq!([&step["prompt"], &step["model"], &step["timeout"]], ["See #12", "opus", "1m"], "{list}");
+    }
+}
