@@ -1,1 +1,139 @@
 //! The bot's commands, and tasks' reports.
+
+use crate::support::telegram::{Message, User};
+use crate::support::*;
+
+const REPORT: &str = "Reply to this message to send the task back.";
+
+fn ask(user: &User, text: &str) -> Message {
+    user.wait_for_reply(user.say(text))
+}
+
+fn answer(user: &User, to: &Message, text: &str) -> String {
+    user.wait_for_reply(user.reply(to, text)).text
+}
+
+fn reports(user: &User) -> Vec<Message> {
+    user.messages().into_iter().filter(|message| message.text.contains(REPORT)).collect()
+}
+
+fn wait_until_closed(user: &User, message: &Message) {
+    wait_until("its buttons are gone", || {
+        user.messages().iter().any(|now| now.id == message.id && now.buttons.is_empty())
+    });
+}
+
+/// Makes the updates that were handled since `keep_updates` unhandled again, as after a crash just before their mark.
+fn repeat_updates(world: &World) {
+    sql(
+        world,
+        "DROP TRIGGER keep; INSERT INTO telegram_updates (id, sent_at, doc) SELECT id, sent_at, doc FROM kept; DROP TABLE kept",
+    );
+}
+
+fn keep_updates(world: &World) {
+    sql(
+        world,
+        "CREATE TABLE kept AS SELECT * FROM telegram_updates;
+         CREATE TRIGGER keep BEFORE DELETE ON telegram_updates
+         BEGIN INSERT INTO kept SELECT * FROM telegram_updates WHERE id = OLD.id; END;",
+    );
+}
+
+fn sql(world: &World, batch: &str) {
+    rusqlite::Connection::open(world.state_dir().join("state.db")).unwrap().execute_batch(batch).unwrap();
+}
+
+#[test]
+fn a_task_is_filed_released_reported_and_sent_back() {
+    let mut world = World::new(Board::Folder);
+    let ann = world.use_telegram().user(101);
+    let old = world.add(task("Old news"));
+    world.once().exits(0);
+    let daemon = world.configure("poll_seconds: 3600").spawn(&["run"]);
+    daemon.wait_for_output("started as pid");
+    world.pair(&ann, "ann", &[]);
+
+    let offer = ask(&ann, "/Task@some_bot Fix the greeting\r\n\r\nSay Howdy.");
+    let card = world.cards().into_iter().find(|card| card.id != old.id).unwrap();
+    assert_has(&card.text(), &["Say Howdy."]);
+    assert_ne!(card.status(), "Ready");
+    ann.press(&offer, "Release");
+    let first = ann.wait_for(REPORT);
+    assert_has(&first.text, &["Fix the greeting", "Done"]);
+    wait_until_closed(&ann, &offer);
+    card.wait_for_status("Review");
+    assert_has(&answer(&ann, &offer, " Release "), &["released already"]);
+    assert_eq!(card.status(), "Review");
+
+    assert_has(&answer(&ann, &first, "And wave."), &["Sent back"]);
+    wait_until("it is handed back again", || reports(&ann).len() == 2);
+    assert_has(&world.model.last_request().conversation(), &["(from ann)", "And wave."]);
+    card.wait_for_status("Review");
+    assert_has(&answer(&ann, &first, "Too late."), &["outdated", "has run again"]);
+    assert_lacks(&card.text(), &["Too late."]);
+    assert_has(&ask(&ann, "/review").text, &["2 cards", "Old news", "Fix the greeting"]);
+    assert_eq!((reports(&ann).len(), world.runs().len()), (2, 3));
+    ann.say(&format!("/review {}", old.id));
+    wait_until("its report is sent", || reports(&ann).iter().any(|report| report.text.contains("Old news")));
+}
+
+#[test]
+fn a_repeat_after_a_crash_files_releases_and_comments_once() {
+    let mut world = World::new(Board::Folder);
+    let ann = world.use_telegram().user(101);
+    let daemon = world.daemon();
+    world.pair(&ann, "ann", &[]);
+    keep_updates(&world);
+    let offer = ask(&ann, "/task Fix the greeting");
+    answer(&ann, &offer, "release");
+    let report = ann.wait_for(REPORT);
+    world.run(&["pause"]).exits(0);
+    assert_has(&answer(&ann, &report, "And wave."), &["Sent back"]);
+    daemon.kill();
+    repeat_updates(&world);
+    world.cards()[0].move_to("Review");
+
+    let _daemon = world.daemon();
+    ask(&ann, "/help");
+
+    ann.wait_for("released already");
+    let cards = world.cards();
+    assert_eq!((cards.len(), cards[0].status()), (1, "Review".into()));
+    assert_eq!(cards[0].text().matches("And wave.").count(), 1);
+}
+
+#[test]
+fn a_limited_person_sees_and_steers_only_their_orgs() {
+    let mut world = World::new(Board::Folder);
+    let beta = world.add_org("beta", Board::Folder);
+    let telegram = world.use_telegram();
+    let (ann, bob) = (telegram.user(101), telegram.user(102));
+    let _daemon = world.daemon();
+    world.pair(&ann, "ann", &[]);
+    world.pair(&bob, "bob", &["beta"]);
+
+    assert_has(&ask(&bob, "/PAUSE").text, &["beta is paused"]);
+    let (held, free) = (beta.add(task("Held work")), world.add(task("Secret work")));
+    free.wait_for_status("Review");
+    ann.wait_for("Secret work");
+    assert_eq!(held.status(), "Ready");
+    assert_has(&ask(&bob, "/status").text, &["beta is paused", "Held work", "Needs you: nothing"]);
+    assert_has(&ask(&bob, "/review").text, &["Nothing waits"]);
+    assert_has(&ask(&ann, "/pause 2h").text, &["The worker is paused until"]);
+    assert_has(&ask(&bob, "/resume").text, &["Resumed beta", "Only a person who has every org"]);
+    let pauses = world.json("status")["pauses"].clone();
+    assert_eq!((pauses.as_array().unwrap().len(), &pauses[0]["org"]), (1, &json!(null)));
+    bob.messages().iter().for_each(|message| assert_lacks(&message.text, &["Secret work", "acme"]));
+
+    let question = ask(&ann, "/task Paint it");
+    assert_has(&answer(&ann, &question, "site"), &["Which repository"]);
+    ann.press(&question, "beta/site");
+    let offer = ann.wait_for("Filed \"Paint it\"");
+    assert_has(&answer(&ann, &question, "acme/site"), &["filed already"]);
+    assert_eq!((world.cards().len(), beta.cards().len()), (1, 2));
+    wait_until_closed(&ann, &question);
+    assert_has(&answer(&ann, &offer, "release"), &["The card is Ready", "cannot start yet", "paused"]);
+    ann.say("/resume");
+    bob.wait_for(REPORT);
+}
