@@ -73,7 +73,8 @@ fn held_messages_keep_their_agent_and_order_across_a_kill() {
     let _daemon = world.daemon();
 
     ann.wait_for("ada: Three.");
-    assert_has(&ask(&ann, "And you?"), &["bob: (No answer", "failed"]);
+    assert_has(&ask(&ann, "And you?"), &["bob: (No answer", "400 No."]);
+    assert_eq!(world.runs().len(), 5);
     assert_eq!(contents(&world, "ada"), ["First?", "One.", "Second?", "Two.", "Third?", "Three."]);
     let answers =
         ann.messages().into_iter().map(|message| message.text).filter(|text| text.starts_with("ada:"));

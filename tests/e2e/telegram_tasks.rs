@@ -68,10 +68,10 @@ fn a_task_is_filed_released_reported_and_sent_back() {
 
     assert_has(&answer(&ann, &first, "And wave."), &["Sent back"]);
     wait_until("it is handed back again", || reports(&ann).len() == 2);
-    assert_has(&world.model.last_request().conversation(), &["(from ann)", "And wave."]);
+    assert_has(&world.model.last_request().conversation(), &["From ann:\nAnd wave."]);
     card.wait_for_status("Review");
     assert_has(&answer(&ann, &first, "Too late."), &["outdated", "has run again"]);
-    assert_lacks(&card.text(), &["Too late."]);
+    assert_lacks(&read_file(&card.file()), &["Too late."]);
     assert_has(&ask(&ann, "/review").text, &["2 cards", "Old news", "Fix the greeting"]);
     assert_eq!((reports(&ann).len(), world.runs().len()), (2, 3));
     ann.say(&format!("/review {}", old.id));
@@ -100,7 +100,7 @@ fn a_repeat_after_a_crash_files_releases_and_comments_once() {
     ann.wait_for("released already");
     let cards = world.cards();
     assert_eq!((cards.len(), cards[0].status()), (1, "Review".into()));
-    assert_eq!(cards[0].text().matches("And wave.").count(), 1);
+    assert_eq!(read_file(&cards[0].file()).matches("And wave.").count(), 1);
 }
 
 #[test]

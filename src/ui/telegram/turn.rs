@@ -12,7 +12,7 @@ use super::waiting::{self, Message};
 use crate::base::clock;
 use crate::base::text::words;
 use crate::daemon::control::{self, Command};
-use crate::model::{Listener, Outcome, Outgoing, Run, telegram_address};
+use crate::model::{Ending, Fault, Listener, Outcome, Outgoing, Run, Stop, telegram_address};
 use crate::run::admission::choice::Choice;
 use crate::run::attention::to_people;
 use crate::services::runner::Image;
@@ -49,8 +49,14 @@ impl Turn<'_> {
             let is_cut_off = match run.outcome {
                 // The daemon has yet to recover it.
                 None => bail!(Later),
-                Some(Outcome::Interrupted | Outcome::Paused) => true,
-                // Unless a person was seen to cancel it, the bot's own end has.
+                Some(Outcome::Paused) => true,
+                Some(Outcome::Interrupted) => {
+                    matches!(
+                        run.ending,
+                        Some(Ending::Fault(Fault::Crash, _) | Ending::Stopped(Stop::Shutdown))
+                    )
+                }
+                // A turn is also cancelled when the bot stops waiting for it, as at a shutdown.
                 Some(Outcome::Cancelled) => !is_watched,
                 Some(_) => false,
             };
