@@ -180,8 +180,10 @@ fn a_question_holds_the_flow_and_later_steps_may_be_edited_meanwhile() {
     world.add_job("weekly-audit", &edited.replace("cron: \"0 6 * * MON\"", "cron: '* * * * * *'"));
     world.add_job("z-after", "at: 0:00\nneeds: [weekly-audit]\nargv: ['true']");
     world.once().exits(1).says(&["has steps left"]);
+    assert_eq!(world.job("weekly-audit")["due"], false);
 
     world.run(&["attention", "answer", "scope", "No."]).exits(0);
+    world.run(&["once", "--dry-run"]).says(&["would run the job weekly-audit"]);
     world.once().exits(0);
 
     assert_eq!(

@@ -23,7 +23,14 @@ pub struct ChatMessage {
     pub listener: Option<Listener>,
     /// Set if the turn is a step of a flow.
     #[serde(skip)]
-    pub step: Option<StepOf>,
+    pub step: Option<StepTurn>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepTurn {
+    pub of: StepOf,
+    /// The output of the step before, already fenced. It follows the message, and stays out of the history.
+    pub input: String,
 }
 
 /// Without a message, it only reads its mail, and does nothing if there is none. One turn runs at a time.
@@ -49,13 +56,14 @@ pub async fn run(
         count => format!("{}\n\n({} attached)", chat.text, words::count(count, "image")),
     });
     let ChatMessage { images, run_id, listener, step, .. } = chat.unwrap_or_default();
+    let (step, input) = step.map(|step| (step.of, step.input)).unzip();
     let delivered = mail.iter().map(|mail| mail.id.clone()).collect();
     let mut session = AgentSession {
         context,
         agent,
         system_prompt: prompt::system(agent, listener.as_ref()),
         run: Run { listener, step, ..new_run(agent, run_id, context.now()) },
-        body: prompt::body(agent, &history, &mail, message.as_deref()),
+        body: prompt::body(agent, &history, &mail, message.as_deref()) + &input.unwrap_or_default(),
         turn: Some(TurnInput { message, images, mail, delivered, earlier_turns }),
     };
     let run = execute(context, handle, &mut session).await?;

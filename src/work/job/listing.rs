@@ -8,6 +8,8 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::attempts::Attempts;
+use super::flow::Next;
+use super::progress;
 use super::steps::Step;
 use super::{Job, JobSet};
 use crate::base::clock::Time;
@@ -56,6 +58,10 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
     for job in &set.jobs {
         let state = states.remove(&job.name).unwrap_or_default();
         let mut row = row(job, &state, attempts.last(&job.name), now);
+        row.due &= job.orgs.iter().any(|org| !state.flows.contains_key(org));
+        for flow in state.flows.values().filter(|flow| flow.unsettled.is_none()) {
+            row.due |= matches!(store.read(|db| progress::next(db, job, flow, now))?, Next::Run(_));
+        }
         if let Some(run) = live.iter().find(|run| {
             (run.kind == Kind::Job && run.subject == job.name)
                 || state.turn.as_ref() == Some(&run.id)
@@ -118,7 +124,7 @@ fn row(job: &Job, state: &JobState, last_attempt: Option<Time>, now: Time) -> Li
         missed: due_state.missed.or(state.missed),
         ..past(&job.name, state, job.orgs.clone())
     };
-    if due_state.missed.is_some() {
+    if due_state.missed.is_some() && state.flows.is_empty() {
         (row.last_result, row.reason) = (Some("missed"), None);
     }
     row

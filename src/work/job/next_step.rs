@@ -14,7 +14,7 @@ use crate::run::{Context, RunHandle, Shared, execute};
 use crate::store::folder::StateFolder;
 use crate::store::{runs, sessions};
 use crate::work::agent::Roster;
-use crate::work::agent::turn::{self, ChatMessage};
+use crate::work::agent::turn::{self, ChatMessage, StepTurn};
 
 const AGAIN: &str = "You have begun this before, and were cut off or asked a question. An answer is in your \
     history or your mail. Check what is done, finish the work, and give the whole answer.";
@@ -77,14 +77,15 @@ async fn perform(context: &Context, handle: &RunHandle, job: &Job, flow: FlowSta
     let roster = store.read(|db| Roster::load(&context.config, db))?;
     let (agent, id) = (roster.find(name)?, new_id());
     ensure!(agent.org == *org, "`{name}` has moved to the org `{}`", agent.org);
-    let mut text = format!("[from the schedule {}]\n{}", job.name, input.after(prompt));
+    let mut text = format!("[from the schedule {}]\n{prompt}", job.name);
     if let Some(last) = flow.runs.last()
         && store.read(|db| runs::get(db, last))?.is_some_and(|run| run.worked)
     {
         text = format!("{text}\n\n{AGAIN}");
     }
     store.write(|db| Attempt::update(db, &job.name, org, |flow| flow.unsettled = Some(id.clone())))?;
-    let message = ChatMessage { text, run_id: Some(id), step: Some(flow.step), ..ChatMessage::default() };
+    let step = Some(StepTurn { of: flow.step, input: input.for_prompt() });
+    let message = ChatMessage { text, run_id: Some(id), step, ..ChatMessage::default() };
     turn::run(context, handle, agent, Some(message)).await
 }
 

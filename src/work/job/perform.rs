@@ -195,7 +195,7 @@ impl Work for JobWork<'_> {
                 let vars = with_own_binary(vars, &folder.live().join("bin"))
                     .map_err(|error| Ending::fault(Fault::Worker, error))?;
                 let mut brief = brief(context, job, run, prompt, settings, vars).map_err(failed)?;
-                brief.body = input.map_or(brief.body, |input| input.after(prompt));
+                brief.body.extend(input.map(Input::for_prompt));
                 let mut conversation = Conversation::start(context, handle, run, brief).await?;
                 let ending = conversation.listen(run).await;
                 conversation.close(run, &ending).await?;

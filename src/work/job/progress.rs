@@ -143,14 +143,19 @@ pub fn catch_up(db: &Db, name: &str, org: &str, now: Time) -> Result<bool> {
     Ok(true)
 }
 
+/// Writes nothing.
+pub fn next(db: &Db, job: &Job, flow: &FlowState, now: Time) -> Result<Next> {
+    let asked = flow.asked.iter().filter_map(|id| requests::get(db, *id).transpose());
+    Ok(flow.next(job.steps(), &asked.collect::<Result<Vec<_>>>()?, now))
+}
+
 /// For an attempt whose step is not running. It ends one that cannot go on. `None` if there is none left.
 pub fn review(db: &Db, job: &Job, org: &str, now: Time) -> Result<Option<Next>> {
     if !catch_up(db, &job.name, org, now)? {
         return Ok(Some(Next::Wait(clock::after(now, RECHECK))));
     }
     let Some(attempt) = Attempt::get(db, &job.name, org)? else { return Ok(None) };
-    let asked = attempt.flow.asked.iter().filter_map(|id| requests::get(db, *id).transpose());
-    match attempt.flow.next(job.steps(), &asked.collect::<Result<Vec<_>>>()?, now) {
+    match next(db, job, &attempt.flow, now)? {
         Next::End(end) => attempt.end(db, end, now).map(|()| None),
         next => Ok(Some(next)),
     }
