@@ -22,7 +22,7 @@ impl Decide for Unowned {
 
     fn decide(&self, db: &Db, run: &mut Run, (): (), _: bool) -> Result<()> {
         if run.kind == Kind::Job {
-            return job::results::decide(db, run, self.0);
+            return job::perform::decide(db, run, self.0);
         }
         // A turn enters the history with its outcome, so one without an outcome is lost, however it ended.
         if run.kind == Kind::Agent {

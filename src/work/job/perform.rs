@@ -9,6 +9,7 @@ use super::handover::Input;
 use super::progress::{self, Attempt};
 use super::steps::Guard;
 use super::{Action, Job, command, recurring, results};
+use crate::base::clock::Time;
 use crate::base::clock::awake::Instant;
 use crate::base::process::{self, Exit, Spawn, Vars};
 use crate::base::text::file;
@@ -213,8 +214,13 @@ impl Decide for JobWork<'_> {
     }
 
     fn decide(&self, db: &Db, run: &mut Run, (): (), _: bool) -> Result<()> {
-        results::decide(db, run, self.context.now())
+        decide(db, run, self.context.now())
     }
+}
+
+/// Gives the run of a job, or of a step, its outcome.
+pub fn decide(db: &Db, run: &mut Run, now: Time) -> Result<()> {
+    if run.step.is_some() { progress::decide(db, run, now) } else { results::decide(db, run, now) }
 }
 
 /// In a session's shell too, `agent-worker` means the running binary, wherever that is installed.

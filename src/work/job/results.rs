@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Job, progress};
+use super::Job;
 use crate::base::clock::Time;
 use crate::model::{JobResult, JobState, JobStatus, Outcome, Run};
 use crate::run::attention::questions;
@@ -46,9 +46,6 @@ pub fn record(db: &Db, name: &str, org: &str, result: JobResult, now: Time) -> R
 
 /// Gives a job's run its outcome. A job is not retried before its next occurrence.
 pub fn decide(db: &Db, run: &mut Run, now: Time) -> Result<()> {
-    if run.step.is_some() {
-        return progress::decide(db, run, now);
-    }
     let asked: Vec<_> = decide_by_ending(db, run, now)?.iter().map(|question| question.id).collect();
     let session = run.session_id.clone().unwrap_or_default();
     update(db, &run.subject, |job| match run.outcome {
