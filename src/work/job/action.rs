@@ -3,35 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::definition::JOB_KEYS;
+use super::definition::{Action, JOB_KEYS};
 use super::recurring;
-use super::steps::Step;
 use crate::base::text::words;
 use crate::config::session_settings::SessionSettings;
 use crate::config::table::{Read, Table};
 use crate::config::{Config, Problem, paths};
 use crate::work::agent::roster;
 use crate::work::filing::NewTask;
-
-#[derive(Clone, Debug)]
-pub enum Action {
-    Command {
-        argv: Vec<String>,
-    },
-    Claude {
-        prompt: String,
-        settings: Box<SessionSettings>,
-    },
-    /// A turn of the standing agent with this name.
-    Agent {
-        name: String,
-        prompt: String,
-    },
-    /// Files this card as Ready.
-    Task(NewTask),
-    /// A flow. The catalogue fills the list, with the steps of nested flows in their place.
-    Steps(Vec<Step>),
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -195,4 +174,10 @@ fn located(mut argv: Vec<String>, cwd: &Path, file: &Path) -> Vec<String> {
         }
     }
     argv
+}
+
+pub fn name(table: &mut Table) -> Read<Option<String>> {
+    table.parsed("name", "one line of at most 100 characters", |name| {
+        (name.chars().count() <= 100 && !name.contains(char::is_control)).then(|| name.to_string())
+    })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::flatten::{Known, flatten};
-use super::{Job, definition, files};
+use super::{Job, files, parse};
 use crate::base::text::{cut, file, words};
 use crate::config::{Config, FILE_LIMIT, Problem};
 
@@ -45,7 +45,7 @@ impl JobSet {
                 self.parsed.iter().find(|job| job.file == path && has_orgs(job)).cloned().ok_or(())
             };
             let Ok(job) = job.map(Arc::new).or_else(last_good) else {
-                set.note_broken(text.ok().and_then(|text| definition::name_in(&path, &text)), path);
+                set.note_broken(text.ok().and_then(|text| parse::name_in(&path, &text)), path);
                 continue;
             };
             if let Some(first) = names.get(&words::fold(&job.name)) {

@@ -13,6 +13,7 @@ pub mod flow;
 pub mod handover;
 pub mod listing;
 pub mod next_step;
+mod parse;
 pub mod perform;
 pub mod progress;
 mod recurring;
@@ -23,8 +24,7 @@ pub mod sharing;
 pub mod steps;
 pub mod turn;
 
-pub use action::Action;
 pub use catalogue::{JobSet, load};
-pub use definition::Job;
+pub use definition::{Action, Job};
 
 pub use add::add;

@@ -1,10 +1,10 @@
-//! The steps of a flow: as its file has them, and as they run.
+//! Reads a flow's `steps`.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use super::action::{self, Keys};
-use super::definition::{self, JOB_KEYS};
+use super::definition::JOB_KEYS;
+pub use super::definition::{Entry, Guard, Step, place};
 use super::schedule::{Rule, Schedule};
 use super::{Action, Job};
 use crate::base::text::{cut, secrets, words};
@@ -15,41 +15,6 @@ use crate::config::{Config, Problem};
 /// In one flow, with those of the flows in it.
 pub const MOST_STEPS: usize = 100;
 const LABEL_LIMIT: usize = 40;
-
-#[derive(Clone, Debug)]
-pub struct Step {
-    /// One short line for people. Two steps may have the same.
-    pub label: String,
-    /// Never a flow, and without `only_if`. It has the name of the job that the step refers to, or else `FLOW/STEP`.
-    pub job: Job,
-    /// Every `only_if` that is asked before this step, the outermost first. A flow's own is on its first step.
-    pub guards: Vec<Guard>,
-}
-
-/// An `only_if`, with the folder and the timeout of the job or step that has it.
-#[derive(Clone, Debug)]
-pub struct Guard {
-    pub argv: Vec<String>,
-    pub cwd: PathBuf,
-    pub timeout: Duration,
-}
-
-/// One item of `steps`.
-#[derive(Clone, Debug)]
-pub enum Entry {
-    Inline(Box<Step>),
-    Reference { job: String, label: Option<String>, guard: Option<Guard> },
-}
-
-impl Guard {
-    pub fn of(job: &Job) -> Option<Guard> {
-        job.only_if.clone().map(|argv| Guard { argv, cwd: job.cwd.clone(), timeout: job.timeout })
-    }
-}
-
-pub fn place(index: usize) -> String {
-    format!("steps[{index}]")
-}
 
 pub(super) fn read(config: &Config, flow: &Job, steps: Option<&Node>) -> Read<Vec<Entry>> {
     let problem = |cause: &str, fix: &str| Err(Problem::new(&flow.file, "steps", cause, fix));
@@ -101,7 +66,7 @@ fn entry(config: &Config, flow: &Job, index: usize, item: &Node) -> Read<Entry> 
     if table.has("steps") {
         return Err(action::nested(&table, "steps"));
     }
-    let (label, job) = (definition::name(&mut table)?, table.text("job")?);
+    let (label, job) = (action::name(&mut table)?, table.text("job")?);
     let keys = Keys::read(&mut table, config, &flow.cwd, flow.timeout)?;
     table.unknown_keys().into_iter().next().map_or(Ok(()), Err)?;
 
