@@ -23,7 +23,7 @@ pub struct ChatMessage {
     pub listener: Option<Listener>,
     /// Set if the turn is a step of a flow.
     #[serde(skip)]
-    pub step: Option<StepTurn>,
+    pub step: Option<Box<StepTurn>>,
 }
 
 #[derive(Clone, Debug)]
