@@ -34,7 +34,7 @@ max_sessions: 1                    # an org or a repository can have a lower cap
 #   hours: "22:00-07:00"
 
 claude:
-  bin: claude                      # or an argv, to wrap it; see docs/reference/security.md
+  bin: claude                      # or an argv, to wrap it; see docs/reference/sandbox.md
   allow_overage: false             # go on when work is billed as extra usage
   # base_url: https://gateway.example   # e.g.
 

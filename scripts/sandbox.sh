@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs Claude Code under bubblewrap. Name it as `claude.bin`; docs/reference/security.md says what a session then sees.
+# Runs Claude Code under bubblewrap. Name it as `claude.bin`; docs/reference/sandbox.md says what a session then sees.
 # usage: sandbox.sh [--read PATH] [--write PATH] [--hide PATH] [--except JOB] [--claude PROGRAM] CLAUDE_ARGUMENTS...
 set -euo pipefail
 

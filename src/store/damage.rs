@@ -13,7 +13,7 @@ use super::rows::Flaw;
 #[error(
     "{file} is damaged ({cause}), and is kept as it is; restore it from a backup, or move it away with its \
      -wal and -shm files and set the cards that are In progress back to Ready. Workspaces and patches are \
-     not affected (see docs/guide/service.md#a-damaged-statedb)"
+     not affected (see docs/guide/recovery.md#a-damaged-statedb)"
 )]
 pub struct Damaged {
     file: PathBuf,
