@@ -85,5 +85,7 @@ tasks:
   # check: [npm, test]             # e.g.; must exit 0 before Review
   check_rounds: 2                  # how often its failure goes back to the session
   check_timeout: 30m
-  # after: [~/agent-worker/scripts/open-pr.sh]  # e.g.; run after a good hand-back
+  # after: [agent-worker, publish] # e.g.; run after a good hand-back
   after_timeout: 10m
+  # follow: {}                     # e.g.; rounds for a pull request's CI, reviews and conflicts; needs `forge`
+  stack: false                     # true: a blocker in Review counts as done
