@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: fuzz.sh [SECONDS [TARGET...]]. Fuzzes the targets side by side; needs stable Rust and a C++ compiler.
-# A finding is saved in fuzz/inputs, where the tests replay it.
+# Usage: fuzz.sh [SECONDS [TARGET...]]. Fuzzes each target for that long, one to a core.
+# It needs stable Rust and a C++ compiler. A finding is saved in fuzz/inputs, where the tests replay it.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../fuzz"
 seconds=${1:-120}
@@ -16,19 +16,20 @@ done
 [[ Cargo.lock -nt ../Cargo.lock ]] || cp ../Cargo.lock .
 RUSTC_WRAPPER="$PWD/../scripts/fuzz-rustc.sh" cargo build --target-dir target
 
-pids=()
-for target in "${targets[@]}"; do
-  mkdir -p "target/corpus/$target"
-  FUZZ_TARGET=$target target/debug/agent-worker-fuzz "target/corpus/$target" "inputs/$target" \
-    -artifact_prefix="inputs/$target/" -dict=words.dict -max_total_time="$seconds" -max_len=4096 \
-    -timeout=10 -rss_limit_mb=512 -print_final_stats=1 2>"target/$target.log" &
-  pids+=($!)
-done
+fuzz() {
+  local log=target/$1.log verdict="no finding" status=0 start=$SECONDS
+  mkdir -p "target/corpus/$1"
+  FUZZ_TARGET=$1 target/debug/agent-worker-fuzz "target/corpus/$1" "inputs/$1" \
+    -artifact_prefix="inputs/$1/" -dict=words.dict -max_total_time="$seconds" -max_len=4096 \
+    -timeout=10 -rss_limit_mb=512 -print_final_stats=1 2>"$log" || { status=1 verdict="FAILED, see fuzz/$log"; }
+  echo "$1: $(sed -n 's/^stat::number_of_executed_units: *//p' "$log") executions in $((SECONDS - start)) s, $verdict"
+  return "$status"
+}
 
-status=0
-for index in "${!targets[@]}"; do
-  log=target/${targets[index]}.log verdict="no finding"
-  wait "${pids[index]}" || { status=1 verdict="FAILED, see fuzz/$log"; }
-  echo "${targets[index]}: $(sed -n 's/^stat::number_of_executed_units: *//p' "$log") executions, $verdict"
-done
-exit "$status"
+cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+rounds=$(((${#targets[@]} + cores - 1) / cores))
+echo "Fuzzing ${#targets[@]} targets, $cores at a time: about $((rounds * seconds)) s"
+export seconds
+export -f fuzz
+# shellcheck disable=SC2016
+printf '%s\n' "${targets[@]}" | xargs -n 1 -P "$cores" bash -c 'fuzz "$1"' bash || exit 1

@@ -5,6 +5,8 @@ pub mod encoding;
 pub mod fence;
 pub mod file;
 pub mod forge_text;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod json;
 pub mod links;
 pub mod masked_stream;

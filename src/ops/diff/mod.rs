@@ -2,6 +2,8 @@
 
 mod compare;
 mod folding;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod image;
 mod index;
 pub mod lines;

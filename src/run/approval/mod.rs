@@ -2,6 +2,8 @@
 
 mod approver;
 pub mod closing;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod gate;
 mod policy;
 mod shell;

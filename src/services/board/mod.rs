@@ -6,6 +6,8 @@ mod card;
 mod documents;
 mod error;
 pub mod folder;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod interface;
 mod issue_text;
 mod issues;

@@ -8,6 +8,8 @@ pub mod claude;
 pub mod codex;
 pub mod conversation_log;
 mod denial;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod gate;
 pub mod interface;
 mod progress;

@@ -2,6 +2,8 @@
 
 mod client;
 mod failure;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod split;
 pub mod wire;
 

@@ -10,6 +10,8 @@ pub mod explain;
 pub mod files;
 mod flatten;
 pub mod flow;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod handover;
 pub mod listing;
 pub mod next_step;

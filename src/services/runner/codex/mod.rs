@@ -3,6 +3,8 @@
 mod billing;
 pub mod conversation_log;
 mod ending;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 pub mod inspect;
 mod interactive;
 mod item;
