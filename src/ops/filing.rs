@@ -14,11 +14,11 @@ use crate::config::schema::Stage;
 use crate::config::{Config, Org, Usage, link};
 use crate::daemon::control::{self, Command};
 use crate::daemon::lock::Lock;
-use crate::model::{EntryLink, Kind, Proposal, RunKey, Write, WriteResult, new_id};
+use crate::model::{EntryLink, Kind, Proposal, RunKey, Write, new_id};
 use crate::run::Context;
 use crate::store::{Db, Store, entries, outbox, runs};
-use crate::work::filing;
 pub use crate::work::filing::NewTask;
+use crate::work::filing::{self, Delivery};
 use crate::work::tools::propose;
 
 const SENDING_TIMEOUT: Duration = Duration::from_secs(20);
@@ -130,17 +130,16 @@ pub async fn release_added(config: &Arc<Config>, org: &Org, key: &str) -> Result
         }
     })?;
     drain_for_a_while(&context, &card.id).await;
-    let item = store.read(|db| outbox::item(db, write))?;
-    match item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)) {
-        (Some(WriteResult::Landed), _) => Ok(if is_new { Released::Ready } else { Released::Earlier }),
-        (Some(WriteResult::Dropped), _) => Ok(Released::Moved),
-        (None, _) => Ok(Released::Queued),
-        (Some(WriteResult::SetAside), error) => Err(refusal(error)),
+    match store.read(|db| filing::delivery(db, write))? {
+        Delivery::Landed => Ok(if is_new { Released::Ready } else { Released::Earlier }),
+        Delivery::Dropped => Ok(Released::Moved),
+        Delivery::Queued(_) => Ok(Released::Queued),
+        Delivery::Refused(cause) => Err(refusal(&cause)),
     }
 }
 
-fn refusal(error: Option<String>) -> anyhow::Error {
-    anyhow!("the board refused it; see `agent-worker outbox`: {}", error.unwrap_or_default())
+fn refusal(cause: &str) -> anyhow::Error {
+    anyhow!("the board refused it; see `agent-worker outbox`: {cause}")
 }
 
 /// Files a proposal from outside of any run, and says what became of it.
@@ -171,13 +170,12 @@ async fn card_id(context: &Context, typed: &str) -> Result<String> {
 /// Has a queued card sent, and waits a while for the board. Fails if the board refuses it.
 async fn send(context: &Context, lane: String, write: i64) -> Result<Sent> {
     drain_for_a_while(context, &lane).await;
-    let (item, link) = context
-        .store()
-        .read(|db| Ok((outbox::item(db, write)?, entries::get(db, &context.org().name, &lane)?)))?;
-    match (item.map_or((Some(WriteResult::Landed), None), |item| (item.result, item.error)), link) {
-        ((Some(WriteResult::Landed), _), Some(link)) => Ok(Sent::OnBoard(link)),
-        ((None, error), _) => Ok(Sent::Queued(error)),
-        ((_, error), _) => Err(refusal(error)),
+    let read = |db: &Db| Ok((filing::delivery(db, write)?, entries::get(db, &context.org().name, &lane)?));
+    match context.store().read(read)? {
+        (Delivery::Landed, Some(link)) => Ok(Sent::OnBoard(link)),
+        (Delivery::Queued(error), _) => Ok(Sent::Queued(error)),
+        (Delivery::Refused(cause), _) => Err(refusal(&cause)),
+        (Delivery::Landed | Delivery::Dropped, _) => Err(refusal("it was given up")),
     }
 }
 

@@ -5,11 +5,11 @@ use anyhow::{Result, bail};
 use crate::base::text::{cut, words};
 use crate::config::schema::Stage;
 use crate::config::{Org, Usage, link};
-use crate::model::{Proposal, Write};
+use crate::model::{Proposal, Write, WriteResult};
 use crate::run::Context;
 use crate::services::board::{BoardError, Card, Project, is_placeholder};
 use crate::services::workspace;
-use crate::store::outbox;
+use crate::store::{Db, outbox};
 
 /// In characters.
 pub const TITLE_LIMIT: usize = 200;
@@ -81,6 +81,26 @@ pub fn enqueue(context: &Context, proposal: Proposal) -> Result<(String, i64)> {
     Ok((address.lane, write))
 }
 
+/// What has become of a write in the outbox.
+pub enum Delivery {
+    Landed,
+    /// A person's change came first, or a person gave it up.
+    Dropped,
+    /// With the last try's error.
+    Queued(Option<String>),
+    Refused(String),
+}
+
+/// A write that is no longer in the outbox has landed.
+pub fn delivery(db: &Db, write: i64) -> Result<Delivery> {
+    Ok(outbox::item(db, write)?.map_or(Delivery::Landed, |item| match item.result {
+        Some(WriteResult::Landed) => Delivery::Landed,
+        Some(WriteResult::Dropped) => Delivery::Dropped,
+        Some(WriteResult::SetAside) => Delivery::Refused(item.error.unwrap_or_default()),
+        None => Delivery::Queued(item.error),
+    }))
+}
+
 pub fn check_form(task: &NewTask) -> Result<()> {
     let (title, body) = (task.title.trim().chars().count(), task.body.chars().count());
     let fault = if is_placeholder(&task.title) {
@@ -124,7 +144,7 @@ pub async fn place(
 ) -> Result<(Vec<String>, Option<String>)> {
     if repos.is_empty() {
         if let Some(project) = &project {
-            reach(context, project).await?.map_err(|cause| {
+            checkouts_of(context, project).await?.map_err(|cause| {
                 Usage(format!("the project `{}` cannot be worked on: {cause}", project.title))
             })?;
         }
@@ -134,7 +154,7 @@ pub async fn place(
     let gap = context.board()?.proposals.gap(&direct).await?;
     let (project, reached) = match (project, &gap) {
         (Some(project), _) => {
-            let reached = reach(context, &project).await?.unwrap_or_default();
+            let reached = checkouts_of(context, &project).await?.unwrap_or_default();
             (project, reached)
         }
         (None, None) => {
@@ -173,7 +193,7 @@ pub async fn place(
 }
 
 /// The project's checkouts, or why it has none.
-async fn reach(context: &Context, project: &Project) -> Result<Result<Vec<String>, String>> {
+async fn checkouts_of(context: &Context, project: &Project) -> Result<Result<Vec<String>, String>> {
     match context.tracker()?.repos(&Card { route: project.route.clone(), ..Card::default() }).await {
         Ok(values) => Ok(repo_names(context.org(), &values).map_err(|error| error.to_string())),
         Err(BoardError::Refused(cause) | BoardError::Gone(cause)) => Ok(Err(cause)),
@@ -189,7 +209,7 @@ async fn leading_to(context: &Context, repos: &[String], most: usize) -> Result<
     }
     let mut found = Vec::new();
     for project in projects {
-        let reached = reach(context, &project).await?.ok().filter(|reached| covers(reached, repos));
+        let reached = checkouts_of(context, &project).await?.ok().filter(|reached| covers(reached, repos));
         found.extend(reached.map(|reached| (project, reached)));
     }
     Ok(found)

@@ -5,10 +5,10 @@ use anyhow::{Result, bail};
 use crate::base::text::words;
 use crate::config::schema::Stage;
 use crate::config::table::{Read, Table};
-use crate::model::{Proposal, WriteResult};
+use crate::model::Proposal;
 use crate::run::Context;
-use crate::store::{entries, outbox};
-use crate::work::filing::{self, NewTask};
+use crate::store::{Db, entries};
+use crate::work::filing::{self, Delivery, NewTask};
 
 pub fn read(job: &mut Table) -> Read<Option<NewTask>> {
     if job.node("task")?.is_none() {
@@ -48,12 +48,10 @@ pub async fn file(context: &Context, job: &str, task: &NewTask) -> Result<String
     let token = token(job);
     let (lane, write) = filing::enqueue(context, filing::prepare(context, task, token.clone()).await?)?;
     context.outbox()?.flush_lane(&lane, None).await?;
-    let (item, link) = context
-        .store()
-        .read(|db| Ok((outbox::item(db, write)?, entries::get(db, &context.org().name, &token)?)))?;
-    match (item.map(|item| (item.result, item.error)), link) {
-        (Some((Some(WriteResult::SetAside), error)), _) => bail!("{}", error.unwrap_or_default()),
-        (Some((None, _)), _) | (_, None) => Ok("The card is filed as soon as the board answers.".into()),
+    let read = |db: &Db| Ok((filing::delivery(db, write)?, entries::get(db, &context.org().name, &token)?));
+    match context.store().read(read)? {
+        (Delivery::Refused(cause), _) => bail!(cause),
+        (Delivery::Queued(_), _) | (_, None) => Ok("The card is filed as soon as the board answers.".into()),
         (_, Some(link)) => Ok(format!("Its card is {}: {}", link.id, link.url)),
     }
 }

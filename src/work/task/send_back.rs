@@ -7,11 +7,12 @@ use anyhow::{Context as _, Result, bail, ensure};
 use crate::base::text::cut;
 use crate::config::Usage;
 use crate::config::schema::Stage;
-use crate::model::{Outcome, Phase, Run, Task, Write, WriteResult};
+use crate::model::{Outcome, Phase, Run, Task, Write};
 use crate::run::Context;
 use crate::run::attention::{alerts, questions};
 use crate::services::board::BoardError;
 use crate::store::{Db, outbox, runs, tasks};
+use crate::work::filing::{self, Delivery};
 
 /// Short enough that neither a prompt nor an answer cuts it.
 pub const TEXT_LIMIT: usize = 19_000;
@@ -105,8 +106,8 @@ impl SentBack {
                 "the board refused it: {cause}\nNothing is lost; `agent-worker outbox` lists what to retry"
             );
         }
-        let release = self.release.map(|id| store.read(|db| outbox::item(db, id))).transpose()?.flatten();
-        if release.is_some_and(|item| item.result == Some(WriteResult::Dropped)) {
+        let release = self.release.map(|id| store.read(|db| filing::delivery(db, id))).transpose()?;
+        if matches!(release, Some(Delivery::Dropped)) {
             store
                 .write(|db| tasks::update(db, &self.task.address(), |task| task.wants_fresh_start = false))?;
             bail!("its card was moved meanwhile, and keeps that status; your comment is on it");
@@ -172,8 +173,8 @@ fn pending_stage(db: &Db, task: &Task) -> Result<Option<Stage>> {
 }
 
 fn refusal(db: &Db, write: Option<i64>) -> Result<Option<String>> {
-    let item = write.map(|id| outbox::item(db, id)).transpose()?.flatten();
-    Ok(item
-        .filter(|item| item.result == Some(WriteResult::SetAside))
-        .map(|item| item.error.unwrap_or_default()))
+    Ok(match write.map(|id| filing::delivery(db, id)).transpose()? {
+        Some(Delivery::Refused(cause)) => Some(cause),
+        _ => None,
+    })
 }

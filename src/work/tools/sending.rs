@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::model::WriteResult;
 use crate::run::Context;
-use crate::store::outbox;
+use crate::work::filing::{self, Delivery};
 
 /// After this the session goes on, and the write follows from the outbox.
 const SEND_TIMEOUT: Duration = Duration::from_secs(20);
@@ -16,14 +15,11 @@ pub async fn send(context: &Context, lane: String, write: i64) -> Result<String>
     let sender = context.clone();
     let sending = tokio::spawn(async move { sender.outbox()?.flush_lane(&lane, None).await });
     let _ = tokio::time::timeout(SEND_TIMEOUT, sending).await;
-    match context.store().read(|db| outbox::item(db, write))?.map(|item| (item.result, item.error)) {
-        Some((Some(WriteResult::SetAside), error)) => {
-            bail!(
-                "the board refused it, and the operator will be alerted; do not retry: {}",
-                error.unwrap_or_default()
-            )
+    match context.store().read(|db| filing::delivery(db, write))? {
+        Delivery::Refused(cause) => {
+            bail!("the board refused it, and the operator will be alerted; do not retry: {cause}")
         }
-        Some((None, _)) => Ok("Saved. It reaches the board as soon as that answers.".into()),
-        _ => Ok("Saved.".into()),
+        Delivery::Queued(_) => Ok("Saved. It reaches the board as soon as that answers.".into()),
+        Delivery::Landed | Delivery::Dropped => Ok("Saved.".into()),
     }
 }
