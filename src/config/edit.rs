@@ -4,16 +4,31 @@
 
 use std::path::Path;
 
+use anyhow::{Context, Result};
+
 use super::front_matter::lines;
 use super::yaml::{self, Node, Step, quote};
+use super::{FILE_LIMIT, Problem};
+use crate::base::text::{encoding, file};
 
 /// The most places to try for the end of a value in brackets.
 const MOST_TRIES: usize = 500;
 
+/// The cause to report when an edit gives `None`.
+pub const UNSAFE_FORM: &str = "it is written in a form that cannot be added to safely, such as an alias";
+
+/// Replaces a file's text with what `change` makes of it, in the file's own encoding.
+pub fn rewrite(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+    let bytes = file::read_bytes(path, FILE_LIMIT);
+    let (old, encoding) =
+        encoding::decode(&bytes.map_err(|error| Problem::unreadable(path, &error, "restore it"))?);
+    file::write_atomic(path, &encoding::encode(&change(&old)?, encoding))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Appends a list's items or a map's entries to the one at `path`, and creates the keys that are missing.
 /// `None` if the text's form allows no safe edit, as with an alias or an anchor.
 pub fn add(text: &str, path: &[Step], addition: Node) -> Option<String> {
-    let parse = |text: &str| yaml::parse(Path::new(""), text, 1).ok();
     let mut expected = parse(text)?;
     let depth = (0..=path.len()).rfind(|depth| expected.at(&path[..*depth]).is_some())?;
     let (present, missing) = path.split_at(depth);
@@ -45,12 +60,21 @@ pub fn add(text: &str, path: &[Step], addition: Node) -> Option<String> {
             ends.flat_map(|(end, _)| with_flow_items(text, start + end, &added[1..added.len() - 1]))
                 .find(is_right)
         }
-        _ => {
-            let indent = before.chars().rev().take_while(|c| *c != '\n').count();
-            let end = start + block_length(rest, indent, matches!(old, Node::List(_)));
-            Some(with_lines(text, end, indent, &block(&addition))).filter(is_right)
-        }
+        _ => Some(after_block(text, start, matches!(old, Node::List(_)), &block(&addition))).filter(is_right),
     }
+}
+
+/// Appends items to the block list at `path`. They are given as lines, so that their comments stay.
+pub fn add_lines(text: &str, path: &[Step], items: &[String]) -> Option<String> {
+    let mut expected = parse(text)?;
+    let target = at_mut(&mut expected, path)?;
+    *target = joined(target.clone(), parse(&items.join("\n"))?)?;
+    Some(after_block(text, yaml::start_of(text, path)?, true, items))
+        .filter(|new| parse(new) == Some(expected))
+}
+
+fn parse(text: &str) -> Option<Node> {
+    yaml::parse(Path::new(""), text, 1).ok()
 }
 
 fn at_mut<'a>(node: &'a mut Node, path: &[Step]) -> Option<&'a mut Node> {
@@ -71,18 +95,18 @@ fn joined(old: Node, addition: Node) -> Option<Node> {
     }
 }
 
-/// Up to the end of the last line that belongs to the block at the start of `rest`.
-fn block_length(rest: &str, indent: usize, is_list: bool) -> usize {
-    let is_neutral = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+/// Puts `added` after the block that begins at `start`. A comment that is indented further belongs to the block.
+fn after_block(text: &str, start: usize, is_list: bool, added: &[String]) -> String {
+    let indent = text[..start].chars().rev().take_while(|c| *c != '\n').count();
+    let depth = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let is_neutral =
+        |line: &str| line.trim().is_empty() || (line.trim_start().starts_with('#') && depth(line) <= indent);
     let is_inside = |line: &str| {
-        let depth = line.len() - line.trim_start_matches(' ').len();
-        depth > indent || depth == indent && line.trim_start().starts_with('-') == is_list
+        depth(line) > indent || depth(line) == indent && line.trim_start().starts_with('-') == is_list
     };
-    let content = lines(rest).filter(|(_, line)| !is_neutral(line));
-    content
-        .take_while(|(at, line)| *at == 0 || is_inside(line))
-        .last()
-        .map_or(0, |(at, line)| at + line.len())
+    let content = lines(&text[start..]).filter(|(_, line)| !is_neutral(line));
+    let last = content.take_while(|(at, line)| *at == 0 || is_inside(line)).last();
+    with_lines(text, start + last.map_or(0, |(at, line)| at + line.len()), indent, added)
 }
 
 fn with_lines(text: &str, at: usize, indent: usize, lines: &[String]) -> String {
@@ -161,6 +185,23 @@ mod tests {
             ("a: [{b: 1}]", None),
         ] {
             assert_eq!(add(old, &path, Node::List(vec![Node::Text("new".into())])).as_deref(), new, "{old}");
+        }
+    }
+
+    #[test]
+    fn lines_follow_the_last_item_and_its_comments() {
+        for (old, new) in [
+            ("orgs:\n- name: a", Some("orgs:\n- name: a\n- name: b\n  # of b\n")),
+            (
+                "Orgs: # all\r\n    - name: a\r\n      # of a\r\n\r\n# Slow\r\npoll: 60\r\n",
+                Some(
+                    "Orgs: # all\r\n    - name: a\r\n      # of a\r\n    - name: b\r\n      # of b\r\n\r\n# Slow\r\npoll: 60\r\n",
+                ),
+            ),
+            ("orgs: [{name: a}]\n", None),
+        ] {
+            let items = ["- name: b".into(), "  # of b".into()];
+            assert_eq!(add_lines(old, &[Step::Key("orgs".into())], &items).as_deref(), new, "{old}");
         }
     }
 }

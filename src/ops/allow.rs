@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::base::text::{encoding, file};
 use crate::config::task_list::TaskList;
 use crate::config::yaml::{self, Node, Step};
-use crate::config::{Config, FILE_LIMIT, Problem, edit, front_matter};
+use crate::config::{Config, Problem, edit, front_matter};
 use crate::model::{Denial, Kind, Run};
 use crate::run::denials::{self, FOLDERS_KEY, RULES_KEY};
 use crate::store::{Store, runs};
@@ -100,11 +99,12 @@ fn own_list(key: &str, step_index: Option<usize>) -> TaskList {
 impl Plan {
     /// Writes all of the additions, or none.
     pub fn apply(&self) -> Result<()> {
-        let bytes = file::read_bytes(&self.file, FILE_LIMIT);
-        let (text, encoding) =
-            encoding::decode(&bytes.map_err(|error| Problem::unreadable(&self.file, &error, "restore it"))?);
-        let (before, yaml, after) = match (self.run.kind, front_matter::front_matter(&text)) {
-            (Kind::Task | Kind::Job, _) => (String::new(), &text[..], String::new()),
+        edit::rewrite(&self.file, |text| self.added_to(text))
+    }
+
+    fn added_to(&self, text: &str) -> Result<String> {
+        let (before, yaml, after) = match (self.run.kind, front_matter::front_matter(text)) {
+            (Kind::Task | Kind::Job, _) => (String::new(), text, String::new()),
             (_, Some(block)) => {
                 (text[..block.yaml.start].into(), &text[block.yaml.clone()], text[block.yaml.end..].into())
             }
@@ -115,11 +115,15 @@ impl Plan {
             yaml = edit::add(&yaml, path, Node::List(items.iter().cloned().map(Node::Text).collect()))
                 .ok_or_else(|| {
                     let items: Vec<_> = items.iter().map(|item| yaml::quote(item)).collect();
-                    let cause = "it is written in a form that cannot be added to safely, such as an alias";
-                    Problem::new(&self.file, list, cause, format!("add {} yourself", items.join(", ")))
+
+                    Problem::new(
+                        &self.file,
+                        list,
+                        edit::UNSAFE_FORM,
+                        format!("add {} yourself", items.join(", ")),
+                    )
                 })?;
         }
-        file::write_atomic(&self.file, &encoding::encode(&format!("{before}{yaml}{after}"), encoding))
-            .with_context(|| format!("cannot write {}", self.file.display()))
+        Ok(format!("{before}{yaml}{after}"))
     }
 }

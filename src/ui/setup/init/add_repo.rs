@@ -9,10 +9,10 @@ use super::ask::Asker;
 use super::options::Trust;
 use super::setup::{Change, Setup};
 use super::{Options, repos, trust};
-use crate::base::text::{encoding, file, secrets, words};
+use crate::base::text::{encoding, secrets, words};
 use crate::config::task_list::org_entry;
 use crate::config::yaml::{self, Node, Step, quote};
-use crate::config::{Config, FILE_LIMIT, Problem, Usage, edit};
+use crate::config::{Config, Problem, Usage, edit};
 use crate::ops::steering::refuse_sessions;
 use crate::services::workspace::{self, Workplace};
 
@@ -118,18 +118,22 @@ fn owner_and_name(url: &str) -> Vec<String> {
 
 /// `repos` is that key with the one repository. Every other byte of the file stays.
 fn save(path: &Path, org: &str, name: &str, repos: &str) -> Result<()> {
-    let (old, encoding) = encoding::decode(&file::read_bytes(path, FILE_LIMIT)?);
-    let edited = || {
+    let edited = |old: &str| {
         let place = [Step::Key("repos".into()), Step::Key(name.into())];
         let settings: Node = yaml::parse(path, repos, 1).ok()?.at(&place)?.clone();
-        let entry = org_entry(&yaml::parse(path, &old, 1).ok()?, org)?;
-        edit::add(&old, &[entry, place].concat(), settings)
+        let entry = org_entry(&yaml::parse(path, old, 1).ok()?, org)?;
+        edit::add(old, &[entry, place].concat(), settings)
     };
-    let new = edited().ok_or_else(|| {
-        let cause = "it is written in a form that cannot be added to safely, such as an alias";
-        Problem::new(path, format!("orgs.{org}"), cause, format!("add this yourself:\n{repos}"))
-    })?;
-    Config::parse(path, &encoding::unix_newlines(&new))?;
-    file::write_atomic(path, &encoding::encode(&new, encoding))
-        .with_context(|| format!("cannot write {}", path.display()))
+    edit::rewrite(path, |old| {
+        let new = edited(old).ok_or_else(|| {
+            Problem::new(
+                path,
+                format!("orgs.{org}"),
+                edit::UNSAFE_FORM,
+                format!("add this yourself:\n{repos}"),
+            )
+        })?;
+        Config::parse(path, &encoding::unix_newlines(&new))?;
+        Ok(new)
+    })
 }
