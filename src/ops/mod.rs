@@ -14,3 +14,4 @@ pub mod report;
 pub mod send_back;
 pub mod steering;
 pub mod tasks;
+pub mod writes;

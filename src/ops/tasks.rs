@@ -1,9 +1,10 @@
-//! Finds the task that a person means.
+//! Finds the task or the repository that a person means.
 
 use anyhow::{Result, bail};
 
-use crate::config::{Usage, paths};
+use crate::config::{Config, Org, Usage, paths};
 use crate::model::Run;
+use crate::services::workspace;
 use crate::store::{Store, runs};
 
 /// How far back a workspace is looked for.
@@ -32,4 +33,18 @@ pub fn require_task(run: &Run) -> Result<()> {
         bail!(Usage(format!("{} is not a task's", run.label())));
     }
     Ok(())
+}
+
+/// The org and the repository of the checkout or workspace that holds the working directory.
+pub fn checkout_here(config: &Config) -> Option<(&Org, String)> {
+    let here = paths::real(&std::env::current_dir().ok()?);
+    config.orgs.iter().find_map(|org| {
+        let checkouts = workspace::checkouts(org).into_iter();
+        let around =
+            checkouts.filter(|repo| here.starts_with(paths::real(&repo.checkout))).map(|repo| repo.name);
+        let in_workspace = here.strip_prefix(paths::real(&config.workspaces_dir).join(&org.name)).ok();
+        let of_workspace = in_workspace.and_then(|rest| Some(rest.iter().nth(1)?.to_str()?.to_string()));
+        let is_usable = |name: &String| workspace::resolve(org, std::slice::from_ref(name)).is_ok();
+        Some((org, around.chain(of_workspace).find(is_usable)?))
+    })
 }

@@ -1,12 +1,12 @@
-//! Terminal output. It masks secrets, removes escape codes, and ignores a closed pipe.
+//! Terminal input and output. Output masks secrets, removes escape codes, and ignores a closed pipe.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::base::text::{cut, fence, secrets};
+use crate::base::text::{cut, encoding, fence, secrets};
 
 /// `println!` through [`line()`].
 macro_rules! outln {
@@ -39,14 +39,18 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 /// Columns lined up under their headings. Each cell is one line.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    let clean = |row: [String; N]| row.map(|cell| fence::printable(&cut::line(&cell, 200)));
-    let rows: Vec<_> =
-        std::iter::once(headings.map(String::from)).chain(rows.into_iter().map(clean)).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
-    let pad = |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
-    let lines =
-        rows.iter().map(|row| row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_string());
+    print_cells(&headings, &mut rows.into_iter().flatten());
+}
+
+/// `cells` come row by row.
+fn print_cells(headings: &[&str], cells: &mut dyn Iterator<Item = String>) {
+    let cells = cells.map(|cell| fence::printable(&cut::line(&cell, 200)));
+    let cells: Vec<_> = headings.iter().map(|heading| heading.to_string()).chain(cells).collect();
+    let rows = || cells.chunks(headings.len());
+    let widths: Vec<_> =
+        (0..headings.len()).map(|column| rows().map(|row| row[column].width()).max().unwrap_or(0)).collect();
+    let pad = |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
+    let lines = rows().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_string());
     line(&lines.collect::<Vec<_>>().join("\n"));
 }
 
@@ -61,4 +65,12 @@ pub fn table_or<const N: usize>(
 
 pub fn warnings(all: impl IntoIterator<Item = impl std::fmt::Display>) {
     all.into_iter().for_each(|warning| errln!("warning: {warning}"));
+}
+
+/// Standard input as text. `None` if it has too many bytes to be `limit` characters.
+pub fn piped(limit: usize) -> Result<Option<String>> {
+    // A character has up to four bytes, and a byte-order mark and a line ending may be added.
+    let (most, mut bytes) = (4 * (limit + 2), Vec::new());
+    std::io::stdin().take(most as u64 + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok((bytes.len() <= most).then(|| encoding::unix_newlines(&encoding::decode(&bytes).0)))
 }

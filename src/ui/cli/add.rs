@@ -1,16 +1,15 @@
 //! `add`
 
-use std::io::Read;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::base::text::{encoding, words};
-use crate::config::{Config, Org, Usage, paths};
+use crate::base::text::words;
+use crate::config::{Config, Usage};
 use crate::ops::filing::{self, Filed, NewTask};
 use crate::ops::steering::refuse_sessions;
-use crate::services::workspace;
+use crate::ops::tasks::checkout_here;
 use crate::ui::terminal;
 use crate::work::filing::BODY_LIMIT;
 
@@ -100,26 +99,7 @@ fn print(filed: &Filed, names_org: bool) {
     }
 }
 
-/// The org and the repository of the checkout or workspace that holds the working directory.
-pub fn checkout_here(config: &Config) -> Option<(&Org, String)> {
-    let here = paths::real(&std::env::current_dir().ok()?);
-    config.orgs.iter().find_map(|org| {
-        let checkouts = workspace::checkouts(org).into_iter();
-        let around =
-            checkouts.filter(|repo| here.starts_with(paths::real(&repo.checkout))).map(|repo| repo.name);
-        let in_workspace = here.strip_prefix(paths::real(&config.workspaces_dir).join(&org.name)).ok();
-        let of_workspace = in_workspace.and_then(|rest| Some(rest.iter().nth(1)?.to_str()?.to_string()));
-        let is_usable = |name: &String| workspace::resolve(org, std::slice::from_ref(name)).is_ok();
-        Some((org, around.chain(of_workspace).find(is_usable)?))
-    })
-}
-
 fn standard_input() -> Result<String> {
-    // A character takes at most four bytes.
-    let (most, mut bytes) = (BODY_LIMIT * 4, Vec::new());
-    std::io::stdin().take(most as u64 + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
-    if bytes.len() > most {
-        bail!(Usage(format!("the body is past the limit of {BODY_LIMIT} characters; shorten it")));
-    }
-    Ok(encoding::unix_newlines(&encoding::decode(&bytes).0).to_string())
+    let too_long = || Usage(format!("the body is past the limit of {BODY_LIMIT} characters; shorten it"));
+    Ok(terminal::piped(BODY_LIMIT)?.ok_or_else(too_long)?)
 }

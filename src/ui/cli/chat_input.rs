@@ -1,10 +1,9 @@
 //! What a person gives `chat`: typed lines, a piped message, images.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use nix::sys::termios::{self, SetArg};
 use parking_lot::Mutex;
 use rustyline::DefaultEditor;
@@ -14,15 +13,14 @@ use crate::base::text::{encoding, file};
 use crate::config::Usage;
 use crate::daemon::Signals;
 use crate::services::runner::Image;
+use crate::ui::terminal;
 
 const MESSAGE_LIMIT: usize = 100_000;
 const END_BRACKETED_PASTE: &str = "\x1b[?2004l";
 
 pub fn message(text: &str) -> Result<String> {
     if text.chars().count() > MESSAGE_LIMIT {
-        bail!(Usage(format!(
-            "a message has at most {MESSAGE_LIMIT} characters; put the text in a file that the agent can read"
-        )));
+        bail!(too_long());
     } else if text.contains('\0') {
         bail!(Usage("the message is not text; send an image with --attach".into()));
     }
@@ -30,10 +28,13 @@ pub fn message(text: &str) -> Result<String> {
 }
 
 pub fn piped() -> Result<String> {
-    let mut bytes = Vec::new();
-    let most = 4 * (MESSAGE_LIMIT as u64 + 2);
-    std::io::stdin().take(most).read_to_end(&mut bytes).context("cannot read standard input")?;
-    message(&encoding::decode(&bytes).0)
+    message(&terminal::piped(MESSAGE_LIMIT)?.ok_or_else(too_long)?)
+}
+
+fn too_long() -> Usage {
+    Usage(format!(
+        "a message has at most {MESSAGE_LIMIT} characters; put the text in a file that the agent can read"
+    ))
 }
 
 pub fn images(paths: &[PathBuf]) -> Result<Vec<Image>> {

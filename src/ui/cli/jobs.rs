@@ -77,7 +77,7 @@ struct Add {
     /// Once, after this long, such as 90m
     #[arg(long = "in", group = "schedule", value_name = "DURATION")]
     after: Option<String>,
-    /// What Claude is to do
+    /// What the session is to do
     #[arg(long, group = "work")]
     prompt: Option<String>,
     /// File a Ready card with this title, in place of a prompt
@@ -219,7 +219,7 @@ fn add(config: &Config, mut add: Add, json: bool) -> Result<()> {
     };
     if add.task.is_some() {
         refuse_sessions("jobs add --task")?;
-        if let Some((org, repo)) = super::add::checkout_here(config) {
+        if let Some((org, repo)) = crate::ops::tasks::checkout_here(config) {
             let chosen = add.org.get_or_insert(org.name.clone());
             if add.repo.is_empty() && words::same(chosen, &org.name) {
                 add.repo.push(repo);

@@ -1,15 +1,15 @@
 //! `outbox`: the writes that are not on a board.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use crate::base::clock;
 use crate::config::Config;
-use crate::daemon::control;
 use crate::model::{Item, WriteResult};
 use crate::ops::report::wording;
-use crate::store::{Db, Store, outbox};
+use crate::ops::writes;
+use crate::store::{Store, outbox};
 use crate::ui::terminal;
 
 #[derive(Args)]
@@ -32,40 +32,17 @@ enum Action {
 
 pub async fn run(config: &Config, options: &Options) -> Result<()> {
     let store = Store::open_if_present(&config.state_dir)?;
-    let now = chrono::Utc::now();
-    let said = match options.action {
-        None => return list(config, &store.read(outbox::pending_or_set_aside)?, options.json),
-        Some(Action::Drop { id }) => store.write(|db| {
-            let item = set_aside(db, id)?;
-            let said = format!("Dropped {}.", item.describe());
-            outbox::give_up(db, item).map(|()| said)
-        })?,
-        Some(Action::Retry { id }) => store.write(|db| {
-            let items = match id {
-                Some(id) => vec![set_aside(db, id)?],
-                None => outbox::set_aside(db)?,
-            };
-            items.into_iter().try_for_each(|item| outbox::retry(db, item, now))?;
-            outbox::hurry(db, now)?;
-            Ok(match outbox::pending_or_set_aside(db)?.is_empty() {
-                true => "Nothing waits.".into(),
-                false => {
-                    "Queued. A running worker sends it now; otherwise the next `run` or `once` does.".into()
-                }
-            })
-        })?,
-    };
-    control::wake(&config.state_dir).await;
-    terminal::line(&said);
-    Ok(())
-}
-
-fn set_aside(db: &Db, id: i64) -> Result<Item> {
-    match outbox::pending_or_set_aside(db)?.into_iter().find(|item| item.id == id) {
-        Some(item) if item.result.is_some() => Ok(item),
-        Some(_) => bail!("write {id} is not set aside: it is pending, and the worker keeps trying it"),
-        None => bail!("no write {id} waits; `agent-worker outbox` lists those that do"),
+    match options.action {
+        None => list(config, &store.read(outbox::pending_or_set_aside)?, options.json)?,
+        Some(Action::Drop { id }) => {
+            outln!("Dropped {}.", writes::give_up(config, &store, id).await?.describe())
+        }
+        Some(Action::Retry { id }) => terminal::line(match writes::retry(config, &store, id).await? {
+            true => "Queued. A running worker sends it now; otherwise the next `run` or `once` does.",
+            false => "Nothing waits.",
+        }),
     }
+    Ok(())
 }
 
 fn list(config: &Config, items: &[Item], as_json: bool) -> Result<()> {

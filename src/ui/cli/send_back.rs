@@ -1,20 +1,15 @@
 //! `send-back`.
 
-use std::io::Read;
-
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use clap::Args;
 
-use crate::base::text::encoding;
 use crate::config::{Config, Usage};
 use crate::ops::send_back::send_back;
 use crate::ops::steering::refuse_sessions;
 use crate::ops::tasks;
 use crate::store::Store;
+use crate::ui::terminal;
 use crate::work::task::send_back::TEXT_LIMIT;
-
-/// A character has up to four bytes.
-const INPUT_LIMIT: usize = 4 * TEXT_LIMIT;
 
 #[derive(Args)]
 pub struct Options {
@@ -37,13 +32,6 @@ pub async fn run(config: &Config, Options { task, text, fresh }: &Options) -> Re
 }
 
 fn read_input() -> Result<String> {
-    let mut bytes = Vec::new();
-    std::io::stdin()
-        .take(INPUT_LIMIT as u64 + 1)
-        .read_to_end(&mut bytes)
-        .context("cannot read standard input")?;
-    if bytes.len() > INPUT_LIMIT {
-        bail!(Usage(format!("standard input has more than {TEXT_LIMIT} characters; shorten it")));
-    }
-    Ok(encoding::unix_newlines(&encoding::decode(&bytes).0))
+    let too_long = || Usage(format!("standard input has more than {TEXT_LIMIT} characters; shorten it"));
+    Ok(terminal::piped(TEXT_LIMIT)?.ok_or_else(too_long)?)
 }
