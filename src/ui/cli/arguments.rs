@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use super::{jobs, once, runs};
 use crate::ui::setup::{doctor, init};
 
-/// Runs headless Claude Code on the Ready tasks of your tracker.
+/// Runs headless Claude Code or Codex on the Ready tasks of your tracker.
 #[derive(Parser)]
 #[command(name = "agent-worker", version, max_term_width = 80, after_help = EXIT_CODES, help_template = super::help::template())]
 pub struct Arguments {
@@ -107,7 +107,7 @@ pub enum Command {
     Holder,
     /// List what waits for a person, or answer it
     Attention(super::attention::Options),
-    /// Start no Claude work until `resume`
+    /// Start no session until `resume`
     Pause(super::steer::Pause),
     /// Lift every pause: yours, a usage limit's, a refused login's or an outage's
     Resume,

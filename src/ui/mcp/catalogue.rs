@@ -38,7 +38,8 @@ const OUTCOME: Text = optional(
 const KIND: Text = optional("kind", "task, job or agent.");
 const LIMIT: Text = optional("limit", "How many runs; 30 by default.");
 const CARDS: Text = optional("limit", "How many cards; 30 by default.");
-const BY: Text = optional("by", "What to group by: day (the default), org, repo, task, job or model.");
+const BY: Text =
+    optional("by", "What to group by: day (the default), org, repo, task, job, agent, model or runner.");
 
 #[derive(Clone, Copy, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]

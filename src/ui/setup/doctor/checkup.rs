@@ -9,9 +9,7 @@ use super::{agents, commands, jobs, machine, org, rehearsal, runners, sandbox, s
 use crate::base::text::words;
 use crate::config::Config;
 use crate::config::finding::Finding;
-use crate::config::runners::distinct;
 use crate::daemon::Code;
-use crate::model::Provider;
 use crate::run::attention::notify::webhook;
 
 #[derive(clap::Args, Default)]
@@ -48,12 +46,8 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(config.warnings.iter().map(|problem| Finding::of_problem("config", problem).as_warning()));
     report.add(machine::check(config).await);
     let sessions = sessions::all(config);
-    let in_use = distinct(sessions.iter().flat_map(|session| session.settings.runners.clone()));
     report.add(sandbox::check(config, &sessions).await);
     report.add(runners::check(config, &sessions).await);
-    if in_use.contains(&Provider::Claude) {
-        report.add(parallel_login(config));
-    }
     report.add(agent_ctx(config));
     report.add(notify(config));
     report.add(super::telegram::check(config).await);
@@ -66,7 +60,7 @@ async fn examine(config: &Config, options: &Options, report: &mut Report) {
     report.add(agents::check(config));
     report.add(super::dashboard::check(config));
     if options.rehearse {
-        report.add(rehearsal::check(config, &in_use).await);
+        report.add(rehearsal::check(config, &runners::in_use(&sessions)).await);
     }
 }
 
@@ -84,13 +78,4 @@ fn notify(config: &Config) -> Vec<Finding> {
     let mut faults = settings.command.as_ref().map(program).unwrap_or_default();
     faults.extend(webhook(config).err().map(|problem| Finding::of_problem(KEY, &problem)));
     commands::or_ok(faults, KEY, "it is set; `digest --send` tries it".into())
-}
-
-fn parallel_login(config: &Config) -> Option<Finding> {
-    let token = crate::config::environment::LOGIN_TOKEN;
-    (config.max_sessions > 1 && config.vars.get(token).is_none()).then(|| {
-        let fix =
-            format!("run `claude setup-token`, and put that long-lived token in the `env` file as {token}");
-        Finding::warn("max_sessions", "parallel sessions can log each other out of one stored login", fix)
-    })
 }

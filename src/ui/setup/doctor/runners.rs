@@ -5,15 +5,20 @@ use super::sessions::Planned;
 use crate::base::clock::Clock;
 use crate::config::Config;
 use crate::config::finding::Finding;
+use crate::config::runners::distinct;
 use crate::model::Provider;
 use crate::run::admission::pause::{self, Cause};
 use crate::services::runner::codex;
 use crate::store::Store;
 
+pub fn in_use(sessions: &[Planned]) -> Vec<Provider> {
+    distinct(sessions.iter().flat_map(|session| session.settings.runners.clone()))
+}
+
 pub async fn check(config: &Config, sessions: &[Planned<'_>]) -> Vec<Finding> {
     let on = |runner| sessions.iter().filter(move |session| session.settings.runners.contains(&runner));
-    let mut findings = Vec::new();
-    if on(Provider::Claude).next().is_some() {
+    let (mut findings, uses_claude) = (Vec::new(), on(Provider::Claude).next().is_some());
+    if uses_claude {
         findings.extend(claude::check(config).await);
     }
     if let Some(session) = on(Provider::Codex).next() {
@@ -21,6 +26,7 @@ pub async fn check(config: &Config, sessions: &[Planned<'_>]) -> Vec<Finding> {
         findings.extend(unbound_dollars(config, on(Provider::Codex)));
     }
     findings.extend(paused(config));
+    findings.extend(parallel_login(config).filter(|_| uses_claude));
     findings
 }
 
@@ -49,5 +55,14 @@ fn paused(config: &Config) -> Option<Finding> {
             Finding::fail("login", pause.to_string(), "renew the login, and run `agent-worker resume`")
         }
         _ => Finding::warn("pause", pause.to_string(), "wait, or run `agent-worker resume`"),
+    })
+}
+
+fn parallel_login(config: &Config) -> Option<Finding> {
+    let token = crate::config::environment::LOGIN_TOKEN;
+    (config.max_sessions > 1 && config.vars.get(token).is_none()).then(|| {
+        let fix =
+            format!("run `claude setup-token`, and put that long-lived token in the `env` file as {token}");
+        Finding::warn("max_sessions", "parallel sessions can log each other out of one stored login", fix)
     })
 }

@@ -32,7 +32,7 @@ pub async fn choose(setup: &mut Setup, options: &Options) -> Result<()> {
     let text = "Share of the subscription to keep for yourself, such as 0.3";
     let parse = |text: &str| budget::parse_reserve(text).map(|share| share.to_string());
     let mut keys = Vec::from_iter(ask("reserve", &options.reserve, text, budget::RESERVE_FORM, parse).await?);
-    let text = "Hours in which Claude may work, such as 22:00-07:00";
+    let text = "Hours in which sessions may start, such as 22:00-07:00";
     let parse = |text: &str| Hours::parse(text).map(|hours| format!("\"{hours}\""));
     keys.extend(ask("hours", &options.hours, text, budget::HOURS_FORM, parse).await?);
     let lines = if is_first { &mut setup.top_lines } else { &mut setup.org_lines };

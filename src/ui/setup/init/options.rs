@@ -98,7 +98,7 @@ pub struct Options {
     /// The share of each subscription window to keep for yourself, such as 0.3 [default: none]
     #[arg(long, value_name = "SHARE", help_heading = "Budget")]
     pub reserve: Option<String>,
-    /// When Claude work may start, such as 22:00-07:00 [default: none]
+    /// When sessions may start, such as 22:00-07:00 [default: none]
     #[arg(long, value_name = "FROM-TO", help_heading = "Budget")]
     pub hours: Option<String>,
 
