@@ -27,6 +27,16 @@ fn planning_world(tasks: &str) -> (World, Card) {
     (world, card)
 }
 
+#[test]
+fn a_dry_run_shows_the_planning_instruction_only_for_a_task_that_plans() {
+    let world = World::new(Board::Folder);
+    let card = world.add(task("Paint it"));
+    let shown = || world.run(&["once", "--dry-run", "--show-prompt"]).exits(0).stdout;
+    assert_lacks(&shown(), &["approve a plan first"]);
+    set(&world, &card, "plan", json!(true));
+    assert_in_order(&shown(), &["</task-card>", "approve a plan first"]);
+}
+
 pub fn a_plan_is_revised_and_then_carried_out_by_the_same_session(runner: Runner, board: Board) {
     let mut world = World::on(runner, board);
     let (checked, after) = (world.path("checked"), world.path("after"));

@@ -9,15 +9,17 @@ use super::wording;
 use crate::base::text::cut;
 use crate::config::{Config, Org};
 use crate::daemon::{Code, Settings};
-use crate::model::{Phase, Task, Workspace};
+use crate::model::Phase;
 use crate::run::Context;
 use crate::run::admission::conditions::{self, Conditions};
+use crate::run::attention::plans;
 use crate::services::memory::{self, Asker, Query};
 use crate::services::runner::prompt;
 use crate::store::{outbox, sessions, tasks};
 use crate::work::job::listing::{self, Listed};
 use crate::work::task::brief::CardText;
 use crate::work::task::queue::{self, Blockers, Pick};
+use crate::work::task::{leasing, plan};
 
 #[derive(Default, Serialize)]
 pub struct Plan {
@@ -117,40 +119,33 @@ impl Plan {
 
 async fn claim(
     context: &Context,
-    Pick { card, workplaces }: Pick,
+    pick: Pick,
     show_prompt: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Claim> {
-    let address = context.address(&card.id)?;
-    let known = context.store().read(|db| tasks::get(db, &address))?;
-    let workspace = Workspace::plan(
-        &context.config.workspaces_dir,
-        context.org(),
-        known.workspace_name(),
-        &card.title,
-        &workplaces,
-        known.workspace.as_ref(),
-    );
-    let task = Task { title: card.title.clone(), url: card.url, workspace: Some(workspace.clone()), ..known };
+    let task = leasing::planned(context, &pick)?;
     let mut prompt = None;
     if show_prompt {
-        let text = CardText::read(context.tracker()?, &card.id).await?;
-        let has_worked = context.store().read(|db| sessions::get(db, &task.session_id))?.worked;
-        prompt = Some(if has_worked {
-            text.news(&task)
+        let text = CardText::read(context.tracker()?, &task.id).await?;
+        let session = context.store().read(|db| sessions::get(db, &task.session_id))?;
+        let mut body = if session.worked { text.news(&task) } else { text.body(&task) };
+        let state = plan::on_release(session.plan, &task, &text, task.session_settings(context.org()).1.plan);
+        body.extend(state.and_then(plans::instruction).map(|instruction| format!("\n\n{instruction}")));
+        prompt = Some(if session.worked {
+            body
         } else {
-            let query = text.query(&task, workplaces.first().map(|workplace| workplace.name.as_str()));
-            let (prompt, warning) =
-                with_recall(&context.config, context.org(), &query, &text.body(&task)).await;
+            let query = text.query(&task, pick.workplaces.first().map(|workplace| workplace.name.as_str()));
+            let (prompt, warning) = with_recall(&context.config, context.org(), &query, &body).await;
             warnings.extend(warning);
             prompt
         });
     }
+    let trees = task.workspace.map(|workspace| workspace.trees).unwrap_or_default();
     Ok(Claim {
-        task_id: card.id,
-        title: card.title,
-        branch: workspace.trees.first().and_then(|tree| tree.branch.clone()),
-        workspace: workspace.trees.into_iter().filter(|tree| !tree.retired).map(|tree| tree.path).collect(),
+        task_id: task.id,
+        title: task.title,
+        branch: trees.first().and_then(|tree| tree.branch.clone()),
+        workspace: trees.into_iter().filter(|tree| !tree.retired).map(|tree| tree.path).collect(),
         prompt,
     })
 }

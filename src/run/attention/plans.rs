@@ -37,14 +37,19 @@ pub fn answer(db: &Db, session_id: &str, text: &str, by: Option<&str>) -> Result
     enter(db, session_id, PlanState::Planning)
 }
 
+/// What a session is told when its plan enters this state.
+pub fn instruction(state: PlanState) -> Option<&'static str> {
+    match state {
+        PlanState::Planning => Some(PLAN),
+        PlanState::Proposed => None,
+        PlanState::Approved => Some(CARRY_OUT),
+    }
+}
+
 pub fn enter(db: &Db, session_id: &str, state: PlanState) -> Result<()> {
     // What the session said of its planning does not describe its work.
     sessions::update(db, session_id, |session| (session.plan, session.result) = (Some(state), None))?;
-    let message = match state {
-        PlanState::Planning => PLAN,
-        PlanState::Proposed => return Ok(()),
-        PlanState::Approved => CARRY_OUT,
-    };
+    let Some(message) = instruction(state) else { return Ok(()) };
     // A run that ended before its prompt has left the message there.
     if inbox::unread(db, session_id)?.iter().any(|unread| unread.text == message) {
         return Ok(());

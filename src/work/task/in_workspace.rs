@@ -232,6 +232,6 @@ fn record_seen(
                 task.seen = seen;
             }
         })?;
-        plan::settle(db, task, card, wants_plan)
+        plan::begin_run(db, task, card, wants_plan)
     })
 }

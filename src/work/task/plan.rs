@@ -17,18 +17,33 @@ const CHANGED: &str = "Files changed while the session planned:";
 const NO_PLAN: &str = "The planning run ended without a plan.";
 
 /// Decides before a run whether it plans, and tells the session. `task.seen` is still that of the run before.
-pub fn settle(db: &Db, task: &Task, card: &CardText, is_wanted: bool) -> Result<bool> {
+pub fn begin_run(db: &Db, task: &Task, card: &CardText, is_wanted: bool) -> Result<bool> {
     let session = sessions::get(db, &task.session_id)?;
     let claim = task.claim.as_ref().filter(|claim| claim.id != task.seen.claim_id);
-    let is_released = claim.is_some_and(|claim| !claim.is_round);
-    let state = match session.plan {
-        None if is_wanted && (is_released || !session.worked) => PlanState::Planning,
-        None | Some(PlanState::Approved) => return Ok(false),
-        Some(PlanState::Planning) if claim.is_none() => return Ok(true),
-        Some(PlanState::Proposed) if is_released && approves(task, card) => PlanState::Approved,
-        Some(PlanState::Planning | PlanState::Proposed) => PlanState::Planning,
+    let state = match (claim, session.plan) {
+        (Some(claim), known) if !claim.is_round => on_release(known, task, card, is_wanted),
+        (_, None) if is_wanted && !session.worked => Some(PlanState::Planning),
+        (_, None | Some(PlanState::Approved)) => None,
+        (None, Some(PlanState::Planning)) => return Ok(true),
+        (_, Some(PlanState::Planning | PlanState::Proposed)) => Some(PlanState::Planning),
     };
-    plans::enter(db, &task.session_id, state).map(|()| state == PlanState::Planning)
+    state.map_or(Ok(()), |state| plans::enter(db, &task.session_id, state))?;
+    Ok(state == Some(PlanState::Planning))
+}
+
+/// The state that a session's plan enters when its card is claimed from Ready.
+pub fn on_release(
+    known: Option<PlanState>,
+    task: &Task,
+    card: &CardText,
+    is_wanted: bool,
+) -> Option<PlanState> {
+    match known {
+        None => is_wanted.then_some(PlanState::Planning),
+        Some(PlanState::Approved) => None,
+        Some(PlanState::Proposed) if approves(task, card) => Some(PlanState::Approved),
+        Some(PlanState::Planning | PlanState::Proposed) => Some(PlanState::Planning),
+    }
 }
 
 /// For a card that was set to Ready with its answer. A comment that is older than the plan approves nothing.
