@@ -10,12 +10,12 @@ use tokio::runtime::Handle;
 /// Beyond it, the answer that was asked for longest ago is dropped.
 const MOST_ENTRIES: usize = 8;
 
-pub struct Cache<T>(Mutex<Slots<T>>);
+pub struct Cache<T>(Mutex<Cells<T>>);
 
 /// By key, each with the time when it was last asked for.
-type Slots<T> = HashMap<String, (Instant, Arc<Slot<T>>)>;
+type Cells<T> = HashMap<String, (Instant, Arc<Cell<T>>)>;
 
-struct Slot<T> {
+struct Cell<T> {
     entry: Mutex<Entry<T>>,
     loaded: Condvar,
 }
@@ -31,7 +31,7 @@ impl<T> Entry<T> {
     }
 }
 
-impl<T: Send + Sync + 'static> Slot<T> {
+impl<T: Send + Sync + 'static> Cell<T> {
     fn load<F: Future<Output = T>>(self: Arc<Self>, load: impl FnOnce() -> F + Send + 'static) {
         tokio::task::spawn_blocking(move || {
             let value = Arc::new(Handle::current().block_on(load()));
@@ -57,12 +57,12 @@ impl<T: Send + Sync + 'static> Cache<T> {
         wait: Duration,
         load: impl FnOnce() -> F + Send + 'static,
     ) -> Option<Arc<T>> {
-        let slot = self.slot(key);
-        let mut entry = slot.entry.lock();
+        let cell = self.cell(key);
+        let mut entry = cell.entry.lock();
         if entry.is_due(lifetime) {
             entry.is_loading = true;
-            slot.clone().load(load);
-            slot.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
+            cell.clone().load(load);
+            cell.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
         }
         entry.value.as_ref().map(|(_, value)| value.clone())
     }
@@ -75,13 +75,13 @@ impl<T: Send + Sync + 'static> Cache<T> {
         wait: Duration,
         load: impl FnOnce() -> F + Send + 'static,
     ) -> Option<Arc<T>> {
-        let slot = self.slot(key);
-        let mut entry = slot.entry.lock();
+        let cell = self.cell(key);
+        let mut entry = cell.entry.lock();
         if entry.is_due(lifetime) {
             *entry = Entry { value: None, is_loading: true };
-            slot.clone().load(load);
+            cell.clone().load(load);
         }
-        slot.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
+        cell.loaded.wait_while_for(&mut entry, |entry| entry.is_loading, wait);
         entry.value.as_ref().map(|(_, value)| value.clone())
     }
 
@@ -90,16 +90,16 @@ impl<T: Send + Sync + 'static> Cache<T> {
         self.0.lock().clear();
     }
 
-    fn slot(&self, key: &str) -> Arc<Slot<T>> {
-        let mut slots = self.0.lock();
+    fn cell(&self, key: &str) -> Arc<Cell<T>> {
+        let mut cells = self.0.lock();
         let empty =
-            || Slot { entry: Mutex::new(Entry { value: None, is_loading: false }), loaded: Condvar::new() };
-        let slot = slots.remove(key).map_or_else(|| Arc::new(empty()), |(_, slot)| slot);
-        if slots.len() >= MOST_ENTRIES {
-            let oldest = slots.values().map(|(asked, _)| *asked).min();
-            slots.retain(|_, (asked, _)| Some(*asked) != oldest);
+            || Cell { entry: Mutex::new(Entry { value: None, is_loading: false }), loaded: Condvar::new() };
+        let cell = cells.remove(key).map_or_else(|| Arc::new(empty()), |(_, cell)| cell);
+        if cells.len() >= MOST_ENTRIES {
+            let oldest = cells.values().map(|(asked, _)| *asked).min();
+            cells.retain(|_, (asked, _)| Some(*asked) != oldest);
         }
-        slots.insert(key.into(), (Instant::now(), slot.clone()));
-        slot
+        cells.insert(key.into(), (Instant::now(), cell.clone()));
+        cell
     }
 }

@@ -43,7 +43,29 @@ pub trait Page: Sized {
     }
 }
 
-pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<String>> {
+pub fn respond<P: Page>(site: &Site, page: &P, as_json: bool, now: Time) -> Result<Response, Failure> {
+    if as_json {
+        return Ok(json_response(&page.json()));
+    }
+    let content = Content {
+        tab: P::TAB,
+        assets: P::ASSETS,
+        title: page.title(),
+        is_live: page.is_live(),
+        html: page.html(site, now),
+    };
+    Ok(frame(site, content, now)?.into_response())
+}
+
+struct Content<'a> {
+    tab: &'a str,
+    assets: &'a [&'a str],
+    title: &'a str,
+    is_live: bool,
+    html: Markup,
+}
+
+fn frame(site: &Site, page: Content, now: Time) -> anyhow::Result<Html<String>> {
     let open = site.reader.read(requests::open)?.len();
     let to_review = site.reader.read(|db| review::known(&site.config, db))?.total;
     let mut pauses = site.reader.read(pause::all)?;
@@ -51,15 +73,15 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
     let is_paused = pauses.iter().any(|pause| pause.cause == Cause::Operator);
     let count = if open > 0 { format!("({open}) ") } else { String::new() };
     let body = html! {
-        (header(P::TAB, &[("/review", to_review), ("/requests", open)], html! {
+        (header(page.tab, &[("/review", to_review), ("/requests", open)], html! {
             // Resume never takes this place, so that a second click cannot undo the first.
             form #pause method="post" action="/api/pause" {
                 button title={"Start no new " (site.config.all_work())} disabled[is_paused] { @if is_paused { "Paused" } @else { "Pause" } }
             }
         }))
-        main #main data-live[page.is_live()] {
+        main #main data-live[page.is_live] {
             @for pause in &pauses { (pause_banner(site, pause, pauses.len(), now)) }
-            (page.html(site, now))
+            (page.html)
         }
         div #notices data-static {
             p #offline .banner.failed role="alert" hidden {}
@@ -67,7 +89,7 @@ pub fn frame<P: Page>(site: &Site, page: &P, now: Time) -> anyhow::Result<Html<S
         }
         footer #footer { "Times are in " (site.config.timezone) ". Dollars are list price, not a bill." }
     };
-    Ok(document(&format!("{count}{}", page.title()), P::ASSETS, body))
+    Ok(document(&format!("{count}{}", page.title), page.assets, body))
 }
 
 /// Its button lifts this pause alone, out of `total`.

@@ -14,28 +14,31 @@ use super::layout::{self, Page, error_response, json_response};
 use super::pages::{add, jobs, overview, requests, review, run, runs, task};
 use super::site::{Failure, PageParams, Site};
 use super::{actions, diff, guard, metrics, task_actions};
-use crate::base::clock::{Clock, Time};
+use crate::base::clock::Clock;
 
 /// A task's longest text fits, at 12 encoded bytes for a character.
 const BODY_LIMIT: usize = 1 << 20;
 
 pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
-    let pages = [
-        ("/", "/api/overview", get(show::<overview::OverviewPage>)),
-        ("/review", "/api/review", get(show::<review::ReviewPage>)),
-        ("/tasks/{org}/{id}", "/api/tasks/{org}/{id}", get(show::<task::TaskPage>)),
-        ("/add", "/api/add", get(show::<add::AddPage>)),
-        ("/runs", "/api/runs", get(show::<runs::Runs>)),
-        ("/runs/{id}", "/api/runs/{id}", get(show::<run::RunPage>)),
-        ("/jobs", "/api/jobs", get(show::<jobs::Jobs>)),
-        ("/requests", "/api/requests", get(show::<requests::Requests>)),
+    let pages: [(_, _, Render); 8] = [
+        ("/", "/api/overview", render::<overview::OverviewPage>),
+        ("/review", "/api/review", render::<review::ReviewPage>),
+        ("/tasks/{org}/{id}", "/api/tasks/{org}/{id}", render::<task::TaskPage>),
+        ("/add", "/api/add", render::<add::AddPage>),
+        ("/runs", "/api/runs", render::<runs::Runs>),
+        ("/runs/{id}", "/api/runs/{id}", render::<run::RunPage>),
+        ("/jobs", "/api/jobs", render::<jobs::Jobs>),
+        ("/requests", "/api/requests", render::<requests::Requests>),
     ];
     let asset = |kind: &'static str, text: &'static str| {
         get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
     };
     pages
         .into_iter()
-        .fold(Router::new(), |router, (html, json, page)| router.route(html, page.clone()).route(json, page))
+        .fold(Router::new(), |router, (html, json, render)| {
+            let page = get(show).layer(Extension(render));
+            router.route(html, page.clone()).route(json, page)
+        })
         .route("/api/pause", post(actions::pause))
         .route("/api/resume", post(actions::resume))
         .route("/api/requests/{id}/answer", post(actions::answer))
@@ -57,6 +60,8 @@ pub fn router(site: watch::Receiver<Arc<Site>>) -> Router {
         )
         .route("/review.css", asset("text/css; charset=utf-8", include_str!("../../../assets/review.css")))
         .route("/runs.css", asset("text/css; charset=utf-8", include_str!("../../../assets/runs.css")))
+        .route("/diff.css", asset("text/css; charset=utf-8", include_str!("../../../assets/diff.css")))
+        .route("/diff.js", asset("text/javascript; charset=utf-8", include_str!("../../../assets/diff.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../../../assets/icon.svg")))
         .fallback(async |uri: Uri| {
             error_response(Failure(StatusCode::NOT_FOUND, "There is no such page.".into()), is_api(&uri))
@@ -69,7 +74,16 @@ fn is_api(uri: &Uri) -> bool {
     uri.path().starts_with("/api/")
 }
 
-async fn show<P: Page>(
+type Render = fn(&Site, &PageParams) -> Result<Response, Failure>;
+
+fn render<P: Page>(site: &Site, params: &PageParams) -> Result<Response, Failure> {
+    let now = Clock::System.now();
+    let page = P::load(site, params, now)?;
+    layout::respond(site, &page, params.as_json, now)
+}
+
+async fn show(
+    Extension(render): Extension<Render>,
     Extension(site): Extension<Arc<Site>>,
     uri: Uri,
     headers: HeaderMap,
@@ -79,15 +93,7 @@ async fn show<P: Page>(
     let have = guard::text_of(&headers, "x-have").unwrap_or_default().split_terminator(',').map(String::from);
     let as_json = is_api(&uri);
     let params = PageParams { have: have.collect(), as_json, ..PageParams::new(path, query) };
-    let shown = site.in_background(move |site| {
-        let now: Time = Clock::System.now();
-        let page = P::load(site, &params, now)?;
-        Ok(if as_json {
-            json_response(&page.json())
-        } else {
-            layout::frame(site, &page, now)?.into_response()
-        })
-    });
+    let shown = site.in_background(move |site| render(site, &params));
     shown.await.unwrap_or_else(|failure| error_response(failure, as_json))
 }
 

@@ -20,19 +20,11 @@ use crate::ui::web::layout::{self, Page, error_response, json_response};
 use crate::ui::web::site::{Failure, PageParams, Site};
 
 pub fn router() -> Router {
-    let asset = |kind: &'static str, text: &'static str| {
-        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
-    };
     Router::new()
         .route("/api/diffs/{source}/{run}", get(index))
         .route("/diffs/{source}/{run}/{version}/{file}", get(show_file))
         .route("/api/diffs/{source}/{run}/{version}/{file}", get(show_file))
         .route("/diffs/{source}/{run}/{version}/{file}/{side}", get(show_image))
-        .route("/diff.css", asset("text/css; charset=utf-8", include_str!("../../../../assets/diff.css")))
-        .route(
-            "/diff.js",
-            asset("text/javascript; charset=utf-8", include_str!("../../../../assets/diff.js")),
-        )
 }
 
 #[derive(Deserialize)]
@@ -93,11 +85,7 @@ async fn show_file(
         let (diff, file) = address.find(site)?;
         let lines = lines::read(&file, start.from).map_err(anyhow::Error::from)?;
         let page = FilePage { name: file.name(), diff, file, lines };
-        Ok(if as_json {
-            json_response(&page.json())
-        } else {
-            layout::frame(site, &page, Clock::System.now())?.into_response()
-        })
+        layout::respond(site, &page, as_json, Clock::System.now())
     });
     shown.await.unwrap_or_else(|failure| error_response(failure, as_json))
 }
