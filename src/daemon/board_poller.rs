@@ -44,8 +44,8 @@ pub struct BoardPoller {
     rest: RemainingCards,
     pub next: Option<Pick>,
     pub resumes: Vec<Task>,
-    /// When the last look at the org's pull requests began, and the tasks for which it found a round due.
-    pub looked_at: Option<Instant>,
+    /// When the last poll of the org's pull requests began, and the tasks for which it found a round due.
+    pub forge_polled_at: Option<Instant>,
     pub rounds: Vec<Task>,
     /// Cards that are skipped until a run in this repository ends, in the order of work.
     behind_repo: HashMap<String, VecDeque<Card>>,
@@ -88,7 +88,7 @@ impl BoardPoller {
             rest: RemainingCards::default(),
             next: None,
             resumes: Vec::new(),
-            looked_at: None,
+            forge_polled_at: None,
             rounds: Vec::new(),
             behind_repo: HashMap::new(),
         }

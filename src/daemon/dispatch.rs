@@ -66,12 +66,12 @@ impl Worker {
             if !self.is_in_jobs_head_start() {
                 eligible.extend(self.next_task_candidate());
             }
-            let Some(candidate) = self.round.next(&eligible) else { return };
+            let Some(candidate) = self.rotation.next(&eligible) else { return };
             self.start(&candidate);
         }
     }
 
-    /// The next admitted task candidate: from the org that uses the fewest slots, and then by the round.
+    /// The next admitted task candidate: from the org that uses the fewest slots, and then by the rotation.
     fn next_task_candidate(&mut self) -> Option<(Candidate, Readiness)> {
         let (mut resumes, mut claims, mut grace_ends) = (Vec::new(), Vec::new(), Vec::new());
         for context in &self.settings.contexts {
@@ -103,7 +103,7 @@ impl Worker {
         // Or an org with long tasks would end up with every slot.
 
         candidates.sort_by_cached_key(|(candidate, _)| {
-            (self.live().slots_used(Some(candidate.org())), self.round.has_served(candidate))
+            (self.live().slots_used(Some(candidate.org())), self.rotation.has_served(candidate))
         });
         candidates.into_iter().find(|(candidate, readiness)| {
             self.wants(candidate) && (*readiness == Readiness::Polling || self.is_admitted(candidate))
@@ -254,7 +254,7 @@ impl Worker {
     ) {
         let (Ok(context), has_slot) = (self.settings.context(&key.org).cloned(), needs.slot) else { return };
         let Some(reservation) = self.live().reserve(key.clone(), needs) else {
-            return self.round.give_back(candidate);
+            return self.rotation.give_back(candidate);
         };
         if has_slot {
             let has_token = context.config.vars.get(LOGIN_TOKEN).is_some();
@@ -305,7 +305,7 @@ impl Worker {
             _ if is_job || is_turn => {}
             (_, Some(poller)) if is_steer => poller.run_ended(),
             (Ok(Some(_)), Some(poller)) => poller.run_ended(),
-            (Ok(None), _) => self.round.give_back(&candidate),
+            (Ok(None), _) => self.rotation.give_back(&candidate),
             // The next poll tries again; the cards behind this one would meet the same trouble.
             (Err(_), Some(poller)) => poller.drop_cards(),
             _ => {}

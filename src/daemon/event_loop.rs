@@ -20,7 +20,7 @@ use crate::run::admission::{holds, repo_limits};
 use crate::store::outbox;
 use crate::work::recover;
 use crate::work::task::audit;
-use crate::work::task::pull_request::look::Look;
+use crate::work::task::pull_request::forge_poll::ForgePoll;
 
 /// Timers stop during a suspend and ignore a clock change, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -53,7 +53,7 @@ impl Worker {
             self.tick();
             let asked_wake = each_pass(self);
             if self.is_finished() {
-                self.looks.shutdown().await;
+                self.forge_polls.shutdown().await;
                 return self.polls.shutdown().await;
             }
             let wake = asked_wake.into_iter().fold(self.next_deadline(), Instant::min);
@@ -69,9 +69,9 @@ impl Worker {
                     Ok((id, (found, result))) => self.poll_ended(id, found, result),
                     Err(error) => self.poll_ended(error.id(), PollResult::default(), Err(error.into())),
                 },
-                Some(looked) = self.looks.join_next_with_id() => match looked {
-                    Ok((id, look)) => self.look_ended(id, look),
-                    Err(error) => self.look_ended(error.id(), Look { failures: vec![error.into()], ..Look::default() }),
+                Some(polled) = self.forge_polls.join_next_with_id() => match polled {
+                    Ok((id, poll)) => self.forge_poll_ended(id, poll),
+                    Err(error) => self.forge_poll_ended(error.id(), ForgePoll { failures: vec![error.into()], ..ForgePoll::default() }),
                 },
                 Some(call) = calls.recv() => self.take_call(call),
                 () = mail.notified() => {
@@ -103,7 +103,7 @@ impl Worker {
                 self.queue_due_jobs();
             }
             self.start_polls();
-            self.start_looks();
+            self.start_forge_polls();
             self.start_runs();
             // With slots left, the cards behind the one just taken are next.
             self.start_polls();
@@ -179,7 +179,8 @@ impl Worker {
         let now = self.settings.shared.clock.now();
         let job =
             self.job_queue.deadline().map(|at| Instant::now() + clock::between(now, at).min(LONGEST_SLEEP));
-        let own = job.into_iter().chain([self.reload_at]).chain(self.next_look()).filter(|_| is_polling);
+        let own =
+            job.into_iter().chain([self.reload_at]).chain(self.next_forge_poll()).filter(|_| is_polling);
         polls.chain(own).chain(retry).fold(Instant::now() + LONGEST_SLEEP, Instant::min)
     }
 

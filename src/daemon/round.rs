@@ -1,4 +1,4 @@
-//! Picks the next candidate. In a round every candidate starts once, so none can starve the others.
+//! Picks the next candidate. In a rotation every candidate starts once, so none can starve the others.
 
 use std::collections::HashSet;
 
@@ -21,9 +21,9 @@ pub enum Candidate {
         name: String,
         chat: Option<String>,
     },
-    /// A person's `cancel` or `release`. It takes no slot and waits for no round.
+    /// A person's `cancel` or `release`. It takes no slot and is outside the rotation.
     Steer(String),
-    /// A look at an org's pull requests, which takes no slot either.
+    /// A poll of an org's pull requests, which takes no slot either.
     Look(String),
 }
 
@@ -47,11 +47,11 @@ pub enum Readiness {
 }
 
 #[derive(Default)]
-pub struct Round {
+pub struct Rotation {
     served: HashSet<Candidate>,
 }
 
-impl Round {
+impl Rotation {
     /// `eligible` is in order of precedence.
     pub fn next(&mut self, eligible: &[(Candidate, Readiness)]) -> Option<Candidate> {
         if !eligible.is_empty() && eligible.iter().all(|(candidate, _)| self.served.contains(candidate)) {
@@ -80,8 +80,8 @@ mod tests {
     #[test]
     fn candidates_that_always_have_work_alternate() {
         let eligible = ["a", "b"].map(|org| (Candidate::Org(org.into()), Readiness::Ready));
-        let mut round = Round::default();
-        let order: Vec<_> = (0..4).filter_map(|_| round.next(&eligible)).collect();
+        let mut rotation = Rotation::default();
+        let order: Vec<_> = (0..4).filter_map(|_| rotation.next(&eligible)).collect();
         assert_eq!(order, ["a", "b", "a", "b"].map(|org| Candidate::Org(org.into())));
     }
 
@@ -91,6 +91,6 @@ mod tests {
             (Candidate::Org("a".into()), Readiness::Polling),
             (Candidate::Org("b".into()), Readiness::Ready),
         ];
-        assert_eq!(Round::default().next(&eligible), None);
+        assert_eq!(Rotation::default().next(&eligible), None);
     }
 }

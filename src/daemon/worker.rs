@@ -11,13 +11,13 @@ use super::alerts::Alerts;
 use super::board_poller::{BoardPoller, PollResult};
 use super::job_queue::{DueJob, JobQueue};
 use super::pending_command::PendingCommand;
-use super::round::{Candidate, Round};
+use super::round::{Candidate, Rotation};
 use super::{Frontend, Settings};
 use crate::base::clock::Time;
 use crate::model::{Run, RunKey};
 use crate::run::live::LiveRuns;
 use crate::work::agent::turn::ChatMessage;
-use crate::work::task::pull_request::look::Look;
+use crate::work::task::pull_request::forge_poll::ForgePoll;
 
 pub struct Worker {
     pub settings: Settings,
@@ -30,14 +30,14 @@ pub struct Worker {
     pub(super) chats: Vec<(Candidate, ChatMessage)>,
     /// Agents whose turn could not even start. They wait for a poll.
     pub(super) turn_failed_at: HashMap<String, Instant>,
-    pub(super) round: Round,
+    pub(super) rotation: Rotation,
     pub(super) runs: JoinSet<Result<Option<Run>>>,
     /// What each of `runs` was started for.
     pub(super) started: HashMap<Id, Started>,
     pub(super) polls: JoinSet<(PollResult, Result<()>)>,
     pub(super) polled_orgs: HashMap<Id, String>,
-    pub(super) looks: JoinSet<Look>,
-    pub(super) looked_orgs: HashMap<Id, String>,
+    pub(super) forge_polls: JoinSet<ForgePoll>,
+    pub(super) forge_polled_orgs: HashMap<Id, String>,
     pub(super) commands: Vec<PendingCommand>,
     /// When something that is held back may start.
     pub(super) retry_at: Option<Instant>,
@@ -73,13 +73,13 @@ impl Worker {
             job_queue: JobQueue::default(),
             chats: Vec::new(),
             turn_failed_at: HashMap::new(),
-            round: Round::default(),
+            rotation: Rotation::default(),
             runs: JoinSet::new(),
             started: HashMap::new(),
             polls: JoinSet::new(),
             polled_orgs: HashMap::new(),
-            looks: JoinSet::new(),
-            looked_orgs: HashMap::new(),
+            forge_polls: JoinSet::new(),
+            forge_polled_orgs: HashMap::new(),
             commands: Vec::new(),
             retry_at: None,
             next_start_at: None,

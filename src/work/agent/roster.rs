@@ -140,10 +140,10 @@ impl Roster {
         let other_home =
             self.agents.iter().find(|other| agent.is_home && other.is_home && other.org == agent.org);
         match (self.get(&agent.name), other_home) {
-            (Some(twin), _) => Err(Problem::new(
+            (Some(other), _) => Err(Problem::new(
                 &agent.file,
                 "",
-                format!("{} has the same name", twin.file.display()),
+                format!("{} has the same name", other.file.display()),
                 "rename one",
             )),
             (_, Some(home)) => Err(Problem::new(
@@ -160,7 +160,7 @@ impl Roster {
     fn link_parents(&mut self) {
         let all = Roster { agents: std::mem::take(&mut self.agents), problems: Vec::new() };
         for agent in &all.agents {
-            match all.line_of(agent) {
+            match all.ancestry(agent) {
                 Ok(line) => self
                     .agents
                     .push(Agent { parent: line.get(1).map(|name| name.to_string()), ..agent.clone() }),
@@ -174,7 +174,7 @@ impl Roster {
         }
     }
 
-    fn line_of<'a>(&'a self, mut agent: &'a Agent) -> Result<Vec<&'a str>, String> {
+    fn ancestry<'a>(&'a self, mut agent: &'a Agent) -> Result<Vec<&'a str>, String> {
         let mut line = vec![agent.name.as_str()];
         while let Some(name) = &agent.parent {
             agent = self

@@ -9,10 +9,10 @@ use crate::store::{runs, tasks, unmerged};
 /// Judges a Done card's work by its snapshots. Without them, work that a run changed counts as not merged.
 pub async fn judge(context: &Context, task: &Task, workspace: &Workspace) -> Result<()> {
     let (store, vars) = (context.store(), context.config.child_vars(context.org())?);
-    let verdict =
+    let is_merged =
         if task.is_merged { Some(true) } else { workspace.is_in_branches(&vars).await.ok().flatten() };
     let changes = store.read(|db| runs::latest(db, &task.key()))?.and_then(|run| run.changes);
-    let is_unmerged = !verdict.unwrap_or(changes.is_none_or(|changes| changes.is_empty()));
+    let is_unmerged = !is_merged.unwrap_or(changes.is_none_or(|changes| changes.is_empty()));
     if is_unmerged == store.read(unmerged::all)?.iter().any(|known| known.is_of(task)) {
         return Ok(());
     }

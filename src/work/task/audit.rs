@@ -1,4 +1,4 @@
-//! The standing check that no card is stuck in silence, whatever the cause.
+//! Checks at each poll that no card is stuck unnoticed, whatever the cause.
 //!
 //! Every claim is live, or has a planned retry, a pending write or an open request. One that has ended left its
 //! card where the worker or a person put it. Otherwise a comment or an alert tells a person.

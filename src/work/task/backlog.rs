@@ -70,15 +70,15 @@ impl Backlog {
         self.cards.sort_by(|a, b| queue::order_of((a.priority, a.created), (b.priority, b.created)));
     }
 
-    /// Adds cards in their order, and examines at most `effort` of them. It only reads.
-    pub async fn survey(&mut self, context: &Context, rest: &mut RemainingCards, effort: usize) {
+    /// Adds cards in their order, and examines at most `most_examined` of them. It only reads.
+    pub async fn survey(&mut self, context: &Context, rest: &mut RemainingCards, most_examined: usize) {
         for (index, card) in rest.cards.iter().enumerate() {
             if self.cards.len() >= MOST_CARDS {
                 self.more += rest.cards.len() - index;
                 break;
             }
             let mut examined = None;
-            if index < effort {
+            if index < most_examined {
                 examined = queue::examine(context, card, &mut rest.blockers).await.ok();
             }
             let examined = examined.or_else(|| Some(Err(Wait::Blocked(rest.blockers.known_open(card)?))));

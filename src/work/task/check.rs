@@ -16,7 +16,7 @@ use crate::store::{inbox, runs, tasks};
 
 const OUTPUT_LIMIT: usize = 12_000;
 const KEPT_PATHS: usize = 100;
-const NAMED_PATHS: usize = 10;
+pub const NAMED_PATHS: usize = 10;
 
 pub struct Checker<'a> {
     context: &'a Context,

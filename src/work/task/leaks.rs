@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use crate::base::blocking;
 use crate::base::process::{Spawn, Vars};
-use crate::base::text::{cut, patch_secrets, secret_shapes, secrets};
+use crate::base::text::{patch_secrets, secret_shapes, secrets};
 use crate::config::copied_secrets;
 use crate::model::{Run, Tree, Workspace};
 use crate::run::Context;
 
 /// The base is searched for each. A patch with more is flagged unseen.
 const MOST_SECRETS: usize = 500;
-const NAMED_FILES: usize = 10;
 const SEARCH_TIME: Duration = Duration::from_secs(120);
 const SEARCH_OUTPUT: usize = 4 << 20;
 
@@ -49,12 +48,8 @@ pub async fn flag(context: &Context, workspace: &Workspace, vars: &Vars, run: &m
         );
     }
     if !files.is_empty() {
-        let named: Vec<_> = files.iter().take(NAMED_FILES).map(|file| cut::line(file, 200)).collect();
-        let more = if files.len() > NAMED_FILES { " and more" } else { "" };
-        run.flags.push(format!(
-            "The changes add a secret to {}{more}. Remove it before you commit.",
-            named.join(", ")
-        ));
+        let named = super::check::named(&Vec::from_iter(files));
+        run.flags.push(format!("The changes add a secret to {named}. Remove it before you commit."));
     }
 }
 
@@ -83,7 +78,7 @@ impl Added {
                     let kept = if piece.mark == b'+' { &mut added.secrets } else { &mut old };
                     if kept.len() < MOST_SECRETS {
                         kept.insert((file.clone(), secret.to_string()));
-                    } else if piece.mark == b'+' && added.unsearched.len() <= NAMED_FILES {
+                    } else if piece.mark == b'+' && added.unsearched.len() <= super::check::NAMED_PATHS {
                         added.unsearched.insert(file.clone());
                     }
                 }

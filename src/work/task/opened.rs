@@ -67,7 +67,7 @@ impl Opened {
             })?;
             match workspace.prepare(org, &vars, limit, &never).await {
                 Ok(more) => notes.extend(more),
-                // The person may have come to mend it.
+                // The person may have come to fix it.
                 Err(PrepareError::Setup(cause)) => notes.push(cause),
                 Err(error) => return Err(error.into()),
             }

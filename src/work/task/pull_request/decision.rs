@@ -32,7 +32,7 @@ pub enum Next {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Standing {
+pub enum Relevance {
     Counts,
     Ignored,
     CountsIfWriter,
@@ -56,11 +56,11 @@ pub fn has_words(remark: &Remark) -> bool {
     !text.is_empty() && !text.starts_with(REPLY_MARKER)
 }
 
-pub fn standing(follow: &Follow, remark: &Remark) -> Standing {
+pub fn relevance(follow: &Follow, remark: &Remark) -> Relevance {
     match (follow.lists(&remark.author, remark.is_bot), remark.is_bot) {
-        (true, _) => Standing::Counts,
-        (false, true) => Standing::Ignored,
-        (false, false) => Standing::CountsIfWriter,
+        (true, _) => Relevance::Counts,
+        (false, true) => Relevance::Ignored,
+        (false, false) => Relevance::CountsIfWriter,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Following a task's pull requests: what happens there resumes its session, or sets its card to Done.
 
 mod decision;
-pub mod look;
+pub mod forge_poll;
 mod message;
 mod news;
 pub(super) mod record;

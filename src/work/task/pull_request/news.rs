@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context as _, Result};
 
-use super::decision::{self, News, Standing};
+use super::decision::{self, News, Relevance};
 use crate::config::follow::Follow;
 use crate::model::{PullEnd, PullRequest, Task};
 use crate::run::Context;
@@ -85,11 +85,11 @@ async fn new_remarks(
         {
             continue;
         }
-        let counts = match (decision::standing(follow, &remark), writers.get(&remark.author)) {
-            (Standing::Counts, _) => true,
-            (Standing::Ignored, _) => false,
-            (Standing::CountsIfWriter, Some(can_write)) => *can_write,
-            (Standing::CountsIfWriter, None) => {
+        let counts = match (decision::relevance(follow, &remark), writers.get(&remark.author)) {
+            (Relevance::Counts, _) => true,
+            (Relevance::Ignored, _) => false,
+            (Relevance::CountsIfWriter, Some(can_write)) => *can_write,
+            (Relevance::CountsIfWriter, None) => {
                 let can_write = forge.can_write(&request.project, &remark.author).await?;
                 writers.insert(remark.author.clone(), can_write);
                 can_write

@@ -11,42 +11,42 @@ use crate::store::{runs, tasks};
 
 const SUMMARY_LIMIT: usize = 10_000;
 
-/// At the end of a run. What fails here is sent by a later look, which also raises the alert.
+/// At the end of a run. What fails here is sent by a later poll of the forge, which also raises the alert.
 pub async fn after_run(context: &Context, address: &Address) {
     let Ok(Some(forge)) = &context.followed_forge else { return };
-    if let Err(error) = send_owed(context, &**forge, address).await {
+    if let Err(error) = send_queued(context, &**forge, address).await {
         tracing::warn!("{}: the reply for task {} waits: {error:#}", address.org, address.lane);
     }
 }
 
 /// Sends the replies of the rounds that are over, `after` included.
-pub async fn send_owed(context: &Context, forge: &dyn Forge, address: &Address) -> Result<()> {
+pub async fn send_queued(context: &Context, forge: &dyn Forge, address: &Address) -> Result<()> {
     let store = context.store();
     let _lock = context.shared.lane_locks.lock(format!("replies:{}/{}", address.org, address.lane)).await;
-    for owed in store.read(|db| tasks::get(db, address))?.following.replies {
+    for queued in store.read(|db| tasks::get(db, address))?.following.replies {
         let task = store.read(|db| tasks::get(db, address))?;
-        let run = store.read(|db| runs::last_of_claim(db, &task.key(), &owed.claim_id))?;
-        let is_open = task.claim.is_some_and(|claim| claim.id == owed.claim_id);
+        let run = store.read(|db| runs::last_of_claim(db, &task.key(), &queued.claim_id))?;
+        let is_open = task.claim.is_some_and(|claim| claim.id == queued.claim_id);
         if is_open || run.as_ref().is_some_and(Run::owes_after) {
             continue;
         }
-        let marker = format!("{REPLY_MARKER} {} -->", owed.claim_id);
+        let marker = format!("{REPLY_MARKER} {} -->", queued.claim_id);
         if let Some(run) = run
-            && !is_posted(forge, &owed, &marker).await?
+            && !is_posted(forge, &queued, &marker).await?
         {
             let text = format!("{marker}\n{}", text(&run));
-            forge.comment(&owed.request.project, owed.request.number, &text).await?;
+            forge.comment(&queued.request.project, queued.request.number, &text).await?;
         }
         store.write(|db| {
-            tasks::update(db, address, |task| task.following.replies.retain(|other| *other != owed))
+            tasks::update(db, address, |task| task.following.replies.retain(|other| *other != queued))
         })?;
     }
     Ok(())
 }
 
 /// Asked before every try, since an earlier one may have been saved without an answer.
-async fn is_posted(forge: &dyn Forge, owed: &OwedReply, marker: &str) -> Result<bool> {
-    let mut marked = forge.remarks(&owed.request.project, owed.request.number).await?;
+async fn is_posted(forge: &dyn Forge, queued: &OwedReply, marker: &str) -> Result<bool> {
+    let mut marked = forge.remarks(&queued.request.project, queued.request.number).await?;
     marked.retain(|remark| remark.text.trim_start().starts_with(marker));
     if marked.is_empty() {
         return Ok(false);

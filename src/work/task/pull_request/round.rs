@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::decision::{self, News};
-use super::look;
+use super::forge_poll;
 use super::message::{self, CHECKS_WITH_LOG, Logs};
 use crate::config::schema::Stage;
 use crate::model::{Address, Round, Run, Task, new_id};
@@ -27,7 +27,7 @@ async fn plan(context: &Context, handle: &RunHandle, task: Task) -> Result<Optio
     let round = match handle.unless_stopped(read_round(context, &task)).await {
         Ok(Ok(Some(round))) => round,
         Ok(Ok(None)) | Err(_) => return Ok(None),
-        // The next look raises the alert, and finds the round again.
+        // The next poll of the forge raises the alert, and finds the round again.
         Ok(Err(error)) if error.is::<ForgeError>() => return Ok(None),
         Ok(Err(error)) => return Err(error),
     };
@@ -45,7 +45,9 @@ async fn read_round(context: &Context, task: &Task) -> Result<Option<Round>> {
     else {
         return Ok(None);
     };
-    let Some(all) = look::at_task(context, &**forge, task, &mut Vec::new()).await? else { return Ok(None) };
+    let Some(all) = forge_poll::of_task(context, &**forge, task, &mut Vec::new()).await? else {
+        return Ok(None);
+    };
     let (parts, has_person_spoken) =
         (all.iter().map(News::part).collect(), decision::has_person_spoken(follow, &all));
     let mut with_logs = Vec::new();

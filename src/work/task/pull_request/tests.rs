@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::decision::{self, News, Next, Standing};
+use super::decision::{self, News, Next, Relevance};
 use super::message::{self, Logs};
 use crate::base::clock::{self, Time};
 use crate::config::Config;
@@ -87,9 +87,9 @@ fn only_a_person_lifts_the_cap() {
 #[test]
 fn a_bot_counts_only_if_it_is_listed() {
     let follow = follow("{bots: ['Rabbit[bot]', lint]}");
-    let of = |author, is_bot| decision::standing(&follow, &Remark { is_bot, ..remark(author, "Hm", 0) });
-    assert_eq!([of("rabbit", true), of("lint", false)], [Standing::Counts, Standing::Counts]);
-    assert_eq!([of("rabbit", false), of("other", true)], [Standing::CountsIfWriter, Standing::Ignored]);
+    let of = |author, is_bot| decision::relevance(&follow, &Remark { is_bot, ..remark(author, "Hm", 0) });
+    assert_eq!([of("rabbit", true), of("lint", false)], [Relevance::Counts, Relevance::Counts]);
+    assert_eq!([of("rabbit", false), of("other", true)], [Relevance::CountsIfWriter, Relevance::Ignored]);
 }
 
 #[test]

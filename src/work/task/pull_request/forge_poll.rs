@@ -1,4 +1,4 @@
-//! One look at an org's followed pull requests. It runs beside the org's poll, and needs no slot.
+//! Polls an org's followed pull requests. It runs beside the poll of its board, and needs no slot.
 
 use anyhow::Result;
 
@@ -14,26 +14,26 @@ use crate::services::board::BoardError;
 use crate::services::forge::{Forge, ForgeError};
 use crate::store::{Db, facts, outbox, runs, tasks};
 
-/// After so many tasks in a row without an answer, the forge counts as down until the next look.
+/// After so many tasks in a row without an answer, the forge counts as down until the next poll.
 const FAILURES_IN_A_ROW: usize = 3;
 
 #[derive(Default)]
-pub struct Look {
+pub struct ForgePoll {
     /// The tasks for which a round is due.
     pub rounds: Vec<Task>,
     /// One task's trouble does not stop the others.
     pub failures: Vec<anyhow::Error>,
 }
 
-pub async fn of_org(context: &Context) -> Look {
-    let mut look = Look::default();
-    if let Err(error) = at_all_tasks(context, &mut look).await {
-        look.failures.push(error);
+pub async fn of_org(context: &Context) -> ForgePoll {
+    let mut poll = ForgePoll::default();
+    if let Err(error) = of_all_tasks(context, &mut poll).await {
+        poll.failures.push(error);
     }
-    look
+    poll
 }
 
-async fn at_all_tasks(context: &Context, look: &mut Look) -> Result<()> {
+async fn of_all_tasks(context: &Context, poll: &mut ForgePoll) -> Result<()> {
     let Some(forge) = context.followed_forge.clone()? else { return Ok(()) };
     let (store, org, board) = (context.store(), &context.org().name, context.tracker()?.key());
     // Stored, so that neither a restart nor the next `once` asks too early.
@@ -46,15 +46,15 @@ async fn at_all_tasks(context: &Context, look: &mut Look) -> Result<()> {
     for id in store.read(|db| tasks::ids_with_pull_requests(db, org, &board))? {
         let task = store.read(|db| tasks::get(db, &context.address(&id)?))?;
         let mut failures = Vec::new();
-        match at_task(context, &*forge, &task, &mut failures).await {
-            Ok(Some(_)) => look.rounds.push(task.clone()),
+        match of_task(context, &*forge, &task, &mut failures).await {
+            Ok(Some(_)) => poll.rounds.push(task.clone()),
             Ok(None) => {}
-            // The org's poll reports a board that does not answer.
+            // The board's poll reports a board that does not answer.
             Err(error) if error.is::<BoardError>() => {}
             Err(error) => failures.push(error),
         }
         let last = failures.last().and_then(|error| error.downcast_ref::<ForgeError>()).cloned();
-        look.failures.extend(failures.into_iter().map(|error| error.context(format!("task {id}"))));
+        poll.failures.extend(failures.into_iter().map(|error| error.context(format!("task {id}"))));
         unanswered = match last {
             Some(ForgeError::Limited(wait)) => {
                 return store.write(|db| facts::set(db, &limit, &clock::after(context.now(), wait)));
@@ -71,7 +71,7 @@ async fn at_all_tasks(context: &Context, look: &mut Look) -> Result<()> {
 
 /// Does all that needs no session, and returns the news for a round if one may start.
 /// `failures` gets the trouble that does not keep the task from being followed.
-pub(super) async fn at_task(
+pub(super) async fn of_task(
     context: &Context,
     forge: &dyn Forge,
     task: &Task,
@@ -87,7 +87,7 @@ pub(super) async fn at_task(
     if task.claim.is_some() || task.is_merged || last.as_ref().is_some_and(Run::owes_after) {
         return Ok(None);
     }
-    match reply::send_owed(context, forge, &address).await {
+    match reply::send_queued(context, forge, &address).await {
         Err(error) if matches!(error.downcast_ref(), Some(ForgeError::Refused(_))) => failures.push(error),
         sent => sent?,
     }
