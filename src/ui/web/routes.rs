@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Router, middleware};
 use tokio::sync::watch;
 
-use super::layout::{self, Page, error_response, json_response};
+use super::layout::{self, Page, error_response};
 use super::pages::{add, jobs, overview, requests, review, run, runs, task};
 use super::site::{Failure, PageParams, Site};
 use super::{actions, diff, guard, metrics, task_actions};
