@@ -20,7 +20,7 @@ pub struct Selection {
     /// Only these, separated by commas: done, flagged, failed, interrupted, paused, waiting, cancelled, live
     #[arg(long, value_delimiter = ',', value_parser = outcome_named)]
     outcome: Vec<&'static str>,
-    /// Only a task's runs, or a job's
+    /// Only runs of this kind: task, job, agent or subagent
     #[arg(long, value_parser = named::<Kind>)]
     kind: Option<Kind>,
     /// At most this many [default: 30, or all with --json]

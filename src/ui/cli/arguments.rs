@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use super::{jobs, once, runs};
 use crate::ui::setup::{doctor, init};
 
-/// Runs headless Claude Code or Codex on the Ready tasks of your tracker.
+/// Runs Claude Code or Codex on the Ready tasks of your tracker.
 #[derive(Parser)]
 #[command(name = "agent-worker", version, max_term_width = 80, after_help = EXIT_CODES, help_template = super::help::template())]
 pub struct Arguments {
@@ -88,7 +88,7 @@ pub enum Command {
     Gc(super::gc::Options),
     /// Serve status, runs, cost, memory, mail and jobs to your own Claude Code or editor, over stdio
     Mcp,
-    /// Have systemd supervise the worker
+    /// Have systemd or launchd supervise the worker
     #[command(subcommand)]
     Service(crate::ui::setup::service::Action),
     /// Print a completion script for a shell

@@ -35,7 +35,7 @@ pub struct Show {
 pub struct Diff {
     #[command(flatten)]
     which: Which,
-    /// Print the stored patch byte for byte, secrets included
+    /// Print the patch byte for byte, secrets included
     #[arg(long)]
     exact: bool,
 }

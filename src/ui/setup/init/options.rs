@@ -91,7 +91,7 @@ pub struct Options {
     /// Accept the commands that are proposed for each repository [default: yes]
     #[arg(long, value_name = "yes|no", help_heading = "Repositories")]
     pub commands: Option<String>,
-    /// What a session may run [default: tests; at a terminal, sandbox is proposed where it works]
+    /// What a session may run [default: sandbox where that works, else tests]
     #[arg(long, value_enum, ignore_case = true, help_heading = "Repositories")]
     pub trust: Option<Trust>,
 
