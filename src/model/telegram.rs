@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::person::Person;
 use super::run::new_id;
 use crate::base::clock::Time;
 
@@ -121,6 +122,10 @@ impl Button {
 impl Outgoing {
     pub fn new(chat: i64, text: impl Into<String>) -> Outgoing {
         Outgoing { id: new_id(), chat, text: text.into(), ..Outgoing::default() }
+    }
+
+    pub fn is_for(&self, person: &Person) -> bool {
+        self.org.as_ref().is_none_or(|org| person.sees(org))
     }
 
     /// What a press on the button at `index` carries.

@@ -196,6 +196,6 @@ mod tests {
         assert_eq!(redeem("a1", "telegram:2", 0), Redeemed::Refused);
         assert_eq!(redeem("a2", "telegram:2", 600), Redeemed::Refused);
         assert_eq!(redeem("b1", "telegram:1", 0), Redeemed::Taken(ann.clone()));
-        assert_eq!(store.read(people::reachable).unwrap(), [("telegram:1".to_string(), ann)]);
+        assert_eq!(store.read(people::chats).unwrap(), [(1, ann)]);
     }
 }

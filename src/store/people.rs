@@ -6,7 +6,7 @@ use chrono::DateTime;
 use super::{Db, rows};
 use crate::base::clock::Time;
 use crate::base::text::words;
-use crate::model::{Pairing, Person};
+use crate::model::{Pairing, Person, telegram_address, telegram_chat};
 
 fn key(name: &str) -> String {
     name.trim().to_lowercase()
@@ -26,6 +26,10 @@ pub fn at(db: &Db, address: &str) -> Result<Option<Person>> {
     rows::one(db, sql, [address])
 }
 
+pub fn in_chat(db: &Db, chat: i64) -> Result<Option<Person>> {
+    at(db, &telegram_address(chat))
+}
+
 pub fn save(db: &Db, person: &Person) -> Result<()> {
     rows::execute(db, "INSERT OR REPLACE INTO people VALUES (?, ?)", (key(&person.name), rows::doc(person)?))
 }
@@ -42,11 +46,12 @@ pub fn pairings(db: &Db, name: &str) -> Result<Vec<Pairing>> {
     rows::all(db, "SELECT doc FROM addresses WHERE person = ? ORDER BY rowid", [key(name)])
 }
 
-/// Every address, with its person.
-pub fn reachable(db: &Db) -> Result<Vec<(String, Person)>> {
+/// Every paired Telegram chat, with its person.
+pub fn chats(db: &Db) -> Result<Vec<(i64, Person)>> {
     let sql = "SELECT json_array(address, json(people.doc)) FROM addresses JOIN people ON key = person
                ORDER BY addresses.rowid";
-    rows::all(db, sql, [])
+    let all: Vec<(String, Person)> = rows::all(db, sql, [])?;
+    Ok(all.into_iter().filter_map(|(address, person)| Some((telegram_chat(&address)?, person))).collect())
 }
 
 pub fn bind(db: &Db, name: &str, address: &str, now: Time) -> Result<()> {

@@ -46,6 +46,10 @@ pub fn unclosed(db: &Db) -> Result<Vec<About>> {
     rows::all(db, "SELECT DISTINCT about FROM telegram_messages WHERE open", [])
 }
 
+pub fn open_in(db: &Db, chat: i64) -> Result<Vec<Outgoing>> {
+    rows::all(db, "SELECT doc FROM telegram_messages WHERE open AND chat = ?", [chat])
+}
+
 /// For each chat, the oldest message that waits to be sent or edited, with its note if it is closed.
 pub fn due(db: &Db) -> Result<Vec<(Outgoing, Option<String>)>> {
     let sql = "SELECT json_array(json(doc), note) FROM telegram_messages

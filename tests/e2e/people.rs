@@ -1,6 +1,6 @@
 //! People: pairing and removing them, and the requests that reach them in Telegram.
 
-use crate::support::telegram::{Fault, Message, Telegram, User};
+use crate::support::telegram::{Fault, Telegram, User};
 use crate::support::*;
 
 fn world() -> (World, Telegram) {
@@ -19,14 +19,6 @@ fn ask(key: &str, title: &str) -> Reply {
 
 fn everything(user: &User) -> String {
     user.messages().iter().map(|message| format!("{}\n", message.text)).collect()
-}
-
-#[track_caller]
-fn wait_until_closed(user: &User, message: &Message, note: &str) {
-    wait_until(&format!("the message has no buttons and says `{note}`"), || {
-        let is_closed = |now: &Message| now.buttons.is_empty() && now.text.ends_with(note);
-        user.messages().iter().any(|now| now.id == message.id && is_closed(now))
-    });
 }
 
 #[test]
@@ -101,15 +93,16 @@ fn a_reply_answers_the_question_that_it_replies_to() {
     let [colour, finish] = ["Red or blue?", "Matt or gloss?"].map(|title| ann.wait_for(title));
 
     world.model.script([write("colour.txt", "blue"), journal("Painted", "Blue."), say("Waiting.")]);
+    assert_has(&ann.answer(&colour, "/status"), &["Needs you:"]);
     ann.reply(&colour, "Blue, please.");
 
     world.model.wait_for_request("Ann answered your question `colour`");
-    wait_until_closed(&ann, &colour, "Answered by Ann: Blue, please.");
+    ann.wait_until_closed(&colour, "Answered by Ann: Blue, please.");
     wait_until("it waits again", || world.runs().iter().map(Run::outcome).eq(["waiting"; 2]));
     card.wait_for_status("Blocked");
     world.model.script([journal("Painted", "Matt blue."), say("Done.")]);
     world.run(&["send-back", "last", "Matt."]).exits(0);
-    wait_until_closed(&ann, &finish, "Answered: Matt.");
+    ann.wait_until_closed(&finish, "Answered: Matt.");
     card.wait_for_status("Review");
     assert_has(&card.notes().join("\n"), &["Answered by Ann: Red or blue?"]);
     world.run(&["attention", "--all"]).says(&["Answer from Ann: Blue, please."]);
@@ -135,8 +128,8 @@ fn an_approval_is_decided_once_and_never_by_a_removed_person() {
     ann.press(&anns, "Approve");
     bob.press(&bobs, "Deny");
     bob.wait_for("no longer open. Approved by Ann.");
-    wait_until_closed(&ann, &anns, "Approved by Ann.");
-    wait_until_closed(&bob, &bobs, "Approved by Ann.");
+    ann.wait_until_closed(&anns, "Approved by Ann.");
+    bob.wait_until_closed(&bobs, "Approved by Ann.");
 
     let [anns, bobs] = [&ann, &bob].map(|user| user.wait_for("touch f-command"));
     world.run(&["people", "remove", "bob"]).exits(0);
@@ -146,7 +139,7 @@ fn an_approval_is_decided_once_and_never_by_a_removed_person() {
     let open = world.json("attention");
     let approval = open.as_array().unwrap().iter().find(|request| request["kind"] == "approval").unwrap();
     world.run(&["attention", "answer", &approval["id"].to_string(), "deny"]).exits(0);
-    wait_until_closed(&ann, &anns, "Denied.");
+    ann.wait_until_closed(&anns, "Denied.");
 
     ann.reply(&ann.wait_for("touch f-typed"), " Approve ");
     card.wait_for_status("Review");
@@ -164,14 +157,19 @@ fn any_part_of_a_long_plan_takes_a_reply_and_its_button_approves() {
     world.pair(&ann, "Ann", &[]);
     let long = format!("First sand. {}", "Then paint. ".repeat(400));
     world.model.script([journal("Planned", "Red."), say(&long)]);
+    telegram.fail("sendMessage", Fault::DownWith("Press the button"));
     let card = world.add(task("Paint it"));
-    let (first, last) = (ann.wait_for("Plan: Approve this plan?"), ann.wait_for("Press the button"));
+    let first = ann.wait_for("Plan: Approve this plan?");
+    let too_early = ann.reply(&first, "approve");
+    telegram.recover();
+    assert_has(&ann.wait_for_reply(too_early).text, &["had not reached you"]);
+    let last = ann.wait_for("Press the button");
     assert_ne!(first.id, last.id);
 
     world.model.script([journal("Planned", "Blue."), say("Paint it blue.")]);
     ann.reply(&first, "Use blue.");
     world.model.wait_for_request("Ann answered your plan, and has not approved it");
-    wait_until_closed(&ann, &last, "Changes asked for by Ann: Use blue.");
+    ann.wait_until_closed(&last, "Changes asked for by Ann: Use blue.");
 
     let revised = wait_for("the revised plan", || {
         ann.messages().into_iter().find(|message| message.text.starts_with("Plan:") && message.id > last.id)
@@ -205,7 +203,7 @@ fn a_person_with_one_org_learns_nothing_of_another() {
     assert_has(&ann.wait_for("agent-worker: ").text, &["own-backup", "1 run:"]);
     assert_lacks(&everything(&ann), &["globex", "secret"]);
     std::fs::remove_file(world.job_file("secret-broken.yaml")).unwrap();
-    wait_until_closed(&boss, &broken, "Cleared.");
+    boss.wait_until_closed(&broken, "Cleared.");
 
     // A digest that waits in the queue was written for the orgs of that time.
     telegram.fail("sendMessage", Fault::Down);

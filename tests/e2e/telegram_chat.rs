@@ -5,10 +5,6 @@ use crate::support::*;
 
 const PICTURE: &[u8] = include_bytes!("../fixtures/dot.png");
 
-fn ask(user: &User, text: &str) -> String {
-    user.wait_for_reply(user.say(text)).text
-}
-
 fn contents(world: &World, agent: &str) -> Vec<String> {
     world.history(agent).into_iter().map(|(_, content)| content).collect()
 }
@@ -43,6 +39,9 @@ fn photos_reach_the_home_agent_which_is_told_who_speaks() {
     assert_has(&ann.wait_for_reply(ann.send_photo(b"no picture", "")).text, &["no PNG"]);
     let large = json!({"file_id": ann.upload(&vec![0; 3_750_001], 1)["file_id"], "mime_type": "image/png"});
     assert_has(&ann.wait_for_reply(ann.send(json!({"document": large}))).text, &["an image has at most"]);
+    let pdf =
+        json!({"caption": "Sum this up.", "document": {"file_id": "d", "mime_type": "application/pdf"}});
+    assert_has(&ann.wait_for_reply(ann.send(pdf)).text, &["only text and images"]);
     assert_eq!(contents(&world, "ada")[2..], ["Compare these.\n\n(2 images attached)", "Both alike."]);
 }
 
@@ -61,10 +60,10 @@ fn held_messages_keep_their_agent_and_order_across_a_kill() {
     let daemon = world.daemon();
     world.pair(&ann, "ann", &[]);
     world.run(&["pause"]).exits(0);
-    assert_has(&ask(&ann, "First?"), &["ada cannot answer yet", "paused"]);
+    assert_has(&ann.ask("First?").text, &["ada cannot answer yet", "paused"]);
     ann.say("Second?");
     ann.say("Third?");
-    assert_eq!(ask(&ann, "/agent BOB"), "You now talk to bob.");
+    assert_eq!(ann.ask("/agent BOB").text, "You now talk to bob.");
     world.run(&["resume"]).exits(0);
     gate.wait();
     ann.wait_for("ada: One.");
@@ -73,7 +72,7 @@ fn held_messages_keep_their_agent_and_order_across_a_kill() {
     let _daemon = world.daemon();
 
     ann.wait_for("ada: Three.");
-    assert_has(&ask(&ann, "And you?"), &["bob: (No answer", "400 No."]);
+    assert_has(&ann.ask("And you?").text, &["bob: (No answer", "400 No."]);
     assert_eq!(world.runs().len(), 5);
     assert_eq!(contents(&world, "ada"), ["First?", "One.", "Second?", "Two.", "Third?", "Three."]);
     let answers =
@@ -99,10 +98,10 @@ fn a_reminder_reaches_its_person_until_they_are_removed() {
     let _daemon = world.daemon();
     world.pair(&ann, "ann", &["acme"]);
     world.pair(&bob, "bob", &["beta"]);
-    assert_has(&ask(&bob, "Hello?"), &["There is no agent"]);
-    assert_has(&ask(&bob, "/agent ada"), &["There is no agent"]);
+    assert_has(&bob.ask("Hello?").text, &["There is no agent"]);
+    assert_has(&bob.ask("/agent ada").text, &["There is no agent"]);
 
-    assert_eq!(ask(&ann, "Remind me of tea."), "ada: I will.");
+    assert_eq!(ann.ask("Remind me of tea.").text, "ada: I will.");
     ann.wait_for("Reminder from ada: Tea is ready.");
     gate.wait();
     assert_has(&world.model.last_request().system(), &["a reminder that you set for the person `ann`"]);
@@ -111,7 +110,7 @@ fn a_reminder_reaches_its_person_until_they_are_removed() {
     gate.open();
 
     wait_until("the second reminder has run", || contents(&world, "ada").len() == 6);
-    ask(&ann, "/help");
+    ann.ask("/help");
     ann.messages().iter().for_each(|message| assert_lacks(&message.text, &["Tea is cold."]));
     bob.messages().iter().for_each(|message| assert_lacks(&message.text, &["Tea"]));
 }

@@ -5,22 +5,8 @@ use crate::support::*;
 
 const REPORT: &str = "Reply to this message to send the task back.";
 
-fn ask(user: &User, text: &str) -> Message {
-    user.wait_for_reply(user.say(text))
-}
-
-fn answer(user: &User, to: &Message, text: &str) -> String {
-    user.wait_for_reply(user.reply(to, text)).text
-}
-
 fn reports(user: &User) -> Vec<Message> {
     user.messages().into_iter().filter(|message| message.text.contains(REPORT)).collect()
-}
-
-fn wait_until_closed(user: &User, message: &Message) {
-    wait_until("its buttons are gone", || {
-        user.messages().iter().any(|now| now.id == message.id && now.buttons.is_empty())
-    });
 }
 
 /// Makes the updates that were handled since `keep_updates` unhandled again, as after a crash just before their mark.
@@ -54,25 +40,26 @@ fn a_task_is_filed_released_reported_and_sent_back() {
     daemon.wait_for_output("started as pid");
     world.pair(&ann, "ann", &[]);
 
-    let offer = ask(&ann, "/Task@some_bot Fix the greeting\r\n\r\nSay Howdy.");
+    let offer = ann.ask("/Task@some_bot Fix the greeting\r\n\r\nSay Howdy.");
     let card = world.cards().into_iter().find(|card| card.id != old.id).unwrap();
     assert_has(&card.text(), &["Say Howdy."]);
     assert_ne!(card.status(), "Ready");
+    assert_has(&ann.ask("Release").text, &["as a reply to the message"]);
     ann.press(&offer, "Release");
     let first = ann.wait_for(REPORT);
     assert_has(&first.text, &["Fix the greeting", "Done"]);
-    wait_until_closed(&ann, &offer);
+    ann.wait_until_closed(&offer, "");
     card.wait_for_status("Review");
-    assert_has(&answer(&ann, &offer, " Release "), &["released already"]);
+    assert_has(&ann.answer(&offer, " Release "), &["released already"]);
     assert_eq!(card.status(), "Review");
 
-    assert_has(&answer(&ann, &first, "And wave."), &["Sent back"]);
+    assert_has(&ann.answer(&first, "And wave."), &["Sent back"]);
     wait_until("it is handed back again", || reports(&ann).len() == 2);
     assert_has(&world.model.last_request().conversation(), &["From ann:\nAnd wave."]);
     card.wait_for_status("Review");
-    assert_has(&answer(&ann, &first, "Too late."), &["outdated", "has run again"]);
+    assert_has(&ann.answer(&first, "/tmp is full. Too late."), &["outdated", "has run again"]);
     assert_lacks(&read_file(&card.file()), &["Too late."]);
-    assert_has(&ask(&ann, "/review").text, &["2 cards", "Old news", "Fix the greeting"]);
+    assert_has(&ann.ask("/review").text, &["2 cards", "Old news", "Fix the greeting"]);
     assert_eq!((reports(&ann).len(), world.runs().len()), (2, 3));
     ann.say(&format!("/review {}", old.id));
     wait_until("its report is sent", || reports(&ann).iter().any(|report| report.text.contains("Old news")));
@@ -85,17 +72,17 @@ fn a_repeat_after_a_crash_files_releases_and_comments_once() {
     let daemon = world.daemon();
     world.pair(&ann, "ann", &[]);
     keep_updates(&world);
-    let offer = ask(&ann, "/task Fix the greeting");
-    answer(&ann, &offer, "release");
+    let offer = ann.ask("/task Fix the greeting");
+    ann.answer(&offer, "release");
     let report = ann.wait_for(REPORT);
     world.run(&["pause"]).exits(0);
-    assert_has(&answer(&ann, &report, "And wave."), &["Sent back"]);
+    assert_has(&ann.answer(&report, "And wave."), &["Sent back"]);
     daemon.kill();
     repeat_updates(&world);
     world.cards()[0].move_to("Review");
 
     let _daemon = world.daemon();
-    ask(&ann, "/help");
+    ann.ask("/help");
 
     ann.wait_for("released already");
     let cards = world.cards();
@@ -113,27 +100,30 @@ fn a_limited_person_sees_and_steers_only_their_orgs() {
     world.pair(&ann, "ann", &[]);
     world.pair(&bob, "bob", &["beta"]);
 
-    assert_has(&ask(&bob, "/PAUSE").text, &["beta is paused"]);
+    assert_has(&bob.ask("/PAUSE").text, &["beta is paused"]);
     let (held, free) = (beta.add(task("Held work")), world.add(task("Secret work")));
     free.wait_for_status("Review");
     ann.wait_for("Secret work");
     assert_eq!(held.status(), "Ready");
-    assert_has(&ask(&bob, "/status").text, &["beta is paused", "Held work", "Needs you: nothing"]);
-    assert_has(&ask(&bob, "/review").text, &["Nothing waits"]);
-    assert_has(&ask(&ann, "/pause 2h").text, &["The worker is paused until"]);
-    assert_has(&ask(&bob, "/resume").text, &["Resumed beta", "Only a person who has every org"]);
+    assert_has(&bob.ask("/status").text, &["beta is paused", "Held work", "Needs you: nothing"]);
+    assert_has(&bob.ask("/review").text, &["Nothing waits"]);
+    assert_has(&ann.ask("/pause 2h").text, &["The worker is paused until"]);
+    world.run(&["pause", "--reason", "Secret work comes first."]).exits(0);
+    assert_has(&ann.ask("/status").text, &["Secret work comes first."]);
+    assert_has(&bob.ask("/status").text, &["The worker is paused", "Held work"]);
+    assert_has(&bob.ask("/resume").text, &["Resumed beta", "Only a person who has every org"]);
     let pauses = world.json("status")["pauses"].clone();
     assert_eq!((pauses.as_array().unwrap().len(), &pauses[0]["org"]), (1, &json!(null)));
     bob.messages().iter().for_each(|message| assert_lacks(&message.text, &["Secret work", "acme"]));
 
-    let question = ask(&ann, "/task Paint it");
-    assert_has(&answer(&ann, &question, "site"), &["Which repository"]);
+    let question = ann.ask("/task Paint it");
+    assert_has(&ann.answer(&question, "site"), &["Which repository"]);
     ann.press(&question, "beta/site");
     let offer = ann.wait_for("Filed \"Paint it\"");
-    assert_has(&answer(&ann, &question, "acme/site"), &["filed already"]);
+    assert_has(&ann.answer(&question, "acme/site"), &["filed already"]);
     assert_eq!((world.cards().len(), beta.cards().len()), (1, 2));
-    wait_until_closed(&ann, &question);
-    assert_has(&answer(&ann, &offer, "release"), &["The card is Ready", "cannot start yet", "paused"]);
+    ann.wait_until_closed(&question, "Filed for beta/site.");
+    assert_has(&ann.answer(&offer, "release"), &["The card is Ready", "cannot start yet", "paused"]);
     ann.say("/resume");
     bob.wait_for(REPORT);
 }

@@ -142,6 +142,42 @@ fn what_is_still_open_arrives_once_after_an_unblock() {
 }
 
 #[test]
+fn what_is_still_open_is_sent_only_while_the_person_has_its_org() {
+    let (mut world, telegram, ann, _daemon) = paired();
+    telegram.fail("sendMessage", Fault::RateLimit(1));
+    let filed = ann.say("/task Of acme");
+    ann.block();
+    telegram.wait_for_calls("sendMessage", 403, 1);
+    settle(&ann);
+
+    world.add_org("beta", Board::Folder);
+    world.json("people pair ann --org beta");
+    ann.ask("/start");
+    assert_eq!(replies(&ann, filed), 0);
+    world.json("people pair ann --org acme");
+    ann.ask("/start");
+    assert_eq!(replies(&ann, filed), 1);
+}
+
+#[test]
+fn a_chat_that_keeps_failing_holds_up_no_other() {
+    let (world, telegram, ann, _daemon) = paired();
+    let bob = telegram.user(102);
+    world.pair(&bob, "bob", &[]);
+    telegram.fail("sendMessage", Fault::DownWith(r#""chat_id":102"#));
+    let held = bob.say("/help");
+    wait_for_alert(&world, "does not answer");
+
+    // Each of Ann's messages would otherwise wait for one of Bob's retries.
+    (0..3).for_each(|_| settle(&ann));
+    let failed = telegram.calls("sendMessage").into_iter().filter(|status| *status == 502).count();
+    assert!(failed < 6, "{failed}");
+    telegram.recover();
+    bob.wait_for_reply(held);
+    wait_until("the alert clears", || world.alerts().is_empty());
+}
+
+#[test]
 fn a_long_text_is_masked_and_split_and_a_crash_repeats_no_part() {
     let mut world = World::new(Board::Folder);
     let telegram = world.use_telegram();

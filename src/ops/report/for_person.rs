@@ -2,24 +2,21 @@
 
 use anyhow::Result;
 
-use super::gather::gather;
+use super::gather::gather_for;
 use super::review::ToReview;
 use super::shape::Overview;
 use crate::base::clock::Time;
 use crate::config::Config;
 use crate::model::Person;
+use crate::store::Store;
 use crate::store::tally::Tally;
-use crate::store::{Store, requests};
 
 /// A person who is limited to some orgs gets nothing that belongs to another org, or to none.
 pub fn overview(config: &Config, store: &Store, person: &Person, now: Time) -> Result<Overview> {
-    let mut all = gather(config, store, now)?;
+    let mut all = gather_for(config, store, person, now)?;
     let Some(orgs) = &person.orgs else { return Ok(all) };
 
     all.running.retain(|run| person.sees(&run.org));
-    all.attention.retain(|request| person.may_see(request.org.as_deref()));
-    let open = store.read(requests::open)?;
-    all.attention_total = open.iter().filter(|request| person.may_see(request.org.as_deref())).count();
     all.to_review = to_review(&all.to_review, person);
     all.not_merged.retain(|task| person.sees(&task.org));
     all.orgs.retain(|org| person.sees(&org.name));
@@ -29,6 +26,7 @@ pub fn overview(config: &Config, store: &Store, person: &Person, now: Time) -> R
     all.agents.retain(|agent| person.sees(&agent.org));
     all.agent_problems.clear();
     all.pauses.retain(|pause| pause.org.as_deref().is_none_or(|org| person.sees(org)));
+    all.pauses.iter_mut().for_each(|pause| *pause = pause.as_seen_by(person));
     all.today = store.read(|db| Tally::of_started_in(db, all.today.since, Some(orgs)))?;
     all.budgets.retain(|meter| person.may_see(meter.org.as_deref()));
     Ok(all)

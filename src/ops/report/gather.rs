@@ -6,7 +6,7 @@ use super::shape::RunnerState;
 use super::{OpenRequest, OrgState, Overview, Reason, Running, Unsent, queue};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, Org};
-use crate::model::{Kind, Provider, Request, RequestKind, Run};
+use crate::model::{Kind, Person, Provider, Request, RequestKind, Run};
 use crate::run::Shared;
 use crate::run::admission::choice::Choice;
 use crate::run::admission::conditions::{self, Conditions};
@@ -25,10 +25,15 @@ use crate::work::tools;
 const MOST_REQUESTS: usize = 100;
 
 pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
+    gather_for(config, store, &Person::default(), now)
+}
+
+/// It has only the requests and the reasons that `reader` may see. `for_person` filters the rest.
+pub(super) fn gather_for(config: &Config, store: &Store, reader: &Person, now: Time) -> Result<Overview> {
     let worker = store.read(|db| holder::find(db, &config.state_dir))?;
     let live = store.read(runs::live)?;
     let shared = Shared::new(store.clone(), LiveRuns::of_holder(&config.state_dir), tools::for_caller);
-    let orgs = config.orgs.iter().map(|org| org_state(config, &shared, org, worker.state, now));
+    let orgs = config.orgs.iter().map(|org| org_state(config, &shared, org, worker.state, reader, now));
     let orgs = orgs.collect::<Result<_>>()?;
 
     let set = job::load(config);
@@ -36,6 +41,7 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     jobs.sort_by_key(|job| (!job.due, job.next.unwrap_or(Time::MAX_UTC)));
 
     let mut open = store.read(requests::open)?;
+    open.retain(|request| reader.may_see(request.org.as_deref()));
     open.sort_by_key(|request| request.kind == RequestKind::Alert);
     let running = live.iter().map(|run| running(config, run, worker.state, &open, now)).collect();
     store.read(|db| {
@@ -66,13 +72,20 @@ pub fn gather(config: &Config, store: &Store, now: Time) -> Result<Overview> {
     })
 }
 
-fn org_state(config: &Config, shared: &Shared, org: &Org, worker: State, now: Time) -> Result<OrgState> {
+fn org_state(
+    config: &Config,
+    shared: &Shared,
+    org: &Org,
+    worker: State,
+    reader: &Person,
+    now: Time,
+) -> Result<OrgState> {
     let (name, memory) = (&org.name, memory::glance(config, org, now));
     let conditions = Conditions::of(config, shared, org)?;
-    let held = conditions::admit(&conditions, now).err().as_ref().map(Reason::of);
+    let held = conditions::admit(&conditions, now).err().map(|held| Reason::of(&held, reader));
     let state = |choice: &Choice| RunnerState {
         name: choice.runner,
-        held: conditions::admit_on(&conditions, choice, now).err().as_ref().map(Reason::of),
+        held: conditions::admit_on(&conditions, choice, now).err().map(|held| Reason::of(&held, reader)),
     };
     let runners =
         conditions.choices.iter().filter(|_| org.runners() != [Provider::Claude]).map(state).collect();

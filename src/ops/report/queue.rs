@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Queue, Queued, Reason};
 use crate::base::clock::Time;
-use crate::model::Phase;
+use crate::model::{Person, Phase};
 use crate::run::admission::conditions::WaitReason;
 use crate::store::holder::State;
 use crate::store::{Db, tasks};
@@ -16,9 +16,12 @@ impl Reason {
         Reason { reason: reason.into(), until: None, is_no_slot: false }
     }
 
-    pub(super) fn of(held: &WaitReason) -> Reason {
+    pub(super) fn of(held: &WaitReason, reader: &Person) -> Reason {
         let reason = match held {
-            WaitReason::Paused(pause) => format!("paused: {}", pause.reason),
+            WaitReason::Paused(pause) => format!("paused: {}", pause.as_seen_by(reader).reason),
+            WaitReason::Budget(meter) if !reader.may_see(meter.org.as_deref()) => {
+                "the worker's budget is spent".into()
+            }
             WaitReason::Budget(meter) => meter.to_string(),
             WaitReason::Closed(hours, _) => format!("the budget's `hours` are {hours}"),
             other => other.to_string(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{self, Time};
 use crate::base::text::words;
-use crate::model::{Ending, Provider, Run};
+use crate::model::{Ending, Person, Provider, Run};
 use crate::services::runner::Progress;
 use crate::store::{Db, facts, requests};
 
@@ -56,6 +56,18 @@ pub enum Cause {
 impl Pause {
     pub fn of_operator(reason: String, until: Option<Time>, org: Option<String>) -> Pause {
         Pause { cause: Cause::Operator, reason, until, org, provider: Provider::default(), model: None }
+    }
+
+    /// The reason of a pause of the whole worker can name any org, so a limited person gets only its cause.
+    pub fn as_seen_by(&self, person: &Person) -> Pause {
+        let reason = match self.cause {
+            _ if person.may_see(self.org.as_deref()) => &self.reason,
+            Cause::Operator => "A person asked for it.",
+            Cause::UsageLimit | Cause::Overage => "A usage limit is reached.",
+            Cause::Login => "The login is refused.",
+            Cause::Outage => "Several runs in a row have failed.",
+        };
+        Pause { reason: reason.into(), ..self.clone() }
     }
 
     pub fn holds_at(&self, now: Time) -> bool {

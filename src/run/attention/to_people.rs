@@ -7,9 +7,14 @@ use crate::base::text::cut;
 use crate::model::{About, Outcome, Outgoing, Run, telegram_chat};
 use crate::store::{Db, people, telegram};
 
+/// A card's address, unless it is a file, which a phone cannot open.
+pub fn link(url: Option<&str>) -> Option<&str> {
+    url.filter(|url| url.starts_with("http"))
+}
+
 /// `None` for a run without a report.
 pub fn report(run: &Run, chat: i64) -> Option<Outgoing> {
-    let link = run.url.as_ref().filter(|url| url.starts_with("http")).map(|url| format!("\n{url}"));
+    let link = link(run.url.as_deref()).map(|url| format!("\n{url}"));
     let text = format!(
         "{}: \"{}\"{}\n\n{}\n\nReply to this message to send the task back.",
         run.org,
@@ -26,8 +31,8 @@ pub fn queue_report(db: &Db, run: &Run, now: Time) -> Result<()> {
     if run.outcome == Some(Outcome::Waiting) {
         return Ok(());
     }
-    let reachable = people::reachable(db)?.into_iter().filter(|(_, person)| person.sees(&run.org));
-    let mut reports = reachable.filter_map(|(address, _)| report(run, telegram_chat(&address)?));
+    let chats = people::chats(db)?.into_iter().filter(|(_, person)| person.sees(&run.org));
+    let mut reports = chats.filter_map(|(chat, _)| report(run, chat));
     reports.try_for_each(|report| telegram::queue(db, report, now))
 }
 

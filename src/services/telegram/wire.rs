@@ -117,11 +117,14 @@ impl Message {
         let photo = self.photo.into_iter().max_by_key(|size| u64::from(size.width) * u64::from(size.height));
         let document = self.document.filter(|document| document.mime_type.starts_with("image/"));
         let replied = self.reply_to_message.filter(|to| to.from.as_ref().is_some_and(|from| from.id == bot));
+        let image = photo.map(|size| size.file_id).or(document.map(|document| document.file_id));
+        // The caption of another kind of file would be acted on without what it speaks of.
+        let caption = self.caption.filter(|_| image.is_some());
         Some(Incoming {
             chat: self.chat.id,
             message_id: Some(self.message_id),
-            text: self.text.or(self.caption).unwrap_or_default(),
-            image: photo.map(|size| size.file_id).or(document.map(|document| document.file_id)),
+            text: self.text.or(caption).unwrap_or_default(),
+            image,
             album: self.media_group_id,
             reply_to: replied.map(|to| to.message_id),
             is_forwarded: self.forward_origin.is_some() || self.via_bot.is_some(),

@@ -14,7 +14,7 @@ pub async fn carry_out(bot: &Bot, received: &Received, intent: Intent<'_>) -> Re
         Intent::Command { name, rest } => commands::run(bot, received, &name, &rest).await,
         Intent::Chat => chat::say(bot, received, None).await,
         Intent::Reply { to, .. } => match &to.about {
-            About::Request { id } => requests::answer(bot, received, *id).await,
+            About::Request { id } => requests::answer(bot, received, to, *id).await,
             About::Report { run, .. } => feedback::send_back(bot, received, run).await,
             About::Draft(draft) => filing::place(bot, received, draft).await,
             About::Card { org, key } => filing::release(bot, received, org, key).await,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::base::text::fence;
 use crate::config::Config;
-use crate::model::{Outgoing, Person, telegram_chat};
+use crate::model::{Outgoing, Person, telegram_address};
 use crate::services::telegram::{Client, split};
 use crate::store::holder::{self, State};
 use crate::store::{Store, people, telegram};
@@ -17,15 +17,14 @@ pub async fn broadcast(
     text: impl Fn(&Person) -> Result<String>,
 ) -> Result<usize> {
     let mut messages = Vec::new();
-    for (address, person) in store.read(people::reachable)? {
-        let Some(chat) = telegram_chat(&address) else { continue };
-        messages.push((Outgoing::new(chat, fence::masked(&text(&person)?)), address, person));
+    for (chat, person) in store.read(people::chats)? {
+        messages.push((Outgoing::new(chat, fence::masked(&text(&person)?)), person));
     }
     if store.read(|db| holder::find(db, &config.state_dir))?.state == State::Running {
         store.write(|db| {
-            for (message, address, person) in &messages {
+            for (message, person) in &messages {
                 // Their orgs may have changed since the text was made.
-                if people::at(db, address)?.as_ref() == Some(person) {
+                if people::in_chat(db, message.chat)?.as_ref() == Some(person) {
                     telegram::queue(db, message.clone(), chrono::Utc::now())?;
                 }
             }
@@ -33,7 +32,8 @@ pub async fn broadcast(
         })?;
     } else if let Some(client) = Client::open(config)? {
         let mut result = Ok(());
-        for (message, address, _) in &messages {
+        for (message, _) in &messages {
+            let address = telegram_address(message.chat);
             result =
                 result.and(send(&client, message).await.with_context(|| format!("not sent to {address}")));
         }

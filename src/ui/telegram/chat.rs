@@ -10,12 +10,16 @@ use super::bot::Bot;
 use super::received::Received;
 use super::turn::Turn;
 use super::waiting::{self, Message};
+use crate::base::text::words;
 use crate::model::{About, Outgoing};
 use crate::services::runner::Image;
+use crate::store::telegram;
 
 /// The photos of an album come as separate updates, and nothing marks the last.
 const ALBUM_WAIT: Duration = Duration::from_millis(1500);
 const MOST_WAITING: usize = 20;
+const NO_TARGET: &str =
+    "I did nothing. Press the button, or send that word as a reply to the message that has it.";
 
 pub async fn say(bot: &Bot, received: &Received, replied: Option<&Outgoing>) -> Result<()> {
     let (store, update) = (bot.store(), &received.update);
@@ -34,6 +38,9 @@ pub async fn say(bot: &Bot, received: &Received, replied: Option<&Outgoing>) -> 
         About::Turn { agent, .. } => Some(agent),
         _ => None,
     });
+    if known.is_none() && answering.is_none() && is_button_word(bot, received)? {
+        return bot.answer(received, NO_TARGET);
+    }
     let named = known.map(|message| &message.agent).or(answering);
     let agent = match agents::addressee(bot, received, named.map(String::as_str))? {
         Ok(agent) => agent,
@@ -54,6 +61,14 @@ pub async fn say(bot: &Bot, received: &Received, replied: Option<&Outgoing>) -> 
         return bot.answer(received, text);
     }
     Turn { bot, received, agent, message }.take().await
+}
+
+/// A bare `approve` is meant for the button that waits, and an agent's "OK" would pass for a decision.
+fn is_button_word(bot: &Bot, Received { update, person, .. }: &Received) -> Result<bool> {
+    let open = bot.store().read(|db| telegram::open_in(db, update.chat))?;
+    let mut buttons =
+        open.iter().filter(|message| message.is_for(person)).flat_map(|message| &message.buttons);
+    Ok(buttons.any(|button| words::same(&button.word, &update.text)))
 }
 
 async fn whole_album(bot: &Bot, chat: i64, id: &str) -> Result<Message> {

@@ -1,6 +1,7 @@
 //! Picks the code for a command.
 
 use anyhow::Result;
+use strum::EnumString;
 
 use super::bot::Bot;
 use super::received::Received;
@@ -18,16 +19,34 @@ const HELP: &str = "\
 Plain text and photos go to your agent. A reply to a question answers it, and a reply to a task's report sends the \
 task back.";
 
+#[derive(EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Command {
+    Status,
+    Review,
+    Pause,
+    Resume,
+    Task,
+    #[strum(serialize = "agent", serialize = "agents")]
+    Agent,
+    #[strum(serialize = "help", serialize = "start")]
+    Help,
+}
+
+pub fn exists(name: &str) -> bool {
+    name.parse::<Command>().is_ok()
+}
+
 /// `name` is in lower case.
 pub async fn run(bot: &Bot, received: &Received, name: &str, rest: &str) -> Result<()> {
-    match name {
-        "status" => overview::status(bot, received),
-        "review" => overview::review(bot, received, rest).await,
-        "pause" => pausing::pause(bot, received, rest).await,
-        "resume" => pausing::resume(bot, received, rest).await,
-        "task" => filing::start(bot, received, rest).await,
-        "agent" | "agents" => agents::choose(bot, received, rest),
-        "help" | "start" => bot.answer(received, HELP),
-        _ => bot.answer(received, format!("There is no command /{}.\n\n{HELP}", cut::line(name, 40))),
+    match name.parse() {
+        Ok(Command::Status) => overview::status(bot, received),
+        Ok(Command::Review) => overview::review(bot, received, rest).await,
+        Ok(Command::Pause) => pausing::pause(bot, received, rest).await,
+        Ok(Command::Resume) => pausing::resume(bot, received, rest).await,
+        Ok(Command::Task) => filing::start(bot, received, rest).await,
+        Ok(Command::Agent) => agents::choose(bot, received, rest),
+        Ok(Command::Help) => bot.answer(received, HELP),
+        Err(_) => bot.answer(received, format!("There is no command /{}.\n\n{HELP}", cut::line(name, 40))),
     }
 }

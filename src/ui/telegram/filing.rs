@@ -10,6 +10,7 @@ use crate::model::{About, Button, Draft, Outgoing};
 use crate::ops::filing::{self, NewTask, Released};
 use crate::ops::report::wording::quoted;
 use crate::run::admission::choice::Choice;
+use crate::run::attention::to_people;
 use crate::services::workspace;
 use crate::store::{Db, telegram};
 use crate::work::filing::check_form;
@@ -108,7 +109,7 @@ async fn file(bot: &Bot, received: &Received, draft: &Draft, place: &Place) -> R
         }
     };
     text += " It waits until you press Release, or reply `release`.";
-    text.extend(filed.url.filter(|url| url.starts_with("http")).map(|url| format!("\n{url}")));
+    text.extend(to_people::link(filed.url.as_deref()).map(|url| format!("\n{url}")));
     let offer = Outgoing {
         org: Some(place.org.clone()),
         buttons: vec![Button::new("Release", RELEASE)],

@@ -16,7 +16,7 @@ use super::bot::{Bot, Current};
 use super::received::{Later, Received};
 use super::route::{self, Intent};
 use crate::base::text::cut;
-use crate::model::{Incoming, Outgoing, telegram_address};
+use crate::model::{Incoming, Outgoing};
 use crate::store::{people, telegram, telegram_updates};
 
 /// How long an update may hold up the next.
@@ -73,7 +73,7 @@ async fn handle(bot: Arc<Bot>, update: Incoming, turn: CancellationToken) {
 async fn try_to_handle(bot: &Bot, update: Incoming, turn: CancellationToken) -> Result<()> {
     let replied = replied(bot, &update).await?;
     // The person may have been removed since it was stored.
-    let Some(person) = bot.store().read(|db| people::at(db, &telegram_address(update.chat)))? else {
+    let Some(person) = bot.store().read(|db| people::in_chat(db, update.chat))? else {
         return bot.store().write(|db| telegram_updates::mark_handled(db, &update.id));
     };
     let intent = route::intent(&update, &person, replied.as_ref(), bot.now());

@@ -76,7 +76,7 @@ pub async fn review(bot: &Bot, received: &Received, named: &str) -> Result<()> {
     }
     let entry = |card: &Waiting| {
         let org = if contexts.len() > 1 { format!("[{}] ", card.org) } else { String::new() };
-        let link = if card.url.starts_with("http") { format!("\n{}", card.url) } else { String::new() };
+        let link = to_people::link(Some(&card.url)).map(|url| format!("\n{url}")).unwrap_or_default();
         format!("{org}{}{link}", card.line())
     };
     let mut parts = vec![match waiting.total {

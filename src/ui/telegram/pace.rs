@@ -1,26 +1,48 @@
-//! Keeps sending within Telegram's rate for each chat.
+//! Keeps sending within Telegram's rate for each chat, and spaces the retries of a chat that fails.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::health;
+use crate::services::telegram::Failure;
+
 const EACH_MESSAGE: Duration = Duration::from_secs(1);
 /// Lets a quiet chat have three messages at once.
 const BURST: Duration = Duration::from_secs(2);
 
-/// For each busy chat, when its messages so far would have gone at the steady rate.
 #[derive(Default)]
-pub struct Pace(HashMap<i64, Instant>);
+pub struct Pace {
+    /// For each busy chat, when its messages so far would have gone at the steady rate.
+    busy: HashMap<i64, Instant>,
+    /// For each failing chat, its failures in a row and the time of its next try.
+    failing: HashMap<i64, (u32, Instant)>,
+}
 
 impl Pace {
     pub fn wait(&self, chat: i64, now: Instant) -> Duration {
-        self.0.get(&chat).map_or(Duration::ZERO, |until| until.saturating_duration_since(now + BURST))
+        let for_rate = self.busy.get(&chat).map(|until| until.saturating_duration_since(now + BURST));
+        let for_retry = self.failing.get(&chat).map(|(_, at)| at.saturating_duration_since(now));
+        for_rate.max(for_retry).unwrap_or_default()
     }
 
     pub fn count(&mut self, chat: i64, now: Instant) {
-        self.0.retain(|_, until| *until > now);
-        *self.0.entry(chat).or_insert(now) += EACH_MESSAGE;
+        self.busy.retain(|_, until| *until > now);
+        *self.busy.entry(chat).or_insert(now) += EACH_MESSAGE;
+    }
+
+    pub fn note_failure(&mut self, chat: i64, failure: &Failure, now: Instant) {
+        let failures = self.failing.get(&chat).map_or(1, |(failures, _)| failures.saturating_add(1));
+        self.failing.insert(chat, (failures, now + health::retry_wait(failure, failures)));
+    }
+
+    pub fn forget_failures(&mut self, is_over: impl Fn(i64) -> bool) {
+        self.failing.retain(|chat, _| !is_over(*chat));
+    }
+
+    pub fn is_any_failing(&self) -> bool {
+        !self.failing.is_empty()
     }
 }
 

@@ -71,7 +71,9 @@ pub fn describe(pause: &Pause, now: Time, zone: Tz) -> String {
 pub fn hold(bot: &Bot, person: &Person, context: &Context, choices: &[Choice]) -> Result<Option<String>> {
     Ok(match conditions::wait_reason(context, choices)? {
         None | Some(WaitReason::NoSlot) => None,
-        Some(WaitReason::Paused(pause)) => Some(describe(&pause, bot.now(), bot.config.timezone)),
+        Some(WaitReason::Paused(pause)) => {
+            Some(describe(&pause.as_seen_by(person), bot.now(), bot.config.timezone))
+        }
         Some(WaitReason::Budget(meter)) if !person.may_see(meter.org.as_deref()) => {
             let until = wording::moment(meter.resets_at, bot.now(), bot.config.timezone);
             Some(format!("The worker's budget is spent until {until}."))
@@ -114,6 +116,7 @@ pub async fn resume(bot: &Bot, received: &Received, typed: &str) -> Result<()> {
             Some(_) => "Only a person who has every org can lift that.",
         };
         let left = pause::all(db)?.into_iter().filter(|pause| pause.org.is_none() && pause.holds_at(now));
+        let left = left.map(|pause| pause.as_seen_by(&received.person));
         lines.extend(left.map(|pause| format!("{} {way_out}", describe(&pause, now, bot.config.timezone))));
         let text = if lines.is_empty() { "Nothing was paused.".into() } else { lines.join("\n") };
         telegram::queue(db, received.reply(text), now)

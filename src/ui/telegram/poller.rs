@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::bot::{Bot, Current};
 use super::health::{self, Side};
 use super::{pairing, route};
-use crate::model::{Incoming, telegram_address};
+use crate::model::Incoming;
 use crate::services::telegram::Failure;
 use crate::services::telegram::wire::Update;
 use crate::store::{Db, people, telegram, telegram_updates};
@@ -83,7 +83,7 @@ fn admit(db: &Db, bot: &Bot, update: &Incoming) -> Result<()> {
         Some((name, code)) if name == "start" && !code.is_empty() && !update.is_forwarded => {
             pairing::start(db, &bot.config, update, code, bot.now())
         }
-        _ if people::at(db, &telegram_address(update.chat))?.is_none() => Ok(()),
+        _ if people::in_chat(db, update.chat)?.is_none() => Ok(()),
         _ if update.is_forwarded => {
             telegram_updates::insert(db, &Incoming { text: String::new(), image: None, ..update.clone() })
         }

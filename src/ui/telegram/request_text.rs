@@ -5,18 +5,21 @@ use crate::base::text::{cut, fence};
 use crate::model::{Button, Request, RequestKind, Resolution, Run};
 use crate::ops::report::wording::moment;
 use crate::run::approval::wording;
-use crate::run::attention::plans;
 use crate::run::attention::questions::{APPROVE, DENY};
+use crate::run::attention::{plans, to_people};
 
 /// In characters. It leaves room for the other lines within the limit of a queued message.
 const LONGEST_BODY: usize = 30_000;
 pub const TOO_LONG: &str = "It is too long to show whole here, so it cannot be approved here. \
 Read it with `agent-worker attention` or in the dashboard.";
 
+pub fn is_approvable(request: &Request) -> bool {
+    request.is_plan || request.kind == RequestKind::Approval
+}
+
 /// A person cannot approve what they are not shown.
 pub fn is_too_long_to_approve(request: &Request) -> bool {
-    let is_approvable = request.is_plan || request.kind == RequestKind::Approval;
-    is_approvable && wording::body(request).chars().count() > LONGEST_BODY
+    is_approvable(request) && wording::body(request).chars().count() > LONGEST_BODY
 }
 
 /// `asker` is the run that made the request.
@@ -32,7 +35,7 @@ pub fn text(request: &Request, asker: Option<&Run>, now: Time, zone: Tz) -> Stri
     let expiry = request.expires_at.filter(|_| hint.is_some());
     let footer = [
         asker.filter(|_| hint.is_some()).map(|run| format!("From {}", run.label())),
-        asker.and_then(|run| run.url.clone()),
+        asker.and_then(|run| to_people::link(run.url.as_deref())).map(String::from),
         expiry.map(|at| format!("Request {}, open until {}.", request.id, moment(at, now, zone))),
         if is_too_long_to_approve(request) { Some(TOO_LONG) } else { hint }.map(String::from),
     ];
@@ -46,7 +49,7 @@ pub fn text(request: &Request, asker: Option<&Run>, now: Time, zone: Tz) -> Stri
 
 pub fn buttons(request: &Request) -> Vec<Button> {
     let is_approval = request.kind == RequestKind::Approval;
-    let may_approve = (is_approval || request.is_plan) && !is_too_long_to_approve(request);
+    let may_approve = is_approvable(request) && !is_too_long_to_approve(request);
     let buttons = [(may_approve, "Approve", APPROVE), (is_approval, "Deny", DENY)];
     buttons
         .into_iter()

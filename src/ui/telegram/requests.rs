@@ -8,19 +8,23 @@ use super::received::Received;
 use super::request_text;
 use crate::base::clock::Time;
 use crate::daemon::control;
-use crate::model::{About, Outgoing, Request, RequestKind, telegram_chat};
+use crate::model::{About, Incoming, Outgoing, Request, RequestKind};
 use crate::run::attention::{alerts, plans, questions};
+use crate::services::telegram::split;
 use crate::store::{Db, people, requests, runs, telegram};
 
 /// Alerts are queued a few at a time, so that an approval never waits behind hundreds of them.
 const ALERTS_AT_ONCE: usize = 3;
 const GONE: &str = "That request is no longer open.";
+const NOT_WHOLE: &str =
+    "a part of that request had not reached you yet. Read it to its end, and reply to it again.";
 const ALERT: &str = "An alert takes no answer. It clears when its cause is fixed.";
 
-pub async fn answer(bot: &Bot, received: &Received, id: i64) -> Result<()> {
+/// `to` is the message that shows request `id`.
+pub async fn answer(bot: &Bot, received: &Received, to: &Outgoing, id: i64) -> Result<()> {
     let now = bot.now();
     bot.finish(received, |db| {
-        let reply = decide(db, received, id, now)?;
+        let reply = decide(db, received, to, id, now)?;
         reply.into_iter().try_for_each(|text| telegram::queue(db, received.reply(text), now))
     })?;
     control::wake(&bot.config.state_dir).await;
@@ -28,7 +32,13 @@ pub async fn answer(bot: &Bot, received: &Received, id: i64) -> Result<()> {
 }
 
 /// Gives what to reply. A press that decides gets no reply, since its message changes.
-fn decide(db: &Db, Received { update, person, .. }: &Received, id: i64, now: Time) -> Result<Option<String>> {
+fn decide(
+    db: &Db,
+    Received { update, person, .. }: &Received,
+    to: &Outgoing,
+    id: i64,
+    now: Time,
+) -> Result<Option<String>> {
     let Some(request) = requests::get(db, id)?.filter(|request| person.may_see(request.org.as_deref()))
     else {
         return Ok(Some(GONE.into()));
@@ -40,8 +50,10 @@ fn decide(db: &Db, Received { update, person, .. }: &Received, id: i64, now: Tim
     }
     let request = questions::answer_as(db, id, &update.text, Some(&person.name), now)?;
     // The error takes the answer back, with its transaction.
-    let is_approved = request.answer().is_some_and(plans::is_approval);
-    ensure!(!(is_approved && request_text::is_too_long_to_approve(&request)), request_text::TOO_LONG);
+    if request_text::is_approvable(&request) && request.answer().is_some_and(plans::is_approval) {
+        ensure!(!request_text::is_too_long_to_approve(&request), request_text::TOO_LONG);
+        ensure!(had_arrived_whole(to, update), NOT_WHOLE);
+    }
     if request.kind == RequestKind::Question {
         questions::note_on_card(db, &request, now)?;
     }
@@ -49,6 +61,12 @@ fn decide(db: &Db, Received { update, person, .. }: &Received, id: i64, now: Tim
     telegram::close(db, &About::Request { id }, &outcome)?;
     let left_out = if update.image.is_some() { "\nOnly the text was passed on, not the image." } else { "" };
     Ok(update.press.is_none().then(|| format!("{outcome}{left_out}")))
+}
+
+/// Only the last part has buttons, and a chat's message ids rise.
+fn had_arrived_whole(to: &Outgoing, answer: &Incoming) -> bool {
+    let last_part = to.message_ids.get(split::parts(&to.text).len().saturating_sub(1));
+    answer.message_id.is_none_or(|answer| last_part.is_some_and(|last| *last < answer))
 }
 
 /// Compares the requests with the messages, so it also catches up after a restart or a pairing.
@@ -92,8 +110,7 @@ fn untold(db: &Db, now: Time) -> Result<Vec<(i64, Request)>> {
     // A live run waits for an approval.
     open.sort_by_key(|request| std::cmp::Reverse(request.kind as u8));
     let mut untold = Vec::new();
-    for (address, person) in people::reachable(db)? {
-        let Some(chat) = telegram_chat(&address) else { continue };
+    for (chat, person) in people::chats(db)? {
         let mut room = if telegram::is_busy(db, chat)? { 0 } else { ALERTS_AT_ONCE };
         for request in open.iter().filter(|request| person.may_see(request.org.as_deref())) {
             let is_alert = request.kind == RequestKind::Alert;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::commands;
 use crate::base::clock::{self, Time};
 use crate::model::{About, Incoming, Outgoing, Person};
 
@@ -12,7 +13,7 @@ const FORWARDED: &str = "I do not act on forwarded messages. Say it in your own 
 const STALE: &str =
     "This reached me over an hour late, so I did nothing. Send it again if you still want it.";
 const UNKNOWN: &str = "I no longer know what that message was about, so I did nothing.";
-const UNREADABLE: &str = "I can read only text and images.";
+const UNREADABLE: &str = "I can read only text and images, so I did nothing with that message.";
 
 #[derive(Debug, PartialEq)]
 pub enum Intent<'a> {
@@ -36,7 +37,7 @@ pub fn intent<'a>(
     replied: Option<&'a Outgoing>,
     now: Time,
 ) -> Intent<'a> {
-    let replied = replied.filter(|to| to.org.as_ref().is_none_or(|org| person.sees(org)));
+    let replied = replied.filter(|to| to.is_for(person));
     if let Some(press) = &update.press {
         let word = |to: &'a Outgoing| Some((to, to.buttons.get(press.button()?.1)?.word.clone()));
         return replied
@@ -50,9 +51,10 @@ pub fn intent<'a>(
     // A reply to a request is safe at any age, since it names what it decides.
     let is_answer = replied.is_some_and(|to| matches!(to.about, About::Request { .. }));
     let is_stale = !update.is_repeat && clock::between(update.sent_at, now) > STALE_AFTER;
-    match (command(&update.text), replied) {
-        // An answer may well be a path, such as `/tmp`.
-        (_, Some(to)) if is_answer => Intent::Reply { to, text: update.text.clone() },
+    // A reply may well start with a path, such as `/tmp`.
+    let command = command(&update.text).filter(|(name, _)| replied.is_none() || commands::exists(name));
+    match (command, replied) {
+        (None, Some(to)) if is_answer => Intent::Reply { to, text: update.text.clone() },
         _ if is_stale => Intent::Refuse(STALE),
         (Some((name, rest)), _) => Intent::Command { name, rest: rest.into() },
         (None, Some(to)) => Intent::Reply { to, text: update.text.clone() },

@@ -23,12 +23,15 @@ const LONGEST_DELAY: Duration = Duration::from_secs(3 * 86_400);
 
 pub async fn keep_sending(mut current: Current) {
     let (mut pace, mut failures) = (Pace::default(), 0);
+    let mut client = current.borrow().client.clone();
     loop {
         let bot = current.borrow().clone();
+        if client != bot.client {
+            (client, pace) = (bot.client.clone(), Pace::default());
+        }
         match send_due(&bot, &mut pace).await {
             Ok(wait) => {
                 failures = 0;
-                bot.report(Side::Sending, None);
                 let _ = timeout(wait, bot.activity.queued.notified()).await;
             }
             Err(error) => {
@@ -45,9 +48,12 @@ pub async fn keep_sending(mut current: Current) {
 }
 
 /// Makes one call for each chat that is ready for one, and says how long to wait until the next pass.
+/// An error holds up every chat. A call that gets no answer holds up only its own.
 async fn send_due(bot: &Bot, pace: &mut Pace) -> Result<Duration> {
     let (mut next, mut failure) = (CHECK_INTERVAL, None);
-    for (message, note) in bot.store().read(telegram::due)? {
+    let due = bot.store().read(telegram::due)?;
+    pace.forget_failures(|chat| due.iter().all(|(message, _)| message.chat != chat));
+    for (message, note) in due {
         let (chat, note) = (message.chat, note.as_deref());
         if !is_wanted(bot, &message, note)? {
             bot.store().write(|db| telegram::mark_done(db, &message.id, note))?;
@@ -59,19 +65,25 @@ async fn send_due(bot: &Bot, pace: &mut Pace) -> Result<Duration> {
         if wait.is_zero() {
             pace.count(chat, Instant::now());
             match advance(bot, message, note).await {
-                Err(error) if matches!(error.downcast_ref(), Some(Failure::Down(_))) => failure = Some(error),
-                other => other?,
+                Ok(()) => pace.forget_failures(|failing| failing == chat),
+                Err(error) if matches!(error.downcast_ref(), Some(Failure::Down(_))) => {
+                    pace.note_failure(chat, failure.insert(error.downcast::<Failure>()?), Instant::now());
+                }
+                Err(error) => return Err(error),
             }
             sleep(BETWEEN_CALLS).await;
         }
     }
-    failure.map_or(Ok(next), Err)
+    if failure.is_some() || !pace.is_any_failing() {
+        bot.report(Side::Sending, failure.as_ref());
+    }
+    Ok(next)
 }
 
 /// The person's rights are those of now, and not those of when it was queued.
 fn is_wanted(bot: &Bot, message: &Outgoing, note: Option<&str>) -> Result<bool> {
-    let person = bot.store().read(|db| people::at(db, &telegram_address(message.chat)))?;
-    let may_see = person.is_some_and(|person| message.org.as_ref().is_none_or(|org| person.sees(org)));
+    let person = bot.store().read(|db| people::in_chat(db, message.chat))?;
+    let may_see = person.is_some_and(|person| message.is_for(&person));
     let is_current = match note {
         Some(_) => message.bot == Some(bot.client.bot()) && !message.message_ids.is_empty(),
         None => {

@@ -130,7 +130,7 @@ impl Turn<'_> {
 
     /// The next try of the update finds out what is left of the person's rights.
     fn require_access(&self) -> Result<()> {
-        let person = self.bot.store().read(|db| people::at(db, &telegram_address(self.chat())))?;
+        let person = self.bot.store().read(|db| people::in_chat(db, self.chat()))?;
         let is_same = person
             .is_some_and(|person| person.name == self.received.person.name && person.sees(&self.agent.org));
         if is_same { Ok(()) } else { bail!(Later) }

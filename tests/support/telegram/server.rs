@@ -149,7 +149,8 @@ fn refusal(state: &mut State, bot: &str, method: &str, body: &Value) -> Option<R
     }
     match state.faults.get(method)?.clone() {
         Fault::DownWithOffset if body["offset"].is_null() => None,
-        Fault::Down | Fault::DownWithOffset => Some(
+        Fault::DownWith(part) if !body.to_string().contains(part) => None,
+        Fault::Down | Fault::DownWithOffset | Fault::DownWith(_) => Some(
             (StatusCode::BAD_GATEWAY, format!("<html>No route to /{bot}/{method}</html>")).into_response(),
         ),
         Fault::Unauthorized => refuse(401, "Unauthorized"),

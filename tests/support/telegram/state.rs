@@ -21,6 +21,8 @@ pub enum Fault {
     Down,
     /// Down only for a call with an offset, so Telegram never learns what has been fetched.
     DownWithOffset,
+    /// Down only for a call whose JSON holds this.
+    DownWith(&'static str),
     Unauthorized,
     Webhook,
     /// 429 for one call, and for any other that comes within these seconds.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Message, Telegram};
-use crate::support::{World, wait_for};
+use crate::support::{World, wait_for, wait_until};
 
 #[derive(Clone)]
 pub struct User {
@@ -110,6 +110,26 @@ impl User {
         wait_for(&format!("the bot says `{part}`"), || {
             self.messages().into_iter().rfind(|message| message.text.contains(part))
         })
+    }
+
+    /// Says this, and gives the bot's reply.
+    #[track_caller]
+    pub fn ask(&self, text: &str) -> Message {
+        self.wait_for_reply(self.say(text))
+    }
+
+    /// Replies to a message, and gives the text of the bot's reply.
+    #[track_caller]
+    pub fn answer(&self, to: &Message, text: &str) -> String {
+        self.wait_for_reply(self.reply(to, text)).text
+    }
+
+    #[track_caller]
+    pub fn wait_until_closed(&self, message: &Message, note: &str) {
+        wait_until(&format!("the message has no buttons and says `{note}`"), || {
+            let is_closed = |now: &Message| now.buttons.is_empty() && now.text.ends_with(note);
+            self.messages().iter().any(|now| now.id == message.id && is_closed(now))
+        });
     }
 
     #[track_caller]
