@@ -7,4 +7,5 @@ pub mod keyed_locks;
 pub mod loopback;
 pub mod mcp;
 pub mod process;
+pub mod sort;
 pub mod text;

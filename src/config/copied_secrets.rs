@@ -14,18 +14,14 @@ const MOST_SECRET_BYTES: usize = 256 << 10;
 const PACKAGE_FOLDERS: [&str; 7] =
     ["node_modules", ".venv", "venv", "vendor", "target", "__pycache__", ".git"];
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 /// Of every checkout and workspace. A workspace keeps its copy when the checkout's file changes. It blocks.
 pub fn register_all(orgs: &[Org], workspaces_dir: &Path) {
     for org in orgs {
         if org.tasks.copy.is_empty() && org.repos.iter().all(|(_, settings)| settings.copy.is_empty()) {
             continue;
         }
-        let tasks = entries(&workspaces_dir.join(&org.name));
-        for repo in org.folders.iter().cloned().chain(tasks).flat_map(|folder| entries(&folder)) {
+        let tasks = file::entries(&workspaces_dir.join(&org.name));
+        for repo in org.folders.iter().cloned().chain(tasks).flat_map(|folder| file::entries(&folder)) {
             register(&repo, &org.tasks_in(&repo.file_name().unwrap_or_default().to_string_lossy()).copy);
         }
     }
@@ -44,7 +40,7 @@ fn register_under(top: PathBuf) {
     let (mut bytes, mut secret_bytes) = (0, 0);
     while let Some(path) = queue.pop_front().filter(|_| bytes < MOST_BYTES) {
         if path.is_dir() && !PACKAGE_FOLDERS.iter().any(|name| path.ends_with(name)) {
-            let inside: Vec<_> = entries(&path).take(MOST_FILES - files).collect();
+            let inside: Vec<_> = file::entries(&path).take(MOST_FILES - files).collect();
             files += inside.len();
             queue.extend(inside);
         }

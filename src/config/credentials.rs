@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::FILE_LIMIT;
+use crate::base::sort;
 use crate::base::text::{file, secret_values, words};
 
 /// The SHA-256 hashes of the values that a configuration names or has named.
@@ -21,7 +22,7 @@ fn hash(value: &str) -> String {
 impl Credentials {
     pub fn load(state_dir: &Path) -> Credentials {
         let text = file::read_text(&record(state_dir), FILE_LIMIT).unwrap_or_default();
-        Credentials(text.lines().map(String::from).collect())
+        Credentials(sort::collect(text.lines().map(String::from)))
     }
 
     /// For the holder of the state folder, whenever it takes up a configuration.

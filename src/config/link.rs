@@ -27,8 +27,16 @@ pub fn page_id(text: &str) -> Option<String> {
 
 /// The id in what a person typed for a task: the id itself, its link or its file.
 pub fn task_id(typed: &str) -> String {
-    let stem = || Some(std::path::Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
-    stem().or_else(|| page_id(typed)).unwrap_or_else(|| typed.trim().to_string())
+    task_file_id(typed).or_else(|| page_id(typed)).unwrap_or_else(|| typed.trim().to_string())
+}
+
+pub fn task_file_id(path: &str) -> Option<String> {
+    Some(std::path::Path::new(path.strip_suffix(".md")?).file_name()?.to_str()?.to_string())
+}
+
+/// Whether it can be an owner's, a repository's or a team's name in the path of a request.
+pub fn is_name(text: &str) -> bool {
+    text.chars().any(|c| c != '.') && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 /// The identifier in `ENG-12` or in the link of an issue on Linear, after the workspace if it is a link.

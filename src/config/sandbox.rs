@@ -60,7 +60,10 @@ impl Sandbox {
 fn in_both<T: Clone + Ord>(one: &[T], other: &[T], covers: impl Fn(&T, &T) -> bool) -> Vec<T> {
     let is_in = |list: &[T], item: &T| list.iter().any(|entry| covers(entry, item));
     let both = one.iter().chain(other).filter(|item| is_in(one, item) && is_in(other, item));
-    std::collections::BTreeSet::from_iter(both).into_iter().cloned().collect()
+    let mut both = Vec::from_iter(both.cloned());
+    both.sort();
+    both.dedup();
+    both
 }
 
 /// Whether an entry of `domains` allows this name.

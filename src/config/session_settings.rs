@@ -198,12 +198,15 @@ fn mcp_server(servers: &Table, name: &str, node: &Node) -> Read<McpServer> {
 }
 
 fn text_map(table: &Table) -> Read<BTreeMap<String, String>> {
-    let entry = |(key, node): &(String, Node)| match node {
-        Node::Null => None,
-        Node::Text(text) => Some(Ok((key.trim().to_string(), text.clone()))),
-        _ => Some(Err(table.problem(key, "expected one value", "put quotes around it"))),
-    };
-    table.entries().iter().filter_map(entry).collect()
+    let mut map = BTreeMap::new();
+    for (key, node) in table.entries() {
+        match node {
+            Node::Null => {}
+            Node::Text(text) => drop(map.insert(key.trim().to_string(), text.clone())),
+            _ => return Err(table.problem(key, "expected one value", "put quotes around it")),
+        }
+    }
+    Ok(map)
 }
 
 impl McpServer {

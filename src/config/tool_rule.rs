@@ -14,17 +14,20 @@ pub struct ToolRule {
 }
 
 impl ToolRule {
-    /// One entry may hold several rules, between commas or spaces.
     pub fn all(entries: &[String]) -> Vec<ToolRule> {
-        let of_entry = |entry: &String| {
+        ToolRule::typed(entries).map(ToolRule::parse).collect()
+    }
+
+    /// Each rule's text. One entry may hold several, between commas or spaces.
+    pub fn typed(entries: &[String]) -> impl Iterator<Item = &str> {
+        entries.iter().flat_map(|entry| {
             let mut depth = 0_usize;
-            let is_between = |c: char| {
+            let is_between = move |c: char| {
                 depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
                 depth == 0 && (c == ',' || c.is_whitespace())
             };
-            Vec::from_iter(entry.split(is_between).filter(|text| !text.is_empty()).map(ToolRule::parse))
-        };
-        entries.iter().flat_map(of_entry).collect()
+            entry.split(is_between).filter(|text| !text.is_empty())
+        })
     }
 
     fn parse(text: &str) -> ToolRule {

@@ -56,13 +56,9 @@ fn segments(url: &Url) -> Vec<&str> {
     url.path().split('/').filter(|segment| !segment.is_empty()).collect()
 }
 
-fn is_name(text: &str) -> bool {
-    text.chars().any(|c| c != '.') && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-}
-
 fn linear(url: &Url) -> Option<LinearTeam> {
     let [workspace, "team", team, ..] = segments(url)[..] else { return None };
-    (is_name(workspace) && is_name(team))
+    (link::is_name(workspace) && link::is_name(team))
         .then(|| LinearTeam { workspace: workspace.into(), team: team.to_uppercase() })
 }
 
@@ -80,7 +76,7 @@ fn forge(url: &Url) -> Option<ForgeTracker> {
         "github.com" => return None,
         _ => above.iter().fold(url.origin().ascii_serialization(), |site, part| format!("{site}/{part}")),
     };
-    (is_name(owner) && is_name(name))
+    (link::is_name(owner) && link::is_name(name))
         .then(|| ForgeTracker { site, projects: vec![format!("{owner}/{name}")] })
 }
 

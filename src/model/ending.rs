@@ -70,6 +70,16 @@ impl Ending {
         Ending::Fault(kind, cut::line(&secrets::mask(&format!("{cause:#}")), 400))
     }
 
+    pub fn context_full() -> Ending {
+        Ending::Failed(
+            "The conversation no longer fits the model's context. Split the work into smaller parts.".into(),
+        )
+    }
+
+    pub fn model_refused(message: &str) -> Ending {
+        Ending::Failed(format!("The model refused. Reword the instruction. {message}"))
+    }
+
     /// Whether the runner was limited, logged out or down, so that another one might go on.
     pub fn blames_runner(&self) -> bool {
         use Fault::{Api, Billing, CliStart};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
+use crate::base::sort;
 pub use crate::config::runners::Provider;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,7 +58,7 @@ impl Totals {
             };
             (model.clone(), grown)
         });
-        let models = grown.filter(|(_, grown)| *grown != ModelUse::default()).collect();
+        let models = sort::collect(grown.filter(|(_, grown)| *grown != ModelUse::default()));
         Totals { cost_usd: rounded(self.cost_usd - earlier.cost_usd), models, is_unpriced: self.is_unpriced }
     }
 

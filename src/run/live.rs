@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::RunHandle;
 use crate::base::keyed_locks::{KeyGuard, KeyedLocks};
+use crate::base::sort;
 use crate::base::text::file;
 use crate::model::{RunKey, Stop};
 use crate::store::folder::StateFolder;
@@ -85,7 +86,7 @@ impl LiveRuns {
         }
         let entries =
             runs.into_iter().map(|run| (run.key.clone(), (run.clone(), RunHandle::new(run.key, None))));
-        LiveRuns(Arc::new(Table { entries: Mutex::new(entries.collect()), ..Table::default() }))
+        LiveRuns(Arc::new(Table { entries: Mutex::new(sort::collect(entries)), ..Table::default() }))
     }
 
     /// For the holder: keeps the file that `of_holder` reads up to date from now on.

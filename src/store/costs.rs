@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::filter::Filter;
 use super::{Db, rows};
 use crate::base::clock::{Time, Tz};
+use crate::base::sort;
 use crate::model::Run;
 
 const UNITS_IN_A_DOLLAR: f64 = 10_000.0;
@@ -92,7 +93,7 @@ pub(super) fn shares(run: &Run) -> Option<BTreeMap<String, i64>> {
     }
     let used = run.spent.iter().flat_map(|spent| &spent.models);
     let mut shares: BTreeMap<_, _> =
-        used.map(|(model, used)| (model.clone(), units(used.cost_usd))).collect();
+        sort::collect(used.map(|(model, used)| (model.clone(), units(used.cost_usd))));
     // The most expensive model takes the rounding difference, so that the parts add up.
     let rest = price(run).unwrap_or(0) - shares.values().sum::<i64>();
     let dearest = shares.iter().max_by_key(|(_, share)| **share).map(|(model, _)| model.clone());
@@ -137,7 +138,7 @@ pub fn sum(db: &Db, by: By, filter: &Filter) -> Result<Vec<Row>> {
         });
     }
     if !matches!(by, By::Day(_)) {
-        rows.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd));
+        sort::by(&mut rows, |a, b| b.cost_usd.total_cmp(&a.cost_usd));
     }
     Ok(rows)
 }

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use super::folder::StateFolder;
 use super::rows::Flaw;
@@ -121,7 +121,8 @@ impl Store {
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        self.guarded(|db| query(db))
+        let db = self.lock()?;
+        query(&db).map_err(|error| self.note_failure(&db, error))
     }
 
     /// All of `change` is on disk when this returns, or none of it.
@@ -130,8 +131,8 @@ impl Store {
         crate::sabotage::before_transaction()?;
         self.is_in_place()?;
         self.folder().into_iter().for_each(space::make_room);
-        self.guarded(|db| {
-            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        self.read(|db| {
+            let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
             let value = change(&transaction)?;
             transaction.commit()?;
             Ok(value)
@@ -151,7 +152,7 @@ impl Store {
             damage::examine(&db)
         });
         // Damage is remembered, as if the shared connection had met it.
-        examined.or_else(|error| self.guarded(|_| Err(error)))
+        examined.or_else(|error| self.read(|_| Err(error)))
     }
 
     /// Damage that was met so far, or that shows without reading the file.
@@ -161,7 +162,7 @@ impl Store {
     }
 
     fn is_in_place(&self) -> Result<()> {
-        self.guarded(|_| self.check_inode())
+        self.read(|_| self.check_inode())
     }
 
     /// SQLite's cache would hide that the file was emptied or taken away.
@@ -178,25 +179,25 @@ impl Store {
         self.0.file.as_ref()?.0.parent()
     }
 
-    fn guarded<T>(&self, work: impl FnOnce(&mut Db) -> Result<T>) -> Result<T> {
-        let mut db = self.0.db.lock();
-        if let Some(damaged) = self.0.damage.get() {
-            bail!(damaged.clone());
-        }
-        work(&mut db).map_err(|error| {
-            let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-            // A quota does not show in the free space.
-            self.folder()
-                .filter(|_| code == Some(ErrorCode::DiskFull))
-                .into_iter()
-                .for_each(space::give_up_reserve);
-            let Some(damaged) = self.0.file.as_ref().and_then(|(path, _)| Damaged::of(path, &error)) else {
-                return error;
-            };
-            // Closing would copy the log into the damaged file.
-            let _ = db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
-            self.0.damage.get_or_init(|| damaged).clone().into()
-        })
+    fn lock(&self) -> Result<MutexGuard<'_, Db>> {
+        let db = self.0.db.lock();
+        self.0.damage.get().map_or(Ok(db), |damaged| Err(damaged.clone().into()))
+    }
+
+    /// Reacts to a full disk, and remembers damage.
+    fn note_failure(&self, db: &Db, error: anyhow::Error) -> anyhow::Error {
+        let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        // A quota does not show in the free space.
+        self.folder()
+            .filter(|_| code == Some(ErrorCode::DiskFull))
+            .into_iter()
+            .for_each(space::give_up_reserve);
+        let Some(damaged) = self.0.file.as_ref().and_then(|(path, _)| Damaged::of(path, &error)) else {
+            return error;
+        };
+        // Closing would copy the log into the damaged file.
+        let _ = db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        self.0.damage.get_or_init(|| damaged).clone().into()
     }
 }
 

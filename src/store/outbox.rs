@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Db, entries, facts, rows};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::secrets;
 use crate::config::schema::Stage;
 use crate::model::{Address, Item, Write, WriteResult};
@@ -66,7 +67,7 @@ pub fn pending(db: &Db, org: &str) -> Result<Vec<Item>> {
 
 fn oldest_first(db: &Db, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Item>> {
     let mut items: Vec<Item> = rows::all(db, &format!("SELECT doc FROM outbox WHERE {condition}"), params)?;
-    items.sort_by_key(|item| item.id);
+    sort::by_key(&mut items, |item| item.id);
     Ok(items)
 }
 
@@ -106,7 +107,7 @@ fn for_a_person(mut items: Vec<Item>) -> Vec<Item> {
 pub fn pending_or_set_aside(db: &Db) -> Result<Vec<Item>> {
     let mut items = set_aside(db)?;
     items.extend(oldest_first(db, "fate IS NULL", [])?);
-    items.sort_by_key(|item| item.id);
+    sort::by_key(&mut items, |item| item.id);
     Ok(items)
 }
 

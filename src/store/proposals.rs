@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Db, entries, facts, rows};
 use crate::base::clock::Time;
+use crate::base::sort;
 
 const KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
 /// The rows of `facts` whose name starts with `proposed/`.
@@ -55,7 +56,7 @@ pub fn since(db: &Db, since: Time) -> Result<Vec<Proposed>> {
 fn oldest_first(db: &Db, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Proposed>> {
     let mut records: Vec<Record> =
         rows::all(db, &format!("SELECT doc FROM facts WHERE {RECORDS} AND {condition}"), params)?;
-    records.sort_by_key(|record| record.at);
+    sort::by_key(&mut records, |record| record.at);
     let shown = |Record { org, token, title, parent, .. }| {
         let (task_id, url) = entries::get(db, &org, &token)?.map(|link| (link.id, link.url)).unzip();
         Ok(Proposed { org, task_id, url, title, parent })

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Db, rows};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::secrets;
 use crate::model::{Request, RequestKind, Resolution};
 
@@ -58,6 +59,11 @@ pub fn get(db: &Db, id: i64) -> Result<Option<Request>> {
     rows::one(db, "SELECT doc FROM requests WHERE id = ?", [id])
 }
 
+/// For a number that a person gave.
+pub fn find(db: &Db, id: i64) -> Result<Request> {
+    get(db, id)?.with_context(|| format!("there is no request {id}; `agent-worker attention` lists them"))
+}
+
 /// The latest with this key, open or not.
 pub fn keyed(db: &Db, scope: &str, key: &str) -> Result<Option<Request>> {
     rows::one(
@@ -79,7 +85,7 @@ pub fn dismissed(db: &Db) -> Result<Vec<Request>> {
 fn unclosed(db: &Db) -> Result<Vec<Request>> {
     let mut open: Vec<Request> =
         rows::all(db, "SELECT doc FROM requests INDEXED BY requests_open WHERE open", [])?;
-    open.sort_by_key(|request| request.id);
+    sort::by_key(&mut open, |request| request.id);
     Ok(open)
 }
 

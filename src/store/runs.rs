@@ -6,7 +6,7 @@ use super::{Db, rows};
 use crate::base::clock::Time;
 use crate::base::text::secrets;
 use crate::config::link;
-use crate::model::{Kind, Outcome, Run, RunKey, Task};
+use crate::model::{Kind, Outcome, Request, Run, RunKey, Task};
 
 const SHORT_ID: usize = 8;
 
@@ -46,6 +46,11 @@ pub fn forget(db: &Db, id: &str) -> Result<()> {
 
 pub fn get(db: &Db, id: &str) -> Result<Option<Run>> {
     rows::one(db, "SELECT doc FROM runs WHERE id = ?", [id])
+}
+
+/// The run that made the request, if a run did.
+pub fn asker(db: &Db, request: &Request) -> Result<Option<Run>> {
+    request.run_id.as_ref().map_or(Ok(None), |id| get(db, id))
 }
 
 /// Those without an outcome, oldest first.
@@ -117,10 +122,10 @@ pub fn find(db: &Db, typed: &str) -> Result<Run> {
     let typed = typed.trim();
     let id = typed.trim_start_matches("run:").to_lowercase();
     let latest_of = |subject: &str| latest_of_subject(db, subject, typed);
-    let file_stem =
-        || Some(std::path::Path::new(typed.strip_suffix(".md")?).file_name()?.to_str()?.to_string());
     let mut exact = if id == "last" { newest(db, Some(1))?.pop() } else { get(db, &id)? };
-    for subject in [Some(typed.to_string()), link::page_id(typed), file_stem()].into_iter().flatten() {
+    for subject in
+        [Some(typed.to_string()), link::page_id(typed), link::task_file_id(typed)].into_iter().flatten()
+    {
         if exact.is_none() {
             exact = latest_of(&subject)?;
         }

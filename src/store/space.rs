@@ -6,6 +6,7 @@ use std::path::Path;
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
 use super::folder::StateFolder;
+use crate::base::text::file;
 
 const RESERVE: u64 = 8 << 20;
 /// With less than this free, a write might not fit.
@@ -42,9 +43,7 @@ pub(super) fn give_up_reserve(state_dir: &Path) {
 /// The bytes in a file or under a folder. Links are not followed.
 pub fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => {
-            fs::read_dir(path).into_iter().flatten().flatten().map(|entry| size(&entry.path())).sum()
-        }
+        Ok(found) if found.is_dir() => file::entries(path).map(|entry| size(&entry)).sum(),
         found => found.map_or(0, |found| found.len()),
     }
 }

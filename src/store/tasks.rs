@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::sessions::{self, new_id};
 use super::{Db, rows};
+use crate::base::sort;
 use crate::model::{Address, Run, Task, Workspace};
 
 const WITH_WORKTREE: &str =
@@ -79,7 +80,7 @@ pub fn with_id(db: &Db, org: &str, id: &str) -> Result<Vec<Task>> {
 /// Found without the board, whose token a command in `after` does not get.
 pub fn of_run(db: &Db, run: &Run) -> Result<Task> {
     let mut known = with_id(db, &run.org, &run.subject)?;
-    known.sort_by_key(|task| Some(&task.session_id) == run.session_id.as_ref());
+    sort::by_key(&mut known, |task| Some(&task.session_id) == run.session_id.as_ref());
     known.pop().context("the worker no longer knows this task")
 }
 

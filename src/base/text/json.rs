@@ -23,6 +23,11 @@ pub fn parse_within(bytes: &[u8], room: usize) -> serde_json::Result<(Value, boo
     source.end().map(|()| (value, reader.is_whole))
 }
 
+/// Empty for anything but an array.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
 struct Reader {
     room: usize,
     depth: usize,

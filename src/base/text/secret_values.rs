@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::words::is_among;
 use super::{json, links, secret_shapes, secrets};
 
 /// A name may also end in one of these without a gap, as `PGPASSWORD` does.
@@ -16,10 +17,6 @@ const QUALIFIERS: &str =
 const DESCRIPTIONS: &str =
     "file path dir name id url uri host region type algorithm endpoint user username prefix";
 const PLAIN_KEYS: &str = "public publishable pub sort cache partition primary foreign routing project config";
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
-}
 
 /// In lower case, split at marks and before the capital of `apiKey`.
 fn words_of(name: &str) -> Vec<String> {

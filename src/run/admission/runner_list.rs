@@ -1,5 +1,6 @@
 //! The runners that a piece of work may use, in the order in which it tries them.
 
+use crate::base::sort;
 use crate::config::Org;
 use crate::config::session_settings::SessionSettings;
 use crate::model::{Provider, SessionState};
@@ -31,7 +32,7 @@ impl Choice {
     /// A task stays with its session, and tries a runner that was down in this claim last.
     pub fn of_task(settings: &SessionSettings, session: &SessionState, down: &[Provider]) -> Vec<Choice> {
         let (mut choices, own) = (Choice::of(settings), session.worked.then_some(session.provider));
-        choices.sort_by_key(|choice| (down.contains(&choice.runner), Some(choice.runner) != own));
+        sort::by_key(&mut choices, |choice| (down.contains(&choice.runner), Some(choice.runner) != own));
         choices
     }
 

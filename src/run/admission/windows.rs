@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::base::clock::{self, Time};
+use crate::base::sort;
 use crate::model::Window;
 use crate::store::{Db, facts};
 
@@ -32,6 +33,6 @@ pub fn note(db: &Db, reported: &[Window], now: Time) -> Result<()> {
         ..window.clone()
     };
     windows.extend(reported.iter().map(dated));
-    windows.sort_by(|a, b| (a.provider, &a.name).cmp(&(b.provider, &b.name)));
+    sort::by(&mut windows, |a, b| (a.provider, &a.name).cmp(&(b.provider, &b.name)));
     facts::set(db, FACT, &windows)
 }

@@ -8,6 +8,7 @@ use super::shell::{self, LOCAL};
 use super::verdict::{ENGINE, Verdict, Word};
 use crate::base::clock::{self, Time};
 use crate::base::mcp::Gating;
+use crate::base::sort;
 use crate::config::approval::Mode;
 use crate::services::runner::gate::{Call, Effect};
 
@@ -71,7 +72,7 @@ fn hosts(call: &Call) -> Option<BTreeSet<String>> {
         return shell::changed_hosts(command);
     }
     let named = ["host", "hostname", "url"].iter().find_map(|key| call.input[key].as_str());
-    Some(BTreeSet::from([named.map_or(LOCAL.into(), shell::host_name)]))
+    Some(sort::collect([named.map_or(LOCAL.into(), shell::host_name)]))
 }
 
 fn need_on(verdict: Option<&Verdict>, host: String, now: Time) -> Need {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::shell::{LOCAL, host_name};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::{cut, secrets};
 use crate::services::runner::gate::Report;
 
@@ -29,9 +30,10 @@ pub fn read(report: &Report, at: Time) -> Vec<(String, Verdict)> {
     if report.subagent != ENGINE {
         return Vec::new();
     }
-    let mut hosts: BTreeSet<_> = values(&report.prompt, "host")
-        .map(|value| host_name(value.split_whitespace().next().unwrap_or_default()))
-        .collect();
+    let mut hosts: BTreeSet<_> = sort::collect(
+        values(&report.prompt, "host")
+            .map(|value| host_name(value.split_whitespace().next().unwrap_or_default())),
+    );
     hosts.extend(hosts.is_empty().then(|| LOCAL.to_string()));
     let answer = report.answer.as_deref().unwrap_or_default();
     let said: Vec<_> = values(answer, "verdict").map(str::to_lowercase).collect();

@@ -24,8 +24,7 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     if run.kind != Kind::Task && !(run.kind == Kind::Agent && is_over) {
         return Ok(());
     }
-    let scope = format!("{}:{}/{}", run.kind.name(), run.org, run.subject);
-    requests::set_alerts(db, &scope, None, &[], now)?;
+    clear_of_run(db, run, now)?;
     let has_hold = || anyhow::Ok(holds::all(db)?.iter().any(|hold| hold.run_id.as_ref() == Some(&run.id)));
     let failed_after = run.after.as_ref().filter(|after| after.state == AfterState::Failed);
     if failed_after.is_some() || (run.outcome == Some(Outcome::Failed) && !has_hold()?) {
@@ -33,7 +32,7 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
             failed_after.map_or(("failed", &run.reason), |after| ("needs you", &after.message));
         let reason = cut::line(reason.as_deref().unwrap_or_default(), 400);
         let alert = Request {
-            scope,
+            scope: scope_of(run),
             key: "failed".into(),
             title: format!(
                 "{}: the {} \"{}\" {how}: {reason}",
@@ -48,17 +47,19 @@ pub fn of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
     Ok(())
 }
 
-/// A person has finished by hand what the run or its `after` command could not.
+/// Also for when a person has finished by hand what the run or its `after` command could not.
 pub fn clear_of_run(db: &Db, run: &Run, now: Time) -> Result<()> {
-    requests::set_alerts(db, &format!("{}:{}/{}", run.kind.name(), run.org, run.subject), None, &[], now)
+    requests::set_alerts(db, &scope_of(run), None, &[], now)
+}
+
+fn scope_of(run: &Run) -> String {
+    format!("{}:{}/{}", run.kind.name(), run.org, run.subject)
 }
 
 /// Takes an alert off the lists. It stays open, since closing it would raise it anew.
 /// `seen` is the version that the person read.
 pub fn dismiss(db: &Db, id: i64, seen: Option<&str>) -> Result<Request> {
-    let Some(request) = requests::get(db, id)? else {
-        bail!("there is no request {id}; `agent-worker attention` lists them")
-    };
+    let request = requests::find(db, id)?;
     if request.closed_at.is_some() {
         bail!("request {id} is {} already", request.state());
     }

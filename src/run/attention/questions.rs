@@ -73,9 +73,7 @@ pub fn answer(db: &Db, id: i64, text: &str, now: Time) -> Result<Request> {
 
 /// A person's answer to a question, or their yes or no to an approval. Returns the closed request.
 pub fn answer_as(db: &Db, id: i64, text: &str, by: Option<&str>, now: Time) -> Result<Request> {
-    let Some(request) = requests::get(db, id)? else {
-        bail!("there is no request {id}; `agent-worker attention` lists them")
-    };
+    let request = requests::find(db, id)?;
     let text = secrets::mask(text.trim());
     let text = match (request.kind, text.to_lowercase().as_str()) {
         _ if request.closed_at.is_some() => bail!("request {id} is {} already", request.state()),
@@ -95,7 +93,7 @@ pub fn answer_as(db: &Db, id: i64, text: &str, by: Option<&str>, now: Time) -> R
         _ => text,
     };
     if request.is_plan {
-        let asker = runs::get(db, request.run_id.as_deref().unwrap_or_default())?;
+        let asker = runs::asker(db, &request)?;
         asker
             .and_then(|run| run.session_id)
             .iter()
@@ -116,7 +114,7 @@ pub fn answer_as(db: &Db, id: i64, text: &str, by: Option<&str>, now: Time) -> R
 
 /// Tells the readers of a task's card of an answer that was given elsewhere.
 pub fn note_on_card(db: &Db, request: &Request, now: Time) -> Result<()> {
-    let asker = runs::get(db, request.run_id.as_deref().unwrap_or_default())?;
+    let asker = runs::asker(db, request)?;
     let (Some(run), Some(answer)) = (asker.filter(|run| run.kind == Kind::Task), request.answer()) else {
         return Ok(());
     };
@@ -135,7 +133,7 @@ pub fn expire(context: &Context) -> Result<Option<Time>> {
             if due.kind == RequestKind::Alert {
                 return requests::close(db, due, Resolution::Expired, now);
             }
-            let run = runs::get(db, due.run_id.as_deref().unwrap_or_default())?.unwrap_or_default();
+            let run = runs::asker(db, due)?.unwrap_or_default();
             // A live run's question is not on its card yet.
             if runs::latest(db, &run.key())?.is_some_and(|latest| latest.outcome.is_none()) {
                 return Ok(());
@@ -169,7 +167,7 @@ pub fn withdraw_all(db: &Db, scope: &str, now: Time) -> Result<()> {
 }
 
 fn send_to_session(db: &Db, request: &Request, message: &str) -> Result<()> {
-    let Some(asker) = runs::get(db, request.run_id.as_deref().unwrap_or_default())? else { return Ok(()) };
+    let Some(asker) = runs::asker(db, request)? else { return Ok(()) };
     if asker.kind == Kind::Agent {
         return inbox::push(db, &inbox::mailbox(&asker.subject), message);
     }

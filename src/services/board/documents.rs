@@ -48,9 +48,13 @@ pub struct Content {
     pub text: String,
 }
 
+pub fn session_tokens(text: &str) -> impl Iterator<Item = String> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
+    words.filter(|word| word.strip_prefix("session:").is_some_and(|id| !id.is_empty())).map(String::from)
+}
+
 pub fn session_token(text: &str) -> Option<String> {
-    let mut words = text.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
-    words.find(|word| word.strip_prefix("session:").is_some_and(|id| !id.is_empty())).map(String::from)
+    session_tokens(text).next()
 }
 
 impl BoardCollection {

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 use regex_lite::{Captures, Regex};
 
+use crate::base::sort;
 use crate::base::text::fence;
 
 type Spanned<'a> = (Event<'a>, Range<usize>);
@@ -65,7 +66,7 @@ fn without_hidden_markup(text: &str) -> String {
     let mut edits = link_definitions(text, &events);
     edits.extend(unused_footnotes(&events));
     edits.extend((0..events.len()).filter_map(|at| edit_at(text, &events, at)));
-    edits.sort_by_key(|(range, _)| (range.start, usize::MAX - range.end));
+    sort::by_key(&mut edits, |(range, _)| (range.start, usize::MAX - range.end));
     let (mut shown, mut at) = (String::new(), 0);
     for (range, replacement) in edits {
         if range.start >= at {

@@ -60,6 +60,15 @@ impl Client {
 
     /// With the length of the whole list, where Gitea gives it.
     pub async fn get_counted<T: DeserializeOwned>(&self, path: &str) -> Answer<(T, Option<usize>)> {
+        let (answer, total) = self.fetch(path).await?;
+        let value = parse(path, &answer.body)?;
+        if !answer.etag.is_empty() {
+            self.cache.lock().put(path, answer);
+        }
+        Ok((value, total))
+    }
+
+    async fn fetch(&self, path: &str) -> Answer<(Cached, Option<usize>)> {
         let cached = self.cache.lock().get(path);
         let response = self.read(path, cached.as_ref().map(|cached| cached.etag.as_str()), false).await?;
         let total =
@@ -71,11 +80,7 @@ impl Client {
                 Cached { etag, body: Arc::from(self.body(&Method::GET, path, response).await?) }
             }
         };
-        let value = parse(path, &answer.body)?;
-        if !answer.etag.is_empty() {
-            self.cache.lock().put(path, answer);
-        }
-        Ok((value, total))
+        Ok((answer, total))
     }
 
     /// All pages of a list. `items` takes them out of a page.
@@ -103,11 +108,15 @@ impl Client {
 
     /// An empty answer reads as null.
     pub async fn write<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Answer<T> {
+        parse(path, &self.send(method, path, body).await?)
+    }
+
+    async fn send(&self, method: Method, path: &str, body: &Value) -> Answer<Vec<u8>> {
         let request = self.request(method.clone(), &self.url(path)?, true)?;
         let request = if body.is_null() { request } else { request.json(body) };
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;
         let body = self.body(&method, path, response).await?;
-        parse(path, if body.is_empty() { b"null" } else { &body })
+        Ok(if body.is_empty() { b"null".into() } else { body })
     }
 
     /// A file on the forge's own site, which may send the request on to a store. `None` if it is over `limit`.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::client::{Client, escaped};
-use super::wire::{self, BODY_LIMIT, Inline, PullJson, Review, Statuses, User};
-use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, gitea_rights, merge, remote};
+use super::wire::{self, BODY_LIMIT, Inline, Review, Statuses};
+use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, gitea_rights, merge};
 use crate::base::text::cut;
 
 const TITLE_BYTES: usize = 255;
@@ -57,32 +57,21 @@ fn title(text: &str, is_draft: bool) -> String {
 
 #[async_trait]
 impl Forge for Gitea {
-    fn project(&self, remote_url: &str) -> Option<String> {
-        remote::project(remote_url)
-    }
-
     async fn find(&self, project: &str, branch: &str) -> ForgeResult<Option<Pull>> {
         // Gitea's own look-up by branch may give a closed one.
-        let open: Vec<PullJson> =
-            self.client.list(&format!("/repos/{project}/pulls?state=open&sort=oldest"), identity).await?;
-        Ok(open.into_iter().find(|pull| pull.is_from(branch)).map(Pull::from))
+        self.client.find_pull(project, branch, "sort=oldest").await
     }
 
     async fn open(&self, project: &str, text: &PullText<'_>) -> ForgeResult<Pull> {
         let (title, body) = (title(text.title, text.is_draft), cut::head(text.body, BODY_LIMIT));
         let body = json!({"head": text.branch, "base": text.base, "title": title, "body": body});
-        Ok(self
-            .client
-            .write::<PullJson>(Method::POST, &format!("/repos/{project}/pulls"), &body)
-            .await?
-            .into())
+        self.client.open_pull(project, &body).await
     }
 
     async fn update(&self, project: &str, pull: &Pull, text: &PullText<'_>) -> ForgeResult<Pull> {
         let (title, body) = (title(text.title, pull.is_draft), cut::head(text.body, BODY_LIMIT));
         let body = json!({"base": text.base, "title": title, "body": body});
-        let path = format!("/repos/{project}/pulls/{}", pull.number);
-        Ok(self.client.write::<PullJson>(Method::PATCH, &path, &body).await?.into())
+        self.client.update_pull(project, pull.number, &body).await
     }
 
     async fn merge(
@@ -100,7 +89,7 @@ impl Forge for Gitea {
     }
 
     async fn pull(&self, project: &str, number: u64) -> ForgeResult<Pull> {
-        Ok(self.client.get::<PullJson>(&format!("/repos/{project}/pulls/{number}")).await?.into())
+        self.client.pull(project, number).await
     }
 
     async fn failed_checks(&self, project: &str, head: &str) -> ForgeResult<Vec<FailedCheck>> {
@@ -138,14 +127,10 @@ impl Forge for Gitea {
     }
 
     async fn own_login(&self) -> ForgeResult<String> {
-        Ok(self.client.get::<User>("/user").await?.login)
+        self.client.own_login().await
     }
 
     async fn comment(&self, project: &str, number: u64, text: &str) -> ForgeResult<()> {
-        let path = format!("/repos/{project}/issues/{number}/comments");
-        self.client
-            .write::<Value>(Method::POST, &path, &json!({"body": cut::head(text, BODY_LIMIT)}))
-            .await?;
-        Ok(())
+        self.client.comment(project, number, text).await
     }
 }

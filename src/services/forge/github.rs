@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::client::{Client, escaped};
 use super::github_checks::{self, Checks};
-use super::wire::{self, BODY_LIMIT, PullJson, User};
-use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, merge, remote};
+use super::wire::{self, BODY_LIMIT};
+use super::{FailedCheck, Forge, ForgeResult, Pull, PullText, Remark, merge};
 use crate::base::text::cut;
 
 const TITLE_LIMIT: usize = 256;
@@ -34,31 +34,20 @@ fn fields(text: &PullText<'_>) -> Value {
 
 #[async_trait]
 impl Forge for GitHub {
-    fn project(&self, remote_url: &str) -> Option<String> {
-        remote::project(remote_url)
-    }
-
     async fn find(&self, project: &str, branch: &str) -> ForgeResult<Option<Pull>> {
         let head = escaped(&format!("{}:{branch}", project.split('/').next().unwrap_or(project)));
-        let open: Vec<PullJson> =
-            self.client.list(&format!("/repos/{project}/pulls?state=open&head={head}"), identity).await?;
-        Ok(open.into_iter().find(|pull| pull.is_from(branch)).map(Pull::from))
+        self.client.find_pull(project, branch, &format!("head={head}")).await
     }
 
     async fn open(&self, project: &str, text: &PullText<'_>) -> ForgeResult<Pull> {
         let mut body = fields(text);
         body["head"] = text.branch.into();
         body["draft"] = text.is_draft.into();
-        Ok(self
-            .client
-            .write::<PullJson>(Method::POST, &format!("/repos/{project}/pulls"), &body)
-            .await?
-            .into())
+        self.client.open_pull(project, &body).await
     }
 
     async fn update(&self, project: &str, pull: &Pull, text: &PullText<'_>) -> ForgeResult<Pull> {
-        let path = format!("/repos/{project}/pulls/{}", pull.number);
-        Ok(self.client.write::<PullJson>(Method::PATCH, &path, &fields(text)).await?.into())
+        self.client.update_pull(project, pull.number, &fields(text)).await
     }
 
     async fn merge(
@@ -76,7 +65,7 @@ impl Forge for GitHub {
     }
 
     async fn pull(&self, project: &str, number: u64) -> ForgeResult<Pull> {
-        Ok(self.client.get::<PullJson>(&format!("/repos/{project}/pulls/{number}")).await?.into())
+        self.client.pull(project, number).await
     }
 
     async fn failed_checks(&self, project: &str, head: &str) -> ForgeResult<Vec<FailedCheck>> {
@@ -109,14 +98,10 @@ impl Forge for GitHub {
     }
 
     async fn own_login(&self) -> ForgeResult<String> {
-        Ok(self.client.get::<User>("/user").await?.login)
+        self.client.own_login().await
     }
 
     async fn comment(&self, project: &str, number: u64, text: &str) -> ForgeResult<()> {
-        let path = format!("/repos/{project}/issues/{number}/comments");
-        self.client
-            .write::<Value>(Method::POST, &path, &json!({"body": cut::head(text, BODY_LIMIT)}))
-            .await?;
-        Ok(())
+        self.client.comment(project, number, text).await
     }
 }

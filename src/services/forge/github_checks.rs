@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::client::Client;
 use super::wire::{self, Statuses};
 use super::{FailedCheck, ForgeResult};
+use crate::base::sort;
 
 /// A refusal costs quota, so it is not asked for at every poll.
 const REFUSAL_HOLDS: Duration = Duration::from_secs(3600);
@@ -116,7 +117,7 @@ impl Checks {
 async fn failed_jobs(client: &Client, project: &str, head: &str) -> ForgeResult<Vec<FailedCheck>> {
     let items = |page: Page| page.check_runs;
     let mut runs = client.list(&format!("/repos/{project}/actions/runs?head_sha={head}"), items).await?;
-    runs.sort_by_key(|run| (run.workflow_id, run.event.clone(), Reverse(run.id)));
+    sort::by_key(&mut runs, |run| (run.workflow_id, run.event.clone(), Reverse(run.id)));
     runs.dedup_by_key(|run| (run.workflow_id, run.event.clone()));
     let mut failed = Vec::new();
     for run in runs.into_iter().filter(|run| is_failure(&run.conclusion)) {

@@ -84,7 +84,9 @@ pub enum Verdict {
 #[async_trait]
 pub trait Forge: Send + Sync {
     /// The project that a git remote's address names.
-    fn project(&self, remote_url: &str) -> Option<String>;
+    fn project(&self, remote_url: &str) -> Option<String> {
+        super::remote::project(remote_url)
+    }
 
     /// The open pull request of a branch.
     async fn find(&self, project: &str, branch: &str) -> ForgeResult<Option<Pull>>;

@@ -15,6 +15,7 @@ use super::client::{Answer, Client, escaped};
 use super::issue::EventJson;
 use super::{Event, Failure, Forge, ForgeError, Issue, IssueComment, Label, Repository};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::cut;
 use crate::config::forge::ForgeKind;
 
@@ -131,7 +132,7 @@ impl Issues {
         let list = if self.kind == ForgeKind::Gitea { "timeline" } else { "events" };
         let all: Vec<Option<EventJson>> = self.all(&format!("{}/{list}", issue.path())).await?;
         let mut events: Vec<_> = all.into_iter().flatten().filter_map(EventJson::event).collect();
-        events.sort_by_key(|event| event.at);
+        sort::by_key(&mut events, |event| event.at);
         Ok(events)
     }
 
@@ -288,14 +289,18 @@ impl Issues {
 
     async fn read<T, F: Future<Output = Answer<T>>>(&self, request: impl Fn() -> F) -> Answer<T> {
         let start = Instant::now();
-        for wait in READ_RETRIES {
-            match self.within_limit(request()).await {
-                Err(Failure { error: ForgeError::Unavailable(_), .. }) if start.elapsed() < RETRY_WITHIN => {}
-                answer => return answer,
-            }
+        let mut waits = READ_RETRIES.into_iter();
+        loop {
+            let wait = match (self.within_limit(request()).await, waits.next()) {
+                (Err(Failure { error: ForgeError::Unavailable(_), .. }), Some(wait))
+                    if start.elapsed() < RETRY_WITHIN =>
+                {
+                    wait
+                }
+                (answer, _) => return answer,
+            };
             tokio::time::sleep(wait).await;
         }
-        self.within_limit(request()).await
     }
 
     async fn within_limit<T>(&self, request: impl Future<Output = Answer<T>>) -> Answer<T> {

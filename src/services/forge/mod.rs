@@ -13,6 +13,7 @@ mod issues;
 mod merge;
 mod open;
 pub mod remote;
+mod shared_calls;
 mod wire;
 
 #[cfg(test)]

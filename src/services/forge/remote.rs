@@ -2,6 +2,8 @@
 
 use url::Url;
 
+use crate::config::link::is_name;
+
 /// The host, if any, and the path of a URL, of `user@host:path` or of a local path.
 fn split(remote: &str) -> Option<(Option<String>, String)> {
     let remote = remote.trim();
@@ -35,11 +37,8 @@ pub fn project(remote: &str) -> Option<String> {
     let (_, path) = split(remote)?;
     let path = path.trim_end_matches('/');
     let mut parts = path.strip_suffix(".git").unwrap_or(path).rsplit('/').filter(|part| !part.is_empty());
-    let is_name = |part: &&str| {
-        !matches!(*part, "." | "..") && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    };
-    let (name, owner) = (parts.next().filter(is_name)?, parts.next().filter(is_name)?);
-    Some(format!("{owner}/{name}"))
+    let (name, owner) = (parts.next()?, parts.next()?);
+    (is_name(owner) && is_name(name)).then(|| format!("{owner}/{name}"))
 }
 
 #[cfg(test)]

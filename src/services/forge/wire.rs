@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::{FailedCheck, Pull, PullState, Remark, Verdict};
 use crate::base::clock::Time;
+use crate::base::sort;
 
 /// GitHub's limit for a body, in characters. Gitea gets no more.
 pub const BODY_LIMIT: usize = 65_536;
@@ -100,7 +101,7 @@ pub struct Status {
 
 /// Of each context only the latest status counts.
 pub fn failed_statuses(mut statuses: Vec<Status>) -> Vec<FailedCheck> {
-    statuses.sort_by(|a, b| a.context.cmp(&b.context).then(b.id.cmp(&a.id)));
+    sort::by(&mut statuses, |a, b| a.context.cmp(&b.context).then(b.id.cmp(&a.id)));
     statuses.dedup_by(|later, first| later.context == first.context);
     statuses.retain(|status| {
         // Gitea Actions reports a cancelled job as a failure with this text.
@@ -191,6 +192,6 @@ pub fn remarks(
         remark(format!("comment-{}", comment.id), comment.user, comment.created_at, comment.body)
     });
     let mut all: Vec<_> = reviews.chain(inline).chain(comments).collect();
-    all.sort_by_key(|remark| remark.at);
+    sort::by_key(&mut all, |remark| remark.at);
     all
 }

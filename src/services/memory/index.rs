@@ -208,7 +208,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    pub fn set_meta(&self, key: &str, value: &str) -> Result<()> {
+    fn set_meta(&self, key: &str, value: &str) -> Result<()> {
         self.0.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])?;
         Ok(())
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::terms;
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::{cut, words};
 
 /// In characters. Of a longer body, the start and the end are used.
@@ -82,9 +83,10 @@ impl Query {
             terms::each(text, |term| found.entry(term.into()).or_insert((in_title, 0)).1 += 1);
         }
         let mut found: Vec<_> = found.into_iter().collect();
-        found.sort_by_cached_key(|(text, (in_title, count))| {
-            (!in_title, std::cmp::Reverse(text.len().min(12) + count.min(&3)), text.clone())
-        });
+        let rank = |(text, (in_title, count)): &(String, (bool, usize))| {
+            (*in_title, text.len().min(12) + count.min(&3))
+        };
+        sort::by(&mut found, |a, b| rank(b).cmp(&rank(a)).then_with(|| a.0.cmp(&b.0)));
         let term = |(text, (in_title, _))| Term { text, in_title, ..Term::default() };
         found.into_iter().take(MOST_TERMS).map(term).collect()
     }
@@ -141,7 +143,7 @@ pub(super) fn best(mut hits: Vec<Hit>, terms: &[Term], repo: Option<&str>) -> Ve
             hit.score *= SAME_REPO_BOOST;
         }
     }
-    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    sort::by(&mut hits, |a, b| b.score.total_cmp(&a.score));
     let floor = hits.first().map_or(0.0, |hit| hit.score * SHARE_OF_BEST);
     hits.retain(|hit| hit.score >= floor);
     hits

@@ -10,6 +10,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 use super::Query;
 use super::index::Index;
 use super::rank::{self, Hit, Term};
+use crate::base::sort;
 use crate::store::database::untouched_uri;
 
 /// A term is counted up to here; beyond, its frequency is estimated from how densely these lie.
@@ -67,7 +68,7 @@ impl Index {
 
     fn candidates(&self, terms: &[Term]) -> Result<Vec<i64>> {
         let mut terms: Vec<_> = terms.iter().filter(|term| term.passages > 0).collect();
-        terms.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+        sort::by(&mut terms, |a, b| b.weight().total_cmp(&a.weight()));
         terms.truncate(SEARCHED_TERMS);
         let mut matches = self.db.prepare(MATCHES)?;
         let mut rows = |pattern: String, limit: u32| -> Result<Vec<i64>> {

@@ -86,6 +86,15 @@ pub struct Launch<'a> {
     pub is_watched: bool,
 }
 
+impl Launch<'_> {
+    /// For `${VAR}` in `mcp_servers`. A server may have its org's token, which the session's shell does not get.
+    pub(super) fn server_vars(&self) -> Vars {
+        let mut vars = self.vars.clone();
+        self.config.add_board_token(self.org, &mut vars);
+        vars
+    }
+}
+
 pub struct Interactive<'a> {
     pub config: &'a Config,
     pub session_id: &'a str,

@@ -1,11 +1,13 @@
 //! Confines a command, such as `check` or a whole runner, with bubblewrap.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Scope;
 use super::proxy::Proxy;
 use crate::base::process::{Spawn, find_program};
+use crate::base::sort;
 use crate::config::paths;
 
 /// Other programs keep their sockets here, and a read-only socket still takes connections.
@@ -112,7 +114,7 @@ fn mounts(scope: &Scope) -> Vec<String> {
     let mut real: Vec<_> =
         all.filter_map(|(path, access)| Some((path.canonicalize().ok()?, access))).collect();
     real.retain(|(path, _)| path.parent().is_some());
-    real.sort();
+    sort::by(&mut real, Ord::cmp);
     real.dedup();
 
     let mut words = Vec::new();
@@ -136,7 +138,7 @@ fn mounts(scope: &Scope) -> Vec<String> {
         let place = paths::real(link.parent()?).join(link.file_name()?);
         (link.is_symlink() && is_hidden(&place)).then(|| (place, paths::real(link)))
     });
-    for (place, target) in std::collections::BTreeMap::from_iter(links) {
+    for (place, target) in sort::collect::<_, BTreeMap<_, _>>(links) {
         words.extend(["--symlink".into(), paths::text(&target), paths::text(&place)]);
     }
     words

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::handed_back::{HandedBack, refuse_conflicts};
 use super::{publish, vars};
 use crate::base::process::Spawn;
+use crate::base::sort;
 use crate::base::text::{cut, fence};
 use crate::config::schema::Stage;
 use crate::model::{AfterState, CheckResult, Write, new_id};
@@ -38,7 +39,7 @@ pub async fn accept(task: &HandedBack<'_>, pushes: bool) -> Result<Vec<String>> 
     let stage = card_stage(task).await?;
     let (mut plans, mut locks) = (Vec::new(), Vec::new());
     let mut branches = task.branches().await?;
-    branches.sort_by(|(one, _), (other, _)| one.tree.checkout.cmp(&other.tree.checkout));
+    sort::by(&mut branches, |(one, _), (other, _)| one.tree.checkout.cmp(&other.tree.checkout));
     let forge = forge::open(&task.context.config, task.context.org());
     for (branch, before) in branches {
         locks.push(branch.lock_repository().await?);

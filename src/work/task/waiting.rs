@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::lifecycle::Event;
+use crate::base::sort;
 use crate::base::text::cut;
 use crate::config::schema::Stage;
 use crate::model::{Address, Phase, Task};
@@ -35,7 +36,7 @@ pub fn left_unread(context: &Context, claimed: &[Task], reads_answers: bool) -> 
         // Stored, so that the rotation continues from one `once` to the next.
         let fact = format!("last_waiting_read/{}", context.org().name);
         let last: String = context.store().read(|db| facts::get(db, &fact))?.unwrap_or_default();
-        ids.sort_by(|a, b| (*a <= last, a).cmp(&(*b <= last, b)));
+        sort::by(&mut ids, |a, b| (*a <= last, a).cmp(&(*b <= last, b)));
         context.store().write(|db| facts::set(db, &fact, &ids[READ_PER_POLL - 1]))?;
     }
     Ok(ids.into_iter().skip(if reads_answers { READ_PER_POLL } else { 0 }).collect())

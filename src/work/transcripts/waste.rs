@@ -9,6 +9,7 @@ use super::Skipped;
 use super::loops::Finder;
 use super::survey::{self, Found};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::run::Context;
 
 pub use super::loops::Kind;
@@ -66,7 +67,7 @@ pub fn find(context: &Context, days: u32, limit: usize) -> Result<Report> {
         }
     }
     report.loops = loops.into_values().collect();
-    report.loops.sort_by_key(|found| std::cmp::Reverse(found.estimated_tokens));
+    sort::by_key(&mut report.loops, |found| std::cmp::Reverse(found.estimated_tokens));
     report.left_out = report.loops.len().saturating_sub(limit);
     report.loops.truncate(limit);
     Ok(report)

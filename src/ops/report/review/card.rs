@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::cut;
 use crate::model::{Change, CheckResult, Outcome, Run, Task};
 
@@ -67,7 +68,7 @@ pub struct Pull {
 impl ToReview {
     pub fn new(mut cards: Vec<Waiting>, problems: Vec<String>) -> ToReview {
         // Oldest first among equals, which puts a blocker before the tasks that stand on it.
-        cards.sort_by_key(|card| (card.urgency(), card.ended_at));
+        sort::by_key(&mut cards, |card| (card.urgency(), card.ended_at));
         ToReview { total: cards.len(), cards, problems }
     }
 }

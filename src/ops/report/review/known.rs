@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::card::{Pull, ToReview, Waiting};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::{cut, secrets};
 use crate::config::Config;
 use crate::config::schema::Stage;
@@ -24,7 +25,7 @@ pub fn known(config: &Config, db: &Db) -> Result<ToReview> {
 
 pub(super) fn of_org(db: &Db, org: &str, snapshot: &Snapshot) -> Result<Vec<Waiting>> {
     let (moves, boards) = (review::moves(db, org)?, review::boards(db, org)?);
-    let mut ids = BTreeSet::from_iter(review::candidates(db, org, snapshot.at)?);
+    let mut ids: BTreeSet<_> = sort::collect(review::candidates(db, org, snapshot.at)?);
     ids.extend(snapshot.cards.keys().cloned());
     let mut cards = Vec::new();
     for id in ids {

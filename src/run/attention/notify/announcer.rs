@@ -141,7 +141,7 @@ async fn announce(config: &Config, shared: &Shared) -> Result<()> {
         .iter()
         .filter(|request| alerts::is_due(request, shared.clock.now()))
     {
-        let asker = shared.store.read(|db| runs::get(db, request.run_id.as_deref().unwrap_or_default()))?;
+        let asker = shared.store.read(|db| runs::asker(db, request))?;
         match send::send(config, &Message::of_request(request, asker.as_ref())).await {
             Ok(()) => shared.store.write(|db| requests::mark_announced(db, request))?,
             Err(error) if error.is::<Refusal>() => return Err(error),

@@ -14,6 +14,7 @@ use super::notes::{self, Page};
 use super::{files, proposals, route, task_file};
 use crate::base::blocking;
 use crate::base::clock::Clock;
+use crate::base::sort;
 use crate::base::text::encoding::{self, Encoding};
 use crate::base::text::{cut, file, words};
 use crate::config::schema::{Fact, Schema, Stage};
@@ -205,8 +206,8 @@ impl Tracker for FolderBoard {
             Err(problem) => listing.broken.push(problem.clone()),
         });
         scan.await?;
-        listing.cards.sort_by(|a, b| a.id.cmp(&b.id));
-        listing.broken.sort_by(|a, b| a.file.cmp(&b.file));
+        sort::by(&mut listing.cards, |a, b| a.id.cmp(&b.id));
+        sort::by(&mut listing.broken, |a, b| a.file.cmp(&b.file));
         Ok(listing)
     }
 

@@ -10,6 +10,7 @@ use crate::base::text::{cut, encoding, file, words};
 use crate::config::schema::Properties;
 use crate::config::{paths, yaml};
 use crate::model::{Entry, EntryLink};
+use crate::services::board::documents::session_tokens;
 use crate::services::board::{BoardError, BoardResult};
 
 pub struct ActivityLog {
@@ -103,9 +104,7 @@ impl ActivityLog {
         let Some(header) = Header::of(path, text) else { return Vec::new() };
         let token_text =
             [&self.names.session, "title"].into_iter().find_map(|key| header.prose(key).ok().flatten());
-        let token_text = token_text.unwrap_or_default();
-        let words = token_text.split(|c: char| !c.is_alphanumeric() && !":-_".contains(c));
-        words.filter(|word| word.starts_with("session:")).map(String::from).collect()
+        session_tokens(&token_text.unwrap_or_default()).collect()
     }
 
     fn unavailable(&self, error: &io::Error) -> BoardError {

@@ -7,6 +7,7 @@ use super::ids::{Key, name_of};
 use super::release::Standing;
 use super::{labels, stage};
 use crate::base::clock::{self, Clock};
+use crate::base::sort;
 use crate::config::schema::Stage;
 use crate::services::board::{BoardError, BoardResult, Card, Listing, Route, issue_text};
 use crate::services::forge::{Filter, Issue, State};
@@ -131,7 +132,7 @@ impl IssueBoard {
         let (mut issues, _) =
             self.forge.list(project, filter).await.map_err(|failure| self.unreadable(project, failure))?;
         // Times are in whole seconds, so only the numbers tell which of two issues is older.
-        issues.sort_by_key(|issue| issue.number);
+        sort::by_key(&mut issues, |issue| issue.number);
         let listed = issues.len();
         issues.retain(|issue| {
             let held = stage::labels(&self.stages, issue);

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::board::IssueBoard;
 use super::release::Source;
-use crate::base::text::words;
+use crate::base::text::{links, words};
 use crate::services::board::{Attachment, Origin, too_large};
 use crate::services::forge::Upload;
 
@@ -35,8 +35,8 @@ impl IssueBoard {
         let linked = text.match_indices(&start).filter_map(|(at, _)| {
             let url = text[at..].split(|c: char| c.is_whitespace() || "()<>\"'`]".contains(c)).next()?;
             let url = url.trim_end_matches(['.', ',']);
-            let name = percent_encoding::percent_decode_str(url.rsplit('/').next()?).decode_utf8_lossy();
-            Some(file(name.into(), url.into()))
+            let name = links::decoded(url.rsplit('/').next()?);
+            Some(file(name, url.into()))
         });
         let mut files: Vec<_> = listed.collect();
         for link in linked {

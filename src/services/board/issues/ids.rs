@@ -1,5 +1,7 @@
 //! A card's id: `site-12`, or `other+site-12` under another owner than the first repository's.
 
+use crate::config::link::is_name;
+
 /// An issue's place, in lower case.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
@@ -40,10 +42,6 @@ impl Ids {
             None => typed.rsplit_once(['#', '-'])?,
         };
         let (owner, name) = project.split_once(['/', '+']).unwrap_or((&self.owner, project));
-        let is_name = |part: &str| {
-            part.chars().any(|c| c != '.')
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
         let number = number.parse().ok().filter(|_| is_name(owner) && is_name(name))?;
         Some(Key { project: format!("{owner}/{name}"), number })
     }

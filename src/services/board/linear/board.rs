@@ -12,6 +12,7 @@ use super::issue::{Issue, User};
 use super::queries;
 use super::release::{Doubt, Release};
 use super::team::Team;
+use crate::base::sort;
 use crate::base::text::secrets;
 use crate::config::schema::{LinearTeam, Schema, Stage};
 use crate::config::{Config, Org, Problem, link};
@@ -109,7 +110,7 @@ impl LinearBoard {
         };
         let (first, variables) = (std::mem::take(&mut issue.history), json!({"id": issue.id}));
         issue.history.nodes = self.client.rest(first, queries::HISTORY, variables, "/issue/history").await?;
-        issue.history.nodes.sort_by_key(|change| change.created_at);
+        sort::by_key(&mut issue.history.nodes, |change| change.created_at);
         Ok(Some(issue))
     }
 

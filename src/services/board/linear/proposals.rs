@@ -11,6 +11,7 @@ use super::issue::{Label, token_in};
 use super::queries;
 use super::team::Team;
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::{cut, fence, words};
 use crate::config::schema::Stage;
 use crate::model::{EntryLink, Proposal};
@@ -127,7 +128,7 @@ impl LinearBoard {
         let mut filed: Vec<Filed> =
             self.client.list(queries::FILED, json!({"filter": filter}), "/issues").await?;
         filed.retain(|issue| issue.description.as_deref().and_then(token_in).as_deref() == Some(token));
-        filed.sort_by_key(|issue| issue.created_at);
+        sort::by_key(&mut filed, |issue| issue.created_at);
         Ok(filed)
     }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::client::{Page, part};
 use super::failure::Outcome;
+use crate::base::sort;
 use crate::base::text::words;
 use crate::config::Problem;
 use crate::config::schema::{LinearTeam, Schema, Stage};
@@ -55,7 +56,7 @@ impl Team {
             return Err(problem(cause, "correct the link, or give the key access to the team").into());
         };
         let mut states = states.nodes;
-        states.sort_by(|a, b| a.position.total_cmp(&b.position));
+        sort::by(&mut states, |a, b| a.position.total_cmp(&b.position));
         let bound = |stage| Some((stage, state_for(stage, &states, schema)?.clone()));
         Ok(Team { id, stages: Stage::ALL.into_iter().filter_map(bound).collect(), states })
     }

@@ -17,6 +17,7 @@ use super::release::{Doubt, Release};
 use super::team::{CLOSED, Team};
 use super::{files, queries};
 use crate::base::clock::{self, Time};
+use crate::base::sort;
 use crate::config::link;
 use crate::config::schema::Stage;
 use crate::model::Note;
@@ -273,7 +274,7 @@ impl LinearBoard {
         });
         // They come newest first, which decides between equal times.
         remarks.reverse();
-        remarks.sort_by_key(|remark| remark.created_at);
+        sort::by_key(&mut remarks, |remark| remark.created_at);
         Ok(remarks)
     }
 }

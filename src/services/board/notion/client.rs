@@ -79,6 +79,13 @@ impl Call {
         Call { max_wait: Duration::ZERO, ..self }
     }
 
+    fn unanswered(&self, cause: String) -> Failure {
+        Failure::Board(match self.writing {
+            true => BoardError::Unsure { cause, created: None },
+            false => BoardError::Unavailable(cause),
+        })
+    }
+
     pub fn starting_at(mut self, cursor: &str) -> Call {
         let Some(body) = self.body.as_mut().and_then(Value::as_object_mut) else {
             let encoded: String = url::form_urlencoded::byte_serialize(cursor.as_bytes()).collect();
@@ -103,11 +110,28 @@ pub struct Client {
     sent: AtomicU64,
 }
 
-enum Try<T> {
-    Done(Outcome<T>),
+enum Try {
+    Done(Outcome<Vec<u8>>),
     /// A read may be repeated at once.
     Temporary(Failure),
     RateLimited(Duration),
+}
+
+/// The tries that one call has made.
+struct Tries {
+    deadline: Instant,
+    failed: usize,
+    limited: usize,
+}
+
+impl Tries {
+    /// Waits before the next try, or returns the failure if there is to be none.
+    async fn back_off(&mut self, call: &Call, failure: Failure) -> Outcome<()> {
+        let wait = READ_BACKOFF.get(self.failed).filter(|_| !call.writing).ok_or(failure)?;
+        self.failed += 1;
+        tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
+        Ok(())
+    }
 }
 
 impl Client {
@@ -139,24 +163,31 @@ impl Client {
 
     pub async fn send<T: DeserializeOwned>(&self, call: &Call) -> Outcome<T> {
         self.sent.fetch_add(1, Ordering::Relaxed);
-        let deadline = Instant::now() + call.max_wait;
-        let (mut backoff, mut limited) = (READ_BACKOFF.iter().filter(|_| !call.writing), 0);
+        let mut tries = Tries { deadline: Instant::now() + call.max_wait, failed: 0, limited: 0 };
         loop {
-            self.limiter.admit(deadline).await.map_err(BoardError::RetryAfter)?;
-            let wait = match self.try_once(call).await {
+            let cause = match decode(self.fetch(call, &mut tries).await?).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => format!("cannot read Notion's answer: {error}"),
+            };
+            tries.back_off(call, call.unanswered(cause)).await?;
+        }
+    }
+
+    async fn fetch(&self, call: &Call, tries: &mut Tries) -> Outcome<Vec<u8>> {
+        loop {
+            self.limiter.admit(tries.deadline).await.map_err(BoardError::RetryAfter)?;
+            match self.try_once(call).await {
                 Try::Done(outcome) => return outcome,
-                Try::Temporary(failure) => *backoff.next().ok_or(failure)?,
+                Try::Temporary(failure) => tries.back_off(call, failure).await?,
                 Try::RateLimited(wait) => {
                     tracing::debug!("Notion asks to wait {}", words::duration(wait));
                     self.limiter.pause(wait);
-                    limited += 1;
-                    if limited == RATE_LIMIT_TRIES || call.max_wait.is_zero() {
+                    tries.limited += 1;
+                    if tries.limited == RATE_LIMIT_TRIES || call.max_wait.is_zero() {
                         return Err(BoardError::RetryAfter(wait).into());
                     }
-                    continue;
                 }
-            };
-            tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
+            }
         }
     }
 
@@ -181,11 +212,8 @@ impl Client {
         Ok(items)
     }
 
-    async fn try_once<T: DeserializeOwned>(&self, call: &Call) -> Try<T> {
-        let lost = |cause: String| match call.writing {
-            true => Failure::Board(BoardError::Unsure { cause, created: None }),
-            false => Failure::Board(BoardError::Unavailable(cause)),
-        };
+    async fn try_once(&self, call: &Call) -> Try {
+        let lost = |cause| call.unanswered(cause);
         let unreachable = |cause: &str| format!("cannot reach Notion at {}: {cause}", self.base_url);
         let unsent = |cause: &str| Failure::from(BoardError::Unavailable(unreachable(cause)));
         let http = match http::client(&self.base_url) {
@@ -216,19 +244,14 @@ impl Client {
             self.last_date.store(date.timestamp(), Ordering::Relaxed);
         }
         if matches!(status.as_u16(), 429 | 529) {
-            return Try::RateLimited(
-                crate::base::http::retry_after(&response).unwrap_or(Duration::from_secs(1)),
-            );
+            return Try::RateLimited(http::retry_after(&response).unwrap_or(Duration::from_secs(1)));
         }
         match read_bounded(response, REPLY_LIMIT).await {
             Err(error) => Try::Temporary(lost(format!("Notion's answer broke off: {}", root_cause(&error)))),
             Ok(None) => {
                 Try::Done(Err(lost(format!("Notion's answer is over {}", words::bytes(REPLY_LIMIT as u64)))))
             }
-            Ok(Some(body)) if status.is_success() => match decode(body).await {
-                Ok(reply) => Try::Done(Ok(reply)),
-                Err(error) => Try::Temporary(lost(format!("cannot read Notion's answer: {error}"))),
-            },
+            Ok(Some(body)) if status.is_success() => Try::Done(Ok(body)),
             Ok(Some(body)) => {
                 let failure = Failure::of_reply(status, &body, call.writing);
                 if status.is_server_error() || status == 409 {

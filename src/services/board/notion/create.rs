@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::client::Call;
 use super::replies::{Named, page_url};
 use super::{Field, Kind, Outline, Survey};
+use crate::base::sort;
 use crate::services::board::BoardResult;
 
 #[derive(Deserialize)]
@@ -55,5 +56,5 @@ fn definitions(fields: &[Field]) -> Map<String, Value> {
             json!({"relation": {"data_source_id": target, "type": "single_property", "single_property": {}}})
         }
     };
-    fields.iter().map(|field| (field.name.clone(), definition(&field.kind))).collect()
+    sort::collect(fields.iter().map(|field| (field.name.clone(), definition(&field.kind))))
 }

@@ -11,6 +11,7 @@ use super::failure::{Failure, Outcome};
 use super::replies::{Cell, Column, DataSource, List, Page};
 use super::tracker::TrackerColumns;
 use crate::base::clock::{self, Time};
+use crate::base::sort;
 use crate::base::text::{cut, words};
 use crate::config::schema::Schema;
 use crate::services::board::{
@@ -77,8 +78,9 @@ fn dividing_text(seen: &[(Time, String)]) -> Option<String> {
     for (_, title) in seen {
         let letters: Vec<_> = title.to_lowercase().chars().collect();
         let pieces = letters.windows(1).chain(letters.windows(2));
-        for piece in pieces.filter(|piece| piece.iter().all(|c| c.is_alphanumeric())).collect::<BTreeSet<_>>()
-        {
+        let pieces: BTreeSet<_> =
+            sort::collect(pieces.filter(|piece| piece.iter().all(|c| c.is_alphanumeric())));
+        for piece in pieces {
             *counts.entry(piece.iter().collect()).or_default() += 1;
         }
     }

@@ -12,6 +12,7 @@ use notion_client::objects::rich_text::{Link, RichText, Text};
 use serde_json::{Value, json};
 
 use super::replies::{Column, Named};
+use crate::base::sort;
 
 /// In UTF-16 code units.
 const PIECE_LIMIT: usize = 2000;
@@ -93,7 +94,8 @@ pub fn relation(page: &str) -> PageProperty {
 }
 
 pub fn update(cells: Vec<(&Column, PageProperty)>) -> Value {
-    let properties = cells.into_iter().map(|(column, value)| (column.name.clone(), Some(value))).collect();
+    let properties =
+        sort::collect(cells.into_iter().map(|(column, value)| (column.name.clone(), Some(value))));
     json!(UpdatePagePropertiesRequest { properties, ..Default::default() })
 }
 

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use percent_encoding::percent_decode_str;
 use tokio_postgres::config::SslMode;
 
 use super::tls::Trust;
-use crate::base::text::secrets;
+use crate::base::text::{links, secrets};
 use crate::config::table::Read;
 use crate::config::{Config, Problem, paths};
 
@@ -38,7 +37,7 @@ impl Target {
         let mut parameters: Vec<_> = query.split('&').filter(|parameter| !parameter.is_empty()).collect();
         let mut take = |prefix: &str| {
             let last = parameters.extract_if(.., |parameter| parameter.starts_with(prefix)).last()?;
-            Some(percent_decode_str(&last[prefix.len()..]).decode_utf8_lossy().into_owned())
+            Some(links::decoded(&last[prefix.len()..]))
         };
         let (mode, roots) = (take("sslmode="), take("sslrootcert="));
         let mut options: tokio_postgres::Config =

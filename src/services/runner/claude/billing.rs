@@ -8,9 +8,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::event::{items, text_of};
+use super::event::text_of;
 use crate::base::process::Vars;
+use crate::base::sort;
 use crate::base::text::file;
+use crate::base::text::json::items;
 use crate::config::FILE_LIMIT;
 use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 
@@ -59,7 +61,7 @@ pub fn pinned_vars(vars: &Vars, folders: &[&Path]) -> BTreeMap<String, String> {
         value if value.is_empty() && name == BASE_URL => (name, DEFAULT_BASE_URL.into()),
         value => (name, value),
     };
-    names.map(pin).collect()
+    sort::collect(names.map(pin))
 }
 
 /// The Claude settings of a folder and of those above it, as far as the repository's top.

@@ -37,14 +37,9 @@ impl Ending {
             ),
             ("max_turns", _) | (_, "error_max_turns") => Ending::TurnLimit,
             ("budget_exhausted", _) | (_, "error_max_budget_usd") => Ending::CostLimit,
-            ("prompt_too_long" | "blocking_limit", _) => Ending::Failed(
-                "The conversation no longer fits the model's context. Split the work into smaller parts."
-                    .into(),
-            ),
+            ("prompt_too_long" | "blocking_limit", _) => Ending::context_full(),
             ("structured_output_retry_exhausted", _) => Ending::Failed(message),
-            _ if result.stop_reason == "refusal" => {
-                Ending::Failed(format!("The model refused. Reword the instruction. {message}"))
-            }
+            _ if result.stop_reason == "refusal" => Ending::model_refused(&message),
             _ if SESSION_LOST.iter().any(|words| message.starts_with(words)) => Ending::SessionLost,
             _ if named_limit || at_limit || result.api_error == "usage_limit_reached" => {
                 Ending::UsageLimit { resets_at: limits.resets_at.filter(|_| limits.rejected), message }

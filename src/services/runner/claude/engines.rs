@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::base::sort;
 use crate::base::text::{file, words};
 use crate::config::session_settings::ENGINES;
 use crate::config::{FILE_LIMIT, front_matter};
@@ -33,15 +34,15 @@ pub enum Installed {
 /// The value of `--agents`.
 pub(super) fn definitions(names: &[&str]) -> Value {
     let chosen = ENGINES.into_iter().zip(TEXTS).filter(|(name, _)| names.contains(name));
-    chosen
-        .filter_map(|(name, text)| Some((name.to_string(), definition(text)?)))
-        .collect::<Map<_, _>>()
-        .into()
+    Value::Object(sort::collect(
+        chosen.filter_map(|(name, text)| Some((name.to_string(), definition(text)?))),
+    ))
 }
 
 fn definition(text: &str) -> Option<Value> {
     let block = front_matter::front_matter(text)?;
-    let keys: BTreeMap<_, _> = text[block.yaml].lines().filter_map(|line| line.split_once(": ")).collect();
+    let keys: BTreeMap<_, _> =
+        sort::collect(text[block.yaml].lines().filter_map(|line| line.split_once(": ")));
     Some(json!({
         "description": keys.get("description")?,
         "tools": keys.get("tools")?.split(", ").collect::<Vec<_>>(),

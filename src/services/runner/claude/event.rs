@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::base::text::json;
+use crate::base::text::json::items;
 use crate::model::{Denial, Totals};
 use crate::services::runner::{Limits, call};
 
@@ -80,10 +81,6 @@ pub struct TurnResult {
 
 pub(super) fn text_of(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_string()
-}
-
-pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 /// Content is a string, or a list of blocks.

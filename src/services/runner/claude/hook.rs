@@ -10,9 +10,10 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::event::{ToolCall, items, text_of};
+use super::event::{ToolCall, text_of};
 use crate::base::mcp::{Gating, ToolSpec, Tools};
 use crate::base::process;
+use crate::base::text::json::items;
 use crate::base::text::secrets;
 use crate::config::paths;
 use crate::config::session_settings::SessionSettings;

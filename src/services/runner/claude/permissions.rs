@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::text::file;
 use crate::config::paths;
 use crate::config::session_settings::SessionSettings;
 
@@ -59,7 +60,7 @@ pub fn deny_rules(settings: &SessionSettings, denied: &[PathBuf], needed: &[Path
             let pattern = pattern(&path) + if path.is_file() { "" } else { "/**" };
             rules.extend(["Read", "Edit"].map(|tool| format!("{tool}({pattern})")));
         } else if !needed.contains(&path) {
-            open.extend(std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            open.extend(file::entries(&path));
         }
     }
     let servers = settings.mcp_servers.iter().flat_map(|server| server_rules(&server.name, &server.deny));

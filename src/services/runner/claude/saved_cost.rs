@@ -48,8 +48,7 @@ pub(super) async fn latest(session_id: &str, known: &SessionState) -> Option<Tot
 
 impl SavedCost {
     fn read(transcripts: &Path, session_id: &str) -> SavedCost {
-        let projects = std::fs::read_dir(transcripts).into_iter().flatten().flatten();
-        let mut files = projects.map(|project| project.path().join(format!("{session_id}.jsonl")));
+        let mut files = file::entries(transcripts).map(|project| project.join(format!("{session_id}.jsonl")));
         let Some(tail) = files.find_map(|path| file::read_tail(&path, TAIL).ok()) else {
             return SavedCost::Unknown;
         };

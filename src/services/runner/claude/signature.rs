@@ -100,16 +100,12 @@ impl Signature {
             }
             (name, ..) => {
                 let name = name.rsplit("__").next().unwrap_or(name).to_lowercase();
-                let looks = name.split(['_', '-']).any(|word| is_among(READING_TOOLS, word));
+                let looks = name.split(['_', '-']).any(|word| words::is_among(READING_TOOLS, word));
                 (relative(&arguments(&call.input)), if looks { Effect::Looks } else { Effect::Unknown })
             }
         };
         Signature { text: secrets::mask(format!("{} {target}", call.name).trim_end()), effect }
     }
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
 }
 
 fn arguments(input: &Value) -> String {
@@ -155,8 +151,10 @@ fn effect_of(command: &str) -> Effect {
     let bare = without_quoted(command);
     let only_reads = |part: &str| {
         let mut words = part.split_whitespace().skip_while(|word| word.contains('='));
-        words.next().is_none_or(|program| is_among(READING_PROGRAMS, program))
-            || words.find(|word| *word != "run").is_some_and(|word| is_among(READING_SUBCOMMANDS, word))
+        words.next().is_none_or(|program| words::is_among(READING_PROGRAMS, program))
+            || words
+                .find(|word| *word != "run")
+                .is_some_and(|word| words::is_among(READING_SUBCOMMANDS, word))
     };
     if WRITES.as_ref().is_some_and(|writes| writes.is_match(&bare)) {
         Effect::Writes

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::event::{Event, content_text};
 use crate::base::clock::Time;
 use crate::base::process::Vars;
+use crate::base::sort;
 use crate::base::text::{file, json};
 use crate::config::paths;
 
@@ -96,7 +97,7 @@ pub fn list(folder: &Path, since: Time) -> (Vec<Transcript>, Vec<(PathBuf, io::E
             }
         }
     }
-    found.sort_by(|a, b| (a.changed, &a.file).cmp(&(b.changed, &b.file)));
+    sort::by(&mut found, |a, b| (a.changed, &a.file).cmp(&(b.changed, &b.file)));
     (found, unreadable)
 }
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::model::{ModelUse, Provider, Totals, Window};
 use crate::services::runner::Limits;
 
@@ -25,7 +26,7 @@ impl Totals {
         Some(Totals {
             is_unpriced: false,
             cost_usd: price(&result["total_cost_usd"]).or_else(by_model)?,
-            models: models.collect(),
+            models: sort::collect(models),
         })
     }
 }

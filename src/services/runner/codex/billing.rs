@@ -5,8 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::message::{items, text_of};
+use super::message::text_of;
 use crate::base::process::Vars;
+use crate::base::sort;
+use crate::base::text::json::items;
 use crate::base::text::{file, secrets};
 use crate::config::codex::{CodexSettings, ModelServer};
 use crate::config::{Config, paths};
@@ -91,11 +93,10 @@ pub fn refuse_overage(limits: &Limits) -> Result<(), Ending> {
 /// From the answer to `config/read`: the `projects` entries that turn off each repository's `.codex/` that would load.
 /// Others get none, because an entry also keeps the CLI from reading `AGENTS.md`.
 pub fn distrust(answer: &Value) -> Map<String, Value> {
-    items(&answer["layers"])
+    let folders = items(&answer["layers"])
         .filter(|layer| layer["name"]["type"] == "project" && layer["disabledReason"].is_null())
-        .filter_map(|layer| Path::new(text_of(&layer["name"]["dotCodexFolder"])).parent())
-        .map(|folder| (paths::text(folder), json!({"trust_level": "untrusted"})))
-        .collect()
+        .filter_map(|layer| Path::new(text_of(&layer["name"]["dotCodexFolder"])).parent());
+    sort::collect(folders.map(|folder| (paths::text(folder), json!({"trust_level": "untrusted"}))))
 }
 
 #[cfg(test)]

@@ -37,11 +37,9 @@ fn of_error(error: &Value, limits: &Limits) -> Ending {
             Ending::UsageLimit { resets_at: limits.resets_at, message }
         }
         _ if kind == "unauthorized" || matches!(status, Some(401 | 402)) => Ending::LoginRefused(message),
-        "contextWindowExceeded" => Ending::Failed(
-            "The conversation no longer fits the model's context. Split the work into smaller parts.".into(),
-        ),
+        "contextWindowExceeded" => Ending::context_full(),
         "cyberPolicy" | "bioPolicy" | "misalignmentPolicyViolation" | "inferenceHookDenied" => {
-            Ending::Failed(format!("The model refused. Reword the instruction. {message}"))
+            Ending::model_refused(&message)
         }
         "sessionBudgetExceeded" | "tooManyDenials" => Ending::Failed(message),
         "modelNotFound" => Ending::Fault(Fault::UnknownModel, message),

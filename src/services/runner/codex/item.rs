@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::message::{items, text_of};
+use super::message::text_of;
+use crate::base::text::json::items;
 use crate::services::runner::call;
 
 pub struct ToolCall {

@@ -29,10 +29,6 @@ pub fn text_of(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 impl Message {
     pub fn parse(line: &[u8]) -> Option<Message> {
         let Value::Object(mut fields) = json::parse(line).ok()?.0 else { return None };

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::requests::{self, Entry};
 use super::{panels, review};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::words;
 use crate::model::{Kind, Outcome, Run};
 use crate::ops::report::needs::{self, NeedKind, Needs};
@@ -179,11 +180,11 @@ impl OverviewPage {
         }
         let mut rows: Vec<_> = subjects.into_values().collect();
         // If there are too many rows, the successful ones are dropped first.
-        rows.sort_by_key(|runs| {
+        sort::by_key(&mut rows, |runs| {
             runs.first().map(|run| (run.outcome == Some(Outcome::Done), now - run.started_at))
         });
         rows.truncate(MOST_ROWS);
-        rows.sort_by_key(|runs| runs.last().map(|run| (run.kind == Kind::Job, run.started_at)));
+        sort::by_key(&mut rows, |runs| runs.last().map(|run| (run.kind == Kind::Job, run.started_at)));
         let left_out =
             (self.counts.values().sum::<u32>() as usize).saturating_sub(rows.iter().flatten().count());
         html! {

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use crate::base::sort;
 use crate::base::text::words;
 use crate::model::HealthState;
 use crate::ops::report::{Overview, Queued, wording};
@@ -152,7 +153,7 @@ pub fn orgs(status: &Overview) -> Markup {
 
 pub fn agents(status: &Overview) -> Markup {
     let mut agents: Vec<_> = status.agents.iter().collect();
-    agents.sort_by_key(|agent| agent.state == "idle");
+    sort::by_key(&mut agents, |agent| agent.state == "idle");
     html! {
         @if !agents.is_empty() || !status.agent_problems.is_empty() {
             section #agents {

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::model::{AskedCall, Request, RequestKind, Run};
 use crate::run::approval::wording::{self, Content};
 use crate::run::attention::questions::APPROVE;
@@ -29,7 +30,7 @@ pub struct Requests {
 /// Approvals come first, since a live run waits for them, and alerts last.
 pub fn open(site: &Site, is_wanted: impl Fn(&Request) -> bool) -> Result<Vec<Entry>> {
     let mut open = site.reader.read(requests::open)?;
-    open.sort_by_key(|request| std::cmp::Reverse(request.kind as u8));
+    sort::by_key(&mut open, |request| std::cmp::Reverse(request.kind as u8));
     open.into_iter().filter(is_wanted).take(MOST_OPEN).map(|request| Entry::of(site, request)).collect()
 }
 

@@ -14,6 +14,7 @@ use super::worker_tools::GatedTools;
 use super::{servers, thread};
 use crate::base::mcp::{Gating, Tools};
 use crate::base::process::Spawn;
+use crate::base::sort;
 use crate::base::text::secrets;
 use crate::config::paths;
 use crate::model::Denial;
@@ -181,7 +182,7 @@ impl Powers {
             return Err(Box::new(Refusal { denial: Denial::of("Edit", &Value::Null), reason: None }));
         }
         // Nobody is asked about one file of a patch that another file rules out.
-        edits.sort_by_key(|(permission, _)| std::cmp::Reverse(*permission));
+        sort::by_key(&mut edits, |(permission, _)| std::cmp::Reverse(*permission));
         for (permission, call) in edits {
             self.decide(call, permission).await?;
         }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::files::Folders;
 use crate::base::process::{self, Spawn};
+use crate::base::sort;
 use crate::config::paths;
 use crate::config::sandbox::Sandbox;
 use crate::services::runner::Launch;
@@ -85,7 +86,8 @@ impl Confinement {
         let writable = self.scope.write.iter().filter(|path| path.exists()).map(|path| paths::real(path));
         let writable = writable.chain([self.temporary_folder().into()]).map(|path| (path, "write"));
         let all = writable.chain(self.login.iter().map(|path| (path.clone(), "deny")));
-        let mut files: Map<_, _> = all.map(|(path, access)| (paths::text(&path), access.into())).collect();
+        let mut files: Map<_, _> =
+            sort::collect(all.map(|(path, access)| (paths::text(&path), Value::from(access))));
         files.insert(":root".into(), "read".into());
         json!({"filesystem": files, "network": {"enabled": self.has_network}})
     }

@@ -52,16 +52,12 @@ impl Rules {
 }
 
 pub fn entries(launch: &Launch, rules: &Rules) -> Result<Map<String, Value>> {
-    // A server that the operator set up may have its own org's token, which the session's shell does not get.
-    let mut vars = launch.vars.clone();
-    launch.config.add_board_token(launch.org, &mut vars);
-    let usable = launch.settings.mcp_servers.iter().filter(|server| rules.is_usable(server));
-    usable
-        .map(|server| {
-            let expanded = server.expanded(&vars).with_context(|| format!("mcp_servers.{}", server.name))?;
-            Ok((server.name.clone(), entry(&expanded, &launch.vars)))
-        })
-        .collect()
+    let (vars, mut entries) = (launch.server_vars(), Map::new());
+    for server in launch.settings.mcp_servers.iter().filter(|server| rules.is_usable(server)) {
+        let expanded = server.expanded(&vars).with_context(|| format!("mcp_servers.{}", server.name))?;
+        entries.insert(server.name.clone(), entry(&expanded, &launch.vars));
+    }
+    Ok(entries)
 }
 
 fn entry(server: &McpServer, inherited: &Vars) -> Value {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::sandbox::Confinement;
+use crate::base::sort;
 
 /// Each would act without an approval request, or reach past the workspace.
 const FEATURES_OFF: &str = "apps plugins remote_plugin tool_suggest skill_mcp_dependency_install hooks multi_agent \
@@ -13,7 +14,7 @@ const PROFILE: &str = "agent-worker";
 
 pub fn settings(servers: Map<String, Value>, sandbox: Option<&Confinement>) -> Value {
     let features: Map<_, _> =
-        FEATURES_OFF.split_whitespace().map(|name| (name.into(), false.into())).collect();
+        sort::collect(FEATURES_OFF.split_whitespace().map(|name| (name.to_string(), Value::Bool(false))));
     let mut settings = json!({
         "approvalPolicy": "untrusted",
         "approvalsReviewer": "user",
