@@ -17,8 +17,8 @@ pub fn client(base_url: &str) -> Result<&'static reqwest::Client, String> {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         host => host == Some(Host::Domain("localhost")),
     };
-    let slot = &CLIENTS[usize::from(is_plain) * 2 + usize::from(is_loopback)];
-    if let Some(client) = slot.get() {
+    let cell = &CLIENTS[usize::from(is_plain) * 2 + usize::from(is_loopback)];
+    if let Some(client) = cell.get() {
         return Ok(client);
     }
     let mut builder = reqwest::Client::builder()
@@ -33,7 +33,7 @@ pub fn client(base_url: &str) -> Result<&'static reqwest::Client, String> {
         builder = builder.no_proxy();
     }
     let client = builder.build().map_err(|error| root_cause(&error))?;
-    Ok(slot.get_or_init(|| client))
+    Ok(cell.get_or_init(|| client))
 }
 
 pub async fn read_bounded(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {

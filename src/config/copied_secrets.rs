@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use super::{FILE_LIMIT, Org};
+use super::{FILE_LIMIT, Org, paths};
 use crate::base::text::{file, secret_values, secrets};
 
 /// These three limits are for each entry of `copy`.
@@ -20,8 +20,8 @@ pub fn register_all(orgs: &[Org], workspaces_dir: &Path) {
         if org.tasks.copy.is_empty() && org.repos.iter().all(|(_, settings)| settings.copy.is_empty()) {
             continue;
         }
-        let tasks = file::entries(&workspaces_dir.join(&org.name));
-        for repo in org.folders.iter().cloned().chain(tasks).flat_map(|folder| file::entries(&folder)) {
+        let tasks = paths::entries(&workspaces_dir.join(&org.name));
+        for repo in org.folders.iter().cloned().chain(tasks).flat_map(|folder| paths::entries(&folder)) {
             register(&repo, &org.tasks_in(&repo.file_name().unwrap_or_default().to_string_lossy()).copy);
         }
     }
@@ -40,7 +40,7 @@ fn register_under(top: PathBuf) {
     let (mut bytes, mut secret_bytes) = (0, 0);
     while let Some(path) = queue.pop_front().filter(|_| bytes < MOST_BYTES) {
         if path.is_dir() && !PACKAGE_FOLDERS.iter().any(|name| path.ends_with(name)) {
-            let inside: Vec<_> = file::entries(&path).take(MOST_FILES - files).collect();
+            let inside: Vec<_> = paths::entries(&path).take(MOST_FILES - files).collect();
             files += inside.len();
             queue.extend(inside);
         }

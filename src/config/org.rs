@@ -170,7 +170,9 @@ fn org(table: &mut Table, root: &Path, shared: &Node, is_only: bool) -> Read<Org
 }
 
 pub fn is_org_name(name: &str) -> bool {
+    // macOS may spell a folder's `é` or `ガ` as a letter and a mark.
+    let is_mark = |c| matches!(c, '\u{300}'..='\u{36f}' | '\u{3099}' | '\u{309a}');
     let is_plain = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || "._- ".contains(c));
+        && name.chars().all(|c| c.is_alphanumeric() || is_mark(c) || "._- ".contains(c));
     is_plain && name.len() <= 100 && !words::same(name, "all")
 }

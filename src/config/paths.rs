@@ -46,6 +46,11 @@ pub fn real(path: &Path) -> PathBuf {
     }
 }
 
+/// What a folder holds, in no particular order. Empty if it cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 pub fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }

@@ -17,7 +17,7 @@ pub struct Following {
     pub is_capped: bool,
     /// Stored with a round's claim. Its first run takes it, so a claim that is denied handles nothing.
     pub planned: Option<Round>,
-    pub replies: Vec<OwedReply>,
+    pub replies: Vec<PendingReply>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ pub struct RoundPart {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct OwedReply {
+pub struct PendingReply {
     pub request: PullRequest,
     pub claim_id: String,
 }
@@ -104,7 +104,7 @@ impl Following {
             let pull = self.of(&request);
             pull.handled.extend(events);
             pull.heads = Heads { on_forge: head, published: request.head.clone() };
-            self.replies.extend(needs_reply.then(|| OwedReply { request, claim_id: claim_id.into() }));
+            self.replies.extend(needs_reply.then(|| PendingReply { request, claim_id: claim_id.into() }));
         }
         Some(round.message)
     }

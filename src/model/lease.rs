@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Stored before it is asked for, so that a crash cannot leave one behind that nobody knows of.
+/// Stored before it is asked for, so that it can be released after a crash.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Lease {

@@ -28,19 +28,20 @@ pub struct SessionState {
     /// `None` if it was never asked for a plan.
     pub plan: Option<PlanState>,
     /// The latest inbox messages that it took in, for a session on another runner. Empty with Claude alone.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub heard: Vec<String>,
+    #[serde(rename = "heard", skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<String>,
 }
 
 /// In bytes.
-const HEARD_LIMIT: usize = 200_000;
+const MESSAGES_LIMIT: usize = 200_000;
 
 impl SessionState {
     /// The oldest go whole, since a cut could open a fence.
-    pub fn hear(&mut self, messages: impl IntoIterator<Item = String>) {
-        self.heard.extend(messages);
-        while self.heard.len() > 1 && self.heard.iter().map(String::len).sum::<usize>() > HEARD_LIMIT {
-            self.heard.remove(0);
+    pub fn keep_messages(&mut self, messages: impl IntoIterator<Item = String>) {
+        self.messages.extend(messages);
+        while self.messages.len() > 1 && self.messages.iter().map(String::len).sum::<usize>() > MESSAGES_LIMIT
+        {
+            self.messages.remove(0);
         }
     }
 }

@@ -58,7 +58,7 @@ pub struct Conversation<'a> {
     gives_receipts: bool,
     token_limit: TokenLimit,
     /// Another runner may have to go on with its task, and be told the same.
-    keeps_heard: bool,
+    keeps_messages: bool,
 }
 
 impl<'a> Conversation<'a> {
@@ -110,7 +110,7 @@ impl<'a> Conversation<'a> {
             is_resume: launch.known.worked,
             gives_receipts: false,
             token_limit: TokenLimit::new(launch.settings.max_tokens),
-            keeps_heard: run.kind == Kind::Task && context.org().runners() != [Provider::Claude],
+            keeps_messages: run.kind == Kind::Task && context.org().runners() != [Provider::Claude],
         })
     }
 
@@ -284,10 +284,12 @@ impl<'a> Conversation<'a> {
             Some((_, delivered)) => delivered.extend(read),
             None if read.is_empty() => {}
             None => self.context.store().write(|db| {
-                if self.keeps_heard {
-                    let heard =
+                if self.keeps_messages {
+                    let messages =
                         inbox::unread(db, &self.session_id)?.into_iter().filter(|it| read.contains(&it.id));
-                    sessions::update(db, &self.session_id, |session| session.hear(heard.map(|it| it.text)))?;
+                    sessions::update(db, &self.session_id, |session| {
+                        session.keep_messages(messages.map(|it| it.text))
+                    })?;
                 }
                 inbox::mark_read(db, &read)
             })?,

@@ -124,7 +124,7 @@ pub fn backfill(db: &Db, address: &Address, session_id: &str, now: Time) -> Resu
     let write = outbox::push(db, address, Write::Entry { entry, look_first: last.holds_token }, now)?;
     if last.holds_token {
         // The search for the session's own entry may have failed, or run before a query could show it.
-        outbox::doubt(db, write, last_chance_to_write(last, now))?;
+        outbox::mark_unsure(db, write, last_chance_to_write(last, now))?;
     }
     sessions::update(db, session_id, |session| session.journal = JournalState::Draft)
 }

@@ -1,4 +1,4 @@
-//! The outside world: boards, forges, leases, memory, the runner, git and Telegram.
+//! The outside world: boards, forges, leases, memory, the runners, the sandbox, git and Telegram.
 
 pub mod board;
 pub mod forge;

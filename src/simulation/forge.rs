@@ -41,7 +41,7 @@ impl World {
         let Some(pull) = self.cards[index].pull.as_mut().filter(|pull| pull.end.is_none()) else { return };
         let remark = |author: &str| {
             let (id, text) = (id.clone(), format!("{author} says {id}."));
-            Remark { id, author: author.into(), is_bot: false, at, text, place: None, verdict: None }
+            Remark { id, author: author.into(), is_bot: false, at, text, place: None, review_state: None }
         };
         let what = match kind {
             0..6 => {
@@ -221,7 +221,7 @@ impl Forge for Outside {
                 at,
                 text: text.into(),
                 place: None,
-                verdict: None,
+                review_state: None,
             });
             let is_twin = pull.replies.contains(&marker);
             pull.replies.push(marker);

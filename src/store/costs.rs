@@ -96,8 +96,8 @@ pub(super) fn shares(run: &Run) -> Option<BTreeMap<String, i64>> {
         sort::collect(used.map(|(model, used)| (model.clone(), units(used.cost_usd))));
     // The most expensive model takes the rounding difference, so that the parts add up.
     let rest = price(run).unwrap_or(0) - shares.values().sum::<i64>();
-    let dearest = shares.iter().max_by_key(|(_, share)| **share).map(|(model, _)| model.clone());
-    *shares.entry(dearest.or(run.model.clone()).unwrap_or_default()).or_default() += rest;
+    let most_expensive = shares.iter().max_by_key(|(_, share)| **share).map(|(model, _)| model.clone());
+    *shares.entry(most_expensive.or(run.model.clone()).unwrap_or_default()).or_default() += rest;
     Some(shares)
 }
 

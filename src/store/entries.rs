@@ -21,15 +21,15 @@ pub fn forget(db: &Db, org: &str, token: &str) -> Result<()> {
 }
 
 pub fn save(db: &Db, org: &str, token: &str, link: &EntryLink) -> Result<()> {
-    facts::clear(db, &doubt_name(org, token))?;
+    facts::clear(db, &unsure_fact(org, token))?;
     rows::execute(db, "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", (org, token, rows::doc(link)?))
 }
 
 /// When an entry may have been saved by a write that was then set aside.
-pub fn inherited_doubt(db: &Db, org: &str, token: &str) -> Result<Option<Time>> {
-    facts::get(db, &doubt_name(org, token))
+pub fn unsure_since(db: &Db, org: &str, token: &str) -> Result<Option<Time>> {
+    facts::get(db, &unsure_fact(org, token))
 }
 
-pub(super) fn doubt_name(org: &str, token: &str) -> String {
+pub(super) fn unsure_fact(org: &str, token: &str) -> String {
     format!("doubt/{org}/{token}")
 }

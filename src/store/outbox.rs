@@ -46,14 +46,14 @@ pub fn save(db: &Db, item: &Item) -> Result<()> {
     if let (Some(WriteResult::SetAside), Some(since), Write::Entry { entry, .. }) =
         (item.result, item.unsure_since, &item.write)
     {
-        facts::set(db, &entries::doubt_name(&item.address.org, &entry.token), &since)?;
+        facts::set(db, &entries::unsure_fact(&item.address.org, &entry.token), &since)?;
     }
     let values = (item.result.map(WriteResult::name), rows::doc(item)?, item.id);
     rows::execute(db, "UPDATE outbox SET fate = ?, doc = ? WHERE id = ?", values)
 }
 
 /// Treats the write as one that may have been saved at `since`.
-pub fn doubt(db: &Db, id: i64, since: Time) -> Result<()> {
+pub fn mark_unsure(db: &Db, id: i64, since: Time) -> Result<()> {
     item(db, id)?.map_or(Ok(()), |item| save(db, &Item { unsure_since: Some(since), ..item }))
 }
 

@@ -1,4 +1,4 @@
-//! The cards that were last found waiting for a verdict, and where to look for what has happened since.
+//! The cards that were last found waiting for review, and where to look for what has happened since.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
 use super::folder::StateFolder;
-use crate::base::text::file;
+use crate::config::paths;
 
 const RESERVE: u64 = 8 << 20;
 /// With less than this free, a write might not fit.
@@ -43,7 +43,7 @@ pub(super) fn give_up_reserve(state_dir: &Path) {
 /// The bytes in a file or under a folder. Links are not followed.
 pub fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => file::entries(path).map(|entry| size(&entry)).sum(),
+        Ok(found) if found.is_dir() => paths::entries(path).map(|entry| size(&entry)).sum(),
         found => found.map_or(0, |found| found.len()),
     }
 }

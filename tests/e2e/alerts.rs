@@ -118,9 +118,14 @@ fn a_webhook_that_asks_to_wait_is_not_called_meanwhile() {
     let (url, bodies) = webhook("429 X\r\nretry-after: 600");
 
     // A worker that ends tries its messages once more.
-    with_two_alerts(&url).once().says(&["asks to wait 600s"]);
-
+    let mut world = with_two_alerts(&url);
+    world.once().says(&["asks to wait 600s"]);
+    world.once();
     assert_eq!(bodies.lock().unwrap().len(), 0);
+
+    world.set_env("HOOK", &format!("{url}-new")).once();
+
+    assert_eq!(bodies.lock().unwrap().len(), 2);
 }
 
 #[test]

@@ -18,6 +18,17 @@ fn a_bad_config_names_the_file_the_key_and_the_fix() {
 }
 
 #[test]
+fn an_orgs_name_may_have_its_accents_as_separate_marks() {
+    let mut world = World::new(Board::Folder);
+    let card = world.add_org("cafe\u{301}", Board::Folder).add(task("Any task"));
+    world.model.script([write("a.txt", "a"), journal("Wrote", "It.")]);
+
+    world.once().exits(0);
+
+    assert_eq!(card.status(), "Review");
+}
+
+#[test]
 fn a_bad_schema_names_the_file_the_key_and_the_fix() {
     let world = World::new(Board::Folder);
     world.bind("stages: {review: Ready}");

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::secret_shapes;
 
-const MASK: &str = "[masked]";
+pub const MASK: &str = "[masked]";
 /// In bytes. A longer value is known in pieces, so this much text around a cut shows whether it splits a secret.
 pub const LONGEST: usize = 8 << 10;
 const SHORTEST: usize = 6;

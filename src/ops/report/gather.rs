@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::shape::RunnerState;
 use super::{OpenRequest, OrgState, Overview, Reason, Running, Unsent, queue};
 use crate::base::clock::{self, Time};
+use crate::base::sort;
 use crate::config::{Config, Org};
 use crate::model::{Kind, Person, Provider, Request, RequestKind, Run};
 use crate::run::Shared;
@@ -38,11 +39,11 @@ pub(super) fn gather_for(config: &Config, store: &Store, reader: &Person, now: T
 
     let set = job::load(config);
     let mut jobs = listing::all(config, &set, store, now)?;
-    jobs.sort_by_key(|job| (!job.due, job.next.unwrap_or(Time::MAX_UTC)));
+    sort::by_key(&mut jobs, |job| (!job.due, job.next.unwrap_or(Time::MAX_UTC)));
 
     let mut open = store.read(requests::open)?;
     open.retain(|request| reader.may_see(request.org.as_deref()));
-    open.sort_by_key(|request| request.kind == RequestKind::Alert);
+    sort::by_key(&mut open, |request| request.kind == RequestKind::Alert);
     let running = live.iter().map(|run| running(config, run, worker.state, &open, now)).collect();
     store.read(|db| {
         let (agents, agent_problems) =

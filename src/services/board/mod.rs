@@ -1,4 +1,4 @@
-//! Where an org's tasks and journal live: the traits, and their Notion and folder implementations.
+//! Where an org's tasks and journal live: the traits, and an adapter for each service.
 
 mod attachment;
 mod bids;

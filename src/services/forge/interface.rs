@@ -72,11 +72,11 @@ pub struct Remark {
     pub text: String,
     /// The file and the line of an inline comment.
     pub place: Option<(String, Option<u64>)>,
-    pub verdict: Option<Verdict>,
+    pub review_state: Option<ReviewState>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum ReviewState {
     Approved,
     ChangesRequested,
 }

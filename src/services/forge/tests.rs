@@ -69,11 +69,11 @@ fn assert_refused<T: std::fmt::Debug>(result: ForgeResult<T>, part: &str) {
 async fn assert_remarks(forge: &dyn Forge, project: &str) {
     forge.comment(project, 1, "Done.").await.unwrap();
     let remarks = forge.remarks(project, 1).await.unwrap();
-    let seen = remarks.iter().map(|one| (&*one.author, &*one.text, one.place.clone(), one.verdict));
+    let seen = remarks.iter().map(|one| (&*one.author, &*one.text, one.place.clone(), one.review_state));
     assert_eq!(
         Vec::from_iter(seen),
         [
-            (WRITER, "See below.", None, Some(Verdict::ChangesRequested)),
+            (WRITER, "See below.", None, Some(ReviewState::ChangesRequested)),
             (WRITER, "Rename it.", Some(("a.txt".into(), Some(2))), None),
             (OUTSIDER, "Hello.", None, None),
             (WORKER, "Done.", None, None),

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{FailedCheck, Pull, PullState, Remark, Verdict};
+use super::{FailedCheck, Pull, PullState, Remark, ReviewState};
 use crate::base::clock::Time;
 use crate::base::sort;
 
@@ -160,7 +160,7 @@ pub struct Inline {
 fn remark(id: String, user: Option<User>, at: Time, text: Option<String>) -> Option<Remark> {
     let user = user?;
     let (is_bot, author) = (user.is_bot(), user.login.trim_end_matches("[bot]").to_string());
-    Some(Remark { id, author, is_bot, at, text: text.unwrap_or_default(), place: None, verdict: None })
+    Some(Remark { id, author, is_bot, at, text: text.unwrap_or_default(), place: None, review_state: None })
 }
 
 /// Oldest first. `line` reads an inline comment's line.
@@ -180,13 +180,14 @@ pub fn remarks(
     };
     let inline: Vec<_> = inline.into_iter().filter_map(of_inline).collect();
     let reviews = reviews.into_iter().filter(Review::counts).filter_map(|review| {
-        let verdict = match review.state.as_str() {
-            "APPROVED" => Some(Verdict::Approved),
-            "CHANGES_REQUESTED" | "REQUEST_CHANGES" => Some(Verdict::ChangesRequested),
+        let review_state = match review.state.as_str() {
+            "APPROVED" => Some(ReviewState::Approved),
+            "CHANGES_REQUESTED" | "REQUEST_CHANGES" => Some(ReviewState::ChangesRequested),
             _ => None,
         };
         let remark = remark(format!("review-{}", review.id), review.user, review.submitted_at?, review.body)?;
-        (verdict.is_some() || !remark.text.trim().is_empty()).then_some(Remark { verdict, ..remark })
+        (review_state.is_some() || !remark.text.trim().is_empty())
+            .then_some(Remark { review_state, ..remark })
     });
     let comments = comments.into_iter().filter_map(|comment| {
         remark(format!("comment-{}", comment.id), comment.user, comment.created_at, comment.body)

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::index::{self, Document, Index};
 use super::rank::Hit;
 use super::{Query, block};
+use crate::base::blocking;
 use crate::base::clock;
 use crate::base::process::descendants::RUN_VARIABLE;
 use crate::base::process::{Exit, Spawn};
@@ -92,7 +93,7 @@ pub async fn remember(config: &Config, org: &Org, document: Document) -> Result<
     }
     let (state_dir, org) = (config.state_dir.clone(), org.name.clone());
     let put = move || Index::open_unchecked(&state_dir, &org)?.write(|batch| batch.put(&document));
-    tokio::time::timeout(TIME_LIMIT, tokio::task::spawn_blocking(put)).await??
+    tokio::time::timeout(TIME_LIMIT, blocking::try_run(put)).await??
 }
 
 pub(super) async fn read(
@@ -103,7 +104,7 @@ pub(super) async fn read(
 ) -> Recalled {
     let (opened, mut on_opened) = tokio::sync::oneshot::channel();
     let file = path.to_path_buf();
-    let work = tokio::task::spawn_blocking(move || -> Result<Recalled> {
+    let work = blocking::try_run(move || -> Result<Recalled> {
         if !file.try_exists()? {
             return Ok(Health::fault(HealthState::Missing, format!("there is no {}", file.display())).into());
         }

@@ -134,7 +134,7 @@ impl Outbox<'_> {
     }
 
     async fn write_entry(&self, item: &mut Item, entry: &Entry, look_first: bool) -> Delivery {
-        let inherited = self.store.read(|db| entries::inherited_doubt(db, self.org, &entry.token))?;
+        let inherited = self.store.read(|db| entries::unsure_since(db, self.org, &entry.token))?;
         item.unsure_since = item.unsure_since.max(inherited);
         let is_lagging = self.may_lag_behind(item, self.board.journal.query_lag());
         let mut link = self.known_entry(&entry.token)?;

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::process::{self, Vars};
-use crate::base::text::file;
 use crate::config::paths;
 use crate::services::runner::Launch;
 
@@ -55,7 +54,7 @@ impl Launch<'_> {
     pub(super) fn protected_folders(&self) -> Vec<PathBuf> {
         let Some(sandbox) = &self.settings.sandbox else { return Vec::new() };
         let (config, cwd) = (self.config, paths::real(&self.cwd));
-        let checkouts = self.org.folders.iter().flat_map(|folder| file::entries(folder));
+        let checkouts = self.org.folders.iter().flat_map(|folder| paths::entries(folder));
         let git_folders = checkouts.map(|checkout| checkout.join(".git")).filter(|git| git.is_dir());
         let trusted = config.jobs_dir.iter().chain(&config.agents_dir).chain([&self.org.layer]).cloned();
         let is_wanted = |folder: &PathBuf| {

@@ -7,6 +7,7 @@ use super::health::OUTAGE_SCOPE;
 use super::received::Received;
 use super::request_text;
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::daemon::control;
 use crate::model::{About, Incoming, Outgoing, Request, RequestKind};
 use crate::run::attention::{alerts, plans, questions};
@@ -108,7 +109,7 @@ fn untold(db: &Db, now: Time) -> Result<Vec<(i64, Request)>> {
         alerts::is_due(request, now) && !request.has_expired(now) && request.scope != OUTAGE_SCOPE
     });
     // A live run waits for an approval.
-    open.sort_by_key(|request| std::cmp::Reverse(request.kind as u8));
+    sort::by_key(&mut open, |request| std::cmp::Reverse(request.kind as u8));
     let mut untold = Vec::new();
     for (chat, person) in people::chats(db)? {
         let mut room = if telegram::is_busy(db, chat)? { 0 } else { ALERTS_AT_ONCE };

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::queue::{self, RemainingCards, Wait};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::{cut, secrets};
 use crate::run::Context;
 use crate::services::board::Card;
@@ -67,7 +68,7 @@ impl Backlog {
 
     /// Restores the order of work, after cards of several polls were added.
     pub fn sort(&mut self) {
-        self.cards.sort_by(|a, b| queue::order_of((a.priority, a.created), (b.priority, b.created)));
+        sort::by(&mut self.cards, |a, b| queue::order_of((a.priority, a.created), (b.priority, b.created)));
     }
 
     /// Adds cards in their order, and examines at most `most_examined` of them. It only reads.

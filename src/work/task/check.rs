@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::check_files;
 use crate::base::clock::awake::Instant;
 use crate::base::process::{Spawn, Vars};
+use crate::base::sort;
 use crate::base::text::{cut, fence, secrets, words};
 use crate::config::{Org, paths};
 use crate::model::{Check, CheckResult, Ending, Run, Task, Tree, Workspace};
@@ -201,7 +202,7 @@ impl<'a> Checker<'a> {
         match (before, self.workspace.contents(&self.vars).await) {
             (Ok(before), Ok(after)) => {
                 let left = &mut run.check.get_or_insert_default().left_behind;
-                let all: BTreeSet<_> = left.drain(..).chain(before.differences(&after)).collect();
+                let all: BTreeSet<_> = sort::collect(left.drain(..).chain(before.differences(&after)));
                 left.extend(all.into_iter().take(KEPT_PATHS));
             }
             (Err(error), _) | (_, Err(error)) => run.notes.push(format!(

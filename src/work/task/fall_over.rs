@@ -41,7 +41,7 @@ pub fn move_to(db: &Db, task: &mut Task, runner: Provider, context: &Context) ->
     }
     let (old, new) = (task.session_id.clone(), sessions::new_id());
     journal::backfill(db, &task.address(), &old, context.now())?;
-    for message in earlier.heard.iter().filter(|message| !plans::is_instruction(message)) {
+    for message in earlier.messages.iter().filter(|message| !plans::is_instruction(message)) {
         inbox::push(db, &new, message)?;
     }
     if earlier.worked {
@@ -49,7 +49,7 @@ pub fn move_to(db: &Db, task: &mut Task, runner: Provider, context: &Context) ->
     }
     inbox::forward(db, &old, &new)?;
     earlier.plan.map_or(Ok(()), |state| plans::enter(db, &new, state))?;
-    sessions::update(db, &old, |session| session.heard.clear())?;
+    sessions::update(db, &old, |session| session.messages.clear())?;
     *task = tasks::get(db, &task.address())?;
     task.replaces_session |= earlier.worked;
     task.earlier_sessions.push(old);

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::chain;
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::cut;
 use crate::config::card_settings;
 use crate::config::schema::Stage;
@@ -101,7 +102,7 @@ impl RemainingCards {
 /// The Ready cards in the order of work.
 pub async fn candidates(context: &Context) -> Result<Listing> {
     let mut listing = context.tracker()?.cards_in(Stage::Ready).await?;
-    listing.cards.sort_by(order);
+    sort::by(&mut listing.cards, order);
     Ok(listing)
 }
 

@@ -30,7 +30,7 @@ pub fn apply(db: &Db, address: &Address, event: Event, mut run: Option<&mut Run>
         sessions::update(db, &task.session_id, |session| {
             session.result = None;
             if step.report {
-                session.heard.clear();
+                session.messages.clear();
             }
         })?;
     }

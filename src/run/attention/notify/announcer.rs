@@ -10,13 +10,13 @@ use tokio::time::{Instant, timeout};
 
 use super::Message;
 use super::send::{self, Refusal, webhook};
-use crate::base::clock;
+use crate::base::clock::{self, Time};
 use crate::base::text::words;
 use crate::config::Config;
 use crate::run::Shared;
 use crate::run::attention::alerts;
 use crate::services::memory;
-use crate::store::{requests, runs};
+use crate::store::{facts, requests, runs};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -27,6 +27,8 @@ const FAILURES_PER_PASS: usize = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(86_400);
 /// Of the alert for a webhook that is gone. Its key is a hash of the address.
 const GONE_SCOPE: &str = "notify:gone";
+/// The hash of a webhook's address, and the end of its `Retry-After`.
+const WAIT_FACT: &str = "notify_wait";
 
 pub struct Announcer {
     config: watch::Sender<Arc<Config>>,
@@ -51,7 +53,8 @@ impl Announcer {
 
 async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shared) {
     let (mut failures, mut is_last, mut memory_check_at) = (0, false, Instant::now());
-    let mut not_before = Instant::now();
+    let mut asked_wait: Option<(String, Time)> =
+        shared.store.read(|db| facts::get(db, WAIT_FACT)).unwrap_or_default();
     loop {
         let config = updates.borrow_and_update().clone();
         let mut wait = Duration::from_secs(86_400);
@@ -63,21 +66,22 @@ async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shar
             wait = BETWEEN_MEMORY_CHECKS;
         }
         let is_gone = is_webhook_gone(&config, &shared).unwrap_or(false);
-        if is_gone || Instant::now() < not_before {
+        let must_wait = asked_wait.as_ref().is_some_and(|(address, until)| {
+            shared.clock.now() < *until && address_hash(&config).as_ref() == Some(address)
+        });
+        if is_gone || must_wait {
             wait = CHECK_INTERVAL;
         } else if config.notify.is_some() {
             let announced = announce(&config, &shared).await;
             match announced.as_ref().map_err(|error| error.downcast_ref()) {
-                Err(Some(Refusal::Wait(_, asked))) => {
-                    not_before = Instant::now() + LONGEST_RETRY_AFTER.min(*asked)
-                }
+                Err(Some(Refusal::Wait(_, asked))) => asked_wait = Some(store_wait(&config, &shared, *asked)),
                 Err(Some(gone @ Refusal::Gone(_))) => report_gone(&config, &shared, *gone),
                 _ => {}
             }
             failures = match announced {
                 Ok(()) => 0,
                 Err(error) if failures == 0 => {
-                    tracing::warn!("a notification waits:  {error:#}");
+                    tracing::warn!("a notification waits: {error:#}");
                     1
                 }
                 Err(_) => failures + 1,
@@ -93,6 +97,15 @@ async fn keep_announcing(mut updates: watch::Receiver<Arc<Config>>, shared: Shar
 
 fn address_hash(config: &Config) -> Option<String> {
     Some(words::digest(webhook(config).ok()??.as_str(), 16))
+}
+
+fn store_wait(config: &Config, shared: &Shared, asked: Duration) -> (String, Time) {
+    let until = clock::after(shared.clock.now(), asked.min(LONGEST_RETRY_AFTER));
+    let wait = (address_hash(config).unwrap_or_default(), until);
+    if let Err(error) = shared.store.write(|db| facts::set(db, WAIT_FACT, &wait)) {
+        tracing::error!("{error:#}");
+    }
+    wait
 }
 
 /// Also clears the alert once the address has changed.

@@ -281,7 +281,7 @@ impl Tracker for FolderBoard {
 
     async fn fetch(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>, String> {
         let (folder, path) = (self.tasks.folder.clone(), attachment.key.clone());
-        let read = tokio::task::spawn_blocking(move || files::read(&folder, &path, limit));
+        let read = blocking::try_run(move || files::read(&folder, &path, limit));
         read.await.map_err(|error| error.to_string())?
     }
 

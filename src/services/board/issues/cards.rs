@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::board::IssueBoard;
 use super::ids::{Key, name_of};
-use super::release::Standing;
+use super::release::IssueState;
 use super::{labels, stage};
 use crate::base::clock::{self, Clock};
 use crate::base::sort;
@@ -13,10 +13,10 @@ use crate::services::board::{BoardError, BoardResult, Card, Listing, Route, issu
 use crate::services::forge::{Filter, Issue, State};
 
 /// A forge's times are in whole seconds, so an issue that has just changed can change again and look the same.
-pub const SETTLES_IN: Duration = Duration::from_secs(2);
+const JUST_EDITED: Duration = Duration::from_secs(2);
 
-pub fn is_settled(issue: &Issue) -> bool {
-    clock::after(issue.updated_at, SETTLES_IN) < Clock::default().now()
+pub fn is_just_edited(issue: &Issue) -> bool {
+    clock::after(issue.updated_at, JUST_EDITED) >= Clock::default().now()
 }
 
 impl IssueBoard {
@@ -29,7 +29,7 @@ impl IssueBoard {
             let status = stage.map_or("open", |stage| self.stages.name(stage)).into();
             return Ok(Card { title: id, stage, status, ..plain });
         }
-        let Standing { stage, text, unreleased } = self.standing(issue).await?;
+        let IssueState { stage, text, unreleased } = self.state_of(issue).await?;
         let card = Card {
             // A card's title reaches sessions, as a blocker's for one.
             title: text.map_or_else(|| format!("Issue {id} of an outside author"), |text| text.title),
@@ -42,9 +42,9 @@ impl IssueBoard {
             unreleased,
             ..plain
         };
-        match is_settled(issue) {
-            true => self.cards.put(&id, (issue.clone(), card.clone())),
-            false => self.cards.forget(&id),
+        match is_just_edited(issue) {
+            true => self.cards.forget(&id),
+            false => self.cards.put(&id, (issue.clone(), card.clone())),
         }
         Ok(card)
     }

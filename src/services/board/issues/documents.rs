@@ -23,7 +23,7 @@ impl IssueBoard {
             id: self.ids.id(&key),
             url: issue.url.clone(),
             stamp: format!("{} {}", issue.updated_at.timestamp(), issue.comment_count),
-            is_just_edited: !cards::is_settled(issue),
+            is_just_edited: cards::is_just_edited(issue),
             task: Some((stage, self.route(&key, issue))),
             known: Content { date: issue.updated_at, ..Content::default() },
         }

@@ -1,7 +1,7 @@
 //! Changing an issue's stage. The first write decides the stage, and the later ones take old labels off.
 
 use super::board::IssueBoard;
-use super::release::{NO_COPY, Source, Standing};
+use super::release::{IssueState, NO_COPY, Source};
 use super::{failure, stage};
 use crate::config::schema::Stage;
 use crate::services::board::{BoardError, BoardResult};
@@ -39,7 +39,7 @@ impl IssueBoard {
 
     /// The worker's own label must never release what an outsider wrote after the release.
     async fn secure_text(&self, issue: &Issue, to: Stage) -> BoardResult<()> {
-        let Standing { stage, text, unreleased } = self.standing(issue).await?;
+        let IssueState { stage, text, unreleased } = self.state_of(issue).await?;
         if let Some(cause) = unreleased.filter(|_| to == Stage::InProgress) {
             return Err(BoardError::Gone(format!("{} is not released: {cause}", issue.url)));
         }

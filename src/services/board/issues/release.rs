@@ -38,7 +38,7 @@ pub enum Source {
 }
 
 /// An issue as the worker may use it.
-pub struct Standing {
+pub struct IssueState {
     pub stage: Stage,
     /// `None` if no words of it may be used.
     pub text: Option<Text>,
@@ -79,18 +79,18 @@ impl Text {
 }
 
 impl IssueBoard {
-    pub(super) async fn standing(&self, issue: &Issue) -> BoardResult<Standing> {
+    pub(super) async fn state_of(&self, issue: &Issue) -> BoardResult<IssueState> {
         let held: Vec<_> = stage::labels(&self.stages, issue).into_iter().map(|(stage, _)| stage).collect();
         let needs_events = issue.is_open() && (held.len() > 1 || held.contains(&Stage::Ready));
         let events = if needs_events { self.forge.events(issue).await? } else { Vec::new() };
         let stage = if issue.is_open() { stage::newest(&self.stages, &held, &events) } else { Stage::Done };
         let text = self.trusted_text(issue).await?;
         if stage != Stage::Ready {
-            return Ok(Standing { stage, text, unreleased: None });
+            return Ok(IssueState { stage, text, unreleased: None });
         }
         Ok(match self.released_text(issue, &held, &events, text.clone()).await? {
-            Ok(text) => Standing { stage, text: Some(text), unreleased: None },
-            Err(cause) => Standing { stage, text, unreleased: Some(cause) },
+            Ok(text) => IssueState { stage, text: Some(text), unreleased: None },
+            Err(cause) => IssueState { stage, text, unreleased: Some(cause) },
         })
     }
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::board::IssueBoard;
 use super::ids::Key;
 use super::labels::{self, LABELLED};
-use super::release::{NO_COPY, Source, Standing, Text};
+use super::release::{IssueState, NO_COPY, Source, Text};
 use super::{failure, stage};
 use crate::base::clock::Time;
 use crate::config::schema::Stage;
@@ -121,7 +121,7 @@ impl Tracker for IssueBoard {
 
     async fn body(&self, id: &str) -> BoardResult<Body> {
         let (_, issue) = self.issue(id).await?;
-        let Standing { text, unreleased, .. } = self.standing(&issue).await?;
+        let IssueState { text, unreleased, .. } = self.state_of(&issue).await?;
         let text = text.ok_or_else(|| BoardError::Refused(unreleased.unwrap_or(NO_COPY).into()))?;
         let others = issue.label_names().filter(|name| stage::of_label(&self.stages, name).is_none());
         let others = others.collect::<Vec<_>>().join(", ");
@@ -162,7 +162,7 @@ impl Tracker for IssueBoard {
     async fn finish_move(&self, id: &str, stage: Stage) -> BoardResult<()> {
         let (_, issue) = self.issue(id).await?;
         // A person may have moved it again.
-        if self.standing(&issue).await?.stage != stage {
+        if self.state_of(&issue).await?.stage != stage {
             return Ok(());
         }
         self.remove_stage_labels(&issue, Some(stage)).await

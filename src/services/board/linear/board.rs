@@ -10,7 +10,7 @@ use super::client::{Client, part};
 use super::failure::{Failure, Outcome};
 use super::issue::{Issue, User};
 use super::queries;
-use super::release::{Doubt, Release};
+use super::release::{Release, Unreleased};
 use super::team::Team;
 use crate::base::sort;
 use crate::base::text::secrets;
@@ -18,7 +18,7 @@ use crate::config::schema::{LinearTeam, Schema, Stage};
 use crate::config::{Config, Org, Problem, link};
 use crate::services::board::{BoardError, BoardResult};
 
-const MOST_VERDICTS: usize = 500;
+const MOST_CHECKS: usize = 500;
 
 pub struct LinearBoard {
     pub(super) client: Client,
@@ -26,15 +26,15 @@ pub struct LinearBoard {
     pub(super) place: LinearTeam,
     team: Mutex<Option<Arc<Team>>>,
     /// Oldest first. They spare a card that waits a request in every poll.
-    verdicts: Mutex<VecDeque<Verdict>>,
+    checks: Mutex<VecDeque<ReleaseCheck>>,
 }
 
-struct Verdict {
+struct ReleaseCheck {
     id: String,
     /// The time of the card's last change.
     version: String,
     /// The description that was released.
-    text: Result<String, Doubt>,
+    text: Result<String, Unreleased>,
 }
 
 /// Makes no request.
@@ -51,7 +51,7 @@ pub fn open(
         schema: schema.clone(),
         place: team.clone(),
         team: Mutex::default(),
-        verdicts: Mutex::default(),
+        checks: Mutex::default(),
     }))
 }
 
@@ -133,30 +133,30 @@ impl LinearBoard {
     }
 
     /// Why this version of a Ready card may not be worked.
-    pub(super) async fn doubt(&self, id: &str, version: &str) -> BoardResult<Option<Doubt>> {
+    pub(super) async fn why_not_released(&self, id: &str, version: &str) -> BoardResult<Option<Unreleased>> {
         if let Some(known) =
-            self.verdicts.lock().iter().find(|known| known.id == id && known.version == version)
+            self.checks.lock().iter().find(|known| known.id == id && known.version == version)
         {
             return Ok(known.text.as_ref().err().copied());
         }
         let (team, issue) = (self.team().await?, self.existing(id).await?);
-        let doubt = match Release::of(&issue, &team).doubt() {
-            Some(Doubt::Unrecorded) if !self.has_guests(&team).await? => None,
-            doubt => doubt,
+        let reason = match Release::of(&issue, &team).why_not_released() {
+            Some(Unreleased::Unrecorded) if !self.has_guests(&team).await? => None,
+            reason => reason,
         };
-        let mut verdicts = self.verdicts.lock();
-        verdicts.retain(|known| known.id != id);
-        if verdicts.len() >= MOST_VERDICTS {
-            verdicts.pop_front();
+        let mut checks = self.checks.lock();
+        checks.retain(|known| known.id != id);
+        if checks.len() >= MOST_CHECKS {
+            checks.pop_front();
         }
-        let text = doubt.map_or_else(|| Ok(issue.text()), Err);
-        verdicts.push_back(Verdict { id: id.into(), version: version.into(), text });
-        Ok(doubt)
+        let text = reason.map_or_else(|| Ok(issue.text()), Err);
+        checks.push_back(ReleaseCheck { id: id.into(), version: version.into(), text });
+        Ok(reason)
     }
 
     /// The description as it was when this process last found the card released.
     pub(super) fn released_text(&self, id: &str) -> Option<String> {
-        self.verdicts.lock().iter().find(|known| known.id == id)?.text.clone().ok()
+        self.checks.lock().iter().find(|known| known.id == id)?.text.clone().ok()
     }
 
     pub(super) async fn has_guests(&self, team: &Team) -> Outcome<bool> {

@@ -12,7 +12,7 @@ macro_rules! with_fix {
 
 /// Why a Ready issue is not worked.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Doubt {
+pub enum Unreleased {
     MovedByOutsider,
     ChangedByOutsider,
     WrittenByOutsider,
@@ -20,19 +20,19 @@ pub enum Doubt {
     Unrecorded,
 }
 
-impl Doubt {
+impl Unreleased {
     pub fn message(self) -> &'static str {
         match self {
-            Doubt::MovedByOutsider => {
+            Unreleased::MovedByOutsider => {
                 with_fix!("a guest or an integration moved it here, and only a member releases a task")
             }
-            Doubt::ChangedByOutsider => {
+            Unreleased::ChangedByOutsider => {
                 with_fix!("a guest or an integration changed it after it was released")
             }
-            Doubt::WrittenByOutsider => {
+            Unreleased::WrittenByOutsider => {
                 with_fix!("it came from outside, and its history shows no release by a member")
             }
-            Doubt::Unrecorded => with_fix!(
+            Unreleased::Unrecorded => with_fix!(
                 "the team has guests, and Linear does not record who changed an issue in its first 3 minutes"
             ),
         }
@@ -53,19 +53,19 @@ impl<'a> Release<'a> {
         Release { issue, team, release }
     }
 
-    pub fn doubt(&self) -> Option<Doubt> {
+    pub fn why_not_released(&self) -> Option<Unreleased> {
         let is_claim = |change: &Change| {
             is_by_member(change) && stage(self.team, &change.to_state_id) == Some(Stage::InProgress)
         };
         let was_claimed = self.issue.history.nodes.iter().any(is_claim);
         if moves_to_ready(self.issue, self.team).next_back().is_some_and(|change| !is_by_member(change)) {
-            Some(Doubt::MovedByOutsider)
+            Some(Unreleased::MovedByOutsider)
         } else if self.is_unvetted() {
-            Some(Doubt::WrittenByOutsider)
+            Some(Unreleased::WrittenByOutsider)
         } else if self.later_changes().any(|change| alters_text(change) || alters_labels(change)) {
-            Some(Doubt::ChangedByOutsider)
+            Some(Unreleased::ChangedByOutsider)
         } else if self.release.is_none() && !was_claimed && self.issue.updated_at > self.issue.created_at {
-            Some(Doubt::Unrecorded)
+            Some(Unreleased::Unrecorded)
         } else {
             None
         }

@@ -13,7 +13,7 @@ use super::board::LinearBoard;
 use super::client::{chosen_id, part};
 use super::failure::{Failure, Outcome};
 use super::issue::{Issue, Label, REPOS, User, VERSION, is_member};
-use super::release::{Doubt, Release};
+use super::release::{Release, Unreleased};
 use super::team::{CLOSED, Team};
 use super::{files, queries};
 use crate::base::clock::{self, Time};
@@ -158,7 +158,7 @@ impl Tracker for LinearBoard {
 
     async fn why_unreleased(&self, card: &Card) -> BoardResult<Option<&'static str>> {
         let Some(version) = filled(card, VERSION).and_then(|values| values.first()) else { return Ok(None) };
-        Ok(self.doubt(&card.id, version).await?.map(Doubt::message))
+        Ok(self.why_not_released(&card.id, version).await?.map(Unreleased::message))
     }
 
     async fn repos(&self, card: &Card) -> BoardResult<Vec<String>> {

@@ -103,7 +103,7 @@ impl Session for ClaudeSession {
                     answers
                         .iter_mut()
                         .filter(|(request, _)| *request == id)
-                        .for_each(|(_, slot)| *slot = Some(answer.clone()));
+                        .for_each(|(_, kept)| *kept = Some(answer.clone()));
                 }
                 Ok(Some(Event::Result(result))) if !result.is_empty_result() => {
                     return Err(self.ending().await);

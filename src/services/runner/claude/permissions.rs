@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::text::file;
 use crate::config::paths;
 use crate::config::session_settings::SessionSettings;
 
@@ -60,7 +59,7 @@ pub fn deny_rules(settings: &SessionSettings, denied: &[PathBuf], needed: &[Path
             let pattern = pattern(&path) + if path.is_file() { "" } else { "/**" };
             rules.extend(["Read", "Edit"].map(|tool| format!("{tool}({pattern})")));
         } else if !needed.contains(&path) {
-            open.extend(file::entries(&path));
+            open.extend(paths::entries(&path));
         }
     }
     let servers = settings.mcp_servers.iter().flat_map(|server| server_rules(&server.name, &server.deny));

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::base::blocking;
 use crate::base::text::file;
+use crate::config::paths;
 use crate::model::{SessionState, Totals};
 use crate::services::runner::Progress;
 
@@ -25,7 +27,7 @@ enum SavedCost {
 pub(super) async fn complete(progress: &mut Progress, session_id: &str, known: &SessionState) {
     let (Some(folder), id) = (known.transcripts.clone(), session_id.to_string()) else { return };
     let streamed = progress.totals.as_ref().map_or(0.0, |totals| totals.cost_usd);
-    match tokio::task::spawn_blocking(move || SavedCost::read(&folder, &id)).await {
+    match blocking::try_run(move || SavedCost::read(&folder, &id)).await {
         Ok(SavedCost::Unknown) | Err(_) => {}
         // Lower totals were saved by an earlier run.
         Ok(SavedCost::Totals(saved))
@@ -40,7 +42,7 @@ pub(super) async fn complete(progress: &mut Progress, session_id: &str, known: &
 
 pub(super) async fn latest(session_id: &str, known: &SessionState) -> Option<Totals> {
     let (folder, id) = (known.transcripts.clone()?, session_id.to_string());
-    match tokio::task::spawn_blocking(move || SavedCost::read(&folder, &id)).await {
+    match blocking::try_run(move || SavedCost::read(&folder, &id)).await {
         Ok(SavedCost::Totals(saved)) => Some(saved),
         _ => None,
     }
@@ -48,7 +50,8 @@ pub(super) async fn latest(session_id: &str, known: &SessionState) -> Option<Tot
 
 impl SavedCost {
     fn read(transcripts: &Path, session_id: &str) -> SavedCost {
-        let mut files = file::entries(transcripts).map(|project| project.join(format!("{session_id}.jsonl")));
+        let mut files =
+            paths::entries(transcripts).map(|project| project.join(format!("{session_id}.jsonl")));
         let Some(tail) = files.find_map(|path| file::read_tail(&path, TAIL).ok()) else {
             return SavedCost::Unknown;
         };

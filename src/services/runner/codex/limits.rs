@@ -9,7 +9,7 @@ use crate::services::runner::Limits;
 /// Takes a `rateLimits` object. One without windows says nothing, and changes nothing.
 pub fn update(limits: &mut Limits, report: &Value) {
     let windows: Vec<_> =
-        ["primary", "secondary"].iter().filter_map(|slot| window(slot, &report[slot])).collect();
+        ["primary", "secondary"].iter().filter_map(|key| window(key, &report[key])).collect();
     if windows.is_empty() {
         return;
     }
@@ -27,14 +27,14 @@ pub fn update(limits: &mut Limits, report: &Value) {
     }
 }
 
-/// Named by its length, since plans differ in which slot holds which window.
-fn window(slot: &str, value: &Value) -> Option<Window> {
+/// Named by its length, since plans differ in which key holds which window.
+fn window(key: &str, value: &Value) -> Option<Window> {
     let name = match value["windowDurationMins"].as_u64() {
         Some(300) => "five_hour".into(),
         Some(10_080) => "seven_day".into(),
         Some(minutes) if minutes % 1440 == 0 => format!("{}_day", minutes / 1440),
         Some(minutes) => format!("{minutes}_minute"),
-        None => slot.into(),
+        None => key.into(),
     };
     Some(Window {
         provider: Provider::Codex,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::decision::News;
 use crate::base::text::{cut, fence};
-use crate::services::forge::{FailedCheck, Remark, Verdict};
+use crate::services::forge::{FailedCheck, Remark, ReviewState};
 
 /// Of one pull request.
 pub const CHECKS_WITH_LOG: usize = 5;
@@ -77,11 +77,11 @@ fn remark(remark: &Remark, limit: usize) -> String {
         Some((file, None)) => format!(", on {}", line(file)),
         None => String::new(),
     };
-    let verdict = match remark.verdict {
-        Some(Verdict::Approved) => ", approving",
-        Some(Verdict::ChangesRequested) => ", requesting changes",
+    let review_state = match remark.review_state {
+        Some(ReviewState::Approved) => ", approving",
+        Some(ReviewState::ChangesRequested) => ", requesting changes",
         None => "",
     };
     let text = cut::head_and_tail(&fence::masked(&remark.text), limit);
-    fence::untrusted("review", &format!("{}{verdict}{place}:\n{text}", line(&remark.author)))
+    fence::untrusted("review", &format!("{}{review_state}{place}:\n{text}", line(&remark.author)))
 }

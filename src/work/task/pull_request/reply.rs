@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::decision::REPLY_MARKER;
 use crate::base::text::{cut, fence, forge_text};
-use crate::model::{Address, AfterState, Outcome, OwedReply, Run};
+use crate::model::{Address, AfterState, Outcome, PendingReply, Run};
 use crate::run::Context;
 use crate::services::forge::Forge;
 use crate::store::{runs, tasks};
@@ -45,7 +45,7 @@ pub async fn send_queued(context: &Context, forge: &dyn Forge, address: &Address
 }
 
 /// Asked before every try, since an earlier one may have been saved without an answer.
-async fn is_posted(forge: &dyn Forge, queued: &OwedReply, marker: &str) -> Result<bool> {
+async fn is_posted(forge: &dyn Forge, queued: &PendingReply, marker: &str) -> Result<bool> {
     let mut marked = forge.remarks(&queued.request.project, queued.request.number).await?;
     marked.retain(|remark| remark.text.trim_start().starts_with(marker));
     if marked.is_empty() {

@@ -32,7 +32,7 @@ fn remark(author: &str, text: &str, seconds: u64) -> Remark {
         at: at(seconds),
         text,
         place: None,
-        verdict: None,
+        review_state: None,
     }
 }
 

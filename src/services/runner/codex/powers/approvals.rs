@@ -12,6 +12,7 @@ use super::files::{Folders, Permission, Rules, resolve};
 use super::sandbox::Confinement;
 use super::worker_tools::GatedTools;
 use super::{servers, thread};
+use crate::base::blocking;
 use crate::base::mcp::{Gating, Tools};
 use crate::base::process::Spawn;
 use crate::base::sort;
@@ -157,7 +158,7 @@ impl Powers {
             && params["networkApprovalContext"].is_null()
             && params["additionalPermissions"].is_null();
         let (rules, asked, folder) = (self.rules.clone(), line.clone(), cwd.clone());
-        let permission = tokio::task::spawn_blocking(move || rules.command(&asked, &folder)).await;
+        let permission = blocking::try_run(move || rules.command(&asked, &folder)).await;
         let permission = permission.ok().filter(|_| is_ordinary).unwrap_or(Permission::Forbidden);
         self.decide(Call::new("Bash", input, Effect::Shell(line)), permission).await.map_err(|mut refusal| {
             refusal.denial.folders.extend((!self.rules.is_working(&cwd)).then(|| paths::text(&cwd)));
