@@ -10,9 +10,10 @@ use super::Code;
 use super::job_queue::DueJob;
 use super::worker::Worker;
 use crate::base::clock;
-use crate::model::{Ending, JobStatus, Outcome, Run, RunKey, Stop};
+use crate::model::{Ending, JobStatus, Kind, Outcome, Run, RunKey, Stop};
 use crate::store::jobs;
 use crate::work::job::flow::Next;
+use crate::work::job::progress::Attempt;
 use crate::work::job::{Job, handover, progress};
 
 impl Worker {
@@ -100,7 +101,8 @@ impl Worker {
     /// Ends the unfinished attempt that `key` names, if there is one. Returns the key of its running step, or else `key`.
     pub(super) fn cancel_flow(&mut self, key: &RunKey, stop: Stop) -> Result<Option<RunKey>> {
         let (store, now) = (self.settings.shared.store.clone(), self.settings.shared.clock.now());
-        let Some(attempt) = store.read(|db| progress::named_by(db, key))? else { return Ok(None) };
+        let attempt = store.read(|db| Attempt::get(db, &key.subject, &key.org))?;
+        let Some(attempt) = attempt.filter(|_| key.kind == Kind::Job) else { return Ok(None) };
         let end = attempt.flow.end(Outcome::Cancelled, &Ending::Stopped(stop).reason());
         store.write(|db| attempt.end(db, end, now))?;
         let is_its = |due: &DueJob| due.job.name == attempt.name && due.org == attempt.org;

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
 
+use crate::base::text::words;
 use crate::config::{Config, Org, Usage, link};
 use crate::daemon;
 use crate::daemon::control::{Command, Reply};
-use crate::model::{Kind, Outcome, Run, Stop};
+use crate::model::{Kind, Outcome, Run, RunKey, Stop};
 use crate::store::{Db, Store, entries, runs};
 use crate::work::gc::Depth;
 use crate::work::job;
+use crate::work::job::progress::Attempt;
 
 pub struct Finished {
     pub reply: Reply,
@@ -51,11 +53,21 @@ pub async fn stop(config: &Config, which: &str, org: Option<String>, stop: Stop)
         return submit(config, Command::Stop { org, kind: Kind::Task, subject, stop }).await;
     }
     let in_org = |db: &Db| runs::find(db, &format!("{}/{}", org.as_ref()?, link::task_id(which))).ok();
-    let (org, kind, subject) = match store.read(|db| in_org(db).map_or_else(|| runs::find(db, which), Ok)) {
+    let found = store.read(|db| in_org(db).map_or_else(|| runs::find(db, which), Ok));
+    if !is_release
+        && found.as_ref().ok().is_none_or(|run| run.kind == Kind::Job)
+        && let Some(RunKey { org, kind, subject }) = store.read(|db| flow_named(db, which, org.as_deref()))?
+    {
+        return submit(config, Command::Stop { org, kind, subject, stop }).await;
+    }
+    let (org, kind, subject) = match found {
         Ok(run) if is_release && run.kind != Kind::Task => {
             bail!(Usage(format!("{} is not a task's", run.label())))
         }
-        Ok(run) => (org.unwrap_or(run.org), run.kind, run.subject),
+        Ok(run) => {
+            let key = store.read(|db| key_to_cancel(db, &run))?;
+            (org.unwrap_or(key.org), key.kind, key.subject)
+        }
         Err(_) if is_release => {
             let id = link::task_id(which);
             (org_of_card(config, &id, org.as_deref())?, Kind::Task, id)
@@ -65,8 +77,24 @@ pub async fn stop(config: &Config, which: &str, org: Option<String>, stop: Stop)
     submit(config, Command::Stop { org, kind, subject, stop }).await
 }
 
+/// An unfinished attempt of the flow with this name. Of several orgs', one whose step is running comes first.
+fn flow_named(db: &Db, name: &str, org: Option<&str>) -> Result<Option<RunKey>> {
+    let named = Attempt::all(db)?.into_iter().filter(|attempt| {
+        words::same(&attempt.name, name) && org.is_none_or(|org| words::same(&attempt.org, org))
+    });
+    Ok(named.min_by_key(|attempt| attempt.flow.unsettled.is_none()).map(|attempt| attempt.key()))
+}
+
+/// A step stands for its flow while that is unfinished.
+pub fn key_to_cancel(db: &Db, run: &Run) -> Result<RunKey> {
+    Ok(Attempt::of_run(db, run)?.map_or_else(|| run.key(), |attempt| attempt.key()))
+}
+
 /// Cancels through the running daemon only. `None` if it is stopping.
-pub async fn cancel_in_daemon(config: &Config, Run { org, kind, subject, .. }: Run) -> Option<Result<Reply>> {
+pub async fn cancel_in_daemon(
+    config: &Config,
+    RunKey { org, kind, subject }: RunKey,
+) -> Option<Result<Reply>> {
     daemon::control::ask(&config.state_dir, &Command::Stop { org, kind, subject, stop: Stop::Cancelled })
         .await
 }
@@ -76,6 +104,7 @@ pub fn can_cancel(db: &Db, run: &Run) -> Result<bool> {
     let may_resume = matches!(run.outcome, Some(Outcome::Waiting | Outcome::Interrupted | Outcome::Paused));
     let latest = runs::latest(db, &run.key())?;
     Ok(run.outcome.is_none()
+        || Attempt::of_run(db, run)?.is_some()
         || (run.kind == Kind::Task && may_resume && latest.is_some_and(|latest| latest.id == run.id)))
 }
 

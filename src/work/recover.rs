@@ -15,21 +15,24 @@ use crate::run::{Decide, Shared, decide_by_ending};
 use crate::store::{Db, runs};
 
 /// A job's or an agent's run whose definition may be gone, so only its record counts.
-struct Unowned(Time);
+struct Unowned<'a> {
+    state_dir: &'a Path,
+    now: Time,
+}
 
-impl Decide for Unowned {
+impl Decide for Unowned<'_> {
     type Evidence = ();
 
     fn decide(&self, db: &Db, run: &mut Run, (): (), _: bool) -> Result<()> {
         if run.kind == Kind::Job {
-            return job::perform::decide(db, run, self.0);
+            return job::perform::decide(db, run, self.now);
         }
-        // A turn enters the history with its outcome, so one without an outcome is lost, however it ended.
-        if run.kind == Kind::Agent {
+        // A turn enters the history with its outcome, so one without an outcome is lost, unless it is a step's.
+        if run.kind == Kind::Agent && !job::next_step::keep_answer(db, self.state_dir, run, self.now)? {
             run.ending = Some(crash_ending());
         }
-        decide_by_ending(db, run, self.0)?;
-        job::turn::record_recovered(db, run, self.0)
+        decide_by_ending(db, run, self.now)?;
+        job::turn::record_recovered(db, run, self.now)
     }
 }
 
@@ -54,7 +57,7 @@ pub async fn unowned_runs(shared: &Shared, state_dir: &Path, org: Option<&str>) 
                 _ => {
                     end_orphan(shared, state_dir, &mut run).await?;
                     job::next_step::correct_crash_ending(shared, state_dir, &mut run).await?;
-                    finish(shared, run, &Unowned(shared.clock.now())).await?;
+                    finish(shared, run, &Unowned { state_dir, now: shared.clock.now() }).await?;
                 }
             }
         }
@@ -75,7 +78,9 @@ mod tests {
         let outcome = |kind| {
             let mut run = Run::new(kind, "acme", "lead", "lead", now);
             run.end(Ending::Finished, now);
-            store.write(|db| Unowned(now).decide(db, &mut run, (), false)).unwrap();
+            store
+                .write(|db| Unowned { state_dir: Path::new(""), now }.decide(db, &mut run, (), false))
+                .unwrap();
             run.outcome.unwrap()
         };
         assert_eq!([Kind::Agent, Kind::Job].map(outcome), [Outcome::Interrupted, Outcome::Done]);

@@ -1,5 +1,6 @@
 //! Running a job's steps: what they pass on, and how a flow goes on after a halt.
 
+use crate::support::pages::Pages;
 use crate::support::*;
 
 const AUDIT: &str = r#"cron: "0 6 * * MON"
@@ -335,4 +336,92 @@ fn a_one_shot_for_all_orgs_keeps_their_outputs_apart_and_goes_when_all_are_done(
 
     assert_eq!(traced(&world), "acme:acme other:other after");
     assert!(!world.job_file("flow.yaml").exists());
+}
+
+#[test]
+fn a_flow_that_is_held_between_steps_is_not_done_and_the_dashboard_cancels_it() {
+    let mut world = World::new(Board::Folder);
+    world.add_job("audit", "steps: [{argv: [echo, a]}, {argv: [cat]}]");
+    world.run(&["jobs", "run", "audit"]).exits(0);
+    let earlier = world.job("audit")["run_id"].as_str().unwrap().to_string();
+    world.add_job("audit", "steps: [{argv: [echo, a]}, {prompt: Judge.}]");
+    world.run(&["pause"]).exits(0);
+
+    world.run(&["jobs", "run", "audit"]).exits(1);
+
+    let job = world.job("audit");
+    assert_eq!([&job["last_result"], &job["steps"][1]["last_result"]], [&json!("waiting"), &Value::Null]);
+    let (run, (_daemon, site)) = (job["run_id"].as_str().unwrap(), Pages::serve(&mut world));
+    let cancel = |run: &str| format!("/api/runs/{run}/cancel");
+    for page in ["/jobs".into(), format!("/runs/{run}")] {
+        assert_has(&site.get(&page).body, &[&cancel(run)]);
+    }
+    assert_eq!([&earlier, run, run].map(|run| site.post(&cancel(run), "").status), [409, 200, 409]);
+    assert_eq!(world.job("audit")["last_result"], "cancelled");
+}
+
+#[test]
+fn cancel_finds_a_flow_that_waits_in_an_agents_step() {
+    for by_name in [true, false] {
+        let mut world = World::new(Board::Folder);
+        world.add_agent("triage", "org: acme").add_job("audit", "steps: [{agent: triage, prompt: Judge.}]");
+        world.model.script([ask(), say("Waiting.")]);
+        world.run(&["jobs", "run", "audit"]).exits(0);
+        let job = world.job("audit");
+        assert_eq!(job["last_result"], "waiting");
+        world.model.forget_scripts();
+        world.model.script([say("Hello.")]);
+        world.run(&["chat", "triage", "Hello."]).exits(0);
+
+        world.run(&["cancel", if by_name { "audit" } else { job["run_id"].as_str().unwrap() }]).exits(0);
+
+        assert_eq!(world.job("audit")["last_result"], "cancelled");
+    }
+}
+
+#[test]
+fn an_answer_given_just_before_a_kill_is_not_paid_for_again() {
+    for step in ["{prompt: Judge.}", "{agent: triage, prompt: Judge.}"] {
+        let (mut world, gate) = (World::new(Board::Folder), Gate::new());
+        world.add_agent("triage", "org: acme");
+        world.add_job("audit", &format!("steps: [{step}, {{argv: [sh, -c, 'cat >> ~/posted']}}]"));
+        world.model.script([hang().held_by(&gate)]);
+        let worker = world.spawn(&["jobs", "run", "audit"]);
+        gate.wait();
+        worker.kill();
+        // As if the worker had stored the CLI's last line before it died.
+        let run = world.state_dir().join("runs").join(world.json("show last")["id"].as_str().unwrap());
+        let result =
+            json!({"type": "result", "subtype": "success", "is_error": false, "result": "CVE-2 does."});
+        let events = run.join("events.jsonl");
+        write_file(&events, format!("{}\n{result}\n", read_file(&events)));
+
+        world.once().exits(0);
+
+        assert_eq!((outcomes(&world).as_str(), world.model.requests().len()), ("done done", 1), "{step}");
+        assert_eq!(home_file(&world, "posted"), "CVE-2 does.\n");
+        world.model.forget_scripts();
+        world.model.script([say("Hello.")]);
+        world.run(&["chat", "triage", "Hello."]).exits(0);
+        assert_eq!(world.model.last_request().prompt().contains("CVE-2 does."), step.contains("agent"));
+    }
+}
+
+#[test]
+fn a_step_files_one_card_and_no_session_can_make_it() {
+    let mut world = World::new(Board::Folder);
+    world.add_job(
+        "file",
+        "steps: [{task: {title: Fix it, repos: [site]}}, {argv: [sh, -c, 'cat >> ~/posted']}]",
+    );
+    world.add_job("added", "from_session: abc\nargv: [agent-worker, jobs, run, file]");
+    world.add_job("indirect", "steps: [{job: added}]");
+
+    world.run(&["jobs", "run", "indirect"]).exits(1).says(&["cannot be run from a session"]);
+    for result in ["done", "skipped"] {
+        world.run(&["jobs", "run", "file"]).exits(0);
+        assert_eq!(world.job("file")["last_result"], result);
+    }
+
+    assert_eq!(home_file(&world, "posted").matches("Its card is fix-it").count(), 1);
 }

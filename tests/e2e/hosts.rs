@@ -256,6 +256,8 @@ fn a_shared_job_runs_on_one_host_and_so_does_what_needs_it() {
     ] {
         world.add_job(name, &format!("{keys}\nargv: [sh, -c, 'echo {name} >>{}']", ran.display()));
     }
+    let step = format!("{{argv: [sh, -c, 'echo e-flow >>{}']}}", ran.display());
+    world.add_job("e-flow", &format!("shared: true\nevery_minutes: 60\nsteps: [{step}, {step}]"));
     world.run(&["jobs"]).says(&["a-cron.yaml: shared: a shared job needs PostgreSQL", URL]);
     world.set_env(URL, &postgres.url());
     let hosts = ["a", "b", "c"].map(|name| world.add_host(name));
@@ -266,8 +268,9 @@ fn a_shared_job_runs_on_one_host_and_so_does_what_needs_it() {
         once.wait().exits(0);
     }
     assert_eq!(counts(), [1, 1, 1, 3]);
+    assert_eq!(read_file(&ran).matches("e-flow").count(), 2);
     let listed: String = hosts.iter().map(|host| host.run(&["jobs"]).text()).collect();
-    assert_eq!(listed.matches("elsewhere:").count(), 6, "{listed}");
+    assert_eq!(listed.matches("elsewhere:").count(), 8, "{listed}");
 
     postgres.stop();
     world.once().exits(1).says(&["\"a-cron\" does not start", "PostgreSQL cannot be used"]);

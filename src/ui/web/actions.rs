@@ -65,12 +65,13 @@ pub async fn dismiss(
 
 pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, headers: HeaderMap) -> Response {
     let cancelled = async {
-        let run = site.in_background(move |site| {
+        let key = site.in_background(move |site| {
             let run = site.run(&id)?;
+            let key = site.reader.read(|db| commands::key_to_cancel(db, &run))?;
             let can_cancel = site.reader.read(|db| commands::can_cancel(db, &run))?;
-            if can_cancel { Ok(run) } else { Err(conflict("That run is over already.".into())) }
+            if can_cancel { Ok(key) } else { Err(conflict("That run is over already.".into())) }
         });
-        let asked = commands::cancel_in_daemon(&site.config, run.await?).await;
+        let asked = commands::cancel_in_daemon(&site.config, key.await?).await;
         let reply = asked.ok_or_else(|| conflict("The worker is stopping.".into()))??;
         if reply.code == Code::Fine { Ok(()) } else { Err(conflict(reply.complaints.join("\n"))) }
     };

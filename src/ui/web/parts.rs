@@ -45,6 +45,10 @@ pub fn outside_link(url: &str, name: &str) -> Markup {
     }
 }
 
+pub fn step_name(number: u32, label: &str) -> Markup {
+    html! { (number) ". " (line(label, 100)) }
+}
+
 pub fn cancel_button(run_id: &str) -> Markup {
     html! {
         form id={"cancel-" (run_id)} method="post" action={"/api/runs/" (run_id) "/cancel"} data-confirm="Cancel this run? Its changes are kept." {

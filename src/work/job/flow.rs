@@ -130,6 +130,10 @@ impl FlowState {
         format!("step {number} of {of} ({}): {text}", cut::line(label, 80))
     }
 
+    pub fn latest_run(&self) -> Option<&String> {
+        self.unsettled.as_ref().or(self.runs.last()).or(self.previous_run.as_ref())
+    }
+
     /// Whether the current step has made the run with this id.
     pub fn has_run(&self, id: &str) -> bool {
         self.runs.iter().chain(&self.unsettled).any(|run| run == id)

@@ -36,6 +36,9 @@ pub struct Listed {
     /// Only a flow has them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<ListedStep>,
+    /// The latest run of an unfinished attempt of a flow.
+    #[serde(skip)]
+    pub unfinished_run: Option<String>,
 }
 
 /// A step, with its latest run in the attempt that the job's row shows.
@@ -70,6 +73,7 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
             (row.last_result, row.reason, row.run_id) = (Some("running"), None, Some(run.id.clone()));
         }
         row.steps = store.read(|db| steps(db, job, row.run_id.as_deref()))?;
+        row.unfinished_run = state.flows.values().find_map(|flow| flow.latest_run().cloned());
         listed.push(row);
     }
     let mut spent: Vec<_> =

@@ -2,18 +2,20 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 
 use super::handover::Input;
 use super::perform::{InFlow, JobWork};
 use super::progress::{self, Attempt};
+use super::turn::agent_named;
 use super::{Action, Job, command};
+use crate::base::clock::Time;
 use crate::model::{Ending, Fault, FlowState, Kind, Outcome, Run, RunKey, new_id};
 use crate::run::live::Needs;
 use crate::run::{Context, RunHandle, Shared, execute};
 use crate::store::folder::StateFolder;
-use crate::store::{runs, sessions};
-use crate::work::agent::Roster;
+use crate::store::{Db, runs, sessions};
+use crate::work::agent::history::{self, Line};
 use crate::work::agent::turn::{self, ChatMessage, StepTurn};
 
 const AGAIN: &str = "You have begun this before, and were cut off or asked a question. An answer is in your \
@@ -74,9 +76,7 @@ async fn perform(context: &Context, handle: &RunHandle, job: &Job, flow: FlowSta
             return Ok(failed);
         }
     }
-    let roster = store.read(|db| Roster::load(&context.config, db))?;
-    let (agent, id) = (roster.find(name)?, new_id());
-    ensure!(agent.org == *org, "`{name}` has moved to the org `{}`", agent.org);
+    let (agent, id) = (&agent_named(context, name)?, new_id());
     let mut text = format!("[from the schedule {}]\n{prompt}", job.name);
     if let Some(last) = flow.runs.last()
         && store.read(|db| runs::get(db, last))?.is_some_and(|run| run.worked)
@@ -91,10 +91,7 @@ async fn perform(context: &Context, handle: &RunHandle, job: &Job, flow: FlowSta
 
 /// A step's command or session may have come to its end without the worker. Then it is not run again.
 pub async fn correct_crash_ending(shared: &Shared, state_dir: &Path, run: &mut Run) -> Result<()> {
-    if run.kind != Kind::Job
-        || run.step.is_none()
-        || !matches!(run.ending, Some(Ending::Fault(Fault::Crash, _)))
-    {
+    if run.step.is_none() || !matches!(run.ending, Some(Ending::Fault(Fault::Crash, _))) {
         return Ok(());
     }
     let ending = match &run.session_id {
@@ -108,4 +105,13 @@ pub async fn correct_crash_ending(shared: &Shared, state_dir: &Path, run: &mut R
     };
     run.ending = ending.or(run.ending.take());
     Ok(())
+}
+
+/// Puts an agent's step into its history, if the turn had given its answer when the worker died. Returns whether it had.
+pub fn keep_answer(db: &Db, state_dir: &Path, run: &Run, now: Time) -> Result<bool> {
+    let has_answered = run.ending == Some(Ending::Finished) && run.has_final_answer;
+    let Some(step) = run.step.as_ref().filter(|_| has_answered) else { return Ok(false) };
+    let message = format!("[from the schedule {}]\n(The prompt of its step {}.)", step.job, step.number);
+    let lines = [Line::new("user", &message, run.started_at), Line::new("assistant", &run.summary, now)];
+    history::queue(db, &history::path(state_dir, &run.subject), &run.subject, &lines).map(|()| true)
 }

@@ -35,6 +35,17 @@ impl Attempt {
         Ok(jobs::all(db)?.into_iter().flat_map(of_job).collect())
     }
 
+    /// The one in which `run` is a step, if that is unfinished.
+    pub fn of_run(db: &Db, run: &Run) -> Result<Option<Attempt>> {
+        let Some(step) = &run.step else { return Ok(None) };
+        Ok(Attempt::get(db, &step.job, &run.org)?.filter(|attempt| attempt.flow.step.attempt == step.attempt))
+    }
+
+    /// What `cancel` ends it by, whichever kind its current step is.
+    pub fn key(&self) -> RunKey {
+        RunKey::new(&self.org, Kind::Job, &self.name)
+    }
+
     /// Changes it if it is still unfinished. It may have been cancelled while its step ran.
     pub fn update(db: &Db, name: &str, org: &str, change: impl FnOnce(&mut FlowState)) -> Result<()> {
         jobs::update(db, name, |job| job.flows.get_mut(org).map(change)).map(drop)
@@ -53,7 +64,7 @@ impl Attempt {
         jobs::update(db, &self.name, |job| job.flows.remove(&self.org))?;
         let cause = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         tracing::info!("{}: job \"{}\" has ended as {}{cause}", self.org, self.name, status.name());
-        let run_id = self.latest_run().cloned();
+        let run_id = self.flow.latest_run().cloned();
         results::record(
             db,
             &self.name,
@@ -63,13 +74,9 @@ impl Attempt {
         )
     }
 
-    fn latest_run(&self) -> Option<&String> {
-        self.flow.unsettled.as_ref().or(self.flow.runs.last()).or(self.flow.previous_run.as_ref())
-    }
-
     /// The current step's open questions. One that has just expired is among them, since it approves nothing.
     fn unanswered(&self, db: &Db) -> Result<Vec<Request>> {
-        let latest = self.latest_run().map(|id| runs::get(db, id)).transpose()?.flatten();
+        let latest = self.flow.latest_run().map(|id| runs::get(db, id)).transpose()?.flatten();
         let mut open = latest.map_or(Ok(Vec::new()), |run| questions::open_for(db, &run))?;
         open.retain(|question| question.run_id.as_ref().is_some_and(|id| self.flow.has_run(id)));
         Ok(open)
@@ -91,24 +98,17 @@ impl Attempt {
             return self.end(db, end, now);
         }
         self.save(db)?;
-        // A halt shows as the job's result until the step has finished, and raises no alert.
-        let reason = run.reason.as_ref().map(|reason| self.flow.about_step(reason));
-        let halt = JobResult { at: self.flow.started_at, reason, ..JobResult::of(run) };
-        if !halt.status.is_success() {
-            tracing::info!(
-                "{}: job \"{}\" halts at {}",
-                self.org,
-                self.name,
-                self.flow.about_step(halt.status.name())
-            );
+        // It replaces the result of the attempt before, and raises no alert.
+        let mut result = JobResult { at: self.flow.started_at, ..JobResult::of(run) };
+        if result.status.is_success() {
+            result.status = JobStatus::Ran(Outcome::Waiting);
+            result.reason = Some("It has finished, and the next step has not started.".into());
+        } else {
+            let halt = self.flow.about_step(result.status.name());
+            tracing::info!("{}: job \"{}\" halts at {halt}", self.org, self.name);
         }
-        jobs::update(db, &self.name, |job| {
-            if !halt.status.is_success() {
-                job.results.insert(self.org, halt);
-            } else if job.results.get(&self.org).is_some_and(|result| result.at == halt.at) {
-                job.results.remove(&self.org);
-            }
-        })
+        result.reason = result.reason.map(|reason| self.flow.about_step(&reason));
+        jobs::update(db, &self.name, |job| job.results.insert(self.org, result)).map(drop)
     }
 }
 
@@ -168,15 +168,6 @@ pub fn orphans(db: &Db, set: &JobSet) -> Result<Vec<Attempt>> {
         None => !attempt.flow.file.exists() || set.jobs.iter().any(|job| job.file == attempt.flow.file),
     };
     Ok(Attempt::all(db)?.into_iter().filter(is_gone).collect())
-}
-
-/// The attempt that `cancel` means by `key`: the job's, or the one whose current step is a turn of that agent.
-pub fn named_by(db: &Db, key: &RunKey) -> Result<Option<Attempt>> {
-    if key.kind == Kind::Job {
-        return Attempt::get(db, &key.subject, &key.org);
-    }
-    let Some(latest) = runs::latest(db, key)? else { return Ok(None) };
-    Ok(Attempt::all(db)?.into_iter().find(|attempt| attempt.flow.has_run(&latest.id)))
 }
 
 /// For a step that found nothing to do, which leaves no run.

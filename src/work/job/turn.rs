@@ -7,8 +7,8 @@ use crate::base::clock::Time;
 use crate::model::{JobResult, JobStatus, Outcome, Run, new_id};
 use crate::run::{Context, RunHandle};
 use crate::store::{Db, jobs};
-use crate::work::agent::Roster;
 use crate::work::agent::turn::{self, ChatMessage};
+use crate::work::agent::{Agent, Roster};
 
 pub(super) async fn deliver(
     context: &Context,
@@ -17,13 +17,11 @@ pub(super) async fn deliver(
     name: &str,
     prompt: &str,
 ) -> Result<Option<Run>> {
-    let (store, org, at, id) = (context.store(), &context.org().name, context.now(), new_id());
+    let (store, at, id) = (context.store(), context.now(), new_id());
     // An agent must not take its own words for the operator's.
     let source = if reminders::is_of(job, name) { "your own reminder" } else { "the schedule" };
     let attempt = async {
-        let roster = store.read(|db| Roster::load(&context.config, db))?;
-        let agent = roster.find(name)?;
-        ensure!(agent.org == *org, "`{name}` has moved to the org `{}`", agent.org);
+        let agent = &agent_named(context, name)?;
         store.write(|db| jobs::update(db, &job.name, |job| job.turn = Some(id.clone())))?;
         let text = format!("[from {source} {}]\n{prompt}", job.name);
         let listener = store.read(|db| reminders::listener(db, name, &job.name))?;
@@ -41,6 +39,13 @@ pub(super) async fn deliver(
         }
     }
     ended
+}
+
+/// As its file is now, which may no longer fit the job.
+pub(super) fn agent_named(context: &Context, name: &str) -> Result<Agent> {
+    let agent = context.store().read(|db| Roster::load(&context.config, db))?.find(name)?.clone();
+    ensure!(agent.org == context.org().name, "`{name}` has moved to the org `{}`", agent.org);
+    Ok(agent)
 }
 
 /// For a turn that an earlier worker left unfinished, in case it was a job's.

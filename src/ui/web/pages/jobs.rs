@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::base::clock::Time;
 use crate::ui::web::layout::Page;
-use crate::ui::web::parts::{badge, line, text};
+use crate::ui::web::parts::{badge, cancel_button, line, step_name, text};
 use crate::ui::web::site::{Failure, PageParams, Site};
 use crate::work::job::listing::{self, Listed};
 
@@ -38,7 +38,7 @@ impl Page for Jobs {
                                 @if let Some(last) = job.last_attempt { " · last " (site.when(last, now)) }
                             }
                             @for step in &job.steps {
-                                @let name = html! { (step.number) ". " (line(&step.label, 100)) };
+                                @let name = step_name(step.number, &step.label);
                                 p.meta.step {
                                     @if let Some(id) = &step.run_id { a href={"/runs/" (id)} { (name) } } @else { (name) }
                                     @if let Some(result) = step.last_result { " " (badge(result)) }
@@ -47,6 +47,7 @@ impl Page for Jobs {
                             @if let Some(reason) = &job.reason { p.meta { (line(reason, 300)) } }
                         }
                         span.figure { @if job.due { "due now" } @else if let Some(next) = job.next { "next " (site.when(next, now)) } }
+                        @if let Some(id) = &job.unfinished_run { (cancel_button(id)) }
                     }
                 }
                 @if self.0.is_empty() { li.empty { "No jobs. " code { "agent-worker jobs add --help" } " shows how to add one." } }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::requests::{self, Entry};
 use crate::base::clock::Time;
 use crate::base::text::{cut, secrets, words};
-use crate::model::{AfterState, Decision, Item, Outcome, PullEnd, PullRequest, Run, Write};
+use crate::model::{AfterState, Decision, Item, PullEnd, PullRequest, Run, Write};
 use crate::ops::commands;
 use crate::run::{journal, view};
 use crate::services::runner::conversation_log;
@@ -19,7 +19,7 @@ use crate::store::{Db, decisions, outbox, runs, tasks};
 use crate::ui::web::diff::{self, DiffView, Source};
 use crate::ui::web::layout::Page;
 use crate::ui::web::parts::{
-    badge, cancel_button, dollars, line, output, outside_link, prose, state, text, took,
+    badge, cancel_button, dollars, line, output, outside_link, prose, state, step_name, text, took,
 };
 use crate::ui::web::site::{Failure, PageParams, Site, task_path};
 
@@ -116,7 +116,6 @@ impl Page for RunPage {
             || !self.open.is_empty()
             || self.pulls.iter().any(|(_, end)| end.is_none())
             || self.session.iter().chain(&self.steps).any(|run| run.outcome.is_none())
-            || self.steps.last().is_some_and(may_go_on)
     }
 
     fn html(&self, site: &Site, now: Time) -> Markup {
@@ -154,15 +153,6 @@ impl Page for RunPage {
                 div.column { (self.steps(now)) (self.facts()) (self.related(site, now)) }
             }
         }
-    }
-}
-
-/// Whether another run may follow this one in its flow.
-fn may_go_on(run: &Run) -> bool {
-    match run.outcome {
-        Some(Outcome::Failed | Outcome::Cancelled) => false,
-        Some(Outcome::Done | Outcome::Flagged) => run.step.as_ref().is_some_and(|step| step.number < step.of),
-        _ => true,
     }
 }
 
@@ -235,7 +225,7 @@ impl RunPage {
                     h2 { "Steps" }
                     ul.card.rows {
                         @for (run, step) in self.steps.iter().filter_map(|run| Some((run, run.step.as_ref()?))) {
-                            @let name = html! { (step.number) ". " (line(&step.label, 100)) };
+                            @let name = step_name(step.number, &step.label);
                             li {
                                 (badge(state(run)))
                                 @if run.id == self.run.id { strong.grow { (name) } } @else { a.grow href={"/runs/" (run.id)} { (name) } }
