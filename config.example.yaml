@@ -18,6 +18,7 @@ orgs:
 
 poll_seconds: 30
 max_sessions: 1                    # an org or a repository can have a lower cap
+# keep_awake: true                 # no sleep while a run is live
 # jobs_dir: jobs                   # e.g.; one YAML file for each job
 # agents_dir: agents               # e.g.; one Markdown file for each standing agent
 # state_dir: ~/.local/state/agent-worker

@@ -10,8 +10,7 @@ use crate::base::clock::{Clock, Time};
 use crate::base::keyed_locks::KeyedLocks;
 use crate::base::mcp::Tools;
 use crate::base::process::descendants::RUN_VARIABLE;
-use crate::base::process::linux::SystemProcesses;
-use crate::base::process::{ProcessTable, Vars};
+use crate::base::process::{Group, ProcessTable, SystemProcesses, Vars, keep_awake};
 use crate::config::schema::Schema;
 use crate::config::{Config, Org, Problem};
 use crate::model::{Address, Kind, Provider, Run, RunKey};
@@ -172,6 +171,11 @@ impl Context {
             self.config.add_board_token(self.org(), &mut vars);
         }
         Ok(vars)
+    }
+
+    /// The machine stays awake until this is dropped.
+    pub fn keep_awake(&self) -> Option<Arc<Group>> {
+        self.config.keep_awake.then(|| keep_awake::hold(&self.config.vars))?
     }
 
     /// Reserves a task without a slot. `None` while something else has it.

@@ -32,7 +32,7 @@ pub async fn execute(context: &Context, handle: &RunHandle, work: &mut impl Work
         let run = Run { provider, ..work.begin(db, provider)? };
         runs::save(db, &run).map(|()| run)
     })?;
-    let id = run.id.clone();
+    let (id, _awake) = (run.id.clone(), context.keep_awake());
     let perform = async {
         let ending = work.perform(&mut run, handle).await.unwrap_or_else(Some);
         end_processes(shared, &run, &context.folder_of(&run)).await;

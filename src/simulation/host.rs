@@ -20,14 +20,10 @@ use crate::services::workspace::interface::Workspaces;
 use crate::services::workspace::{PrepareError, Update};
 
 impl ProcessTable for Outside {
-    fn marked(&self, run_id: &str) -> Vec<Pid> {
+    fn of_run(&self, run_id: &str) -> std::io::Result<Vec<Pid>> {
         let world = self.world();
-        world
-            .processes
-            .iter()
-            .filter(|process| process.run.id == run_id)
-            .map(|process| Pid::from_raw(process.pid))
-            .collect()
+        let own = world.processes.iter().filter(|process| process.run.id == run_id);
+        Ok(own.map(|process| Pid::from_raw(process.pid)).collect())
     }
 
     fn signal(&self, pid: Pid, signal: Signal) {

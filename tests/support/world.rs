@@ -98,6 +98,11 @@ impl World {
             json!({"constellation_root": "~/agents", "orgs": [], "claude": {"base_url": model.url()}});
         let mut world =
             World { model, home: home.into(), env, config, orgs: Vec::new(), notion: None, scratch };
+        world.env.extend(std::env::vars().filter(|(name, _)| name == "AGENT_WORKER_PORTABLE"));
+        // No test may reach the machine's own.
+        for inhibitor in ["systemd-inhibit", "caffeinate"] {
+            world.add_program(inhibitor, "exit 1");
+        }
         world.add_org("acme", board);
         world
     }

@@ -1,8 +1,9 @@
 //! Finds and ends every process of a run, by markers that they inherit rather than by process id.
 //!
 //! One marker is a variable. `env -i`, and servers that rewrite their title, lose it, so the other is a number
-//! kept in a resource limit that Linux inherits but no longer enforces.
+//! kept in a resource limit that Linux inherits but no longer enforces. `portable.rs` does without that one.
 
+use std::io;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -19,7 +20,7 @@ const ESCALATION: [(Signal, Duration); 2] =
 /// The machine's processes.
 pub trait ProcessTable: Send + Sync {
     /// The live processes that carry this run's marker.
-    fn marked(&self, run_id: &str) -> Vec<Pid>;
+    fn of_run(&self, run_id: &str) -> io::Result<Vec<Pid>>;
 
     fn signal(&self, pid: Pid, signal: Signal);
 }
@@ -30,6 +31,7 @@ pub(super) fn limit_marker(run_id: &str) -> u64 {
 }
 
 /// Runs between fork and exec. Where it fails, the variable is the only marker.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub(super) fn set_marker(marker: u64) {
     #[cfg(target_os = "linux")]
     {
@@ -39,18 +41,19 @@ pub(super) fn set_marker(marker: u64) {
     }
 }
 
-/// Returns how many processes it had to end.
+/// Returns how many processes it had to end. A listing that fails is tried again, and logged if it never succeeds.
 pub async fn end(table: &dyn ProcessTable, run_id: &str) -> usize {
     let mut ended = std::collections::HashSet::new();
+    let mut alive = Ok(Vec::new());
     for (signal, wait) in ESCALATION {
         let deadline = Instant::now() + wait;
         let mut pause = Duration::from_millis(2);
         while Instant::now() < deadline {
-            let alive = table.marked(run_id);
-            if alive.is_empty() {
+            alive = table.of_run(run_id);
+            if alive.as_ref().is_ok_and(Vec::is_empty) {
                 return ended.len();
             }
-            for pid in alive {
+            for &pid in alive.iter().flatten() {
                 if ended.insert(pid) || signal == Signal::SIGKILL {
                     table.signal(pid, signal);
                 }
@@ -59,7 +62,10 @@ pub async fn end(table: &dyn ProcessTable, run_id: &str) -> usize {
             pause = (pause * 2).min(Duration::from_millis(100));
         }
     }
-    tracing::warn!("run {run_id}: processes {:?} could not be ended", table.marked(run_id));
+    match alive {
+        Ok(alive) => tracing::warn!("run {run_id}: processes {alive:?} could not be ended"),
+        Err(error) => tracing::error!("run {run_id}: its processes may still be running: {error}"),
+    }
     ended.len()
 }
 
@@ -69,6 +75,23 @@ mod tests {
     use crate::base::process::Spawn;
     use crate::base::process::SystemProcesses;
     use crate::base::process::Vars;
+
+    /// Each listing in turn, from the last. A signal does nothing.
+    struct Listings(parking_lot::Mutex<Vec<io::Result<Vec<Pid>>>>);
+
+    impl ProcessTable for Listings {
+        fn of_run(&self, _: &str) -> io::Result<Vec<Pid>> {
+            self.0.lock().pop().unwrap()
+        }
+
+        fn signal(&self, _: Pid, _: Signal) {}
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_listing_is_not_taken_for_an_empty_one() {
+        let listings = vec![Ok(vec![]), Ok(vec![Pid::from_raw(7)]), Err(io::Error::other("busy"))];
+        assert_eq!(end(&Listings(listings.into()), "run").await, 1);
+    }
 
     #[tokio::test]
     async fn escapees_are_ended_and_other_runs_are_not() {
@@ -83,7 +106,7 @@ mod tests {
                 .unwrap();
         }
         assert_eq!(end(&SystemProcesses, &run).await, 2);
-        assert_eq!((SystemProcesses.marked(&run).len(), SystemProcesses.marked(&other).len()), (0, 2));
+        assert_eq!([&run, &other].map(|id| SystemProcesses.of_run(id).unwrap().len()), [0, 2]);
         end(&SystemProcesses, &other).await;
     }
 }

@@ -2,39 +2,39 @@
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::ProcessTable;
 use super::descendants::{RUN_VARIABLE, limit_marker};
 
-pub struct SystemProcesses;
+/// Of all processes but this one.
+fn pids() -> io::Result<Vec<i32>> {
+    let entries = std::fs::read_dir("/proc")?.flatten();
+    let mut pids: Vec<_> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    if pids.is_empty() {
+        return Err(io::Error::other("/proc is not mounted"));
+    }
+    pids.retain(|pid| *pid != Pid::this().as_raw());
+    Ok(pids)
+}
 
-impl ProcessTable for SystemProcesses {
-    fn marked(&self, run_id: &str) -> Vec<Pid> {
-        let (variable, marker) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_marker(run_id)));
-        let is_marked = |pid: &i32| {
-            let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
-            let is_zombie = || {
-                String::from_utf8_lossy(&read("stat"))
-                    .rsplit_once(") ")
-                    .is_none_or(|(_, rest)| rest.starts_with('Z'))
-            };
-            let has_variable =
-                || read("environ").split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes());
-            (String::from_utf8_lossy(&read("limits")).contains(&marker) || has_variable()) && !is_zombie()
+pub(super) fn of_run(run_id: &str) -> io::Result<Vec<Pid>> {
+    let (variable, marker) = (format!("{RUN_VARIABLE}={run_id}"), format!(" {} ", limit_marker(run_id)));
+    let is_marked = |pid: &i32| {
+        let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+        let is_zombie = || {
+            String::from_utf8_lossy(&read("stat"))
+                .rsplit_once(") ")
+                .is_none_or(|(_, rest)| rest.starts_with('Z'))
         };
-        let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        pids.filter(is_marked).map(Pid::from_raw).filter(|pid| *pid != Pid::this()).collect()
-    }
-
-    fn signal(&self, pid: Pid, signal: Signal) {
-        let _ = kill(pid, signal);
-    }
+        let has_variable =
+            || read("environ").split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes());
+        (String::from_utf8_lossy(&read("limits")).contains(&marker) || has_variable()) && !is_zombie()
+    };
+    Ok(pids()?.into_iter().filter(is_marked).map(Pid::from_raw).collect())
 }
 
 /// A short path to a folder, valid while the folder is open.
@@ -42,10 +42,8 @@ pub(super) fn short_path(folder: &File) -> PathBuf {
     format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
 }
 
-/// The id and name of another process that works in `folder`, or has a file there open or mapped.
-/// Only root sees those of other users.
-pub fn user_of(folder: &Path) -> Option<(i32, String)> {
-    let folder = folder.canonicalize().ok()?;
+/// `folder` is a real path.
+pub(super) fn find_user(folder: &Path) -> io::Result<Option<(i32, String)>> {
     let mapped = format!(" {}/", folder.display());
     let entries = |path: String| std::fs::read_dir(path).into_iter().flatten().flatten();
     let read = |pid: i32, name: &str| {
@@ -56,15 +54,13 @@ pub fn user_of(folder: &Path) -> Option<(i32, String)> {
         let mut links = entries(format!("/proc/{pid}/fd"))
             .map(|entry| entry.path())
             .chain([format!("/proc/{pid}/cwd").into()]);
-        links.any(|link| link.read_link().is_ok_and(|target| target.starts_with(&folder)))
+        links.any(|link| link.read_link().is_ok_and(|target| target.starts_with(folder)))
             || read(*pid, "maps").contains(&mapped)
     };
-    let pids = entries("/proc".into()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let pid = pids.filter(|pid| *pid != Pid::this().as_raw()).find(uses)?;
-    Some((pid, read(pid, "comm").trim().to_string()))
+    Ok(pids()?.into_iter().find(uses).map(|pid| (pid, read(pid, "comm").trim().to_string())))
 }
 
-/// Where anything is mounted, as any process of this user sees it.
+/// Where anything is mounted, as any process of this user sees it. Only the sandbox asks, which needs Linux.
 pub fn mount_points() -> HashSet<PathBuf> {
     let (mut namespaces, mut points) = (HashSet::new(), HashSet::new());
     for process in std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path()) {

@@ -1,14 +1,20 @@
 //! Unix sockets at paths of any length, and lines of bounded length.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempDir;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 use tokio::net::{UnixListener, UnixStream};
 
+use super::is_portable;
+
 /// What fits in a socket address on every platform.
 const LONGEST_PATH: usize = 100;
+/// Leaves room for a private folder, a link in it and the name of a socket.
+const LONGEST_TMPDIR: usize = 64;
 
 /// Replaces a socket that a dead process left.
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
@@ -22,15 +28,34 @@ pub async fn connect(path: &Path) -> io::Result<UnixStream> {
     UnixStream::connect(address).await
 }
 
-/// A long path is reached through its open folder, which must outlive the address.
-fn address(path: &Path) -> io::Result<(PathBuf, Option<File>)> {
+/// A long path is reached by a short way to its folder. The way lasts as long as the second value.
+fn address(path: &Path) -> io::Result<(PathBuf, Box<dyn Send>)> {
     match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if path.as_os_str().len() > LONGEST_PATH && is_portable() => {
+            let private = short_private_folder()?;
+            let link = private.path().join("to");
+            std::os::unix::fs::symlink(std::path::absolute(folder)?, &link)?;
+            Ok((link.join(name), Box::new(private)))
+        }
         (Some(folder), Some(name)) if path.as_os_str().len() > LONGEST_PATH => {
             let folder = File::open(folder)?;
-            Ok((super::linux::short_path(&folder).join(name), Some(folder)))
+            Ok((super::linux::short_path(&folder).join(name), Box::new(folder)))
         }
-        _ => Ok((path.to_path_buf(), None)),
+        _ => Ok((path.to_path_buf(), Box::new(()))),
     }
+}
+
+/// It is always a new one, in a folder where no other user could replace it.
+fn short_private_folder() -> io::Result<TempDir> {
+    let is_usable = |folder: &PathBuf| folder.is_dir() && folder.as_os_str().len() <= LONGEST_TMPDIR;
+    let parent = Some(std::env::temp_dir()).filter(is_usable).unwrap_or_else(|| "/tmp".into());
+    let found = parent.metadata()?;
+    let (is_shared, is_sticky) = (found.mode() & 0o022 != 0, found.mode() & 0o1000 != 0);
+    if ![0, nix::unistd::geteuid().as_raw()].contains(&found.uid()) || (is_shared && !is_sticky) {
+        let fix = "set TMPDIR to a short folder of your own";
+        return Err(io::Error::other(format!("other users can change {}; {fix}", parent.display())));
+    }
+    tempfile::Builder::new().prefix("aw-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
 }
 
 #[derive(Debug, PartialEq)]

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
-use super::{Vars, descendants};
+use super::{Vars, descendants, is_portable, portable};
 
 pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -27,6 +27,8 @@ pub struct Spawn {
 pub struct Group {
     pub child: Child,
     leader: Pid,
+    /// Only where the portable process table needs it.
+    run_id: Option<String>,
 }
 
 impl Spawn {
@@ -73,7 +75,8 @@ impl Spawn {
     pub fn start(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Group> {
         let mut command = self.command()?;
         command.stdin(stdin).stdout(stdout).stderr(stderr);
-        let marker = self.vars.get(descendants::RUN_VARIABLE).map(descendants::limit_marker);
+        let run_id = self.vars.get(descendants::RUN_VARIABLE);
+        let marker = run_id.map(descendants::limit_marker);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes only system calls that are safe between fork and exec, and allocates nothing.
         unsafe {
@@ -86,7 +89,7 @@ impl Spawn {
         let child = command.spawn().map_err(|error| self.cannot_start(error.kind(), error))?;
         let id = child.id().and_then(|id| i32::try_from(id).ok());
         let leader = Pid::from_raw(id.ok_or_else(|| io::Error::other("the child has no process id"))?);
-        Ok(Group { child, leader })
+        Ok(Group { child, leader, run_id: run_id.filter(|_| is_portable()).map(String::from) })
     }
 }
 
@@ -102,6 +105,9 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::SIGKILL);
+        if let Some(run_id) = self.run_id.take() {
+            portable::remember_session(self.leader, run_id);
+        }
     }
 }
 

@@ -54,6 +54,14 @@ pub fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
+/// Whether `path` only exists because its file system ignores case, as that of macOS does.
+/// There, a real path has the stored spelling.
+pub fn is_misspelled(path: &Path) -> bool {
+    cfg!(target_os = "macos")
+        && !path.is_symlink()
+        && path.canonicalize().is_ok_and(|real| real.file_name() != path.file_name())
+}
+
 /// Whether files could be made in `folder`, once it is created if need be. Nothing is written.
 pub fn can_write_in(folder: &Path) -> Result<(), String> {
     use rustix::fs::{Access, access};

@@ -8,4 +8,4 @@ mod support;
 
 pub use bubblewrap::{Confined, with_network};
 pub use scope::Scope;
-pub use support::why_unavailable;
+pub use support::{unsupported_system, why_unavailable};

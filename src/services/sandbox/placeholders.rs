@@ -53,7 +53,8 @@ pub fn remove(live: &Path) {
         found.extend(IN_GIT_FOLDER.map(|name| folder.join(name)));
     }
     found.retain(|path| is_new_and_empty(path, since) && paths::real(path) == *path);
-    if found.is_empty() {
+    // Only the sandbox of Linux makes placeholders.
+    if found.is_empty() || !cfg!(target_os = "linux") {
         return;
     }
     let in_use = linux::mount_points();

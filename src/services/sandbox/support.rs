@@ -40,9 +40,14 @@ pub async fn why_unavailable(vars: &Vars) -> Option<Fixable> {
     ))
 }
 
+pub fn unsupported_system() -> Option<Fixable> {
+    (!cfg!(target_os = "linux"))
+        .then(|| Fixable::new("the sandbox needs Linux", "use `allowed_tools` instead"))
+}
+
 pub(super) fn missing_programs(vars: &Vars) -> Option<Fixable> {
-    if !cfg!(target_os = "linux") {
-        return Some(Fixable::new("the sandbox needs Linux", "use `allowed_tools` instead"));
+    if let Some(unsupported) = unsupported_system() {
+        return Some(unsupported);
     }
     let is_missing = |(program, _): &(&str, &str)| find_program(program, Path::new("/"), vars).is_none();
     let (programs, packages): (Vec<_>, Vec<_>) = PROGRAMS.into_iter().filter(is_missing).unzip();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::git::GitDirs;
-use crate::base::text::{cut, words};
+use crate::base::text::{cut, file, words};
 use crate::config::task_settings::Isolation;
 use crate::config::{Org, paths};
 
@@ -115,7 +115,11 @@ fn find(org: &Org, value: &str) -> Result<Workplace, String> {
 
 /// The exact name, else the only folder that differs from it just in case or separators.
 fn locate(org: &Org, name: &str) -> Option<PathBuf> {
-    let exact = org.folders.iter().map(|folder| folder.join(name)).find(|path| path.is_dir());
+    let exact = org
+        .folders
+        .iter()
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_dir() && !file::is_misspelled(path));
     exact.or_else(|| {
         let mut alike = names_in(org).into_iter().filter(|(other, _)| words::same(other, name));
         alike.next().filter(|_| alike.next().is_none()).map(|(_, path)| path)

@@ -56,6 +56,7 @@ const CONFIG: &str = "\
 constellation_root: agents
 state_dir: state
 workspaces_dir: workspaces
+keep_awake: false
 orgs:
   - name: demo
 tasks:

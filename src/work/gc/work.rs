@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::{Item, State};
 use crate::base::clock::Time;
-use crate::base::process::linux;
+use crate::base::process;
 use crate::config::schema::Stage;
 use crate::model::{Task, Workspace};
 use crate::run::Context;
@@ -133,18 +133,15 @@ impl<'a> TaskFiles<'a> {
         ensure!(!self.workspace.is_locked(), "{IN_USE}: `accept` or `publish` is at work there");
         let unfinished = self.context.store().read(|db| runs::with_unfinished_after(db, &self.task.org))?;
         ensure!(!unfinished.iter().any(|run| run.subject == self.task.id), "{IN_USE}: `after` has not ended");
-        let (folder, processes) = (self.workspace.folder.clone(), self.context.shared.processes.clone());
-        let last_run = self.runs.last().map(|(id, _)| id.clone());
-        spawn_blocking(move || {
-            if let Some((pid, name)) = linux::user_of(&folder) {
-                bail!("{IN_USE}: process {pid} ({name}) works there");
-            }
-            match last_run.and_then(|id| processes.marked(&id).pop()) {
-                Some(pid) => bail!("{IN_USE}: process {pid} of its last run is still alive"),
-                None => Ok(()),
-            }
-        })
-        .await?
+        if let Some((pid, name)) = process::user_of(&self.workspace.folder).await? {
+            bail!("{IN_USE}: process {pid} ({name}) works there");
+        }
+        let Some((last_run, _)) = self.runs.last().cloned() else { return Ok(()) };
+        let processes = self.context.shared.processes.clone();
+        match spawn_blocking(move || processes.of_run(&last_run)).await??.pop() {
+            Some(pid) => bail!("{IN_USE}: process {pid} of its last run is still alive"),
+            None => Ok(()),
+        }
     }
 
     async fn check_unchanged(&self, listing: &Listing) -> Result<()> {

@@ -49,6 +49,8 @@ pub(super) async fn take_and_run(
             let news = "Another host takes this card.";
             context.store().write(|db| leasing::mention_earlier_work(db, context, &task, &grant, news))?;
         }
+        // Also between the claim's runs, and for its hand-back.
+        let _awake = context.keep_awake();
         run_claim(context, handle, &address).await
     };
     leasing::keep_during(context, handle, &address.lane, claiming).await

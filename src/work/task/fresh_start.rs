@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::base::blocking;
-use crate::base::process::linux;
+use crate::base::process;
 use crate::base::text::fence;
 use crate::model::{Address, Request, Task, Workspace, new_id};
 use crate::run::Context;
@@ -73,8 +73,7 @@ async fn save(context: &Context, task: &Task, mut workspace: Workspace) -> Resul
     super::leaks::learn(context, &workspace).await;
     let listing = workspace.listing().await?;
     workspace.save(&listing, &vars, &folder.saved(), &folder.final_patch()).await?;
-    let path = workspace.folder.clone();
-    if let Some((pid, name)) = blocking::run(move || linux::user_of(&path)).await {
+    if let Some((pid, name)) = process::user_of(&workspace.folder).await? {
         bail!("process {pid} ({name}) works there");
     }
     ensure!(workspace.listing().await? == listing, "they changed while they were saved");

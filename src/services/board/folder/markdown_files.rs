@@ -100,6 +100,7 @@ pub fn find(folder: &Path, id: &str) -> Option<PathBuf> {
     let is_there = |path: &PathBuf| {
         fs::metadata(path)
             .map_or_else(|error| error.kind() == io::ErrorKind::PermissionDenied, |found| found.is_file())
+            && !file::is_misspelled(path)
     };
     EXTENSIONS.iter().map(|extension| folder.join(format!("{id}.{extension}"))).find(is_there)
 }

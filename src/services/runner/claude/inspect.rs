@@ -12,11 +12,11 @@ use serde_json::Value;
 
 use super::runner::Claude;
 use super::scripted_model::{self, Answer};
-use super::{billing, launch};
+use super::{billing, keychain, launch};
 use crate::base::clock::Clock;
 use crate::base::loopback::LoopbackServer;
 use crate::base::mcp::{ToolSpec, Tools};
-use crate::base::process::Vars;
+use crate::base::process::{Vars, is_portable};
 use crate::base::text::file;
 use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
@@ -125,8 +125,8 @@ impl Tools for NoTools {
     }
 }
 
-/// Whether a login is there and could work, from the variable and the CLI's files alone.
-pub fn login(config: &Config) -> Finding {
+/// Whether a login is there and could work, from the variable, the CLI's files and the Keychain.
+pub async fn login(config: &Config) -> Finding {
     let fix = format!(
         "run `claude setup-token`, and put `{LOGIN_TOKEN}=<the token>` in {}",
         config.env_file().display()
@@ -160,10 +160,13 @@ pub fn login(config: &Config) -> Finding {
             format!("{LOGIN_TOKEN} is not set, and a stored login stays outside the sandbox"),
             fix,
         ),
+        None if keychain::has_login(&config.vars).await => {
+            Finding::ok("login", "stored in the Keychain; only a run can show that it is valid")
+        }
         None if stored.exists() => match stored_login_fault(&stored) {
-            Some(fault) if is_wrapped || cfg!(target_os = "macos") => Finding::warn(
+            Some(fault) if is_wrapped || is_portable() => Finding::warn(
                 "login",
-                format!("{} {fault}; a wrapper or a keychain may still hold a login", stored.display()),
+                format!("{} {fault}; a wrapper or the Keychain may still hold a login", stored.display()),
                 fix,
             ),
             Some(fault) => Finding::fail(
@@ -176,8 +179,8 @@ pub fn login(config: &Config) -> Finding {
                 format!("stored in {}; only a run can show that it is valid", stored.display()),
             ),
         },
-        None if is_wrapped || cfg!(target_os = "macos") => {
-            Finding::warn("login", format!("{missing}; a wrapper or a keychain may still hold one"), fix)
+        None if is_wrapped || is_portable() => {
+            Finding::warn("login", format!("{missing}; a wrapper or the Keychain may still hold one"), fix)
         }
         None => Finding::fail("login", missing, fix),
     }

@@ -14,7 +14,7 @@ use crate::config::environment::LOGIN_TOKEN;
 use crate::config::paths;
 use crate::config::session_settings::McpServer;
 use crate::services::runner::{Launch, skills};
-use crate::services::sandbox::placeholders;
+use crate::services::sandbox::{placeholders, unsupported_system};
 
 /// The CLI's own limit on a call to the worker's tools. Each of them keeps a shorter one.
 const WORKER_TOOL_TIMEOUT_MS: u64 = 24 * 3600 * 1000;
@@ -28,6 +28,10 @@ pub(super) struct Command {
 
 impl Launch<'_> {
     pub(super) fn command(&self) -> Result<Command> {
+        // The CLI would use another sandbox there, with which the worker's rules are untested.
+        if let Some(unsupported) = unsupported_system().filter(|_| self.settings.sandbox.is_some()) {
+            anyhow::bail!("{unsupported}");
+        }
         let live = self.folder.live();
         file::create_private_dir(&live).with_context(|| format!("cannot create {}", live.display()))?;
         let write = |name: &str, text: String| {

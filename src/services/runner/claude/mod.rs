@@ -12,6 +12,7 @@ pub mod fuzz;
 pub mod hook;
 pub mod inspect;
 mod interactive;
+mod keychain;
 mod launch;
 mod permissions;
 mod progress;

@@ -19,7 +19,7 @@ pub async fn check(config: &Config) -> Vec<Finding> {
         let fix = "remove `claude.base_url`, unless you trust that gateway and know whom it bills";
         Finding::warn("billing", format!("requests and the login token go to {host}"), fix)
     }));
-    findings.push(inspect::login(config));
+    findings.push(inspect::login(config).await);
     findings
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::base::process::Spawn;
+use crate::base::process::{ProcessTable, Spawn, SystemProcesses};
 use crate::base::text::{file, words};
 use crate::config::Config;
 use crate::config::finding::Finding;
@@ -19,6 +19,10 @@ pub async fn check(config: &Config) -> Vec<Finding> {
         writable("workspaces", "workspaces_dir", &config.workspaces_dir),
     ];
     findings.extend(free_space([&config.state_dir, &config.workspaces_dir], config.disk.min_free));
+    findings.extend(SystemProcesses.of_run("none").err().map(|error| {
+        let fix = "let the worker see its user's processes, or it cannot end those that a run leaves";
+        Finding::fail("processes", error.to_string(), fix)
+    }));
     findings
 }
 
