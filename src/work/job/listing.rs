@@ -13,6 +13,7 @@ use super::progress;
 use super::steps::Step;
 use super::{Job, JobSet};
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::config::Config;
 use crate::model::{JobState, Kind, Outcome, StepOf};
 use crate::store::{Db, Store, jobs, runs};
@@ -78,7 +79,7 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
     }
     let mut spent: Vec<_> =
         states.into_values().filter(|job| job.attempt.is_some_and(|at| now - at < SPENT_SHOWN_FOR)).collect();
-    spent.sort_by_key(|job| job.attempt);
+    sort::by_key(&mut spent, |job| job.attempt);
     listed.extend(spent.iter().filter_map(|job| {
         let orgs = job.results.keys().cloned().collect();
         Some(Listed { schedule: job.spent.clone()?, last_attempt: job.attempt, ..past(&job.name, job, orgs) })
