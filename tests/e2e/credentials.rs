@@ -1,5 +1,7 @@
 //! Runs use the subscription, and no key or token goes where it should not.
 
+mod stored_login;
+
 use crate::support::*;
 
 const KEY: &str = "sk-ant-made-up-key-for-tests";

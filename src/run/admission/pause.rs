@@ -99,13 +99,15 @@ impl Pause {
         self.model.as_ref().map(|limit| &*limit.family)
     }
 
+    /// Whether it is for a login that was refused before `time`.
+    fn is_refusal_before(&self, time: Time) -> bool {
+        self.cause == Cause::Login && self.until.is_some_and(|until| clock::after(time, LOGIN_RETRY) > until)
+    }
+
     /// A login that has changed since it was refused is worth trying at once.
     pub fn end_at_new_login(&mut self, changed_at: impl FnOnce() -> Option<Time>) {
-        if let Some(until) = self.until.filter(|_| self.cause == Cause::Login) {
-            self.until = changed_at()
-                .filter(|changed| clock::after(*changed, LOGIN_RETRY) > until)
-                .map(|_| Time::UNIX_EPOCH)
-                .or(self.until);
+        if self.cause == Cause::Login && changed_at().is_some_and(|changed| self.is_refusal_before(changed)) {
+            self.until = Some(Time::UNIX_EPOCH);
         }
     }
 
@@ -166,7 +168,10 @@ pub fn follow(db: &Db, run: &Run, progress: &Progress, ending: &Ending, now: Tim
         Ending::LoginRefused(_) => (Cause::Login, ending.reason_on(provider), clock::after(now, LOGIN_RETRY)),
         _ if progress.limits.overage => (Cause::Overage, overage(provider), reset(progress.limits.resets_at)),
         _ if progress.worked => {
-            let is_over = |pause: &Pause| pause.cause != Cause::Outage && !pause.holds_at(now);
+            let is_over = |pause: &Pause| {
+                pause.cause != Cause::Outage && !pause.holds_at(now)
+                    || pause.is_refusal_before(run.started_at)
+            };
             return lift(db, now, |pause| pause.provider == provider && is_over(pause)).map(drop);
         }
         _ => return Ok(()),
