@@ -9,7 +9,7 @@ fail() {
 }
 
 if (($# > 1)) || [[ $# == 1 && $1 != --draft ]]; then
-  echo "usage: open-pr.sh [--draft], as tasks.after; see docs/guide/tasks.md" >&2
+  echo "usage: open-pr.sh [--draft], as tasks.after; see docs/guide/checks.md" >&2
   exit 2
 fi
 for name in AGENT_WORKER_WORKSPACE AGENT_WORKER_REPORT_FILE; do
@@ -83,6 +83,6 @@ else
   if [[ ${base#origin/} != HEAD ]] && git show-ref --quiet --verify "refs/remotes/origin/${base#origin/}"; then
     options+=("--base=${base#origin/}")
   fi
-  url=$(gh pr create --repo="$host/$repo" --head="$branch" --title="$title" --body-file="$body" "${options[@]}" | tail -n 1)
+  url=$(gh pr create --repo="$host/$repo" --head="$branch" --title="$title" --body-file="$body" ${options[@]+"${options[@]}"} | tail -n 1)
   echo "Opened a pull request: $url$others"
 fi

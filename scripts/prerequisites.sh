@@ -140,11 +140,12 @@ install_test_tools() {
   command -v socat >/dev/null || packages+=(socat)
   command -v chromedriver >/dev/null || packages+=(chromium chromium-driver fonts-dejavu-core)
   command -v git-lfs >/dev/null || packages+=(git-lfs)
+  command -v lsof >/dev/null || packages+=(lsof)
   command -v openssl >/dev/null || packages+=(openssl)
   python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
   command -v ip >/dev/null || packages+=(iproute2)
   has_postgres || packages+=(postgresql)
-  install_packages "${packages[@]}"
+  install_packages ${packages[@]+"${packages[@]}"}
   [[ $OSTYPE != linux* ]] || require_tools bwrap socat || exit 1
   require_tools chromedriver git-lfs openssl || exit 1
   has_postgres && return

@@ -5,10 +5,16 @@ if (($# > 1)) || [[ ${1:-} == -* ]]; then
   echo "usage: release.sh [FOLDER]" >&2
   exit 2
 fi
-out=$(realpath -m "${1:-$(dirname "${BASH_SOURCE[0]}")/../dist}")
+out=${1:-$(dirname "${BASH_SOURCE[0]}")/../dist}
+mkdir -p "$out"
+out=$(realpath "$out")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/prerequisites.sh
-require_tools cargo cc tar gzip sha256sum
+checksum=(sha256sum)
+command -v sha256sum >/dev/null || checksum=(shasum -a 256)
+require_tools cargo cc tar gzip "${checksum[0]}"
+owner=(--owner=0 --group=0)
+[[ $(tar --version) != bsdtar* ]] || owner=(--uid 0 --gid 0)
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
@@ -30,7 +36,9 @@ cp scripts/{start,stop,holder,open-pr,sandbox}.sh "$stage/top/scripts"
 cp -R README.md CONTRACTS.md LICENSE docs ./*.example* "$stage/top"
 
 mv "$stage/top" "$stage/$name"
-mkdir -p "$out"
-tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner -cf - "$name" | gzip -9n >"$out/$name.tar.gz"
-(cd "$out" && sha256sum "$name.tar.gz" >"$name.tar.gz.sha256")
+cd "$stage"
+# COPYFILE_DISABLE keeps macOS's `._` files out.
+find "$name" | LC_ALL=C sort |
+  COPYFILE_DISABLE=1 tar -cf - "${owner[@]}" --numeric-owner --no-xattrs --no-recursion -T - | gzip -9n >"$out/$name.tar.gz"
+(cd "$out" && "${checksum[@]}" "$name.tar.gz" >"$name.tar.gz.sha256")
 echo "$out/$name.tar.gz"

@@ -18,16 +18,24 @@ while (($#)); do
   shift
 done
 binary=$(find_binary)
-worker=("$binary" "${options[@]}")
+worker=("$binary" ${options[@]+"${options[@]}"})
 
 ask_holder "${worker[@]}"
 [[ $state == free ]] || fail "agent-worker is already running (pid $holder) on $state_dir"
 
 (umask 077 && mkdir -p "$state_dir" && : >"$state_dir/last-output.txt") || fail "cannot write in $state_dir"
+# macOS has no setsid, but it has Perl.
+detach=$(command -v setsid || true)
+[[ -n $detach ]] || command -v perl >/dev/null || fail "neither setsid nor perl is on PATH; install one of them"
+detached() {
+  [[ -z $detach ]] || exec "$detach" "$@"
+  exec perl -MPOSIX -e 'setsid(); exec {$ARGV[0]} @ARGV or die "$ARGV[0]: $!\n"' -- "$@"
+}
+
 # worker.log has the log. This keeps what it cannot have, such as a crash, and never grows.
-exec 3> >(exec setsid tail -c 65536 >"$state_dir/last-output.txt" 2>&1)
+exec 3> >(detached tail -c 65536 >"$state_dir/last-output.txt" 2>&1)
 keeper=$!
-setsid "${worker[@]}" run </dev/null >&3 2>&3 3>&- &
+detached "${worker[@]}" run </dev/null >&3 2>&3 3>&- &
 pid=$!
 exec 3>&-
 
@@ -35,7 +43,8 @@ report_if_dead() {
   kill -0 "$pid" 2>/dev/null && return
   local code=0
   wait "$pid" || code=$?
-  wait "$keeper" || true
+  # Before bash 4.4, `wait` does not know a process substitution.
+  while kill -0 "$keeper" 2>/dev/null && ((SECONDS < deadline)); do sleep 0.1; done
   tail -n 20 "$state_dir/last-output.txt" >&2
   fail "agent-worker ended at once, with exit code $code" "$((code == 2 ? 2 : 1))"
 }

@@ -21,7 +21,7 @@ while (($#)); do
   shift
 done
 binary=$(find_binary)
-worker=("$binary" "${options[@]}")
+worker=("$binary" ${options[@]+"${options[@]}"})
 
 ask_holder "${worker[@]}"
 if [[ $state == free ]]; then

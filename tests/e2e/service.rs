@@ -1,5 +1,8 @@
 //! Supervision and packaging: the scripts, the unit, systemd's notifications, completions and the man page.
 
+mod live_systemd;
+mod portable_scripts;
+
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
@@ -78,6 +81,20 @@ fn the_scripts_start_and_stop_a_worker_and_spare_a_reused_pid() {
 }
 
 #[test]
+fn start_detaches_a_worker_also_without_setsid() {
+    let mut world = World::new(Board::Folder);
+    let link = r#"for name in bash cat dirname git mkdir perl readlink sleep tail; do ln -s "$(command -v $name)" "$0"; done"#;
+    Running::start(world.command("sh").args(["-ec", link]).arg(world.path("bin"))).wait().exits(0);
+    let claude = real_claude();
+    world.set_env("PATH", &format!("{}:{}", world.path("bin").display(), claude.parent().unwrap().display()));
+    script(&world, "start.sh", &[]).wait().exits(0);
+    let pid = read_file(&world.state_dir().join("agent-worker.pid")).trim().parse().unwrap();
+    let pid = nix::unistd::Pid::from_raw(pid);
+    assert_eq!(nix::unistd::getsid(Some(pid)), Ok(pid));
+    script(&world, "stop.sh", &[]).wait().exits(0).says(&["Stopped"]);
+}
+
+#[test]
 fn stop_now_interrupts_the_run() {
     let world = World::new(Board::Folder);
     let (card, gate) = (world.add(task("Fix the greeting")), Gate::new());
@@ -129,6 +146,39 @@ fn the_unit_is_valid_holds_no_secret_and_replaces_nothing_unasked() {
     world.run(&["service", "install", "--name", "../up"]).exits(2);
     world.configure("claude: {bin: no-such-claude}");
     world.run(&["service", "install"]).exits(2).says(&["would not find `no-such-claude`"]);
+    world.configure("{tasks: {runner: codex}, codex: {bin: no-such-codex}}");
+    world.run(&["service", "install"]).exits(2).says(&["would not find `no-such-codex`"]);
+}
+
+#[test]
+fn the_launchd_agent_is_a_property_list_with_the_paths_as_typed_and_no_secret() {
+    let mut world = World::new(Board::Folder);
+    let tools = format!("{}/R&D <\"é\"> ]]> 'tools'", world.home.display());
+    world.set_env("PATH", &format!("{tools}:.:{}", world.env["PATH"]));
+    let install = ["service", "install", "--manager", "launchd", "--name", "second.plist"];
+    world.run(&install).exits(0).says(&["launchctl bootstrap", "is set only in this shell"]);
+    let file = world.home.join("Library/LaunchAgents/second.plist");
+    assert_lacks(&read_file(&file), &[LOGIN_TOKEN]);
+
+    let to_json = "import json, plistlib, sys; print(json.dumps(plistlib.load(open(sys.argv[1], 'rb'))))";
+    let agent =
+        Running::start(world.command("python3").args(["-c", to_json]).arg(&file)).wait().exits(0).json();
+    let binary = std::fs::canonicalize(BINARY).unwrap();
+    for (key, value) in [
+        ("Label", json!("second")),
+        ("ProgramArguments", json!([binary, "--config", world.config_file(), "run"])),
+        ("RunAtLoad", json!(true)),
+        ("KeepAlive", json!({"SuccessfulExit": false})),
+        ("ExitTimeOut", json!(7800)),
+        ("StandardErrorPath", json!(world.home.join("Library/Logs/second.log"))),
+    ] {
+        assert_eq!(agent[key], value, "{key}");
+    }
+    assert!(agent["EnvironmentVariables"]["PATH"].as_str().unwrap().starts_with(&format!("{tools}:/")));
+
+    world.run(&install).exits(0).says(&["Up to date"]);
+    world.set_env("LANG", "C").run(&install).exits(2).says(&["--force"]);
+    world.set_env("LANG", "a\u{1}b").run(&install).exits(1).says(&["control character"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod demo;
 mod demo_org;
 pub mod doctor;
 pub mod init;
+mod launchd;
 pub mod mirror;
 pub mod service;
 mod unit;

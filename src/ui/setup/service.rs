@@ -1,17 +1,19 @@
-//! `service install`: writes a systemd user unit from this shell's environment.
+//! `service install`: writes a systemd user unit or a launchd agent from this shell's environment.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
+use super::launchd;
 use super::unit::Unit;
 use crate::base::process::{Vars, find_program, own_binary};
 use crate::base::text::file;
 use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::{Config, FILE_LIMIT, Problem, paths};
+use crate::model::Provider;
 
 /// What decides where the worker, Claude Code and the build tools look for their files. None is a secret.
 const CARRIED: [&str; 15] = [
@@ -37,7 +39,7 @@ const HAND_BACK: Duration = Duration::from_secs(600);
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Write a systemd user unit, and say how to start it
+    /// Write a systemd user unit or a launchd agent, and say how to start it
     Install(Install),
 }
 
@@ -46,6 +48,9 @@ pub struct Install {
     /// The unit's name; each configuration needs its own
     #[arg(long, default_value = "agent-worker", value_parser = unit_name)]
     name: String,
+    /// The service manager to write it for
+    #[arg(long, ignore_case = true, default_value = if cfg!(target_os = "macos") { "launchd" } else { "systemd" })]
+    manager: Manager,
     /// Print the unit and write nothing
     #[arg(long)]
     print: bool,
@@ -54,8 +59,14 @@ pub struct Install {
     force: bool,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Manager {
+    Systemd,
+    Launchd,
+}
+
 fn unit_name(name: &str) -> Result<String, &'static str> {
-    let name = name.trim().trim_end_matches(".service");
+    let name = name.trim().trim_end_matches(".service").trim_end_matches(".plist");
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     (is_plain && name.len() <= 100).then(|| name.to_string()).ok_or("use up to 100 letters, digits and `._-`")
@@ -74,14 +85,23 @@ pub fn run(config: &Config, Action::Install(options): Action) -> Result<()> {
         environment: [("PATH", path)].into_iter().chain(carried).collect(),
         stop_timeout: settings.map(|tasks| tasks.session.timeout).max().unwrap_or_default() + HAND_BACK,
     };
-    let text = unit.text()?;
+    let name = &options.name;
+    let (text, file, next_steps) = match options.manager {
+        Manager::Systemd => {
+            let folder = paths::xdg("XDG_CONFIG_HOME", ".config").with_file_name("systemd");
+            (unit.text()?, folder.join(format!("user/{name}.service")), systemd_steps(name))
+        }
+        Manager::Launchd => {
+            let home = paths::home();
+            let file = home.join(format!("Library/LaunchAgents/{name}.plist"));
+            (launchd::plist(&unit, name, &home)?, file, launchd_steps(name))
+        }
+    };
     if options.print {
         let _ = std::io::stdout().write_all(text.as_bytes());
     } else {
-        let folder = paths::xdg("XDG_CONFIG_HOME", ".config").with_file_name("systemd").join("user");
-        let file = folder.join(format!("{}.service", options.name));
         let done = if save(&file, &text, options.force)? { "Wrote" } else { "Up to date:" };
-        outln!("{done} {}\n\n{}", file.display(), next_steps(&options.name));
+        outln!("{done} {}\n\n{next_steps}", file.display());
     }
     for name in only_in_shell(config, &shell)? {
         errln!(
@@ -110,8 +130,9 @@ fn search_path(shell: &Vars) -> String {
 fn check_programs(config: &Config, path: &str) -> Result<(), Problem> {
     let mut vars = Vars::default();
     vars.set("PATH", path);
-    let needed = config.claude_bin.first().map(|name| ("claude.bin", name.as_str()));
-    for (place, name) in needed.into_iter().chain([("", "git")]) {
+    let program =
+        |runner: Provider| Some((format!("{}.bin", runner.name()), config.bin_of(runner).first()?.as_str()));
+    for (place, name) in config.runners().into_iter().filter_map(program).chain([(String::new(), "git")]) {
         if find_program(name, &paths::home(), &vars).is_none() {
             let cause = format!("the service would not find `{name}`");
             return Err(Problem::new(
@@ -140,7 +161,7 @@ fn save(path: &Path, text: &str, force: bool) -> Result<bool> {
     let write = || {
         std::fs::create_dir_all(path.parent().map(PathBuf::from).unwrap_or_default())?;
         file::write_atomic(path, text.as_bytes())?;
-        // systemd warns of a unit that others cannot read.
+        // systemd warns of a unit that others cannot read, and launchd refuses one that they can write.
         std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o644))
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
@@ -164,7 +185,19 @@ fn only_in_shell<'a>(config: &'a Config, shell: &Vars) -> Result<Vec<&'a str>> {
     Ok(names)
 }
 
-fn next_steps(name: &str) -> String {
+fn launchd_steps(name: &str) -> String {
+    format!(
+        "\
+It starts at every login. Start it now, and watch it:
+  launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/{name}.plist
+  tail -F ~/Library/Logs/{name}.log
+If it is already loaded, first stop it after the current run, and unload it once it has ended:
+  launchctl kill TERM gui/$(id -u)/{name}
+  launchctl bootout gui/$(id -u)/{name}"
+    )
+}
+
+fn systemd_steps(name: &str) -> String {
     format!(
         "\
 Start it now and at every login, and watch it:

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+/// What a service manager needs to run the worker.
 pub struct Unit {
     pub binary: String,
     pub config_file: String,
