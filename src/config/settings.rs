@@ -304,7 +304,7 @@ impl Config {
         vars.0.extend(more.0.into_iter().filter(|(_, value)| !self.credentials.has(value)));
         let secret_names = self.secret_names();
         vars.0.retain(|name, _| !environment::is_withheld(name) && !secret_names.contains(&name.as_str()));
-        if self.runners().contains(&Provider::Codex) {
+        if self.may_use_codex() {
             vars.0.remove(environment::CODEX_LOGIN_TOKEN);
         }
         vars.set("AGENT_WORKER_CONFIG", paths::text(&self.file));
@@ -343,6 +343,11 @@ impl Config {
     /// Those that any task may use. Jobs and agents name their own.
     pub fn runners(&self) -> Vec<Provider> {
         distinct(self.orgs.iter().flat_map(Org::runners))
+    }
+
+    /// A job or an agent may name it too, but cannot run on it without a server or a login in its home.
+    fn may_use_codex(&self) -> bool {
+        self.runners().contains(&Provider::Codex) || self.codex.server.is_some() || self.codex.home.is_dir()
     }
 
     /// The argv that starts its CLI.

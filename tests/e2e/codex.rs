@@ -124,6 +124,21 @@ fn neither_runner_gets_the_others_login() {
 }
 
 #[test]
+fn claude_gets_no_codex_login_when_no_task_uses_codex() {
+    let mut world = World::new(Board::Folder);
+    let seen = world.path("variables");
+    world.add_codex().set_env("CODEX_ACCESS_TOKEN", &CODEX_LOGIN_TOKEN);
+    world.use_claude(&format!("env >>{}; exec claude \"$@\"", seen.display()));
+    world.add(task("Any task"));
+    world.model.script([write("a.txt", "a"), journal("Wrote", "It.")]);
+
+    world.once().exits(0);
+
+    assert_has(&read_file(&seen), &["AGENT_WORKER_RUN_ID="]);
+    assert_lacks(&read_file(&seen), &["CODEX_ACCESS_TOKEN"]);
+}
+
+#[test]
 fn the_workers_tools_are_plain_functions_on_the_operators_own_server() {
     let mut world = World::new(Board::Folder);
     world.add_codex_server().allow_bash().set_env("SERVER_KEY", KEY);

@@ -17,6 +17,7 @@ pub mod github;
 mod hosts;
 mod jobs;
 pub mod linear;
+mod listeners;
 #[path = "../../src/base/loopback.rs"]
 mod loopback;
 mod merging;

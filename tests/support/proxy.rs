@@ -9,6 +9,8 @@ use axum::response::Response;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::listeners;
+
 #[derive(Clone, Copy)]
 enum Fault {
     /// With this status; nothing is saved.
@@ -39,21 +41,12 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(server: &str) -> Proxy {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (listener, url) = listeners::bind();
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let client = client.redirect(reqwest::redirect::Policy::none()).build().unwrap();
         let shared = Arc::new(Shared { url, server: server.into(), client, log: Mutex::default() });
         let app = axum::Router::new().fallback(serve).with_state(shared.clone());
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-                tokio::spawn(axum::serve(listener, app).into_future());
-                stopped.await.ok();
-            });
-        });
+        let stop = listeners::serve(vec![listener], app);
         Proxy { shared, _stop: stop }
     }
 

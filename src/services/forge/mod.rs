@@ -17,6 +17,9 @@ mod shared_calls;
 mod wire;
 
 #[cfg(test)]
+#[path = "../../../tests/support/listeners.rs"]
+mod listeners;
+#[cfg(test)]
 #[path = "../../../tests/support/gitea.rs"]
 mod real_gitea;
 #[cfg(test)]

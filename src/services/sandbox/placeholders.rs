@@ -42,14 +42,17 @@ pub fn remove(live: &Path) {
 
     let mut found = Vec::new();
     for folder in &working {
-        let hidden = entries(folder)
+        let hidden = paths::entries(folder)
             .filter(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
-        found.extend(hidden.chain(entries(&folder.join(".claude"))).filter(|path| is_read_only_file(path)));
+        found.extend(
+            hidden.chain(paths::entries(&folder.join(".claude"))).filter(|path| is_read_only_file(path)),
+        );
         found.extend(IN_WORKING_FOLDER.map(|name| folder.join(name)));
     }
-    for folder in shared.iter().flat_map(|shared| entries(&shared.join("worktrees")).chain([shared.clone()]))
+    for folder in
+        shared.iter().flat_map(|shared| paths::entries(&shared.join("worktrees")).chain([shared.clone()]))
     {
-        found.extend(entries(&folder).filter(|path| is_read_only_file(path)));
+        found.extend(paths::entries(&folder).filter(|path| is_read_only_file(path)));
         found.extend(IN_GIT_FOLDER.map(|name| folder.join(name)));
     }
     found.retain(|path| is_new_and_empty(path, since) && paths::real(path) == *path);
@@ -62,10 +65,6 @@ pub fn remove(live: &Path) {
         // A folder that holds anything stays.
         let _ = if path.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };
     }
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn is_read_only_file(path: &Path) -> bool {

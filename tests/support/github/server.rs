@@ -12,6 +12,7 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use super::super::listeners;
 use super::issue::ELSEWHERE;
 use super::openapi::{self, Checked, Operation};
 use super::project::Project;
@@ -61,24 +62,13 @@ impl GitHub {
     /// The project is named by the last two parts of the path, as in `acme/site` for `…/acme/site.git`.
     pub fn start(bare: &Path) -> GitHub {
         openapi::load();
-        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-        let [url, logs_url] = listeners.each_ref().map(|own| format!("http://{}", own.local_addr().unwrap()));
+        let ((api, url), (logs, logs_url)) = (listeners::bind(), listeners::bind());
         let (owner, name) = (bare.parent().unwrap().file_name().unwrap(), bare.file_stem().unwrap());
         let name = format!("{}/{}", owner.display(), name.display());
         let project = Project { bare: bare.into(), name, url: url.clone(), ..Project::default() };
         let inner = Arc::new(Mutex::new(Inner { project, logs_url, ..Inner::default() }));
         let app = axum::Router::new().fallback(serve).with_state(inner.clone());
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                for listener in listeners {
-                    listener.set_nonblocking(true).unwrap();
-                    let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-                    tokio::spawn(axum::serve(listener, app.clone()).into_future());
-                }
-                stopped.await.ok();
-            });
-        });
+        let stop = listeners::serve(vec![api, logs], app);
         GitHub { url, inner, _stop: stop }
     }
 

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use super::super::listeners;
 use super::execute::{Stop, execute};
 use super::workspace::{Workspace, new_id};
 
@@ -61,9 +62,7 @@ pub struct Linear {
 
 impl Linear {
     pub fn start() -> Linear {
-        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-        let [url, storage_url] =
-            listeners.each_ref().map(|own| format!("http://{}", own.local_addr().unwrap()));
+        let ((api, url), (storage, storage_url)) = (listeners::bind(), listeners::bind());
         let inner = Arc::new(Mutex::new(Inner {
             workspace: Workspace::new(),
             storage_url,
@@ -74,17 +73,7 @@ impl Linear {
             violations: Vec::new(),
         }));
         let app = axum::Router::new().fallback(serve).with_state(inner.clone());
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                for listener in listeners {
-                    listener.set_nonblocking(true).unwrap();
-                    let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-                    tokio::spawn(axum::serve(listener, app.clone()).into_future());
-                }
-                stopped.await.ok();
-            });
-        });
+        let stop = listeners::serve(vec![api, storage], app);
         Linear { url, inner, _stop: stop }
     }
 

@@ -21,6 +21,7 @@ use crate::base::text::file;
 use crate::config::environment::{LOGIN_TOKEN, diverts_claude};
 use crate::config::finding::Finding;
 use crate::config::session_settings::{McpServer, SessionSettings};
+use crate::config::tool_rule::ToolRule;
 use crate::config::{Config, Fixable, Org, paths};
 use crate::model::{Ending, Fault, Provider, SessionState};
 use crate::services::runner::Launch;
@@ -244,15 +245,7 @@ pub fn unrestricted_bash(settings: &SessionSettings) -> Option<String> {
         command.is_empty()
             || pattern.contains('*') && ["sh", "bash", "sh -c", "bash -c", "env"].contains(&command)
     };
-    // One entry may hold several rules, divided by commas or spaces outside brackets.
-    let rules = settings.allowed_tools.iter().flat_map(|entry| {
-        let mut depth = 0;
-        entry.split(move |c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth == 0 && matches!(c, ',' | ' ')
-        })
-    });
-    rules.into_iter().find(is_open).map(|rule| format!("`{rule}` in `allowed_tools`"))
+    ToolRule::typed(&settings.allowed_tools).find(is_open).map(|rule| format!("`{rule}` in `allowed_tools`"))
 }
 
 /// The command that a run would start for this server, with its variables filled in. Empty for a remote one.

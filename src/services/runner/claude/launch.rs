@@ -130,9 +130,7 @@ impl Launch<'_> {
 
     fn mcp_config(&self) -> Result<Value> {
         let mut servers = Map::new();
-        // A server that the operator set up may have its own org's token, which the session's shell does not get.
-        let mut vars = self.vars.clone();
-        self.config.add_board_token(self.org, &mut vars);
+        let vars = self.server_vars();
         for server in &self.settings.mcp_servers {
             let entry =
                 server_entry(server, &vars).with_context(|| format!("mcp_servers.{}", server.name))?;
