@@ -35,9 +35,10 @@ pub async fn pause(Extension(site): SiteExtension, headers: HeaderMap, body: Byt
 
 pub async fn resume(Extension(site): SiteExtension, headers: HeaderMap, body: Bytes) -> Response {
     match field(&body, "pause") {
-        Some(pause) => {
-            reply(&headers, steering::resume_one(&site.config, &site.writer, &pause).await.map_err(refusal))
-        }
+        Some(pause) => reply(
+            &headers,
+            steering::resume_one(&site.config, &site.writer, &pause).await.map_err(Failure::refusal),
+        ),
         None => reply(&headers, steering::resume(&site.config, &site.writer).await),
     }
 }
@@ -50,7 +51,7 @@ pub async fn answer(
 ) -> Response {
     let text = field(&body, "text").unwrap_or_default().replace("\r\n", "\n");
     let answered = steering::answer(&site.config, &site.writer, &id.to_string(), &text).await;
-    reply(&headers, answered.map_err(refusal))
+    reply(&headers, answered.map_err(Failure::refusal))
 }
 
 pub async fn dismiss(
@@ -60,7 +61,7 @@ pub async fn dismiss(
     body: Bytes,
 ) -> Response {
     let dismissed = steering::dismiss(&site.writer, &id.to_string(), field(&body, "seen").as_deref());
-    reply(&headers, dismissed.map_err(refusal))
+    reply(&headers, dismissed.map_err(Failure::refusal))
 }
 
 pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, headers: HeaderMap) -> Response {
@@ -76,10 +77,6 @@ pub async fn cancel(Extension(site): SiteExtension, Path(id): Path<String>, head
         if reply.code == Code::Fine { Ok(()) } else { Err(conflict(reply.complaints.join("\n"))) }
     };
     reply(&headers, cancelled.await)
-}
-
-fn refusal(error: anyhow::Error) -> Failure {
-    if error.is::<Usage>() { error.into() } else { conflict(format!("{error:#}")) }
 }
 
 pub fn conflict(message: String) -> Failure {

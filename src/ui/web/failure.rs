@@ -6,6 +6,14 @@ use crate::config::Usage;
 
 pub struct Failure(pub StatusCode, pub String);
 
+impl Failure {
+    /// For an action that the present state does not allow.
+    pub fn refusal(error: anyhow::Error) -> Failure {
+        let status = if error.is::<Usage>() { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
+        Failure(status, format!("{error:#}"))
+    }
+}
+
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Failure {
         let status =

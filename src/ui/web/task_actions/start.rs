@@ -8,7 +8,6 @@ use tokio::runtime::Handle;
 
 use super::Form;
 use super::history::{Action, Done};
-use crate::config::Usage;
 use crate::ui::web::site::{Failure, Site};
 
 const MOST_KEPT: usize = 100;
@@ -75,12 +74,7 @@ pub fn start<F: Future<Output = Result<Done>>>(
             Err(error) => tracing::warn!("from the dashboard: {} did not work: {error:#}", own.label),
         }
         site.reviewing.list.clear();
-        let _ = own.result.set(result.map_err(refusal));
+        let _ = own.result.set(result.map_err(Failure::refusal));
     });
     action
-}
-
-fn refusal(error: anyhow::Error) -> Failure {
-    let status = if error.is::<Usage>() { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
-    Failure(status, format!("{error:#}"))
 }
