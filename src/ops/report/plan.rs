@@ -18,8 +18,8 @@ use crate::services::runner::prompt;
 use crate::store::{outbox, sessions, tasks};
 use crate::work::job::listing::{self, Listed};
 use crate::work::task::brief::CardText;
+use crate::work::task::plan;
 use crate::work::task::queue::{self, Blockers, Pick};
-use crate::work::task::{leasing, plan};
 
 #[derive(Default, Serialize)]
 pub struct Plan {
@@ -123,7 +123,7 @@ async fn claim(
     show_prompt: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Claim> {
-    let task = leasing::planned(context, &pick)?;
+    let task = pick.task(context)?;
     let mut prompt = None;
     if show_prompt {
         let text = CardText::read(context.tracker()?, &task.id).await?;

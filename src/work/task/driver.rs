@@ -81,7 +81,7 @@ async fn plan_claim(context: &Context, pick: Pick) -> Result<Option<Planned>> {
     identity::before_claim(context, &card).await?;
     fresh_start::carry_out(context, &context.address(&card.id)?).await?;
     let claimed_status = context.tracker()?.stage_name(Stage::InProgress).await?;
-    let task = Task { claimed_status, ..leasing::planned(context, &Pick { card: card.clone(), ..pick })? };
+    let task = Task { claimed_status, ..Pick { card: card.clone(), ..pick }.task(context)? };
     let claim_id = new_id();
     let Some(grant) = leasing::acquire(context, &task, &claim_id).await? else { return Ok(None) };
     // While the lease backend was asked, another host may have taken the card and finished it.
@@ -118,7 +118,7 @@ async fn take_card(
         )?;
         backlog::remove(db, &address.org, &address.lane)?;
         let claim = Some(Claim { id, phase: Phase::Claiming { write }, used: Default::default(), is_round });
-        // A look at its pull requests may have stored something since the claim was planned.
+        // A poll of its pull requests may have stored something since the claim was planned.
         let following = Following { planned: round, ..stored.following };
         tasks::save(db, &Task { claim, following, ..planned.clone() }).map(|()| Some(write))
     })?;

@@ -6,42 +6,17 @@ use std::pin::pin;
 use anyhow::Result;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::queue::{self, Blockers, Pick};
+use super::queue::{self, Blockers};
 use crate::base::clock::{self, Time};
 use crate::config::paths;
 use crate::config::schema::Stage;
-use crate::model::{Claim, Lease, Phase, Stop, Task, Workspace, Write, new_id};
+use crate::model::{Claim, Lease, Phase, Stop, Task, Write, new_id};
 use crate::run::admission::choice::Choice;
 use crate::run::admission::conditions::{self, WaitReason};
 use crate::run::{Context, RunHandle};
 use crate::services::board::{BoardError, Card};
 use crate::services::lease::{Grant, LeaseBackend, LeaseState};
 use crate::store::{Db, leases, outbox, tasks};
-
-/// The task as it will be under a new claim on this card.
-pub fn planned(context: &Context, Pick { card, workplaces }: &Pick) -> Result<Task> {
-    let task = context.store().read(|db| tasks::get(db, &context.address(&card.id)?))?;
-    let workspace = Workspace::plan(
-        &context.config.workspaces_dir,
-        context.org(),
-        task.workspace_name(),
-        &card.title,
-        workplaces,
-        task.workspace.as_ref(),
-    );
-    let mut task = Task {
-        workspace: Some(workspace),
-        card_settings: card.settings.clone(),
-        title: card.title.clone(),
-        url: card.url.clone(),
-        blockers: card.blocked_by.clone(),
-        last_notice: None,
-        refused: None,
-        ..task
-    };
-    task.adopt_card_base(context.org());
-    Ok(task)
-}
 
 /// `None` when another host has the card. The caller has reserved the task.
 pub async fn acquire(context: &Context, task: &Task, claim_id: &str) -> Result<Option<Grant>> {
@@ -186,7 +161,7 @@ async fn take_over(context: &Context, lease_backend: &dyn LeaseBackend, task_id:
         return lease_backend.dismiss(task_id).await;
     };
     let Ok(pick) = queue::examine(context, &card, &mut Blockers::default()).await? else { return Ok(()) };
-    let (mut task, id) = (planned(context, &pick)?, new_id());
+    let (mut task, id) = (pick.task(context)?, new_id());
     let Some(grant) = acquire(context, &task, &id).await? else { return Ok(()) };
     // Its host may have woken up and finished it since the card was read.
     if in_progress(context, task_id).await?.is_none() || !confirm(context, task_id).await? {

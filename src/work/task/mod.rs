@@ -22,7 +22,7 @@ mod handover;
 mod identity;
 pub mod in_workspace;
 pub mod leaks;
-pub mod leasing;
+mod leasing;
 pub mod lifecycle;
 pub mod opened;
 pub mod plan;

@@ -13,7 +13,7 @@ use crate::base::text::cut;
 use crate::config::card_settings;
 use crate::config::schema::Stage;
 use crate::config::session_settings::SessionSettings;
-use crate::model::Proposal;
+use crate::model::{Proposal, Task, Workspace};
 use crate::run::Context;
 use crate::run::admission::choice::{self, Choice};
 use crate::run::admission::conditions::{Conditions, WaitReason};
@@ -124,6 +124,32 @@ impl Wait {
 }
 
 impl Pick {
+    /// The task as it will be under a new claim on this card.
+    pub fn task(&self, context: &Context) -> Result<Task> {
+        let Pick { card, workplaces } = self;
+        let task = context.store().read(|db| tasks::get(db, &context.address(&card.id)?))?;
+        let workspace = Workspace::plan(
+            &context.config.workspaces_dir,
+            context.org(),
+            task.workspace_name(),
+            &card.title,
+            workplaces,
+            task.workspace.as_ref(),
+        );
+        let mut task = Task {
+            workspace: Some(workspace),
+            card_settings: card.settings.clone(),
+            title: card.title.clone(),
+            url: card.url.clone(),
+            blockers: card.blocked_by.clone(),
+            last_notice: None,
+            refused: None,
+            ..task
+        };
+        task.adopt_card_base(context.org());
+        Ok(task)
+    }
+
     pub fn repos(&self) -> Vec<String> {
         self.workplaces.iter().map(|workplace| workplace.name.clone()).collect()
     }
