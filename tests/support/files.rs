@@ -14,6 +14,7 @@ pub fn write_file(path: &Path, content: impl AsRef<[u8]>) {
 
 /// In one step, since a worker may be reading.
 pub fn replace_file(path: &Path, text: &str) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     let file = tempfile::NamedTempFile::new_in(path.parent().unwrap()).unwrap();
     write_file(file.path(), text);
     file.persist(path).unwrap();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::claude::real_claude;
-use super::files::{read_file, set_mode, write_file};
+use super::files::{read_file, replace_file, set_mode};
 use super::model::Model;
 use super::notion::Notion;
 use super::org::{Board, Org};
@@ -145,7 +145,7 @@ impl World {
     }
 
     fn save_config(&self) {
-        write_file(&self.config_file(), serde_yaml::to_string(&self.config).unwrap());
+        replace_file(&self.config_file(), &serde_yaml::to_string(&self.config).unwrap());
     }
 
     pub fn set_env(&mut self, name: &str, value: &str) -> &mut World {
