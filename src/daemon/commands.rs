@@ -1,11 +1,14 @@
 //! Accepts commands from the control socket, and answers each when its runs have ended.
 
+use std::collections::HashSet;
+
 use anyhow::{Context as _, Result, bail};
 use tokio::time::Instant;
 
 use super::Code;
 use super::board_poller::BoardPoller;
 use super::control::{Call, Command};
+use super::job_queue::DueJob;
 use super::pending_command::PendingCommand;
 use super::round::Candidate;
 use super::worker::{Started, Worker};
@@ -59,8 +62,7 @@ impl Worker {
             .for_each(|candidate| command.add(candidate));
         self.queue_due_jobs();
         // An attempt counts for all of a job's orgs, so a tick for one org leaves a job of several alone.
-        let is_chosen =
-            |waiting: &super::job_queue::DueJob| waiting.job.orgs.iter().all(|org| orgs.contains(org));
+        let is_chosen = |waiting: &DueJob| waiting.job.orgs.iter().all(|org| orgs.contains(org));
         if !self.is_daemon && self.commands.is_empty() {
             self.job_queue.waiting.retain(is_chosen);
         }
@@ -149,11 +151,13 @@ impl Worker {
     }
 
     pub(super) fn answer_commands(&mut self) {
+        if self.commands.is_empty() {
+            return;
+        }
         let (pollers, is_stopping) = (&self.pollers, self.stop_signals > 0);
+        let queued: HashSet<_> = self.job_queue.waiting.iter().map(DueJob::candidate).collect();
         let is_open = |candidate: &Candidate| match candidate {
-            Candidate::Job { org, name } => {
-                self.job_queue.waiting.iter().any(|waiting| waiting.job.name == *name && waiting.org == *org)
-            }
+            Candidate::Job { .. } => queued.contains(candidate),
             Candidate::Steer(_) => false,
             Candidate::Look(org) => {
                 self.settings.config.org(org).is_ok_and(|org| org.follow_interval().is_some())

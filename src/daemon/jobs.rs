@@ -36,12 +36,23 @@ impl Worker {
         let (mut eligible, mut held, now) = (Vec::new(), HashSet::new(), Instant::now());
         // Batches in which an earlier job has yet to finish.
         let mut busy: BTreeSet<_> = self.running_jobs().map(|live| live.queued).collect();
-        for waiting in self.job_queue.waiting.clone() {
+        // Whether one more job that needs a slot could be the next to start.
+        let (mut wants_more, mut index) = (self.free_slots() > 0, 0);
+        while let Some(waiting) = self.job_queue.waiting.get(index) {
             let wait_ends = waiting.queued + ORDER_TIMEOUT;
             if now < wait_ends && busy.contains(&waiting.queued) {
+                let rest = self.job_queue.waiting.iter().skip(index);
+                index += rest.take_while(|other| other.queued == waiting.queued).count();
                 self.retry_by(wait_ends);
                 continue;
             }
+            index += 1;
+            // Admission reads the store, which is too slow to do for a long queue at every start.
+            if !wants_more && now >= wait_ends && waiting.leaf().takes_slot() && waiting.job.needs.is_empty()
+            {
+                continue;
+            }
+            let (waiting, length) = (waiting.clone(), self.job_queue.waiting.len());
             let candidate = waiting.candidate();
             if !self.wants(&candidate)
                 || self.live().handle(&waiting.key()).is_some()
@@ -58,12 +69,16 @@ impl Worker {
                 self.start_job(&candidate);
             } else if self.is_admitted(&candidate) {
                 busy.insert(waiting.queued);
+                wants_more &= self.round.has_served(&candidate);
                 eligible.push(candidate);
             } else if self.free_slots() > 0 {
                 held.insert(waiting.job.name.clone());
             }
+            index -= usize::from(self.job_queue.waiting.len() < length);
         }
-        self.skip_dependants(held);
+        if !held.is_empty() {
+            self.skip_dependants(held);
+        }
         eligible
     }
 
