@@ -69,7 +69,7 @@ impl Worker {
                 self.start_job(&candidate);
             } else if self.is_admitted(&candidate) {
                 busy.insert(waiting.queued);
-                wants_more &= self.round.has_served(&candidate);
+                wants_more &= self.rotation.has_served(&candidate);
                 eligible.push(candidate);
             } else if self.free_slots() > 0 {
                 held.insert(waiting.job.name.clone());

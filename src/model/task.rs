@@ -53,6 +53,9 @@ pub struct Task {
     pub wants_fresh_start: bool,
     /// For the first report after a fresh start: where the earlier try is.
     pub fresh_start_note: Option<String>,
+    /// Those of earlier tries that a fresh start could not remove. `gc` lists and discards them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_workspaces: Vec<Workspace>,
 }
 
 impl Task {

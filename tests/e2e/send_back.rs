@@ -96,6 +96,26 @@ fn a_fresh_start_keeps_a_folder_that_cannot_be_saved() {
     world.once().exits(0);
     assert!(stray.exists() && world.last_run().workspace() != first.workspace());
     assert_has(card.notes().last().unwrap(), &["Its files stay in", "notes.txt"]);
+
+    let listed = || {
+        let items = world.json("gc");
+        items
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|item| item["path"].as_str() == stray.parent().unwrap().to_str())
+            .cloned()
+    };
+    assert_eq!(listed().unwrap()["state"], "open");
+    world.run(&["gc", "--discard"]).exits(0);
+    card.move_to("Done");
+    let item = listed().unwrap();
+    assert_eq!(item["state"], "discardable");
+    assert_has(item["reason"].as_str().unwrap(), &["a fresh start left it", "notes.txt"]);
+    assert!(stray.exists());
+    world.run(&["gc", "--discard"]).exits(0);
+    assert!(!stray.exists() && listed().is_none());
+    assert_lacks(&world.site.git(&["worktree", "list"]), &[first.workspace().to_str().unwrap()]);
 }
 
 #[test]

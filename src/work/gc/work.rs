@@ -76,11 +76,11 @@ impl<'a> TaskFiles<'a> {
         if !self.is_done(false).await? || !self.change(saved, || Ok(()))? {
             return Ok(None);
         }
-        let freed = self.workspace_item(State::Freed).await?;
+        let freed = self.workspace_item(&self.workspace, State::Freed).await?;
         if let Err(error) = self.check_unchanged(&listing).await {
             return self.keep(&error);
         }
-        if !self.remove(self.workspace.clone(), &[]).await? {
+        if !self.remove(self.workspace.clone(), Vec::new(), &[]).await? {
             return Ok(None);
         }
         tracing::info!(
@@ -107,7 +107,7 @@ impl<'a> TaskFiles<'a> {
         if !saved.folder.exists() {
             return Ok((saved, Listing::new()));
         }
-        self.check_unused().await?;
+        self.check_unused(&self.workspace).await?;
         let folder = self.folders().last().context("the task has no run")?;
         let (vars, listing) = (self.context.config.child_vars(self.context.org())?, saved.listing().await?);
         saved.keep_snapshots(&vars).await;
@@ -125,15 +125,15 @@ impl<'a> TaskFiles<'a> {
         Ok(None)
     }
 
-    async fn check_unused(&self) -> Result<()> {
-        if !self.workspace.has_worktree() || !self.workspace.folder.exists() {
+    async fn check_unused(&self, workspace: &Workspace) -> Result<()> {
+        if !workspace.has_worktree() || !workspace.folder.exists() {
             return Ok(());
         }
         ensure!(!self.task.is_open(), "{IN_USE}: a person has it open");
-        ensure!(!self.workspace.is_locked(), "{IN_USE}: `accept` or `publish` is at work there");
+        ensure!(!workspace.is_locked(), "{IN_USE}: `accept` or `publish` is at work there");
         let unfinished = self.context.store().read(|db| runs::with_unfinished_after(db, &self.task.org))?;
         ensure!(!unfinished.iter().any(|run| run.subject == self.task.id), "{IN_USE}: `after` has not ended");
-        if let Some((pid, name)) = process::user_of(&self.workspace.folder).await? {
+        if let Some((pid, name)) = process::user_of(&workspace.folder).await? {
             bail!("{IN_USE}: process {pid} ({name}) works there");
         }
         let Some((last_run, _)) = self.runs.last().cloned() else { return Ok(()) };
@@ -145,7 +145,7 @@ impl<'a> TaskFiles<'a> {
     }
 
     async fn check_unchanged(&self, listing: &Listing) -> Result<()> {
-        self.check_unused().await?;
+        self.check_unused(&self.workspace).await?;
         ensure!(
             self.workspace.listing().await? == *listing,
             "{IN_USE}: its files changed while they were saved"
@@ -154,13 +154,14 @@ impl<'a> TaskFiles<'a> {
     }
 
     pub async fn discard(&mut self) -> Result<Vec<Item>> {
-        self.check_unused()
-            .await
-            .with_context(|| format!("{} was not removed", self.workspace.folder.display()))?;
+        for workspace in self.workspaces() {
+            let folder = workspace.folder.display();
+            self.check_unused(workspace).await.with_context(|| format!("{folder} was not removed"))?;
+        }
         let freed = self.items(State::Freed).await?;
         let mut emptied = self.workspace.clone();
         emptied.trees.iter_mut().for_each(|tree| tree.saved = None);
-        if !self.remove(emptied, &self.patches()).await? {
+        if !self.remove(emptied, self.task.left_workspaces.clone(), &self.patches()).await? {
             return Ok(Vec::new());
         }
         self.workspace.drop_snapshots(&self.context.config.child_vars(self.context.org())?).await;
@@ -174,17 +175,25 @@ impl<'a> TaskFiles<'a> {
             .last()
             .filter(|_| bytes > 0)
             .map(|last| Item::new(state, "patches", Some(&self.task), last, bytes));
-        Ok(self.workspace_item(state).await?.into_iter().chain(patches).collect())
+        let mut items = Vec::new();
+        for workspace in self.workspaces() {
+            items.extend(self.workspace_item(workspace, state).await?);
+        }
+        Ok(items.into_iter().chain(patches).collect())
     }
 
-    async fn workspace_item(&self, state: State) -> Result<Option<Item>> {
-        let folder = self.workspace.folder.clone();
-        if !self.workspace.has_worktree() || !folder.exists() {
+    fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
+        self.task.left_workspaces.iter().chain([&self.workspace])
+    }
+
+    async fn workspace_item(&self, workspace: &Workspace, state: State) -> Result<Option<Item>> {
+        let folder = workspace.folder.clone();
+        if !workspace.has_worktree() || !folder.exists() {
             return Ok(None);
         }
         let bytes = spawn_blocking(move || space::size(&folder)).await?;
-        let item = Item::new(state, "workspace", Some(&self.task), &self.workspace.folder, bytes);
-        Ok(Some(Item { reason: self.workspace.kept.clone().filter(|_| state == State::Discardable), ..item }))
+        let item = Item::new(state, "workspace", Some(&self.task), &workspace.folder, bytes);
+        Ok(Some(Item { reason: workspace.kept.clone().filter(|_| state == State::Discardable), ..item }))
     }
 
     fn folders(&self) -> impl Iterator<Item = RunFolder> {
@@ -198,20 +207,30 @@ impl<'a> TaskFiles<'a> {
             .collect()
     }
 
-    async fn remove(&mut self, workspace: Workspace, patches: &[PathBuf]) -> Result<bool> {
+    /// `left` are the workspaces of earlier tries that go with it.
+    async fn remove(
+        &mut self,
+        workspace: Workspace,
+        left: Vec<Workspace>,
+        patches: &[PathBuf],
+    ) -> Result<bool> {
         let vars = self.context.config.child_vars(self.context.org())?;
+        let (removed, mut all) = (Workspace { removed: true, kept: None, ..workspace.clone() }, left);
+        all.push(workspace);
         let remove_patch = |path: &PathBuf| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-        let remove =
-            || workspace.move_to_bin().and_then(|()| Ok(patches.iter().try_for_each(remove_patch)?));
-        if !self.change(Workspace { removed: true, kept: None, ..workspace.clone() }, remove)? {
+        let remove = || {
+            all.iter().try_for_each(Workspace::move_to_bin)?;
+            Ok(patches.iter().try_for_each(remove_patch)?)
+        };
+        if !self.change(removed, remove)? {
             return Ok(false);
         }
-        let clean = move || {
+        let clean = move |workspace: &Workspace| {
             let worktrees = workspace.trees.iter().filter(|tree| tree.branch.is_some());
             worktrees.for_each(|tree| cache::forget(&tree.path, &vars));
             workspace::empty_bin(workspace.folder.parent().unwrap_or(Path::new(".")))
         };
-        spawn_blocking(clean).await?.map(|()| true)
+        spawn_blocking(move || all.iter().try_for_each(clean)).await?.map(|()| true)
     }
 
     /// Does nothing if the task was claimed meanwhile. The transaction keeps a claim out while `act` runs.

@@ -26,18 +26,22 @@ pub async fn carry_out(context: &Context, address: &Address) -> Result<()> {
     let mut notes = store.read(|db| what_stays(db, &task))?;
     let mut saved =
         task.workspace.clone().filter(|workspace| workspace.has_worktree() && workspace.folder.exists());
+    let mut left = None;
     if let Some(workspace) = &saved
         && let Err(error) = save(context, &task, workspace.clone()).await
     {
         notes.push(format!("Its files stay in {}, since {error:#}.", workspace.folder.display()));
-        saved = None;
+        let kept = Some(format!("a fresh start left it: {error:#}"));
+        left = saved.take().map(|workspace| Workspace { kept, ..workspace });
     }
     store.write(|db| {
-        let task = tasks::get(db, address)?;
+        let mut task = tasks::get(db, address)?;
         if task.is_open() {
             return Ok(());
         }
         saved.iter().try_for_each(Workspace::move_to_bin)?;
+        task.left_workspaces.retain(|workspace| workspace.folder.exists());
+        task.left_workspaces.extend(left);
         replace(db, task, notes.join(" "))
     })?;
     if let Some(parent) = saved.and_then(|workspace| Some(workspace.folder.parent()?.to_path_buf()))
@@ -97,7 +101,8 @@ fn replace(db: &Db, earlier: Task, note: String) -> Result<()> {
     }
     let unread = inbox::unread(db, &earlier.session_id)?;
     inbox::mark_read(db, &Vec::from_iter(unread.into_iter().map(|message| message.id)))?;
-    let Task { org, board, id, title, url, claimed_status, blockers, dependents, .. } = earlier;
+    let Task { org, board, id, title, url, claimed_status, blockers, dependents, left_workspaces, .. } =
+        earlier;
     let task = Task {
         session_id: sessions::new_id(),
         workspace_name: Some(format!("{id}-{}", &new_id()[..4])),
@@ -110,6 +115,7 @@ fn replace(db: &Db, earlier: Task, note: String) -> Result<()> {
         claimed_status,
         blockers,
         dependents,
+        left_workspaces,
         ..Task::default()
     };
     inbox::push(db, &task.session_id, &told.join("\n\n"))?;
