@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use strum::IntoStaticStr;
-use tempfile::NamedTempFile;
 
 use super::index::{self, FileDiff, Index};
 use super::section::Section;
@@ -90,19 +89,21 @@ pub fn previous_round(store: &Store, config: &Config, run: &Run) -> Result<Optio
 /// It reads files without yielding, so it does not belong on the event loop.
 pub async fn load(store: &Store, config: &Arc<Config>, source: Source, run: &Run) -> Result<Arc<Diff>> {
     let task = run.task_id().and_then(|_| store.read(|db| tasks::of_run(db, run)).ok());
-    let is_open =
-        task.as_ref().is_some_and(|it| !it.is_merged && Some(&it.session_id) == run.session_id.as_ref());
-    let (workspace, org) = (task.and_then(|task| task.workspace), config.org(&run.org).ok());
+    let (workspace, org) = (task.as_ref().and_then(|task| task.workspace.clone()), config.org(&run.org).ok());
     let vars =
         org.and_then(|org| config.child_vars(org).ok()).unwrap_or_else(|| config.vars_with(Vars::default()));
     if let Some((workspace, org)) = workspace.as_ref().zip(org) {
         leaks::learn(&context::open(store.clone(), config, org), workspace).await;
     }
-    let worktree = workspace.as_ref().filter(|it| source != Source::Run && is_open && is_on_disk(it));
+    let worktree =
+        task.as_ref().and_then(|task| task.current_workspace(run)).filter(|_| source != Source::Run);
+    let work = match worktree {
+        Some(workspace) => Some(workspace.current_work(&vars).await?),
+        None => None,
+    };
     let stored = File::open(stored_patch(config, run)).ok();
-    // The version comes first, so that a change before the patch is written leads to a refusal.
-    let version = match worktree {
-        Some(workspace) => version::of(run, workspace, &vars).await?,
+    let version = match &work {
+        Some(work) => version::of(run, work),
         None => {
             let found = stored.as_ref().and_then(|file| file.metadata().ok());
             words::digest(&format!("{:?}", found.map(|it| (it.len(), it.mtime(), it.mtime_nsec()))), 16)
@@ -111,12 +112,8 @@ pub async fn load(store: &Store, config: &Arc<Config>, source: Source, run: &Run
     if let Some(diff) = remembered(source, &run.id, &version) {
         return Ok(diff);
     }
-    let mut index = match worktree {
-        Some(workspace) => {
-            let patch = NamedTempFile::new()?.into_temp_path();
-            workspace.changes(&vars, &patch).await?;
-            read(File::open(&patch)?)?
-        }
+    let mut index = match work {
+        Some(work) => read(File::open(&work.patch().await?)?)?,
         None => stored.map(read).transpose()?.unwrap_or_default(),
     };
     let (mut notes, mut binaries) = (Vec::new(), binaries_of(&index));
@@ -163,12 +160,6 @@ pub async fn load(store: &Store, config: &Arc<Config>, source: Source, run: &Run
         all.push(diff.clone());
     }
     Ok(diff)
-}
-
-fn is_on_disk(workspace: &Workspace) -> bool {
-    workspace.has_worktree()
-        && workspace.trees.iter().any(|tree| tree.base.is_some())
-        && workspace.trees.iter().all(|tree| tree.retired || tree.path.is_dir())
 }
 
 fn stored_patch(config: &Config, run: &Run) -> PathBuf {

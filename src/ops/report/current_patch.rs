@@ -1,7 +1,7 @@
 //! A task's changes as its workspace has them now.
 
 use anyhow::Result;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 use crate::config::Config;
 use crate::daemon::Settings;
@@ -15,15 +15,10 @@ pub async fn of(config: &Config, store: &Store, run: &Run, typed: &str) -> Resul
     if run.task_id().is_none() || (typed.trim() != run.subject && (id == "last" || run.id.starts_with(&id))) {
         return Ok(None);
     }
-    let all = store.read(|db| tasks::with_id(db, &run.org, &run.subject))?;
-    let task =
-        all.into_iter().find(|task| Some(&task.session_id) == run.session_id.as_ref() && !task.is_merged);
-    let workspace = task.and_then(|task| task.workspace).filter(|workspace| {
-        workspace.has_worktree() && workspace.trees.iter().all(|tree| tree.retired || tree.path.is_dir())
-    });
+    let task = store.read(|db| tasks::of_run(db, run)).ok();
+    let workspace = task.as_ref().and_then(|task| task.current_workspace(run));
     let settings = Settings::new(config.clone(), store.clone());
     let (Some(workspace), Ok(context)) = (workspace, settings.context(&run.org)) else { return Ok(None) };
-    leaks::learn(context, &workspace).await;
-    let patch = NamedTempFile::new()?.into_temp_path();
-    workspace.changes(&config.child_vars(context.org())?, &patch).await.map(|_| Some(patch))
+    leaks::learn(context, workspace).await;
+    workspace.current_work(&config.child_vars(context.org())?).await?.patch().await.map(Some)
 }

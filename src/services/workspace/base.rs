@@ -8,11 +8,8 @@ use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 
 use super::git::{self, Git, GitDirs};
+use super::remote::{Remote, remote_and_branch};
 
-const ANSWER_LIMIT: Duration = Duration::from_secs(20);
-pub const FETCH_LIMIT: Duration = Duration::from_secs(120);
-pub const FETCH: [&str; 6] =
-    ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap="];
 /// A remote that failed is left alone for ten times as long as the failure took, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
@@ -103,63 +100,4 @@ async fn look_up(
         .filter(|_| name == "HEAD")
         .unwrap_or_else(|| name.trim_start_matches("refs/remotes/").into());
     Ok(Base { name, commit, fetch_failure })
-}
-
-struct Head {
-    branch: String,
-    commit: Option<String>,
-}
-
-struct Remote<'a> {
-    git: &'a Git,
-    name: &'a str,
-}
-
-impl Remote<'_> {
-    /// Asks the remote, because the checkout's `origin/HEAD` is often missing or stale.
-    async fn default_branch(&self) -> Result<Option<Head>, String> {
-        let listed = self.call(&["ls-remote", "--symref", "--", self.name, "HEAD"], ANSWER_LIMIT).await?;
-        let values = || listed.lines().filter_map(|line| line.strip_suffix("\tHEAD"));
-        let commit = values().find(|value| !value.starts_with("ref: ")).map(String::from);
-        let branch = values().find_map(|value| value.strip_prefix("ref: refs/heads/"));
-        Ok(branch.map(|branch| Head { branch: branch.into(), commit }))
-    }
-
-    /// Just the branch if the remote has it. A tag or a commit needs everything.
-    async fn fetch(&self, branch: Option<&str>) -> Result<(), String> {
-        let name = self.name;
-        let refspec = |branch| format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
-        if let Some(branch) = branch {
-            match self
-                .call(&[&FETCH[..], &["--no-tags", "--", name, &refspec(branch)]].concat(), FETCH_LIMIT)
-                .await
-            {
-                Err(why) if why.contains("couldn't find remote ref") || why.contains("invalid refspec") => {}
-                result => return result.map(drop),
-            }
-        }
-        self.call(&[&FETCH[..], &["--", name, &refspec("*")]].concat(), FETCH_LIMIT).await.map(drop)
-    }
-
-    async fn call(&self, args: &[&str], limit: Duration) -> Result<String, String> {
-        match self.git.spawn(args).output(self.git.limit.min(limit), 64 * 1024).await {
-            Ok(output) if output.succeeded() => Ok(output.stdout),
-            Ok(output) => Err(git::error_line(&output)),
-            Err(error) => Err(error.to_string()),
-        }
-    }
-}
-
-/// Splits a base such as `upstream/main`. One that names no remote is on `origin`, else on the first.
-pub(super) async fn remote_and_branch<'a>(
-    git: &Git,
-    base: Option<&'a str>,
-) -> Result<(Option<String>, Option<&'a str>)> {
-    let listed = git.run(&["remote"]).await?;
-    let is_remote = |name: &str| listed.lines().any(|remote| remote == name);
-    Ok(match base.and_then(|name| name.split_once('/')).filter(|(remote, _)| is_remote(remote)) {
-        Some((remote, branch)) => (Some(remote.into()), Some(branch)),
-        None if is_remote("origin") => (Some("origin".into()), base),
-        None => (listed.lines().next().map(String::from), base),
-    })
 }

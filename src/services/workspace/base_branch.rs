@@ -139,16 +139,13 @@ impl BaseBranch {
         if git.commit_of("MERGE_HEAD").await?.is_some() {
             bail!("a merge is under way in {folder}; conclude it first");
         }
-        let changed = git.changed_paths(from, to).await?;
+        let mut changed = git.changed_paths(from, to).await?;
+        changed.sort();
         let status =
             ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
         let listed = git.run(&status).await?;
-        let overlaps = |dirty: &str, path: &String| match dirty.ends_with('/') {
-            true => path.starts_with(dirty) && git.folder.join(path).symlink_metadata().is_ok(),
-            false => Path::new(path).starts_with(dirty) || Path::new(dirty).starts_with(path),
-        };
         let mut dirty = listed.split('\0').filter_map(|row| row.get(3..));
-        match dirty.find(|dirty| changed.iter().any(|path| overlaps(dirty, path))) {
+        match dirty.find(|dirty| is_in_the_way(&git.folder, dirty, &changed)) {
             Some(path) => bail!("`{path}` has uncommitted changes in {folder}; commit or stash them first"),
             None => Ok(()),
         }
@@ -170,5 +167,36 @@ impl BaseBranch {
             (None, None) => self.git.run(&["branch", "--no-track", "--", branch, to]).await?,
         };
         Ok(())
+    }
+}
+
+/// `dirty` is a path of `git status`, where a folder ends with a slash. `changed` is sorted.
+fn is_in_the_way(checkout: &Path, dirty: &str, changed: &[String]) -> bool {
+    let folder = format!("{}/", dirty.trim_end_matches('/'));
+    let from_folder = changed.iter().skip(changed.partition_point(|path| *path < folder));
+    let mut below = from_folder.take_while(|path| path.starts_with(&folder));
+    if dirty.ends_with('/') {
+        return below.any(|path| checkout.join(path).symlink_metadata().is_ok());
+    }
+    let mut ancestors = Path::new(dirty).ancestors().filter_map(Path::to_str);
+    below.next().is_some()
+        || ancestors.any(|above| changed.binary_search_by(|path| (**path).cmp(above)).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uncommitted_work_is_in_the_way_of_its_own_path_and_of_those_above_and_below() {
+        let checkout = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(checkout.path().join("out/there")).unwrap();
+        let changed = ["a", "b-c", "b.c", "b/c/d", "new/file", "out/absent", "out/there"].map(String::from);
+        for dirty in ["a", "a/x/y", "b", "b/c", "b/c/d", "out/"] {
+            assert!(is_in_the_way(checkout.path(), dirty, &changed), "{dirty}");
+        }
+        for dirty in ["aa", "b/c/e", "b/cc", "ne", "new/", "z"] {
+            assert!(!is_in_the_way(checkout.path(), dirty, &changed), "{dirty}");
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::current::CurrentTree;
 use super::files::{self, LARGE};
 use super::git::{self, GIT_LIMIT, Git, GitDirs};
 use super::index::{self, Entries, Entry};
@@ -31,6 +32,18 @@ impl Workspace {
         let parent = patch_file.parent().unwrap_or(Path::new("."));
         file::create_private_dir(parent).with_context(cannot_write)?;
         let patch = tempfile::NamedTempFile::new_in(parent).with_context(cannot_write)?;
+        let changes = self.compare(vars, Some(patch.as_file()), &[]).await?;
+        patch.persist(patch_file).with_context(cannot_write)?;
+        Ok(changes)
+    }
+
+    /// Takes a snapshot of each tree that is not among `taken`. Large files are unstaged from every snapshot.
+    pub(super) async fn compare(
+        &self,
+        vars: &Vars,
+        patch: Option<&File>,
+        taken: &[CurrentTree],
+    ) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for tree in &self.trees {
             let folder = record::folder(&self.folder, tree);
@@ -50,24 +63,30 @@ impl Workspace {
             );
             let prefix = self.prefix(tree);
             let git = tree.git(vars);
-            let start = super::task_branch::start_now(&git, &record).await?;
+            let mut taken = taken.iter().find(|taken| taken.branch.tree.path == tree.path);
+            let start = match taken {
+                Some(taken) => taken.start.clone(),
+                None => super::task_branch::start_now(&git, &record).await?,
+            };
             let mut parts = vec![Part { git, start, prefix, hidden: record.copied }];
             while let Some(part) = parts.pop() {
-                changes.extend(part.write(&folder, patch.as_file()).await?);
+                let snapshot = match taken.take() {
+                    Some(taken) => &taken.snapshot,
+                    None => &Snapshot::take(part.git.clone(), &folder).await?,
+                };
+                changes.extend(part.write(snapshot, patch).await?);
                 if tree.branch.is_some() {
                     parts.extend(part.submodules().await?);
                 }
             }
         }
-        patch.persist(patch_file).with_context(cannot_write)?;
         Ok(changes)
     }
 }
 
 impl Part {
     /// `diff-index` is plumbing, which the user's diff settings do not reach.
-    async fn write(&self, folder: &Path, mut patch: &File) -> Result<Vec<Change>> {
-        let snapshot = Snapshot::take(self.git.clone(), folder).await?;
+    async fn write(&self, snapshot: &Snapshot, patch: Option<&File>) -> Result<Vec<Change>> {
         let hidden: Vec<_> = self.hidden.iter().map(|path| format!(":(exclude,literal){path}")).collect();
         let scope: Vec<_> =
             [self.start.as_str(), "--"].into_iter().chain(hidden.iter().map(String::as_str)).collect();
@@ -79,27 +98,30 @@ impl Part {
         let (mut large, mut as_before) = (Vec::new(), Entries::new());
         for (path, old, kind) in large_changes(&snapshot.git, &raw).await? {
             let name = format!("{}{}", self.prefix, path.display());
-            writeln!(patch, "# Too large for this patch: {}", name.escape_debug())?;
+            if let Some(mut patch) = patch {
+                writeln!(patch, "# Too large for this patch: {}", name.escape_debug())?;
+            }
             large.push(Change { path: name, kind, added: None, removed: None });
             as_before.insert(path, old);
         }
         snapshot.git.stage(&as_before).await?;
-        let listed = snapshot.git.run(&[&diff[..], &["-z", "--raw", "--numstat"], &scope].concat()).await?;
+        let (old, new) =
+            (format!("--src-prefix=a/{}", self.prefix), format!("--dst-prefix=b/{}", self.prefix));
+        let counts = [&diff[..], &["-z", "--raw", "--numstat"], &scope].concat();
+        let lines = [&diff[..], &["--patch", "--binary", &old, &new], &scope].concat();
+        let write_patch = async {
+            let Some(patch) = patch else { return Ok(()) };
+            let output =
+                snapshot.git.spawn(&lines).output_into(patch.try_clone()?, GIT_LIMIT, 64 * 1024).await?;
+            snapshot.git.checked(&lines, output).map(drop)
+        };
+        let (listed, ()) = tokio::try_join!(snapshot.git.run(&counts), write_patch)?;
         ensure!(
             listed.len() < git::OUTPUT_LIMIT,
             "too many files changed in {} to list",
             self.git.folder.display()
         );
-        let changes = parse(&listed, &self.prefix);
-        if !changes.is_empty() {
-            let (old, new) =
-                (format!("--src-prefix=a/{}", self.prefix), format!("--dst-prefix=b/{}", self.prefix));
-            let args = [&diff[..], &["--patch", "--binary", &old, &new], &scope].concat();
-            let output =
-                snapshot.git.spawn(&args).output_into(patch.try_clone()?, GIT_LIMIT, 64 * 1024).await?;
-            snapshot.git.checked(&args, output)?;
-        }
-        Ok([changes, large].concat())
+        Ok([parse(&listed, &self.prefix), large].concat())
     }
 
     async fn submodules(&self) -> Result<Vec<Part>> {

@@ -4,15 +4,15 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
+use super::file_lock;
 use super::record::OWN_FOLDER;
 use crate::base::text::file;
 use crate::model::{Task, Workspace};
 
 /// `is_open` takes the lock for a moment.
-const TRIES: u32 = 10;
-const BETWEEN_TRIES: Duration = Duration::from_millis(50);
+const LOCK_WAIT: Duration = Duration::from_millis(500);
 
 impl Workspace {
     /// The worker leaves the task alone until the file is dropped.
@@ -21,14 +21,10 @@ impl Workspace {
         let held = file::create_private_dir(&self.folder.join(OWN_FOLDER))
             .and_then(|()| File::options().create(true).append(true).open(&path))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        for _ in 0..TRIES {
-            match held.try_lock() {
-                Ok(()) => return Ok(held),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(BETWEEN_TRIES).await,
-                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
-            }
-        }
-        bail!("it is open in another terminal; `--path` prints its folder")
+        let is_taken = file_lock::take(&held, LOCK_WAIT, || {}).await;
+        let is_taken = is_taken.with_context(|| format!("cannot lock {}", path.display()))?;
+        ensure!(is_taken, "it is open in another terminal; `--path` prints its folder");
+        Ok(held)
     }
 
     fn hold_file(&self) -> PathBuf {

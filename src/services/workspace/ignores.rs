@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::git::{Git, GitDirs};
+use super::git::{self, Git, GitDirs};
 use super::index::{self, Entries};
-use crate::base::process::Exit;
+use crate::base::process::{Exit, Output};
 use crate::base::text::file;
 use crate::config::{FILE_LIMIT, paths};
 
@@ -52,12 +52,28 @@ pub async fn ignored_before(
     let mut judge = Git::new(scratch.path(), &git.vars, git.limit);
     judge.vars.0.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].contains(&name.as_str()));
     judge.run(&["init", "--quiet", "--template="]).await?;
-    let rules = format!("core.excludesFile={}", paths::text(&folder.join(FILE)));
-    let args = ["-c", &rules, "check-ignore", "--no-index", "-z", "--stdin"];
-    // Without `./`, a name that starts with a colon would be read as an option of the path.
-    let (output, matched) = judge.exchange(&args, &index::input("./", candidates)).await?;
+    git::add_setting(&mut judge.vars, "core.excludesFile", &paths::text(&folder.join(FILE)));
+    let (output, ignored) = judge.check_ignore(&["--no-index"], candidates).await?;
     if output.exit != Exit::Code(1) {
-        judge.checked(&args[2..], output)?;
+        judge.checked(&["check-ignore"], output)?;
     }
-    Ok(index::fields(&matched).filter_map(|field| field.strip_prefix(b"./")).map(index::path).collect())
+    Ok(ignored)
+}
+
+impl Git {
+    /// By today's rules. A path that git refuses, such as one in a submodule, ends the search without an error.
+    pub(super) async fn ignored(&self, options: &[&str], paths: &[&Path]) -> Result<HashSet<PathBuf>> {
+        if paths.is_empty() {
+            return Ok(HashSet::new());
+        }
+        Ok(self.check_ignore(options, paths).await?.1)
+    }
+
+    async fn check_ignore(&self, options: &[&str], paths: &[&Path]) -> Result<(Output, HashSet<PathBuf>)> {
+        let args = [&["check-ignore", "-z", "--stdin"], options].concat();
+        // Without `./`, a name that starts with a colon would be read as an option of the path.
+        let (output, matched) = self.exchange(&args, &index::input("./", paths)).await?;
+        let matched = index::fields(&matched).filter_map(|field| field.strip_prefix(b"./"));
+        Ok((output, matched.map(index::path).collect()))
+    }
 }

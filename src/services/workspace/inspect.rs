@@ -25,7 +25,7 @@ pub async fn inspect(check: &str, workplace: &Workplace, settings: &TaskSettings
 
 async fn starting_point(check: &str, git: &Git, base: Option<&str>) -> Result<Finding> {
     let folder = git.folder.display();
-    let (remote, branch) = super::base::remote_and_branch(git, base).await?;
+    let (remote, branch) = super::remote::remote_and_branch(git, base).await?;
     let remote = remote.as_deref();
     let (wanted, branch) = (base.unwrap_or("HEAD"), branch.unwrap_or("HEAD"));
 

@@ -143,6 +143,6 @@ impl Workspaces for GitWorkspaces {
         vars: &Vars,
     ) -> Result<Option<String>> {
         let Some(tree) = workspace.trees.iter().find(|tree| tree.repo == repo) else { return Ok(None) };
-        super::sharing::conflicting_base(tree, base_branch, head, vars).await
+        super::pushing::conflicting_base(tree, base_branch, head, vars).await
     }
 }

@@ -4,9 +4,9 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use tokio::time::Instant;
+use anyhow::{Context, Result, ensure};
 
+use super::file_lock;
 use crate::model::Workspace;
 
 /// Longer than a check with the default `check_timeout`.
@@ -14,17 +14,10 @@ const TIMEOUT: Duration = Duration::from_secs(45 * 60);
 
 pub async fn folder(path: &Path) -> Result<File> {
     let folder = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-    let give_up = Instant::now() + TIMEOUT;
-    loop {
-        match folder.try_lock() {
-            Err(TryLockError::WouldBlock) if Instant::now() > give_up => {
-                bail!("another `accept` or `publish` is still at work in {}", path.display())
-            }
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
-            // A file system without locks must not stop every task.
-            _ => return Ok(folder),
-        }
-    }
+    // A file system without locks must not stop every task.
+    let is_taken = file_lock::take(&folder, TIMEOUT, || {}).await.unwrap_or(true);
+    ensure!(is_taken, "another `accept` or `publish` is still at work in {}", path.display());
+    Ok(folder)
 }
 
 impl Workspace {

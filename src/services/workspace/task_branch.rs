@@ -64,10 +64,16 @@ impl TaskBranch {
     }
 
     pub async fn position(&self) -> Result<Position> {
+        Ok(self.staged_position().await?.0)
+    }
+
+    /// With the index that holds its files.
+    async fn staged_position(&self) -> Result<(Position, ScratchIndex)> {
         let head = self.git.commit_of("HEAD").await?.context("it has no commit")?;
         let start = start_now(&self.git, &self.record).await?;
-        Ok(Position {
-            files: self.stage(&start).await?.git.value(&["write-tree"]).await?,
+        let index = self.stage(&start).await?;
+        let position = Position {
+            files: index.git.value(&["write-tree"]).await?,
             head,
             start,
             base: self.record.base.clone(),
@@ -75,7 +81,8 @@ impl TaskBranch {
             merge_head: super::git::first_line(&self.dirs.own.join("MERGE_HEAD")),
             pushed: self.record.pushed.clone(),
             conflicts: unresolved(&self.tree.path, &self.record),
-        })
+        };
+        Ok((position, index))
     }
 
     pub(super) fn scratch_index(&self) -> Result<ScratchIndex> {
@@ -89,10 +96,9 @@ impl TaskBranch {
     async fn stage(&self, start: &str) -> Result<ScratchIndex> {
         let index = self.scratch_index()?;
         // Naming an ignored file, even to exclude it, is an error of `git add`.
-        let copied = index::input("", &self.record.copied);
-        let (_, ignored) = self.git.exchange(&["check-ignore", "-z", "--stdin"], &copied).await?;
-        let ignored: Vec<_> = index::fields(&ignored).collect();
-        let visible = self.record.copied.iter().filter(|path| !ignored.contains(&path.as_bytes()));
+        let ignored =
+            self.git.ignored(&[], &Vec::from_iter(self.record.copied.iter().map(Path::new))).await?;
+        let visible = self.record.copied.iter().filter(|path| !ignored.contains(Path::new(path)));
         let add = ["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"];
         index.git.bytes(&add, &index::input(":(exclude,literal)", visible)).await?;
         self.unstage_copies(&index, start).await?;
@@ -119,7 +125,7 @@ impl TaskBranch {
 
     /// Keeps a snapshot of what is there, and then changes the files, the branch and the index.
     pub async fn move_to(&mut self, to: &Position) -> Result<()> {
-        let (from, index) = (self.position().await?, self.stage(&self.record.start).await?);
+        let (from, index) = self.staged_position().await?;
         self.keep_snapshot(&from).await?;
         self.record.moving_to = Some(to.clone());
         self.record.save(&self.folder)?;
@@ -170,15 +176,13 @@ impl TaskBranch {
     async fn track_ignored(&self, staged: &str, files: &str) -> Result<()> {
         let added =
             ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", staged, files];
-        let (_, ignored) = self
-            .git
-            .exchange(&["check-ignore", "-z", "--stdin"], &self.git.bytes(&added, &[]).await?)
-            .await?;
+        let added = self.git.paths(&added, &[]).await?;
+        // None of them is in the index, which git would otherwise search once for each.
+        let ignored =
+            self.git.ignored(&["--no-index"], &Vec::from_iter(added.iter().map(PathBuf::as_path))).await?;
         if !ignored.is_empty() {
             let add = ["add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"];
-            self.git
-                .bytes(&add, &index::input(":(literal)", index::fields(&ignored).map(index::path)))
-                .await?;
+            self.git.bytes(&add, &index::input(":(literal)", &ignored)).await?;
         }
         Ok(())
     }
@@ -204,6 +208,18 @@ impl TaskBranch {
             self.set_index("HEAD", None).await?;
         }
         Ok(())
+    }
+
+    pub async fn is_ancestor(&self, old: &str, new: &str) -> Result<bool> {
+        self.git.is_ancestor(old, new).await
+    }
+
+    pub async fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+        self.git.merge_base(one, other).await
+    }
+
+    pub async fn files_of(&self, commit: &str) -> Result<String> {
+        self.git.files_of(commit).await
     }
 
     pub async fn own_paths(&self, position: &Position) -> Result<Vec<String>> {

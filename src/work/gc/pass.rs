@@ -1,19 +1,18 @@
 //! One `gc` pass over the orgs.
 
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, ensure};
 use tokio::task::spawn_blocking;
-use tokio::time::Instant;
 
 use super::work::TaskFiles;
 use super::{Item, State, expiry};
 use crate::base::clock;
 use crate::model::Run;
 use crate::run::Context;
-use crate::services::workspace;
+use crate::services::workspace::{self, file_lock};
 use crate::store::folder::StateFolder;
 use crate::store::unmerged::{self, Unmerged};
 use crate::store::{outbox, tasks};
@@ -158,15 +157,7 @@ async fn lock(context: &Context, waits: bool) -> Result<Option<File>> {
     let path = StateFolder(&context.config.state_dir).gc_lock();
     let file = File::options().create(true).append(true).open(&path);
     let file = file.with_context(|| format!("cannot open {}", path.display()))?;
-    let give_up = Instant::now() + LOCK_TIMEOUT;
-    loop {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) if !waits => return Ok(None),
-            Err(TryLockError::WouldBlock) if Instant::now() > give_up => {
-                bail!("another process is still freeing space; try again later")
-            }
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
-            locked => return Ok(locked.map(|()| Some(file))?),
-        }
-    }
+    let is_taken = file_lock::take(&file, if waits { LOCK_TIMEOUT } else { Duration::ZERO }, || {}).await?;
+    ensure!(is_taken || !waits, "another process is still freeing space; try again later");
+    Ok(is_taken.then_some(file))
 }

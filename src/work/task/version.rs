@@ -4,19 +4,19 @@ use anyhow::{Result, ensure};
 
 use super::handed_back::HandedBack;
 use super::publish;
-use crate::base::process::Vars;
 use crate::base::text::words;
-use crate::model::{Run, Workspace};
+use crate::model::Run;
+use crate::services::workspace::CurrentWork;
 
 /// `run` is the task's latest.
-pub async fn of(run: &Run, workspace: &Workspace, vars: &Vars) -> Result<String> {
-    Ok(words::digest(&format!("{} {}", run.id, workspace.fingerprint(vars).await?), 16))
+pub fn of(run: &Run, work: &CurrentWork) -> String {
+    words::digest(&format!("{} {}", run.id, work.fingerprint()), 16)
 }
 
 /// Fails if `accept` would land anything but the work that had the version `seen`.
 pub async fn check(task: &HandedBack<'_>, seen: &str) -> Result<()> {
     ensure!(
-        of(&task.run, &task.workspace, &task.vars).await? == seen,
+        of(&task.run, &task.workspace.current_work(&task.vars).await?) == seen,
         "its changes are no longer those that were shown; look at them again"
     );
     for (branch, position) in task.branches().await? {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures_util::{StreamExt, stream};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 use super::card::{ToReview, Waiting};
 use super::{board, known};
 use crate::base::text::words;
 use crate::config::Config;
 use crate::daemon::Settings;
-use crate::model::{Address, Workspace};
+use crate::model::Address;
 use crate::run::Context;
 use crate::store::{Store, tasks, unmerged};
 use crate::work::task::{leaks, version};
@@ -65,7 +65,7 @@ pub async fn examined(contexts: &[&Context]) -> Result<ToReview> {
 
 /// Fills in the changes as they are now, and how they stand to the base. A failure goes into `problem`.
 pub async fn examine(context: &Context, card: &mut Waiting) {
-    let Some(workspace) = worktree(card).cloned() else { return };
+    let Some(workspace) = card.task.prepared_workspace().cloned() else { return };
     let asked = async {
         for id in workspace.stacked_on() {
             let blocker =
@@ -75,11 +75,11 @@ pub async fn examine(context: &Context, card: &mut Waiting) {
                 || context.store().read(unmerged::all)?.iter().any(|known| known.is_of(&blocker));
             card.lands_after.extend((is_unmerged && !blocker.is_merged).then_some(blocker.id));
         }
-        let (vars, patch) =
-            (context.config.child_vars(context.org())?, NamedTempFile::new()?.into_temp_path());
-        card.count(&workspace.changes(&vars, &patch).await?);
+        let vars = context.config.child_vars(context.org())?;
+        let work = workspace.current_work(&vars).await?;
+        card.count(&work.changes().await?);
         let published: Vec<_> = card.pull_requests.iter().map(|pull| pull.repo.as_str()).collect();
-        workspace.standing(&vars, &published).await
+        work.standing(&published).await
     };
     let late = |_| Err(anyhow!("git gave no answer in {}", words::duration(GIT_TIMEOUT)));
     match tokio::time::timeout(GIT_TIMEOUT, asked).await.unwrap_or_else(late) {
@@ -90,15 +90,11 @@ pub async fn examine(context: &Context, card: &mut Waiting) {
 
 /// `None` for a card without a worktree on this host.
 pub async fn shown(context: &Context, card: &Waiting) -> Result<Option<Shown>> {
-    let Some((workspace, run)) = worktree(card).zip(card.run.as_ref()) else { return Ok(None) };
-    let (vars, patch) = (context.config.child_vars(context.org())?, NamedTempFile::new()?.into_temp_path());
+    let Some((workspace, run)) = card.task.prepared_workspace().zip(card.run.as_ref()) else {
+        return Ok(None);
+    };
+    let vars = context.config.child_vars(context.org())?;
     leaks::learn(context, workspace).await;
-    // The version comes first, so that a change between the two steps leads to a refusal.
-    let version = version::of(run, workspace, &vars).await?;
-    workspace.changes(&vars, &patch).await.map(|_| Some(Shown { patch, version }))
-}
-
-fn worktree(card: &Waiting) -> Option<&Workspace> {
-    let is_prepared = |workspace: &&Workspace| workspace.trees.iter().any(|tree| tree.base.is_some());
-    card.task.workspace.as_ref().filter(|workspace| workspace.has_worktree()).filter(is_prepared)
+    let work = workspace.current_work(&vars).await?;
+    Ok(Some(Shown { version: version::of(run, &work), patch: work.patch().await? }))
 }

@@ -1,7 +1,7 @@
 //! One refresh: the layer, then each collection. A source that fails does not stop the others.
 
-use std::fs::{File, TryLockError};
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -16,10 +16,9 @@ use crate::config::{Config, Org, Problem};
 use crate::services::board::folder::documents;
 use crate::services::board::{self, Board, BoardCollection, BoardDocument, BoardError};
 use crate::services::memory::index::{self, Index, JOURNAL};
-use crate::services::workspace;
+use crate::services::workspace::{self, file_lock};
 
 const LOCK_WAIT: Duration = Duration::from_secs(10 * 60);
-const LOCK_POLL: Duration = Duration::from_millis(100);
 /// Tasks come first, since they tell which repository an entry is about.
 const COLLECTIONS: [(BoardCollection, &str); 4] = [
     (BoardCollection::Tasks, "task"),
@@ -58,23 +57,14 @@ async fn lock_org(config: &Config, org: &Org, progress: Progress<'_>) -> Result<
         file::create_private_dir(path.parent().unwrap_or(&config.state_dir))?;
         File::options().create(true).append(true).open(&path)
     };
-    let (file, start) = (open().with_context(|| format!("cannot write {}", path.display()))?, Instant::now());
-    loop {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_WAIT => {
-                bail!(
-                    "another `mirror` of {} is still running after {}; let it finish",
-                    org.name,
-                    words::duration(LOCK_WAIT)
-                )
-            }
-            Err(TryLockError::WouldBlock) => progress("waiting for another `mirror` of this org"),
-            locked => {
-                return locked.map(|()| file).with_context(|| format!("cannot lock {}", path.display()));
-            }
-        }
-        tokio::time::sleep(LOCK_POLL).await;
+    let file = open().with_context(|| format!("cannot write {}", path.display()))?;
+    let on_wait = || progress("waiting for another `mirror` of this org");
+    let is_taken = file_lock::take(&file, LOCK_WAIT, on_wait).await;
+    if !is_taken.with_context(|| format!("cannot lock {}", path.display()))? {
+        let waited = words::duration(LOCK_WAIT);
+        bail!("another `mirror` of {} is still running after {waited}; let it finish", org.name);
     }
+    Ok(file)
 }
 
 struct Refresh<'a> {
