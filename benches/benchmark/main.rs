@@ -10,6 +10,7 @@ mod diff;
 mod growth;
 mod measure;
 mod memory;
+mod merging;
 mod parallel;
 mod peers;
 mod quota;
@@ -27,6 +28,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("memory", memory::run),
     ("scale", scale::run),
     ("growth", growth::run),
+    ("merging", merging::run),
     ("diff", diff::run),
     ("quota", quota::run),
 ];

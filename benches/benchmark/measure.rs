@@ -5,6 +5,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 
 use crate::background::Background;
 use crate::support::*;
@@ -15,6 +16,8 @@ pub const COOLING: Duration = Duration::from_millis(2100);
 
 pub struct Sample {
     pub milliseconds: f64,
+    /// With that of the children that it waited for.
+    pub cpu_ms: f64,
     pub peak_mib: f64,
     pub stdout: String,
 }
@@ -25,7 +28,11 @@ pub fn binary() -> String {
 }
 
 pub fn worker(world: &World, args: &[&str]) -> Sample {
-    sample(world.command(std::env::current_exe().unwrap()), &binary(), args)
+    worker_exiting(world, args, 0)
+}
+
+pub fn worker_exiting(world: &World, args: &[&str], code: i32) -> Sample {
+    sample(world.command(std::env::current_exe().unwrap()), &binary(), args, code)
 }
 
 pub fn daemon(world: &World) -> Background {
@@ -38,7 +45,7 @@ pub fn daemon(world: &World) -> Background {
 pub fn claude(world: &World, folder: &Path, args: &[&str]) -> Sample {
     let mut command = world.command(std::env::current_exe().unwrap());
     command.env("ANTHROPIC_BASE_URL", world.model.url()).current_dir(folder);
-    sample(command, "claude", args)
+    sample(command, "claude", args, 0)
 }
 
 /// One turn of the real Claude Code against the scripted model, which answers at once.
@@ -50,12 +57,12 @@ pub fn bare_claude(world: &World) -> Sample {
 }
 
 /// Through a fresh copy of this program, since the kernel keeps one peak for all of a process's children.
-fn sample(mut own: Command, program: &str, args: &[&str]) -> Sample {
+fn sample(mut own: Command, program: &str, args: &[&str], code: i32) -> Sample {
     let output = own.args([AS_STOPWATCH, program]).args(args).stdin(Stdio::null()).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{program} {args:?} failed: {stderr}");
-    let (milliseconds, peak_mib) = serde_json::from_str(stderr.lines().last().unwrap()).unwrap();
-    Sample { milliseconds, peak_mib, stdout: String::from_utf8_lossy(&output.stdout).into() }
+    assert_eq!(output.status.code(), Some(code), "{program} {args:?} failed: {stderr}");
+    let (milliseconds, cpu_ms, peak_mib) = serde_json::from_str(stderr.lines().last().unwrap()).unwrap();
+    Sample { milliseconds, cpu_ms, peak_mib, stdout: String::from_utf8_lossy(&output.stdout).into() }
 }
 
 pub fn stopwatch(argv: &[String]) -> ExitCode {
@@ -63,9 +70,11 @@ pub fn stopwatch(argv: &[String]) -> ExitCode {
     let status = Command::new(&argv[0]).args(&argv[1..]).status().unwrap();
     let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
     let per_mib = if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 };
-    let peak_mib = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() as f64 / per_mib;
-    eprintln!("\n{}", json!([milliseconds, peak_mib]));
-    ExitCode::from(u8::from(!status.success()))
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+    let cpu_ms = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1000.0;
+    let peak_mib = usage.max_rss() as f64 / per_mib;
+    eprintln!("\n{}", json!([milliseconds, cpu_ms, peak_mib]));
+    ExitCode::from(status.code().map_or(u8::MAX, |code| code as u8))
 }
 
 fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
