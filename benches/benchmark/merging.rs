@@ -1,6 +1,6 @@
 //! `review`, a round's update and `accept`, at a usual size and at ten times that.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::measure::{self, Sample};
 use crate::support::*;
@@ -8,6 +8,8 @@ use crate::support::*;
 const FILES: [usize; 2] = [200, 2_000];
 const CARDS: [usize; 2] = [5, 50];
 const COMMITS: [usize; 2] = [100, 1_000];
+/// The exit code of each run here, since the instant CLI writes no journal entry.
+const FLAGGED: i32 = 3;
 const STEPS: [&str; 3] = ["`review`", "A round, with its update", "`accept`"];
 
 #[derive(Clone, Copy)]
@@ -55,12 +57,11 @@ fn measure_steps(Size { files, cards, commits }: Size) -> [Sample; 3] {
     world.site.publish(".gitignore", "*.map\n");
     write_files(&world.site.path, files, "map", 1);
     let ids = Vec::from_iter((0..cards).map(|number| world.add_plain(number, "Ready", None)));
-    // The instant CLI writes no journal entry, so each run is flagged and `once` fails.
     for _ in &ids {
-        world.command(measure::binary()).arg("once").output().unwrap();
+        measure::worker_exiting(&world, &["once"], FLAGGED);
     }
-    let workspaces: Vec<PathBuf> = world.runs().iter().map(|run| run.workspace().into()).collect();
-    assert_eq!(workspaces.len(), cards);
+    let workspaces =
+        Vec::from_iter(ids.iter().map(|id| world.workspaces_dir().join("acme").join(id).join("site")));
     for workspace in &workspaces {
         write_files(workspace, files, "js", 21);
         write_files(workspace, files, "ts", 20);
@@ -74,8 +75,8 @@ fn measure_steps(Size { files, cards, commits }: Size) -> [Sample; 3] {
     assert!(listed.iter().all(|card| card["files"] == 2 * files && card["behind"] == commits), "{listed:?}");
 
     measure::worker(&world, &["send-back", &ids[0], "Look again."]);
-    let round = measure::worker_exiting(&world, &["once"], 1);
-    assert_has(&read_file(&world.last_run().workspace().join("notes/0.txt")), &["first"]);
+    let round = measure::worker_exiting(&world, &["once"], FLAGGED);
+    assert_has(&read_file(&workspaces[0].join("notes/0.txt")), &["first"]);
 
     move_base(&world, commits, "second");
     let accept = measure::worker(&world, &["accept", &ids[0], "--force"]);
