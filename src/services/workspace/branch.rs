@@ -13,15 +13,15 @@ fn names(planned: &str) -> Vec<String> {
 
 /// The branch that an earlier preparation made.
 pub async fn existing(git: &Git, planned: &str) -> Result<Option<String>> {
-    let names = names(planned);
-    let refs: Vec<_> = names.iter().map(|name| format!("refs/heads/{name}")).collect();
-    let commits = git.commits(&refs.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-    Ok(names.into_iter().zip(commits).find_map(|(name, commit)| commit.map(|_| name)))
+    Ok(made_earlier(&list(git).await?, planned))
 }
 
-/// The remotes' known branches count too, since the branch may be pushed there.
-pub async fn free(git: &Git, planned: &str) -> Result<String> {
-    let listed = git.run(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"]).await?;
+/// That branch and `true`, or else a free name. The remotes' known branches count too, since it may be pushed there.
+pub async fn choose(git: &Git, planned: &str) -> Result<(String, bool)> {
+    let listed = list(git).await?;
+    if let Some(name) = made_earlier(&listed, planned) {
+        return Ok((name, true));
+    }
     let taken = || {
         listed.lines().filter_map(|line| {
             line.strip_prefix("refs/heads/")
@@ -31,7 +31,17 @@ pub async fn free(git: &Git, planned: &str) -> Result<String> {
     let is_below =
         |name: &str, other: &str| name.strip_prefix(other).is_some_and(|rest| rest.starts_with('/'));
     let is_free = |name: &String| !taken().any(|other| is_below(name, other) || is_below(other, name));
-    names(planned).into_iter().find(is_free).with_context(|| {
+    let name = names(planned).into_iter().find(is_free).with_context(|| {
         format!("other branches in {} clash with the name `{planned}`; rename them", git.folder.display())
-    })
+    })?;
+    Ok((name, false))
+}
+
+async fn list(git: &Git) -> Result<String> {
+    git.run(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"]).await
+}
+
+fn made_earlier(listed: &str, planned: &str) -> Option<String> {
+    let is_listed = |name: &String| listed.lines().any(|line| line.strip_prefix("refs/heads/") == Some(name));
+    names(planned).into_iter().find(is_listed)
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::file_clock::{self, FileTime};
 use super::record::OWN_FOLDER;
 
 /// A larger file is kept out of patches, since git would read it into memory.
@@ -18,8 +19,8 @@ pub const LARGE: u64 = 10 << 20;
 pub struct Stamp {
     pub inode: u64,
     pub size: u64,
-    pub modified: (i64, i64),
-    pub changed: (i64, i64),
+    pub modified: FileTime,
+    pub changed: FileTime,
 }
 
 /// Files and links, by their path below the listed folder.
@@ -47,8 +48,8 @@ fn stamp(found: &Metadata) -> Stamp {
     Stamp {
         inode: found.ino(),
         size: found.len(),
-        modified: (found.mtime(), found.mtime_nsec()),
-        changed: (found.ctime(), found.ctime_nsec()),
+        modified: file_clock::modified(found),
+        changed: file_clock::changed(found),
     }
 }
 

@@ -4,20 +4,17 @@ use std::collections::HashSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
+use super::file_clock::{self, FileTime};
 use super::files::{self, Listing, Stamp};
 use super::index::Entries;
 use super::record::OWN_FOLDER;
 use crate::base::text::file;
 use crate::model::Workspace;
-
-/// File times come from a coarse clock, so a write within one tick of the last could go unnoticed.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Maker<'a> {
@@ -48,13 +45,14 @@ impl Made {
         self.marks.contains(&mark(path, stamp, maker))
     }
 
-    fn add(mut self, marks: Vec<Mark>) -> Result<()> {
-        if marks.is_empty() {
-            return Ok(());
-        }
+    /// Returns a time that is later than any of the marked stamps, so that the next write changes its file's stamp.
+    fn add(mut self, marks: Vec<Mark>) -> Result<Option<FileTime>> {
+        let Some(folder) = self.file.parent().filter(|_| !marks.is_empty()) else { return Ok(None) };
         self.marks.extend(marks);
-        std::thread::sleep(CLOCK_TICK);
-        file::write_atomic(&self.file, Vec::from_iter(self.marks).as_flattened())
+        file_clock::next_tick(folder)
+            .and_then(|tick| {
+                file::write_atomic(&self.file, Vec::from_iter(self.marks).as_flattened()).map(|()| Some(tick))
+            })
             .with_context(|| format!("cannot write {}", self.file.display()))
     }
 }
@@ -71,9 +69,9 @@ fn mark(path: &Path, stamp: &Stamp, maker: Maker) -> Mark {
     std::array::from_fn(|index| hash[index])
 }
 
-/// Notes the files of a worktree that was just checked out.
-pub async fn note_checkout(tree: &Path, entries: Entries) -> Result<()> {
-    let (Some(workspace), Some(name)) = (tree.parent(), tree.file_name()) else { return Ok(()) };
+/// Notes the files of a worktree that was just checked out. Returns the time from which changes are not the checkout's.
+pub async fn note_checkout(tree: &Path, entries: Entries) -> Result<Option<FileTime>> {
+    let (Some(workspace), Some(name)) = (tree.parent(), tree.file_name()) else { return Ok(None) };
     let (workspace, name) = (workspace.to_path_buf(), PathBuf::from(name));
     spawn_blocking(move || {
         let listing = files::list(&workspace.join(&name))?;
@@ -113,5 +111,5 @@ fn note_new(workspace: &Path, mut work: Listing, maker: Maker) -> Result<()> {
     new.retain(|path, stamp| {
         !work.contains_key(path) && !moved.contains(&identity(stamp)) && !made.has(path, stamp, Maker::Setup)
     });
-    made.add(new.iter().map(|(path, stamp)| mark(path, stamp, maker)).collect())
+    made.add(new.iter().map(|(path, stamp)| mark(path, stamp, maker)).collect()).map(drop)
 }

@@ -14,6 +14,7 @@ mod contents;
 mod copy;
 mod current;
 mod fast_forward;
+mod file_clock;
 pub mod file_lock;
 pub mod files;
 pub mod filters;

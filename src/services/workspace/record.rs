@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::file_clock::FileTime;
 use crate::base::text::file;
 use crate::model::Tree;
 
@@ -55,6 +56,8 @@ pub struct Record {
     /// The worktree was made again without all of its earlier work, and the session has not been told.
     #[serde(default)]
     pub has_lost_work: bool,
+    /// When the checkout was complete, by the clock of its files.
+    pub checked_out_at: Option<FileTime>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

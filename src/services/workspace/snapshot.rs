@@ -1,21 +1,26 @@
 //! A working tree's files, staged in an index and an object store of the worker's own.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use tokio::task::spawn_blocking;
 
-use super::files;
 use super::git::{self, Git, GitDirs};
 use super::index::{self, Entries, Entry};
+use super::record::Record;
+use super::{file_clock, files};
 use crate::base::process::Exit;
 use crate::base::text::file;
 use crate::config::paths;
+
+/// About 1,000 files. With fewer, reading them again costs less than finding out whether it is needed.
+const LARGE_INDEX: u64 = 64 << 10;
 
 /// It writes nothing in the repository, so it does not need the repository's lock.
 pub struct Snapshot {
@@ -48,6 +53,7 @@ impl Snapshot {
         git.vars.set("GIT_INDEX_FILE", paths::text(&index));
         git.vars.set("GIT_OBJECT_DIRECTORY", paths::text(&objects));
 
+        skip_rereading(&git, &index, folder).await?;
         let large = large_files(&git).await?;
         let args = ["add", "--all", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
         // Compressing would take most of the time, and nearly every snapshot is gone in a moment.
@@ -86,6 +92,26 @@ pub(super) fn copy_index(from: &Path, to: &Path) -> std::io::Result<()> {
     let Ok(found) = from.metadata() else { return Ok(()) };
     fs::copy(from, to)?;
     File::open(to)?.set_modified(found.modified()?)
+}
+
+/// Git compares file times by the second, so it reads every file again that was written in the same second as its
+/// index. After a checkout that can be most files. If the exact times show that no tracked file changed in the rest
+/// of that second, the copy of the index is dated a second later.
+async fn skip_rereading(git: &Git, index: &Path, folder: &Path) -> Result<()> {
+    let Some(found) = index.metadata().ok().filter(|found| found.len() >= LARGE_INDEX) else { return Ok(()) };
+    let written = file_clock::modified(&found);
+    let checked_out_at = Record::load(folder).and_then(|record| record.checked_out_at);
+    let Some(checked_out_at) = checked_out_at.filter(|at| written < *at) else { return Ok(()) };
+    let (tracked, root) = (git.paths(&["ls-files", "-z"], &[]).await?, git.folder.clone());
+    let unseen = checked_out_at..(written.0 + 1, 0);
+    let changed_unseen = move |path: &PathBuf| {
+        let times = |file: Metadata| [file_clock::changed(&file), file_clock::modified(&file)];
+        root.join(path).symlink_metadata().into_iter().flat_map(times).any(|time| unseen.contains(&time))
+    };
+    if !spawn_blocking(move || tracked.iter().any(changed_unseen)).await? {
+        File::open(index)?.set_modified(found.modified()? + Duration::from_secs(1))?;
+    }
+    Ok(())
 }
 
 async fn large_files(git: &Git) -> Result<Entries> {

@@ -13,6 +13,8 @@ use super::{base, branch, copy, ignores, made};
 use crate::config::paths;
 use crate::model::Tree;
 
+const MOST_CHECKOUT_WORKERS: usize = 8;
+
 pub struct Worktree<'a> {
     pub tree: &'a Tree,
     pub branch: &'a str,
@@ -42,12 +44,7 @@ impl Worktree<'_> {
             return record.save(self.record_folder).map(|()| record);
         }
 
-        let existing = branch::existing(&self.git, self.branch).await?;
-        let mut has_branch = existing.is_some();
-        let branch = match existing {
-            Some(name) => name,
-            None => branch::free(&self.git, self.branch).await?,
-        };
+        let (branch, mut has_branch) = branch::choose(&self.git, self.branch).await?;
         if let Some(saved) = self.tree.saved.as_ref().filter(|_| !has_branch) {
             has_branch = self.git.run(&["branch", "--no-track", &branch, &saved.tip]).await.is_ok();
         }
@@ -72,8 +69,10 @@ impl Worktree<'_> {
         // A worktree would otherwise take over the patterns of a sparse checkout.
         let whole = self.git.with(&[("core.sparseCheckout".into(), "false".into())].into());
         whole.run(&[&["worktree", "add", "--quiet", "--no-checkout"], rest].concat()).await?;
-        ignores::remember(&self.git, &dirs, self.record_folder).await?;
-        self.fill(&mut record, has_branch, notes).await?;
+        tokio::try_join!(
+            ignores::remember(&self.git, &dirs, self.record_folder),
+            self.fill(&mut record, has_branch, notes)
+        )?;
         record.progress = Progress::Created;
         record.save(self.record_folder).map(|()| record)
     }
@@ -86,8 +85,7 @@ impl Worktree<'_> {
         {
             git.run(&["config", "--file", &paths::text(&settings), "core.sparseCheckout", "false"]).await?;
         }
-        let (filters, head) = (Filters::of(&git).await, git.entries("HEAD").await?);
-        filters.switched_off(&git).run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await?;
+        let (filters, head) = tokio::try_join!(check_out(&git), git.entries("HEAD"))?;
         if tree.path.join(".gitmodules").is_file()
             && let Err(error) = git.run(&["submodule", "update", "--quiet", "--init", "--recursive"]).await
         {
@@ -107,7 +105,7 @@ impl Worktree<'_> {
             };
             record.filters = filters.smudge(tree, &git, &head, &replaced, notes).await?;
         }
-        made::note_checkout(&tree.path, head.clone()).await?;
+        record.checked_out_at = made::note_checkout(&tree.path, head.clone()).await?;
         if let Some(saved) = &tree.saved {
             record.restored = saved.folder.clone();
 
@@ -179,6 +177,15 @@ impl Worktree<'_> {
         ));
         Ok(())
     }
+}
+
+/// Writes the files as git stores them, and returns the filters that it left out.
+async fn check_out(git: &Git) -> Result<Filters> {
+    let filters = Filters::of(git).await;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = [("checkout.workers".into(), cores.min(MOST_CHECKOUT_WORKERS).to_string())];
+    let git = filters.switched_off(git).with(&workers.into());
+    git.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).await.map(|_| filters)
 }
 
 /// The folders in which the repository keeps track of a worktree at this path.

@@ -1,5 +1,9 @@
 //! Tests of the list of changes and the patch.
 
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, UNIX_EPOCH};
+
 use super::scene::Scene;
 
 const TREE: &str = "w/acme/t/site";
@@ -49,4 +53,21 @@ async fn without_isolation_only_later_changes_count() {
     }
     assert_eq!(scene.sh("", repository).await, before);
     assert!(!scene.path("acme/plain/.git").exists());
+}
+
+/// The edit keeps the file's size and inode, so within the checkout's second only its content tells git of it.
+#[tokio::test]
+async fn an_edit_right_after_a_large_checkout_is_in_the_patch() {
+    let scene = Scene::new("").await;
+    let many = "for n in $(seq 1000); do : >many-$n; done; git add .; git commit -qm many; git push -q";
+    scene.sh("colleague", many).await;
+    let (workspace, _) = scene.prepare(&["site"]).await.unwrap();
+    // The edit's time is set, so that the test does not depend on where in a second it runs.
+    scene.sh(TREE, "git config core.trustctime false; echo new >d").await;
+    assert_eq!(scene.changes(&workspace).await, ["d (new, +1)"]);
+    let file = std::fs::File::options().write(true).open(scene.path(TREE).join("a")).unwrap();
+    let second = file.metadata().unwrap().mtime().cast_unsigned();
+    (&file).write_all(b"two\n").unwrap();
+    file.set_modified(UNIX_EPOCH + Duration::new(second, 999_999_999)).unwrap();
+    assert_eq!(scene.changes(&workspace).await, ["a (+1 -1)", "d (new, +1)"]);
 }
