@@ -22,8 +22,9 @@ pub async fn session_vars(
     Ok(vars)
 }
 
-pub async fn flag_commits(context: &Context, task: &Task, workspace: &Workspace, vars: &Vars, run: &mut Run) {
-    match context.shared.workspaces.commits_by_session(workspace, claim_id(task), vars).await {
+/// `found` is the answer of `Workspaces::commits_by_session`.
+pub fn flag_commits(found: anyhow::Result<Vec<String>>, run: &mut Run) {
+    match found {
         Ok(found) if found.is_empty() => {}
         Ok(found) => {
             run.flags.push("The session committed, pushed or moved its branch.".into());
@@ -33,6 +34,6 @@ pub async fn flag_commits(context: &Context, task: &Task, workspace: &Workspace,
     }
 }
 
-fn claim_id(task: &Task) -> &str {
+pub fn claim_id(task: &Task) -> &str {
     task.claim.as_ref().map_or("", |claim| &claim.id)
 }

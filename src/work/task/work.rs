@@ -1,6 +1,7 @@
 //! One run of a task, as `Work`: how it begins, and how its ending becomes a step of the lifecycle.
 
 use anyhow::{Context as _, Result};
+use futures_util::future::OptionFuture;
 
 use super::lifecycle::{CardState, End, Event};
 use super::pull_request::record;
@@ -71,12 +72,14 @@ impl Work for TaskWork<'_> {
     async fn collect(&mut self, run: &mut Run, _: &RunHandle) {
         let TaskWork { context, task } = self;
         let (Some(workspace), Ok(vars)) = (&task.workspace, vars::of_run(context, task, run)) else { return };
-        guard::flag_commits(context, task, workspace, &vars, run).await;
-        if run.prompted {
-            match context.shared.workspaces.changes(workspace, &vars, &context.folder_of(run).patch()).await {
-                Ok(changes) => run.changes = Some(changes),
-                Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
-            }
+        let (workspaces, patch) = (&context.shared.workspaces, context.folder_of(run).patch());
+        let changes = OptionFuture::from(run.prompted.then(|| workspaces.changes(workspace, &vars, &patch)));
+        let (commits, changes) =
+            tokio::join!(workspaces.commits_by_session(workspace, guard::claim_id(task), &vars), changes);
+        guard::flag_commits(commits, run);
+        match changes.transpose() {
+            Ok(changes) => run.changes = changes,
+            Err(error) => run.notes.push(format!("The changed files could not be listed: {error:#}")),
         }
         let unattended = workspace.unattended(run.claim_id.as_deref().unwrap_or_default());
         if !unattended.is_empty() {
