@@ -91,6 +91,7 @@ impl<'a> Conversation<'a> {
             settings: brief.settings,
             system_prompt: brief.system_prompt,
             is_watched: run.kind == Kind::Agent,
+            is_guarded: run.kind == Kind::Task,
         };
         let caller = Caller { context: context.clone(), run: run.clone(), handle: handle.clone() };
         let tools = (context.shared.tools)(caller.clone());

@@ -53,4 +53,7 @@ fn a_task_opens_with_fewer_bytes_than_a_bare_claude() {
     let bare = world.model.last_request();
     assert_eq!(bare.turn(), 0);
     assert!(ours < bare.bytes(), "{ours} against {}", bare.bytes());
+    let git_parts = ["gitStatus", "Co-Authored-By"];
+    assert_has(&bare.body.to_string(), &git_parts);
+    assert_lacks(&world.model.requests()[0].body.to_string(), &git_parts);
 }

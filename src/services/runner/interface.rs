@@ -84,6 +84,8 @@ pub struct Launch<'a> {
     pub system_prompt: String,
     /// Whether a person may be reading the answer as it is written.
     pub is_watched: bool,
+    /// The git guard refuses its commits and pushes.
+    pub is_guarded: bool,
 }
 
 impl Launch<'_> {

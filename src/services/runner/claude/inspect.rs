@@ -74,6 +74,7 @@ pub async fn cli(config: &Config, org: &Org) -> Result<Vec<Finding>> {
     config.vars.set(LOGIN_TOKEN, "made-up-token-for-doctor");
     let launch = Launch {
         is_watched: false,
+        is_guarded: false,
         config: &config,
         org,
         folder: RunFolder(scratch.path().join("run")),

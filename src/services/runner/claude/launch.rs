@@ -124,6 +124,10 @@ impl Launch<'_> {
             },
             "sandbox": self.sandbox_settings(),
         });
+        if self.is_guarded {
+            // They teach it to commit, and come with a `git status` that delays the first request.
+            settings["includeGitInstructions"] = false.into();
+        }
         transcript_days(&self.vars).into_iter().for_each(|days| settings["cleanupPeriodDays"] = days.into());
         settings
     }
