@@ -8,9 +8,11 @@ mod support;
 mod background;
 mod diff;
 mod growth;
+mod large;
 mod measure;
 mod memory;
 mod merging;
+mod order;
 mod parallel;
 mod peers;
 mod quota;
@@ -24,6 +26,7 @@ use std::process::ExitCode;
 const SECTIONS: &[(&str, fn())] = &[
     ("peers", peers::run),
     ("task", task::run),
+    ("large", large::run),
     ("parallel", parallel::run),
     ("memory", memory::run),
     ("scale", scale::run),
@@ -40,6 +43,10 @@ fn main() -> ExitCode {
     }
     if arguments == [peers::IN_NAMESPACE] {
         peers::measure_all();
+        return ExitCode::SUCCESS;
+    }
+    if arguments.iter().any(|word| word == order::WRITE_ORDER) {
+        order::write();
         return ExitCode::SUCCESS;
     }
     let wanted: Vec<_> = arguments.iter().map(String::as_str).filter(|word| *word != "--bench").collect();

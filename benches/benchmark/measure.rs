@@ -41,6 +41,17 @@ pub fn daemon(world: &World) -> Background {
     Background::start(command)
 }
 
+/// Its Notion is behind TLS, like the real one. It trusts the system's certificates and the stand-in's.
+pub fn world_over_https() -> (World, TlsFront) {
+    let mut world = World::new(Board::Notion);
+    let (front, file) = (TlsFront::start(world.notion().url()), world.path("authorities.pem"));
+    let system = std::fs::read_to_string("/etc/ssl/certs/ca-certificates.crt").unwrap_or_default();
+    std::fs::write(&file, system + front.authority).unwrap();
+    world.configure(&format!("notion: {{base_url: \"{}\"}}", front.url));
+    world.set_env("SSL_CERT_FILE", file.to_str().unwrap());
+    (world, front)
+}
+
 /// The real Claude Code on its own, against the scripted model.
 pub fn claude(world: &World, folder: &Path, args: &[&str]) -> Sample {
     let mut command = world.command(std::env::current_exe().unwrap());

@@ -50,6 +50,7 @@ pub fn measure_all() {
     println!(
         "\nAnonymous memory when idle, MiB: ours {ours:.1}, Claudear {claudears:.1}, pueue {pueues:.1}."
     );
+    println!("Our idle memory with Notion behind TLS, MiB: {:.1}.", idle_over_https());
 }
 
 fn our_queries(world: &World) -> Vec<Instant> {
@@ -104,6 +105,14 @@ fn idle(world: &World, claudear: &Claudear) -> [f64; 3] {
     let what = format!("Idle CPU at a {POLL_SECONDS} s poll, ms a minute");
     compare(&what, &cpu[0], ("Claudear", &cpu[1]), Target::TimesLess(10.0));
     anonymous
+}
+
+fn idle_over_https() -> f64 {
+    let (mut world, _front) = measure::world_over_https();
+    let daemon = measure::daemon(world.configure(&format!("poll_seconds: {POLL_SECONDS}")));
+    sleep(SETTLING);
+    assert!(our_queries(&world).len() > 1, "the daemon did not poll");
+    daemon.resident_mib()
 }
 
 /// Ours are due at every other second, and pueue's in between. Both run the same shell command.

@@ -1,5 +1,6 @@
 //! What one task costs beyond Claude Code itself: time, bytes and requests. And the binary's size.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::measure;
@@ -24,7 +25,7 @@ fn three_turns(world: &World, perform: impl FnOnce() -> measure::Sample) -> (f64
     (sample.milliseconds, requests[0].bytes() as f64)
 }
 
-fn ours(world: &World) -> (f64, f64) {
+pub fn ours(world: &World) -> (f64, f64) {
     let card = world.add(task(TITLE));
     let found = three_turns(world, || measure::worker(world, &["once"]));
     assert_eq!(card.status(), "Review");
@@ -32,17 +33,15 @@ fn ours(world: &World) -> (f64, f64) {
 }
 
 /// It has no journal, so it writes its entry to a file.
-fn bare(world: &World) -> (f64, f64) {
+pub fn bare(world: &World, folder: &Path) -> (f64, f64) {
     world.model.script([
         write(DEFAULT_FILE, "done\n"),
         write("entry.md", DEFAULT_ENTRY),
         say(DEFAULT_SUMMARY),
     ]);
     let args = ["-p", TITLE, "--permission-mode", "acceptEdits"];
-    let found = three_turns(world, || measure::claude(world, &world.site.path, &args));
-    [DEFAULT_FILE, "entry.md"]
-        .iter()
-        .for_each(|file| std::fs::remove_file(world.site.path.join(file)).unwrap());
+    let found = three_turns(world, || measure::claude(world, folder, &args));
+    [DEFAULT_FILE, "entry.md"].iter().for_each(|file| std::fs::remove_file(folder.join(file)).unwrap());
     found
 }
 
@@ -52,7 +51,7 @@ fn beside_bare_claude() {
         (1..FILES).for_each(|number| world.site.publish(&format!("page-{number}.md"), "Some text.\n"));
     }
     // The first round sets up each home, so it is not timed. It alone has no entries to recall.
-    let round = || [ours(&worlds[0]), bare(&worlds[1])];
+    let round = || [ours(&worlds[0]), bare(&worlds[1], &worlds[1].site.path)];
     let [(_, our_bytes), (_, their_bytes)] = round();
     assert_has(&worlds[0].model.last_request().prompt(), &["<!-- no memory available -->"]);
     let (our_times, their_times): (Vec<_>, Vec<_>) =
@@ -93,5 +92,5 @@ pub fn run() {
     idle_requests();
     requests_per_task();
     let mib = std::fs::metadata(measure::binary()).unwrap().len() as f64 / f64::from(1 << 20);
-    cap("The stripped binary, MiB", &[mib], 15.0);
+    cap("The stripped binary, MiB", &[mib], 16.0);
 }
