@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::Code;
 use super::pending_command::PendingCommand;
-use super::round::Candidate;
+use super::rotation::Candidate;
 use super::worker::Worker;
 use crate::base::clock;
 use crate::model::{Kind, RunKey, Stop, new_id};

@@ -10,7 +10,7 @@ use super::board_poller::BoardPoller;
 use super::control::{Call, Command};
 use super::job_queue::DueJob;
 use super::pending_command::PendingCommand;
-use super::round::Candidate;
+use super::rotation::Candidate;
 use super::worker::{Started, Worker};
 use crate::config::Usage;
 use crate::model::{Kind, RunKey, Stop};
@@ -53,7 +53,7 @@ impl Worker {
             self.settings.chosen(org)?.iter().map(|context| context.org().name.clone()).collect();
         for org in &orgs {
             command.add(Candidate::Org(org.clone()));
-            command.add(Candidate::Look(org.clone()));
+            command.add(Candidate::ForgePoll(org.clone()));
             self.pollers.entry(org.clone()).or_insert_with(BoardPoller::new).must_query = true;
         }
         self.mail_candidates()?
@@ -159,7 +159,7 @@ impl Worker {
         let is_open = |candidate: &Candidate| match candidate {
             Candidate::Job { .. } => queued.contains(candidate),
             Candidate::Steer(_) => false,
-            Candidate::Look(org) => {
+            Candidate::ForgePoll(org) => {
                 self.settings.config.org(org).is_ok_and(|org| org.follow_interval().is_some())
             }
             Candidate::Agent { .. } => true,

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::Code;
 use super::job_queue::DueJob;
 use super::pending_command::PendingCommand;
-use super::round::{Candidate, Readiness};
+use super::rotation::{Candidate, Readiness};
 use super::worker::{Started, Worker};
 use crate::base::clock;
 use crate::config::environment::LOGIN_TOKEN;
@@ -202,7 +202,7 @@ impl Worker {
                 let operator = org.session_in(pick.repos().iter().map(String::as_str));
                 Choice::of(&card_settings::applied(&pick.card.settings, operator))
             }),
-            Candidate::Steer(_) | Candidate::Look(_) => None,
+            Candidate::Steer(_) | Candidate::ForgePoll(_) => None,
         };
         Ok(choices.unwrap_or_else(|| Choice::of_org(org)))
     }
@@ -213,7 +213,7 @@ impl Worker {
         let task_id = match (candidate, poller) {
             (Candidate::Job { .. }, _) => return self.start_job(candidate),
             (Candidate::Agent { name, .. }, _) => return self.start_turn(candidate, name),
-            (Candidate::Steer(_) | Candidate::Look(_), _) | (_, None) => return,
+            (Candidate::Steer(_) | Candidate::ForgePoll(_), _) | (_, None) => return,
             (Candidate::Resume { task, .. }, Some(poller)) => {
                 let Some(due) = poller.due().find(|due| due.id == *task).cloned() else { return };
                 poller.resumes.retain(|other| other.id != due.id);

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::board_poller::{self, BoardPoller, PollResult};
 use super::control::Call;
-use super::round::Candidate;
+use super::rotation::Candidate;
 use super::signals::Asked;
 use super::worker::Worker;
 use super::{Code, Settings, alerts, pending_command};

@@ -4,7 +4,7 @@ use tokio::task::Id;
 use tokio::time::Instant;
 
 use super::Code;
-use super::round::Candidate;
+use super::rotation::Candidate;
 use super::worker::Worker;
 use crate::work::task::pull_request::forge_poll::{self, ForgePoll};
 
@@ -15,7 +15,7 @@ impl Worker {
             let org = &context.org().name;
             let Some(interval) = context.org().follow_interval() else { continue };
             let is_asked =
-                self.commands.iter().any(|command| command.left.contains(&Candidate::Look(org.clone())));
+                self.commands.iter().any(|command| command.left.contains(&Candidate::ForgePoll(org.clone())));
             let Some(poller) = self.pollers.get_mut(org) else { continue };
             if poller.polling_since.is_some() || self.forge_polled_orgs.values().any(|other| other == org) {
                 continue;
@@ -46,7 +46,7 @@ impl Worker {
             (Code::of_error(error), format!("{org}: following pull requests is delayed: {error:#}"))
         });
         for command in &mut self.commands {
-            if command.left.remove(&Candidate::Look(org.clone())) {
+            if command.left.remove(&Candidate::ForgePoll(org.clone())) {
                 let rounds = poll.rounds.iter();
                 rounds.for_each(|task| {
                     command.add(Candidate::Resume { org: org.clone(), task: task.id.clone() })

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::Settings;
-use super::round::Candidate;
+use super::rotation::Candidate;
 use crate::base::clock::{self, Time};
 use crate::model::{Kind, Occurrence, Outcome, RunKey};
 use crate::store::{Store, jobs};

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Code;
 use super::job_queue::DueJob;
-use super::round::Candidate;
+use super::rotation::Candidate;
 use super::worker::Worker;
 use crate::config::paths;
 use crate::model::{JobResult, JobStatus, Kind, Outcome, Run};

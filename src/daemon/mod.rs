@@ -18,7 +18,7 @@ mod jobs;
 pub mod lock;
 pub mod log;
 mod pending_command;
-mod round;
+mod rotation;
 mod serve;
 mod settings;
 mod signals;

@@ -8,7 +8,7 @@ use tokio::task::Id;
 
 use super::Code;
 use super::control::Reply;
-use super::round::Candidate;
+use super::rotation::Candidate;
 
 pub struct PendingCommand {
     /// Candidates that have not started yet.

@@ -11,7 +11,7 @@ use super::alerts::Alerts;
 use super::board_poller::{BoardPoller, PollResult};
 use super::job_queue::{DueJob, JobQueue};
 use super::pending_command::PendingCommand;
-use super::round::{Candidate, Rotation};
+use super::rotation::{Candidate, Rotation};
 use super::{Frontend, Settings};
 use crate::base::clock::Time;
 use crate::model::{Run, RunKey};

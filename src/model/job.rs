@@ -54,7 +54,7 @@ pub struct FlowState {
     /// Why a finished step was flagged.
     pub flag: Option<String>,
     /// The current step's run whose outcome is not taken in yet.
-    pub unsettled: Option<String>,
+    pub pending_run: Option<String>,
     /// Its earlier runs.
     pub runs: Vec<String>,
     /// The session that it resumes.

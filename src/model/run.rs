@@ -209,7 +209,7 @@ impl Outcome {
 
 impl Run {
     /// Whether its `after` command has no result yet.
-    pub fn owes_after(&self) -> bool {
+    pub fn is_after_pending(&self) -> bool {
         self.after.as_ref().is_some_and(|after| matches!(after.state, AfterState::Due | AfterState::Running))
     }
 

@@ -82,7 +82,7 @@ fn flow_named(db: &Db, name: &str, org: Option<&str>) -> Result<Option<RunKey>> 
     let named = Attempt::all(db)?.into_iter().filter(|attempt| {
         words::same(&attempt.name, name) && org.is_none_or(|org| words::same(&attempt.org, org))
     });
-    Ok(named.min_by_key(|attempt| attempt.flow.unsettled.is_none()).map(|attempt| attempt.key()))
+    Ok(named.min_by_key(|attempt| attempt.flow.pending_run.is_none()).map(|attempt| attempt.key()))
 }
 
 /// A step stands for its flow while that is unfinished.

@@ -19,7 +19,7 @@ pub const DATA_LIMIT: u64 = 16 << 20;
 const KEPT: usize = 16 << 10;
 
 /// How the command ended, or why it did not start or could not go on.
-pub type Verdict = Result<Output, String>;
+pub type CommandResult = Result<Output, String>;
 
 #[derive(clap::Args)]
 pub struct Supervisor {
@@ -53,13 +53,13 @@ impl Supervisor {
     pub async fn run(&self) -> io::Result<()> {
         let mut terminate = signal(SignalKind::terminate())?;
         let stop = terminate.recv().map(drop).shared();
-        let verdict = self.watch(stop.clone()).await.map_err(|error| error.to_string());
+        let result = self.watch(stop.clone()).await.map_err(|error| error.to_string());
         // A command that exits on SIGTERM has not finished its work, whatever its code.
         tokio::task::yield_now().await;
         if stop.now_or_never().is_some() {
             return Ok(());
         }
-        file::write_atomic(&self.result, &serde_json::to_vec(&verdict)?)
+        file::write_atomic(&self.result, &serde_json::to_vec(&result)?)
     }
 
     async fn watch(&self, stop: impl Future<Output = ()>) -> io::Result<Output> {
@@ -98,7 +98,7 @@ fn own_folder() -> io::Result<PathBuf> {
 }
 
 /// `None` if the command was cut off.
-pub fn verdict(result: &Path) -> Option<Verdict> {
+pub fn read_result(result: &Path) -> Option<CommandResult> {
     serde_json::from_slice(&file::read_bytes(result, DATA_LIMIT).ok()?).ok()
 }
 

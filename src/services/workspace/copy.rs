@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::files;
 use super::record::Record;
+use crate::base::blocking;
 use crate::config::paths;
 use crate::model::Tree;
 
@@ -39,7 +40,7 @@ pub async fn bring_all(
     record.copied.dedup();
     record.save(folder)?;
     let (tree, folder) = (tree.clone(), folder.to_path_buf());
-    let failures = tokio::task::spawn_blocking(move || {
+    let failures = blocking::try_run(move || {
         let failures = names.iter().filter_map(|name| Some((name, bring(&tree, name, &folder).err()?)));
         failures
             .map(|(name, error)| format!("`{}` was not copied: {error}", name.display()))

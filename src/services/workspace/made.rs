@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
-use tokio::task::spawn_blocking;
 
 use super::file_clock::{self, FileTime};
 use super::files::{self, Listing, Stamp};
 use super::index::Entries;
 use super::record::OWN_FOLDER;
+use crate::base::blocking;
 use crate::base::text::file;
 use crate::model::Workspace;
 
@@ -73,7 +73,7 @@ fn mark(path: &Path, stamp: &Stamp, maker: Maker) -> Mark {
 pub async fn note_checkout(tree: &Path, entries: Entries) -> Result<Option<FileTime>> {
     let (Some(workspace), Some(name)) = (tree.parent(), tree.file_name()) else { return Ok(None) };
     let (workspace, name) = (workspace.to_path_buf(), PathBuf::from(name));
-    spawn_blocking(move || {
+    blocking::try_run(move || {
         let listing = files::list(&workspace.join(&name))?;
         let marks = listing.iter().filter_map(|(path, stamp)| {
             Some(mark(&name.join(path), stamp, Maker::Checkout(&entries.get(path)?.id)))
@@ -86,7 +86,7 @@ pub async fn note_checkout(tree: &Path, entries: Entries) -> Result<Option<FileT
 impl Workspace {
     pub async fn listing(&self) -> Result<Listing> {
         let folder = self.folder.clone();
-        spawn_blocking(move || files::list(&folder)).await?
+        blocking::try_run(move || files::list(&folder)).await?
     }
 
     /// Runs `command`, and notes the files that it made. A file that it only changed or moved is still work.
@@ -94,7 +94,7 @@ impl Workspace {
         let before = self.listing().await;
         let result = command.await;
         let folder = self.folder.clone();
-        let noted = spawn_blocking(move || note_new(&folder, before?, maker)).await;
+        let noted = blocking::try_run(move || note_new(&folder, before?, maker)).await;
         if let Err(error) = noted.unwrap_or_else(|error| Err(error.into())) {
             tracing::warn!("the files that a command made will count as work: {error:#}");
         }

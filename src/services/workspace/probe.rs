@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::git::{Git, GitDirs};
 use super::{PrepareError, branch, empty_bin, resolve, worktree};
+use crate::base::blocking;
 use crate::base::process::{Output, Spawn, Vars};
 use crate::config::Org;
 use crate::config::task_settings::{Isolation, TaskSettings};
@@ -97,6 +98,6 @@ async fn erase(plan: &Workspace, vars: &Vars, limit: Duration) -> Result<()> {
     }
     let parent = plan.folder.parent().context("the workspace has no parent folder")?.to_path_buf();
     // What cannot be deleted now is left to `gc`, and says nothing about the repository.
-    let _ = tokio::task::spawn_blocking(move || empty_bin(&parent)).await?;
+    let _ = blocking::try_run(move || empty_bin(&parent)).await?;
     Ok(())
 }

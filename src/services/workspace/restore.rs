@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Result, ensure};
-use tokio::task::spawn_blocking;
 
 use super::files;
 use super::git::Git;
 use super::ignores;
 use super::index::{Entries, Entry};
 use super::work_list::{FILES, Item, WorkList};
+use crate::base::blocking;
 use crate::base::text::cut;
 use crate::config::paths;
 use crate::model::Saved;
@@ -36,7 +36,7 @@ impl Saved {
 
     async fn list(&self) -> Result<WorkList> {
         let Some(folder) = self.folder.clone() else { return Ok(WorkList::default()) };
-        spawn_blocking(move || WorkList::load(&folder)).await?
+        blocking::try_run(move || WorkList::load(&folder)).await?
     }
 
     /// Returns a note for the report if some of the work is not back. The saved copy stays either way.
@@ -79,7 +79,7 @@ impl Saved {
             let (saved, tree) = (folder.join(FILES).join(&item.path), git.folder.clone());
             let path = item.path.clone();
             let result = if before.as_ref() == now {
-                spawn_blocking(move || put(&item, &saved, &tree)).await?.map_err(anyhow::Error::from)
+                blocking::try_run(move || put(&item, &saved, &tree)).await?.map_err(anyhow::Error::from)
             } else if item.is_committed && (has_commits || item.at_tip.as_ref() == now)
                 || item.is_deleted && now.is_none()
             {
@@ -107,12 +107,12 @@ pub async fn keeping_restored<T>(
         move |item: &Item| files::same(&copies.join(&item.path), &tree.join(&item.path))
     };
     let was_intact = is_intact.clone();
-    let intact = spawn_blocking(move || {
+    let intact = blocking::try_run(move || {
         Vec::from_iter(WorkList::load(&folder).unwrap_or_default().0.into_iter().filter(was_intact))
     })
     .await?;
     let result = setup.await;
-    spawn_blocking(move || {
+    blocking::try_run(move || {
         intact
             .iter()
             .filter(|item| !is_intact(item))
@@ -147,7 +147,7 @@ async fn merge(git: &Git, path: &Path, before: Option<&Entry>, saved: &Path, scr
     const CLASH: &str = "the branch has changed it since";
     let sides = [git.folder.join(path), saved.to_path_buf()];
     let [ours, theirs] = sides.clone();
-    if spawn_blocking(move || files::same(&ours, &theirs)).await? {
+    if blocking::try_run(move || files::same(&ours, &theirs)).await? {
         return Ok(());
     }
     let can_merge = |side: &PathBuf| side.is_file() && !side.is_symlink() && !files::is_large(side);

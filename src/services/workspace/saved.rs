@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::task::spawn_blocking;
 
 use super::files::{self, Listing};
 use super::ignores;
@@ -13,6 +12,7 @@ use super::made::{Made, Maker};
 use super::record::{self, Progress, Record};
 use super::survey::survey;
 use super::work_list::{FILES, WorkList};
+use crate::base::blocking;
 use crate::base::process::Vars;
 use crate::base::text::file;
 use crate::model::{Saved, Workspace};
@@ -22,7 +22,7 @@ impl Workspace {
     /// removing the workspace would then lose anything. That holds for as long as `listing` is current.
     pub async fn save(&mut self, listing: &Listing, vars: &Vars, target: &Path, sum: &Path) -> Result<()> {
         let folder = self.folder.clone();
-        let made = Arc::new(spawn_blocking(move || Made::load(&folder)).await?);
+        let made = Arc::new(blocking::try_run(move || Made::load(&folder)).await?);
         self.check_outside_trees(listing, &made)?;
         let mut present = Vec::new();
         for (index, tree) in self.trees.iter().enumerate() {
@@ -46,11 +46,12 @@ impl Workspace {
             let tree = &mut self.trees[index];
             let (from, to) = (tree.path.clone(), target.join(format!("{}.work", tree.repo)));
             tree.saved = Some(Saved { tip, folder: Some(to.clone()), since_tip: None, since_base: None });
-            spawn_blocking(move || store(&work, &from, &record_folder, &to)).await??;
+            blocking::try_run(move || store(&work, &from, &record_folder, &to)).await??;
         }
         self.changes(vars, sum).await?;
         let written = [sum, target, target.parent().unwrap_or(target)].map(Path::to_path_buf);
-        spawn_blocking(move || written.iter().try_for_each(|path| Ok(File::open(path)?.sync_all()?))).await?
+        blocking::try_run(move || written.iter().try_for_each(|path| Ok(File::open(path)?.sync_all()?)))
+            .await?
     }
 
     fn check_outside_trees(&self, listing: &Listing, made: &Made) -> Result<()> {

@@ -9,12 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use tokio::task::spawn_blocking;
-
 use super::git::{self, Git, GitDirs};
 use super::index::{self, Entries, Entry};
 use super::record::Record;
 use super::{file_clock, files};
+use crate::base::blocking;
 use crate::base::process::Exit;
 use crate::base::text::file;
 use crate::config::paths;
@@ -108,7 +107,7 @@ async fn skip_rereading(git: &Git, index: &Path, folder: &Path) -> Result<()> {
         let times = |file: Metadata| [file_clock::changed(&file), file_clock::modified(&file)];
         root.join(path).symlink_metadata().into_iter().flat_map(times).any(|time| unseen.contains(&time))
     };
-    if !spawn_blocking(move || tracked.iter().any(changed_unseen)).await? {
+    if !blocking::try_run(move || tracked.iter().any(changed_unseen)).await? {
         File::open(index)?.set_modified(found.modified()? + Duration::from_secs(1))?;
     }
     Ok(())
@@ -118,7 +117,7 @@ async fn large_files(git: &Git) -> Result<Entries> {
     let mut paths =
         git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"], &[]).await?;
     let folder = git.folder.clone();
-    let paths = spawn_blocking(move || {
+    let paths = blocking::try_run(move || {
         paths.retain(|path| files::is_large(&folder.join(path)));
         paths
     })

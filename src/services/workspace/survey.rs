@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::task::spawn_blocking;
 
 use super::files::{self, Listing, Stamp};
 use super::git::{Git, GitDirs};
@@ -15,6 +14,7 @@ use super::index::{self, Entries};
 use super::made::{Made, Maker};
 use super::record::Record;
 use super::work_list::{Item, WorkList};
+use crate::base::blocking;
 use crate::config::paths;
 use crate::model::Tree;
 
@@ -38,7 +38,7 @@ struct Facts {
 }
 
 #[derive(PartialEq)]
-enum Verdict {
+enum Handling {
     CanGo,
     Save,
     SaveUnlessIgnoredBefore,
@@ -61,7 +61,7 @@ pub async fn survey(
     let staged = git_folder::check_index(git, &git.entries("HEAD").await?, folder).await?;
     let untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"], &[]).await?;
     let (path, known) = (tree.path.clone(), folder.to_path_buf());
-    let (files, restored) = spawn_blocking(move || (files::list(&path), WorkList::load(&known))).await?;
+    let (files, restored) = blocking::try_run(move || (files::list(&path), WorkList::load(&known))).await?;
     let mut facts = Facts {
         tree: tree.clone(),
         files: files?,
@@ -75,7 +75,7 @@ pub async fn survey(
         made,
     };
     let touched;
-    (facts, touched) = spawn_blocking(move || {
+    (facts, touched) = blocking::try_run(move || {
         let touched = facts.trust_untouched();
         (facts, touched)
     })
@@ -84,14 +84,14 @@ pub async fn survey(
     let pinned = facts.add_submodules(git, &dirs, folder).await?;
     git_folder::check(git, &dirs, &pinned).await?;
 
-    let (facts, verdicts) =
-        spawn_blocking(move || facts.judge_all().map(|verdicts| (facts, verdicts))).await??;
-    let doubtful = verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::SaveUnlessIgnoredBefore);
+    let (facts, handlings) =
+        blocking::try_run(move || facts.judge_all().map(|handlings| (facts, handlings))).await??;
+    let doubtful = handlings.iter().filter(|(_, handling)| *handling == Handling::SaveUnlessIgnoredBefore);
     let doubtful: Vec<_> = doubtful.map(|(path, _)| path.as_path()).collect();
     let ignored = ignores::ignored_before(git, &facts.start, folder, &doubtful).await?;
-    Ok(spawn_blocking(move || {
+    Ok(blocking::try_run(move || {
         facts.work_list(
-            verdicts.into_iter().map(|(path, _)| path).filter(|path| !ignored.contains(path)).collect(),
+            handlings.into_iter().map(|(path, _)| path).filter(|path| !ignored.contains(path)).collect(),
         )
     })
     .await?)
@@ -127,7 +127,7 @@ async fn same_as_checkout(
     git.run(&["read-tree", "--no-recurse-submodules", "--no-sparse-checkout", commit]).await?;
     // Its exit code is not needed: a file that it fails on is not the same.
     git.exchange(&["checkout-index", "-z", "--stdin"], &index::input("", &paths)).await?;
-    Ok(spawn_blocking(move || {
+    Ok(blocking::try_run(move || {
         paths.retain(|path| files::same(&tree.join(path), &fresh.join(path)));
         drop(scratch);
         paths
@@ -184,29 +184,29 @@ impl Facts {
     }
 
     /// Leaves out the files that can go.
-    fn judge_all(&self) -> Result<Vec<(PathBuf, Verdict)>> {
+    fn judge_all(&self) -> Result<Vec<(PathBuf, Handling)>> {
         let nested = self.files.keys().filter_map(|path| self.repository_of(path)).collect();
-        let mut verdicts = Vec::new();
+        let mut handlings = Vec::new();
         for (path, stamp) in &self.files {
-            let verdict = self.judge(path, stamp, &nested)?;
-            verdicts.extend((verdict != Verdict::CanGo).then(|| (path.clone(), verdict)));
+            let handling = self.judge(path, stamp, &nested)?;
+            handlings.extend((handling != Handling::CanGo).then(|| (path.clone(), handling)));
         }
-        Ok(verdicts)
+        Ok(handlings)
     }
 
-    fn judge(&self, path: &Path, stamp: &Stamp, nested: &HashSet<&Path>) -> Result<Verdict> {
+    fn judge(&self, path: &Path, stamp: &Stamp, nested: &HashSet<&Path>) -> Result<Handling> {
         let tracked = self.tip.get(path);
         if self.in_git.contains(path) {
             // The task's commits can be deleted with their branch, and their Git LFS files pruned.
             let is_committed_work = tracked.is_some() && tracked != self.start.get(path);
-            return Ok(if is_committed_work { Verdict::Save } else { Verdict::CanGo });
+            return Ok(if is_committed_work { Handling::Save } else { Handling::CanGo });
         }
         let is_visible = tracked.is_some() || self.visible.contains(path);
         // What a check adds in git's sight, such as a generated source file, is part of the result.
         let is_made = self.is_made_by(path, stamp, Maker::Setup)
             || !is_visible && self.is_made_by(path, stamp, Maker::Check);
         if is_made && tracked.is_none() {
-            return Ok(Verdict::CanGo);
+            return Ok(Handling::CanGo);
         }
         if let Some(name) = path.ancestors().find(|name| tracked.is_none() && self.copied.contains(*name)) {
             let mut original = paths::real(&self.tree.checkout.join(name));
@@ -216,7 +216,7 @@ impl Facts {
                 "the copy of `{}` differs from the checkout's, and may hold a secret",
                 path.display()
             );
-            return Ok(Verdict::CanGo);
+            return Ok(Handling::CanGo);
         }
         for parent in path.ancestors().skip(1) {
             if self.tip.get(parent).is_some_and(|entry| entry.is_submodule()) {
@@ -225,9 +225,9 @@ impl Facts {
             ensure!(!nested.contains(parent), "it holds another repository, in `./{}`", parent.display());
         }
         Ok(if is_visible || self.restored.contains(path) {
-            Verdict::Save
+            Handling::Save
         } else {
-            Verdict::SaveUnlessIgnoredBefore
+            Handling::SaveUnlessIgnoredBefore
         })
     }
 

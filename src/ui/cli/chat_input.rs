@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
+use crate::base::blocking;
 use crate::base::text::{encoding, file};
 use crate::config::Usage;
 use crate::daemon::Signals;
@@ -63,7 +64,7 @@ impl Keyboard {
     /// The next line that is not blank. `None` when the person leaves.
     pub async fn next_line(&self, signals: &mut Signals) -> Result<Option<String>> {
         let (editor, modes) = (self.0.clone(), termios::tcgetattr(std::io::stdin())?);
-        let typed = tokio::task::spawn_blocking(move || {
+        let typed = blocking::try_run(move || {
             loop {
                 match editor.lock().readline("> ") {
                     Ok(line) if line.trim().is_empty() => {}

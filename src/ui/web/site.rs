@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::cache::Cache;
 pub use super::failure::Failure;
 use super::task_actions::History;
+use crate::base::blocking;
 use crate::base::clock::Time;
 use crate::config::Config;
 use crate::model::Run;
@@ -50,7 +51,7 @@ impl Site {
     ) -> Result<T, Failure> {
         static PERMITS: Semaphore = Semaphore::const_new(2);
         let (site, permit) = (self.clone(), PERMITS.acquire().await);
-        let done = tokio::task::spawn_blocking(move || {
+        let done = blocking::try_run(move || {
             let _permit = permit;
             work(&site)
         });

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use tokio::task::spawn_blocking;
 
 use super::work::TaskFiles;
 use super::{Item, State, expiry};
+use crate::base::blocking;
 use crate::base::clock;
 use crate::model::Run;
 use crate::run::Context;
@@ -53,9 +53,10 @@ pub async fn collect(contexts: &[Context], depth: Depth<'_>) -> Result<Report> {
     if depth != Depth::Poll {
         let (before, runs) =
             (clock::before(first.now(), first.config.disk.keep_runs), state_dir.join("runs"));
-        let bytes =
-            spawn_blocking(move || store.examine().and_then(|()| expiry::expire(&store, &state_dir, before)))
-                .await??;
+        let bytes = blocking::try_run(move || {
+            store.examine().and_then(|()| expiry::expire(&store, &state_dir, before))
+        })
+        .await??;
         report.items.extend((bytes > 0).then(|| Item::new(State::Freed, "run_files", None, &runs, bytes)));
     }
     for context in contexts {
@@ -95,7 +96,7 @@ async fn collect_org(context: &Context, depth: Depth<'_>, is_asked: bool, report
     }
     let folder = context.config.workspaces_dir.join(org);
     if depth != Depth::Poll
-        && let Err(error) = spawn_blocking(move || workspace::empty_bin(&folder)).await?
+        && let Err(error) = blocking::try_run(move || workspace::empty_bin(&folder)).await?
     {
         report.failures.push(format!("{error:#}"));
     }

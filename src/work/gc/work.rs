@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use tokio::task::spawn_blocking;
 
 use super::{Item, State};
+use crate::base::blocking;
 use crate::base::clock::Time;
 use crate::base::process;
 use crate::config::schema::Stage;
@@ -93,7 +93,7 @@ impl<'a> TaskFiles<'a> {
             tracing::warn!("{}: {} keeps its stage label: {error}", self.task.org, self.task.id);
         }
         let (workspace, folders) = (self.workspace.clone(), Vec::from_iter(self.folders()));
-        spawn_blocking(move || drop_twins(&workspace, &folders)).await??;
+        blocking::try_run(move || drop_twins(&workspace, &folders)).await??;
         Ok(freed)
     }
 
@@ -138,7 +138,7 @@ impl<'a> TaskFiles<'a> {
         }
         let Some((last_run, _)) = self.runs.last().cloned() else { return Ok(()) };
         let processes = self.context.shared.processes.clone();
-        match spawn_blocking(move || processes.of_run(&last_run)).await??.pop() {
+        match blocking::try_run(move || processes.of_run(&last_run)).await??.pop() {
             Some(pid) => bail!("{IN_USE}: process {pid} of its last run is still alive"),
             None => Ok(()),
         }
@@ -191,7 +191,7 @@ impl<'a> TaskFiles<'a> {
         if !workspace.has_worktree() || !folder.exists() {
             return Ok(None);
         }
-        let bytes = spawn_blocking(move || space::size(&folder)).await?;
+        let bytes = blocking::try_run(move || space::size(&folder)).await?;
         let item = Item::new(state, "workspace", Some(&self.task), &workspace.folder, bytes);
         Ok(Some(Item { reason: workspace.kept.clone().filter(|_| state == State::Discardable), ..item }))
     }
@@ -230,7 +230,7 @@ impl<'a> TaskFiles<'a> {
             worktrees.for_each(|tree| cache::forget(&tree.path, &vars));
             workspace::empty_bin(workspace.folder.parent().unwrap_or(Path::new(".")))
         };
-        spawn_blocking(move || all.iter().try_for_each(clean)).await?.map(|()| true)
+        blocking::try_run(move || all.iter().try_for_each(clean)).await?.map(|()| true)
     }
 
     /// Does nothing if the task was claimed meanwhile. The transaction keeps a claim out while `act` runs.

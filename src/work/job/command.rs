@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use super::{Job, handover};
 use crate::base::process::output_file::OutputFile;
-use crate::base::process::supervisor::{self, Supervisor, Verdict};
+use crate::base::process::supervisor::{self, CommandResult, Supervisor};
 use crate::base::process::{Exit, Spawn, Vars};
 use crate::base::text::{cut, secrets};
 use crate::model::{Ending, Fault, Run};
@@ -48,9 +48,10 @@ pub async fn run(
     }
     run.summary = cut::head_and_tail(kept.text().trim_end(), SUMMARY_LIMIT);
     let name = format!("`{}`", argv.first().map_or("", String::as_str));
-    if let Some(verdict) = supervisor.as_ref().and_then(|supervisor| supervisor::verdict(&supervisor.result))
+    if let Some(result) =
+        supervisor.as_ref().and_then(|supervisor| supervisor::read_result(&supervisor.result))
     {
-        return Ok(ending(&name, verdict));
+        return Ok(ending(&name, result));
     }
     if output.exit == Exit::Stopped {
         handle.check_stopped()?;
@@ -65,23 +66,23 @@ pub async fn run(
 
 /// How a step's command ended after the worker had died. `None` if it was cut off.
 pub fn recovered(state_dir: &Path, run: &mut Run) -> Option<Ending> {
-    let verdict = supervisor::verdict(&handover::result_file(state_dir, run.step.as_ref()?, &run.id))?;
-    if let Ok(output) = &verdict {
+    let result = supervisor::read_result(&handover::result_file(state_dir, run.step.as_ref()?, &run.id))?;
+    if let Ok(output) = &result {
         // A machine that shuts down may signal the command before its supervisor.
         if output.exit == Exit::Signal(Signal::SIGTERM as i32) {
             return None;
         }
         run.summary = cut::head_and_tail(secrets::mask(&output.both).trim_end(), SUMMARY_LIMIT);
     }
-    Some(ending("Its command", verdict))
+    Some(ending("Its command", result))
 }
 
 pub fn not_started(handle: &RunHandle, error: std::io::Error) -> Ending {
     handle.check_stopped().err().unwrap_or(Ending::Failed(error.to_string()))
 }
 
-fn ending(name: &str, verdict: Verdict) -> Ending {
-    match verdict {
+fn ending(name: &str, result: CommandResult) -> Ending {
+    match result {
         Ok(output) if output.succeeded() => Ending::Finished,
         Ok(mut output) => {
             // The supervisor does not know the worker's secrets, and `failure` cuts a line.

@@ -78,7 +78,7 @@ impl FlowState {
     /// Takes in a decided run of the current step. `open` are the questions for which it waits.
     pub fn after_run(&mut self, run: &Run, open: Vec<i64>, now: Time) -> Option<End> {
         let reason = run.reason.as_deref().unwrap_or_default();
-        self.unsettled = None;
+        self.pending_run = None;
         self.runs.push(run.id.clone());
         self.session = run.session_id.clone();
         match run.outcome.unwrap_or(Outcome::Interrupted) {
@@ -131,12 +131,12 @@ impl FlowState {
     }
 
     pub fn latest_run(&self) -> Option<&String> {
-        self.unsettled.as_ref().or(self.runs.last()).or(self.previous_run.as_ref())
+        self.pending_run.as_ref().or(self.runs.last()).or(self.previous_run.as_ref())
     }
 
     /// Whether the current step has made the run with this id.
     pub fn has_run(&self, id: &str) -> bool {
-        self.runs.iter().chain(&self.unsettled).any(|run| run == id)
+        self.runs.iter().chain(&self.pending_run).any(|run| run == id)
     }
 
     fn success(&self) -> End {

@@ -63,7 +63,7 @@ pub fn all(config: &Config, set: &JobSet, store: &Store, now: Time) -> Result<Ve
         let state = states.remove(&job.name).unwrap_or_default();
         let mut row = row(job, &state, attempts.last(&job.name), now);
         row.due &= job.orgs.iter().any(|org| !state.flows.contains_key(org));
-        for flow in state.flows.values().filter(|flow| flow.unsettled.is_none()) {
+        for flow in state.flows.values().filter(|flow| flow.pending_run.is_none()) {
             row.due |= matches!(store.read(|db| progress::next(db, job, flow, now))?, Next::Run(_));
         }
         if let Some(run) = live.iter().find(|run| {

@@ -83,7 +83,7 @@ async fn perform(context: &Context, handle: &RunHandle, job: &Job, flow: FlowSta
     {
         text = format!("{text}\n\n{AGAIN}");
     }
-    store.write(|db| Attempt::update(db, &job.name, org, |flow| flow.unsettled = Some(id.clone())))?;
+    store.write(|db| Attempt::update(db, &job.name, org, |flow| flow.pending_run = Some(id.clone())))?;
     let step = Some(Box::new(StepTurn { of: flow.step, input: input.for_prompt() }));
     let message = ChatMessage { text, run_id: Some(id), step, ..ChatMessage::default() };
     turn::run(context, handle, agent, Some(message)).await

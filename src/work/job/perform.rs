@@ -153,7 +153,7 @@ impl Work for JobWork<'_> {
             ..Run::new(Kind::Job, &context.org().name, name, name, context.now())
         };
         if flow.is_some() {
-            Attempt::update(db, name, &run.org, |flow| flow.unsettled = Some(run.id.clone()))?;
+            Attempt::update(db, name, &run.org, |flow| flow.pending_run = Some(run.id.clone()))?;
         }
         Ok(run)
     }

@@ -127,9 +127,9 @@ pub fn decide(db: &Db, run: &mut Run, now: Time) -> Result<()> {
 /// Takes in an agent's turn, which is decided as the agent's. Returns false while a run has no outcome.
 pub fn catch_up(db: &Db, name: &str, org: &str, now: Time) -> Result<bool> {
     let Some(attempt) = Attempt::get(db, name, org)? else { return Ok(true) };
-    let Some(id) = &attempt.flow.unsettled else { return Ok(true) };
+    let Some(id) = &attempt.flow.pending_run else { return Ok(true) };
     match runs::get(db, id)? {
-        None => Attempt::update(db, name, org, |flow| flow.unsettled = None)?,
+        None => Attempt::update(db, name, org, |flow| flow.pending_run = None)?,
         Some(run) if run.outcome.is_none() => return Ok(false),
         Some(mut run) => {
             // The job's alert names the step, and one is enough.
@@ -173,6 +173,6 @@ pub fn orphans(db: &Db, set: &JobSet) -> Result<Vec<Attempt>> {
 /// For a step that found nothing to do, which leaves no run.
 pub fn skip(db: &Db, name: &str, org: &str, why: &str, now: Time) -> Result<()> {
     let Some(mut attempt) = Attempt::get(db, name, org)? else { return Ok(()) };
-    attempt.flow.unsettled = None;
+    attempt.flow.pending_run = None;
     attempt.end(db, End { status: JobStatus::Skipped, reason: Some(attempt.flow.about_step(why)) }, now)
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
+use crate::base::blocking;
 use crate::base::text::{cut, file, words};
 use crate::services::board::{Attachment, Origin, Tracker};
 
@@ -128,7 +129,7 @@ impl Saver<'_> {
             write(&path, &bytes).map_err(|error| format!("it could not be saved: {error}"))?;
             Ok((path, if can_change { words::digest(&bytes, 16) } else { UPLOADED.into() }))
         };
-        tokio::task::spawn_blocking(store).await.map_err(|error| error.to_string())?
+        blocking::try_run(store).await.map_err(|error| error.to_string())?
     }
 
     fn count(&mut self, bytes: u64) -> Result<(), String> {

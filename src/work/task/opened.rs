@@ -153,7 +153,10 @@ fn refuse_running(db: &Db, task: &Task) -> Result<()> {
         bail!("it is running; `agent-worker logs {} -f` follows it, and `cancel` stops it", task.id);
     }
     let last = runs::latest(db, &task.key())?;
-    ensure!(!last.is_some_and(|run| run.owes_after()), "its `after` command has not ended; try again then");
+    ensure!(
+        !last.is_some_and(|run| run.is_after_pending()),
+        "its `after` command has not ended; try again then"
+    );
     Ok(())
 }
 

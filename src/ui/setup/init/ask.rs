@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Result, bail};
 use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, tcgetattr, tcsetattr};
 
+use crate::base::blocking;
 use crate::config::Usage;
 use crate::ui::terminal;
 
@@ -106,7 +107,7 @@ async fn prompt(question: &Question<'_>) -> Result<String> {
     let is_terminal = io::stdin().is_terminal();
     let hides = question.is_secret && is_terminal;
     let read = move || if hides { without_echo(|| read_line(&shown)) } else { read_line(&shown) };
-    let line = tokio::task::spawn_blocking(read).await??;
+    let line = blocking::try_run(read).await??;
     if hides || !is_terminal || line.is_empty() {
         terminal::line("");
     }

@@ -111,7 +111,7 @@ impl Page for RunPage {
 
     fn is_live(&self) -> bool {
         self.can_cancel
-            || self.run.owes_after()
+            || self.run.is_after_pending()
             || self.unsent > 0
             || !self.open.is_empty()
             || self.pulls.iter().any(|(_, end)| end.is_none())

@@ -84,7 +84,7 @@ pub(super) async fn of_task(
         return Ok(None);
     };
     let last = store.read(|db| runs::latest(db, &task.key()))?;
-    if task.claim.is_some() || task.is_merged || last.as_ref().is_some_and(Run::owes_after) {
+    if task.claim.is_some() || task.is_merged || last.as_ref().is_some_and(Run::is_after_pending) {
         return Ok(None);
     }
     match reply::send_queued(context, forge, &address).await {

@@ -27,7 +27,7 @@ pub async fn send_queued(context: &Context, forge: &dyn Forge, address: &Address
         let task = store.read(|db| tasks::get(db, address))?;
         let run = store.read(|db| runs::last_of_claim(db, &task.key(), &queued.claim_id))?;
         let is_open = task.claim.is_some_and(|claim| claim.id == queued.claim_id);
-        if is_open || run.as_ref().is_some_and(Run::owes_after) {
+        if is_open || run.as_ref().is_some_and(Run::is_after_pending) {
             continue;
         }
         let marker = format!("{REPLY_MARKER} {} -->", queued.claim_id);

@@ -24,7 +24,7 @@ pub enum Candidate {
     /// A person's `cancel` or `release`. It takes no slot and is outside the rotation.
     Steer(String),
     /// A poll of an org's pull requests, which takes no slot either.
-    Look(String),
+    ForgePoll(String),
 }
 
 impl Candidate {
@@ -34,7 +34,7 @@ impl Candidate {
         | Candidate::Org(org)
         | Candidate::Agent { org, .. }
         | Candidate::Steer(org)
-        | Candidate::Look(org)) = self;
+        | Candidate::ForgePoll(org)) = self;
         org
     }
 }
