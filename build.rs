@@ -14,7 +14,7 @@ fn main() {
         return;
     }
     let order = format!("-T{}/{ORDER}", var("CARGO_MANIFEST_DIR"));
-    for option in ["-Wl,-z,pack-relative-relocs", &order] {
+    for option in ["-Wl,-z,pack-relative-relocs", "-Wl,--icf=all", &order] {
         if works(option, Path::new(&var("OUT_DIR"))).unwrap_or(false) {
             println!("cargo::rustc-link-arg-bins={option}");
         }

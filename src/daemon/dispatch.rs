@@ -101,7 +101,6 @@ impl Worker {
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
         let mut candidates: Vec<_> = resumes.into_iter().chain(claims).collect();
         // Or an org with long tasks would end up with every slot.
-
         candidates.sort_by_cached_key(|(candidate, _)| {
             (self.live().slots_used(Some(candidate.org())), self.rotation.has_served(candidate))
         });

@@ -14,6 +14,7 @@ use super::index::{self, FileDiff, Index};
 use super::section::Section;
 use super::{compare, folding};
 use crate::base::process::Vars;
+use crate::base::sort;
 use crate::base::text::words;
 use crate::config::Config;
 use crate::model::{Run, Workspace};
@@ -137,7 +138,7 @@ pub async fn load(store: &Store, config: &Arc<Config>, source: Source, run: &Run
         notes.push(format!("A renamed file shows as deleted and added: {error:#}"));
     }
     let Index { mut files, left_out } = index;
-    files.sort_by(|a, b| a.path.cmp(&b.path));
+    sort::by(&mut files, |a, b| a.path.cmp(&b.path));
     mark_generated(&mut files, workspace.as_ref(), &vars).await;
     let (run_id, is_current) = (run.id.clone(), worktree.is_some());
     let diff = Arc::new(Diff {
