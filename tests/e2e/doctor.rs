@@ -181,7 +181,7 @@ fn faults_of_the_cli_and_its_login() {
     variable("ANTHROPIC_API_KEY", "made-up-key", WARN, &["ANTHROPIC_API_KEY is set", "withholds"]);
     variable("CLAUDE_CODE_USE_BEDROCK", "1", WARN, &["CLAUDE_CODE_USE_BEDROCK is set"]);
     variable("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-api03-made-up", FAIL, &["holds an API key"]);
-    variable("CLAUDE_CODE_OAUTH_TOKEN", "", WARN, &["a wrapper or a keychain"]);
+    variable("CLAUDE_CODE_OAUTH_TOKEN", "", WARN, &["a wrapper or the Keychain"]);
 
     let mut world = healthy(Board::Folder);
     world.add_program("claude", &fake_claude("exit 1"));
