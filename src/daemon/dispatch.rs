@@ -12,6 +12,7 @@ use super::pending_command::PendingCommand;
 use super::rotation::{Candidate, Readiness};
 use super::worker::{Started, Worker};
 use crate::base::clock;
+use crate::base::sort;
 use crate::config::environment::LOGIN_TOKEN;
 use crate::config::{Org, card_settings};
 use crate::model::{Kind, Provider, Run, RunKey, Task};
@@ -101,7 +102,7 @@ impl Worker {
         grace_ends.into_iter().for_each(|end| self.retry_by(end));
         let mut candidates: Vec<_> = resumes.into_iter().chain(claims).collect();
         // Or an org with long tasks would end up with every slot.
-        candidates.sort_by_cached_key(|(candidate, _)| {
+        sort::by_key(&mut candidates, |(candidate, _)| {
             (self.live().slots_used(Some(candidate.org())), self.rotation.has_served(candidate))
         });
         candidates.into_iter().find(|(candidate, readiness)| {

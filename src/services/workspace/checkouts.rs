@@ -9,6 +9,7 @@ use super::Workplace;
 use super::git::{Git, GitDirs};
 use super::workplace::names_in;
 use crate::base::process::Vars;
+use crate::base::sort;
 use crate::config::Org;
 
 const CLONE_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -17,7 +18,7 @@ const CLONE_LIMIT: Duration = Duration::from_secs(30 * 60);
 pub fn checkouts(org: &Org) -> Vec<Workplace> {
     let mut found = names_in(org);
     found.retain(|(_, folder)| GitDirs::of(folder).is_some());
-    found.sort();
+    sort::by(&mut found, Ord::cmp);
     found.into_iter().map(|(name, checkout)| Workplace { name, checkout }).collect()
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::git::{GIT_LIMIT, Git};
 use super::reflog::{self, Kind, Reflog};
 use crate::base::process::Vars;
+use crate::base::sort;
 use crate::base::text::file;
 use crate::config::FILE_LIMIT;
 use crate::model::Workspace;
@@ -57,7 +58,7 @@ impl Workspace {
         // A run that crashed never got to its comparison.
         let logs = self.reflogs();
         watch.compare(&now, &logs);
-        let logs = logs.iter().map(|log| (log.path.clone(), log.length())).collect();
+        let logs = sort::collect(logs.iter().map(|log| (log.path.clone(), log.length())));
         self.save_watch(&Watch { before: now, logs, ..watch })
     }
 

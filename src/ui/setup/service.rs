@@ -10,6 +10,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use super::launchd;
 use super::unit::Unit;
 use crate::base::process::{Vars, find_program, own_binary};
+use crate::base::sort;
 use crate::base::text::file;
 use crate::config::environment::{self, LOGIN_TOKEN};
 use crate::config::{Config, FILE_LIMIT, Problem, paths};
@@ -180,7 +181,7 @@ fn only_in_shell<'a>(config: &'a Config, shell: &Vars) -> Result<Vec<&'a str>> {
     let mut names = config.secret_names();
     names.push(LOGIN_TOKEN);
     names.retain(|name| shell.get(name).is_some() && saved.get(name).is_none() && !is_in_org_files(name));
-    names.sort_unstable();
+    sort::by(&mut names, Ord::cmp);
     names.dedup();
     Ok(names)
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use chrono::SecondsFormat;
 
 use crate::base::clock::Time;
+use crate::base::sort;
 use crate::base::text::file;
 use crate::store::folder::StateFolder;
 use crate::store::{Store, jobs};
@@ -49,7 +50,7 @@ impl Attempts {
             },
         };
         let copies = store.read(jobs::all)?.into_iter().filter_map(|job| Some((job.name, job.attempt?)));
-        Ok(Attempts { times: copies.collect(), damage: Some(damage), layout: None })
+        Ok(Attempts { times: sort::collect(copies), damage: Some(damage), layout: None })
     }
 
     /// Sets a damaged file aside. Only the holder of the state folder calls it. The times stay valid if it fails.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::steps::{self, Entry, Guard, MOST_STEPS, Step};
 use super::{Action, Job};
+use crate::base::sort;
 use crate::base::text::{cut, words};
 use crate::config::table::Read;
 use crate::config::{Fixable, Problem};
@@ -96,7 +97,7 @@ impl<'a> Walk<'a> {
         }
         let mut others: Vec<_> = self.known.jobs.values().map(|job| job.name.as_str()).collect();
         others.retain(|other| *other != self.flow.name);
-        others.sort_unstable();
+        sort::by(&mut others, Ord::cmp);
         let fix = words::nearest(&name, others)
             .map_or("name a job of `jobs_dir`".into(), |near| format!("did you mean `{near}`?"));
         Err(self.refuse(format!("there is no job `{name}`"), fix))

@@ -144,7 +144,7 @@ fn ids_in(folder: &Path) -> Ids {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut ids: Vec<_> =
         files.filter_map(|entry| id_of(entry.file_name().to_str()?).map(String::from)).collect();
-    ids.sort_unstable();
+    ids.sort();
     ids.into_iter().rev().map(|id| (words::fold(&id), id)).collect()
 }
 
