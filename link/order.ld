@@ -23,8 +23,7 @@ SECTIONS { .text.idle : {
     .text*._RNvMNt*3std4timeNtB2_7Instant3now
     .text*._RNvMNt*3std4timeNtB2_7Instant7elapsed
     .text*._RNvMNt*4core3stre20eq_ignore_ascii_case
-    .text*._RNvMNt*4core3stre20eq_ignore_ascii_case.2101
-    .text*._RNvMNt*4core3stre20eq_ignore_ascii_case.2524
+    .text*._RNvMNt*4core3stre20eq_ignore_ascii_case*
     .text*._RNvMNt*4core3stre5lines
     .text*._RNvMNt*4core3stre8split_at
     .text*._RNvMNt*4core4timeNtB2_8Duration11checked_mul
@@ -35,18 +34,16 @@ SECTIONS { .text.idle : {
     .text*._RNvMNt*4core5sliceSh11starts_with*9addr2line
     .text*._RNvMNt*4core5sliceSh9ends_with*9addr2line
     .text*._RNvMNt*5alloc5allocNtB2_6Global18alloc_impl_runtime
-    .text*._RNvMNt*5alloc5allocNtB2_6Global18alloc_impl_runtime.1811
-    .text*._RNvMNt*5alloc5allocNtB2_6Global18alloc_impl_runtime.3030
-    .text*._RNvMNt*5alloc5allocNtB2_6Global18alloc_impl_runtime.846
+    .text*._RNvMNt*5alloc5allocNtB2_6Global18alloc_impl_runtime*
     .text*._RNvMNt*5alloc6stringNtB2_6String13with_capacity
     .text*._RNvMNt*5alloc6stringNtB2_6String15from_utf8_lossy
     .text*._RNvMNt*5alloc6stringNtB2_6String4push
-    .text*._RNvMNt*5alloc6stringNtB2_6String4push.1183
-    .text*._RNvMNt*5alloc6stringNtB2_6String4push.2607
+    .text*._RNvMNt*5alloc6stringNtB2_6String4push*
     .text*._RNvMNt*5alloc6stringNtB2_6String8push_str
-    .text*._RNvMNt*5alloc6stringNtB2_6String8push_str.2874
+    .text*._RNvMNt*5alloc6stringNtB2_6String8push_str*
     .text*._RNvMNt*5alloc6stringNtB2_6String9from_utf8
     .text*._RNvMNtNt*3std4sync6poisonNtB2_4Flag4done
+    .text*._RNvMNtNt*3std4sync6poisonNtB2_4Flag4done*
     .text*._RNvMNtNt*3std4sync6poisonNtB2_4Flag5guard
     .text*._RNvMNtNt*3std6thread2idNtB2_8ThreadId3new
     .text*._RNvMNtNt*3std6thread7builderNtB2_7Builder4name
@@ -56,11 +53,15 @@ SECTIONS { .text.idle : {
     .text*._RNvMNtNt*4core4char7methodsc13is_whitespace
     .text*._RNvMNtNt*4core4char7methodsc15is_alphanumeric
     .text*._RNvMNtNt*4core4char7methodsc8to_digit
+    .text*._RNvMNtNt*4core4char7methodsc8to_digit*
+    .text*._RNvMNtNt*4core5slice5asciiSh20eq_ignore_ascii_case
     .text*._RNvMNtNt*4core5slice5asciiSh27eq_ignore_ascii_case_simple
     .text*._RNvMNtNtNt*3std4sync6poison7condvarNtB2_7Condvar10notify_all
     .text*._RNvMNtNtNt*3std4sync6poison7condvarNtB2_7Condvar10notify_one
     .text*._RNvMNtNtNtNt*3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
     .text*._RNvMNtNtNtNt*3std3sys3pal4unix4timeNtB2_8Timespec3now
+    .text*._RNvMNtNtNtNt*3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
+    .text*._RNvMNtNtNtNt*3std3sys4sync5mutex5futexNtB2_5Mutex4wake
     .text*._RNvMNtNtNtNt*3std3sys4sync6rwlock5futexNtB2_6RwLock4read
     .text*._RNvMNtNtNtNt*3std3sys4sync7condvar5futexNtB2_7Condvar12wait_timeout
     .text*._RNvMs0_NtNt*3std3ffi6os_strNtB5_8OsString11into_string
@@ -79,8 +80,11 @@ SECTIONS { .text.idle : {
     .text*._RNvMs16_Nt*3std4pathNtB6_4Path6to_str
     .text*._RNvMs16_Nt*3std4pathNtB6_4Path7is_file
     .text*._RNvMs16_Nt*3std4pathNtB6_4Path9file_name
+    .text*._RNvMs1_Nt*9hashbrown3rawNtB5_11TableLayout20calculate_layout_for
+    .text*._RNvMs1_Nt*9hashbrown3rawNtB5_11TableLayout20calculate_layout_for*
     .text*._RNvMs2_Nt*3std2fsNtB5_4File8sync_all
     .text*._RNvMs2_Nt*3std2fsNtB5_4File8try_lock
+    .text*._RNvMs2_Nt*5alloc7raw_vecNtB5_11RawVecInner10deallocate*5gimli
     .text*._RNvMs2_NtNt*4core3fmt8buildersNtB5_10DebugTuple5field
     .text*._RNvMs2_NtNt*4core3fmt8buildersNtB5_10DebugTuple6finish
     .text*._RNvMs3_Nt*5alloc3stre12to_lowercase
@@ -117,12 +121,13 @@ SECTIONS { .text.idle : {
     .text*._RNvMsa_Nt*9hashbrown3rawNtB5_13RawTableInner17find_insert_index
     .text*._RNvMsa_Nt*9hashbrown3rawNtB5_13RawTableInner31find_or_find_insert_index_inner
     .text*._RNvMsa_Nt*9hashbrown3rawNtB5_13RawTableInner5erase
+    .text*._RNvMsa_Nt*9hashbrown3rawNtB5_13RawTableInner5erase*
     .text*._RNvMsa_NtNtNt*4core3fmt3num3impm4__fmt
     .text*._RNvMsc_Nt*4core4timeNtB5_8Duration17try_from_secs_f64
     .text*._RNvMsf_NtNtNt*4core3fmt3num3impy4__fmt
-    .text*._RNvMsi_NtNtNt*3std3sys2fs4unixNtB5_4File4read
     .text*._RNvMsi_NtNtNt*3std3sys2fs4unixNtB5_4File6open_c
     .text*._RNvMsl_Nt*3std2fsNtB5_11OpenOptions5__open
+    .text*._RNvMsn_Nt*5alloc4syncINtB5_3ArcNtNtNt*3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
     .text*._RNvMsr_Nt*3std4pathNtB5_7PathBuf14__set_extension
     .text*._RNvMsr_Nt*3std4pathNtB5_7PathBuf3pop
     .text*._RNvMsr_Nt*3std4pathNtB5_7PathBuf5__push
@@ -136,17 +141,13 @@ SECTIONS { .text.idle : {
     .text*._RNvNt*3std3env7vars_os
     .text*._RNvNt*4core3fmt5write
     .text*._RNvNt*5alloc3fmt6format
-    .text*._RNvNt*5alloc3fmt6format.842
+    .text*._RNvNt*5alloc3fmt6format*
     .text*._RNvNt*5alloc4sync32arcinner_layout_for_value_layout
     .text*._RNvNt*5alloc5boxed14box_new_uninit
-    .text*._RNvNt*5alloc5boxed14box_new_uninit.14
-    .text*._RNvNt*5alloc5boxed14box_new_uninit.279
-    .text*._RNvNt*5alloc5boxed14box_new_uninit.369
-    .text*._RNvNt*5alloc5boxed14box_new_uninit.5183
-    .text*._RNvNt*5alloc5boxed14box_new_uninit.5532
-    .text*._RNvNt*5alloc5boxed14box_new_uninit.839
+    .text*._RNvNt*5alloc5boxed14box_new_uninit*
     .text*._RNvNtNt*10std_detect6detect5cache21detect_and_initialize
     .text*._RNvNtNt*10std_detect6detect5cache4test
+    .text*._RNvNtNt*10std_detect6detect5cache4test*
     .text*._RNvNtNt*3std3sys2fs11remove_file
     .text*._RNvNtNt*3std3sys2fs12canonicalize
     .text*._RNvNtNt*3std3sys2fs15set_permissions
@@ -158,10 +159,11 @@ SECTIONS { .text.idle : {
     .text*._RNvNtNt*4core3num7flt2dec17digits_to_dec_str
     .text*._RNvNtNt*4core3str8converts9from_utf8
     .text*._RNvNtNt*4core4char7methods15encode_utf8_raw
-    .text*._RNvNtNt*4core4char7methods15encode_utf8_raw.2281
+    .text*._RNvNtNt*4core4char7methods15encode_utf8_raw*
     .text*._RNvNtNt*4core4char7methods25encode_utf8_raw_unchecked
     .text*._RNvNtNt*4core4hash3sip9u8to64_le
-    .text*._RNvNtNt*4core5slice5index16into_slice_range.2571
+    .text*._RNvNtNt*4core4hash3sip9u8to64_le*
+    .text*._RNvNtNt*4core5slice5index16into_slice_range*
     .text*._RNvNtNt*4core5slice6memchr14memchr_aligned
     .text*._RNvNtNt*4core5slice6memchr6memchr
     .text*._RNvNtNt*4core5slice6memchr7memrchr
@@ -169,7 +171,8 @@ SECTIONS { .text.idle : {
     .text*._RNvNtNtNt*3std3sys2fs4unix9try_statx
     .text*._RNvNtNtNt*3std3sys6random5linux19hashmap_random_keys
     .text*._RNvNtNtNt*4core9core_arch3x865xsave7__xgetbv
-    .text*._RNvNtNtNtNt*10std_detect6detect4arch3x8621___is_feature_detected4avx2.2919
+    .text*._RNvNtNtNt*4core9core_arch3x865xsave7__xgetbv*
+    .text*._RNvNtNtNtNt*10std_detect6detect4arch3x8621___is_feature_detected4avx2*
     .text*._RNvNtNtNtNt*3std2os4unix3net4addr11sockaddr_un
     .text*._RNvNtNtNtNt*3std3sys12thread_local11destructors10linux_like8register
     .text*._RNvNtNtNtNt*3std3sys12thread_local5guard3key6enable
@@ -182,10 +185,11 @@ SECTIONS { .text.idle : {
     .text*._RNvNvMsa_Nt*4core3fmtNtB7_9Formatter12pad_integral12write_prefix
     .text*._RNvNvNt*3std2fs5write5inner
     .text*._RNvNvNt*5alloc3fmt6format12format_inner
+    .text*._RNvNvNtNtNtNt*3std3sys12thread_local5guard3key6enable3run
     .text*._RNvNvNtNtNtNt*3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
     .text*._RNvXNtNt*3std6thread9spawnhookNtB2_10SpawnHooksNtNtNt*4core3ops4drop4Drop4drop
     .text*._RNvXNtNt*4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next
-    .text*._RNvXNtNt*4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next.1794
+    .text*._RNvXNtNt*4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next*
     .text*._RNvXNtNt*4core3str6traitseNtNtB6_3cmp3Ord3cmp
     .text*._RNvXNtNtNt*4core3fmt3num3imphNtB6_7Display3fmt
     .text*._RNvXs0_NtNt*3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
@@ -194,28 +198,37 @@ SECTIONS { .text.idle : {
     .text*._RNvXs1_Nt*5alloc7raw_vecINtB5_6RawVechENtNtNt*4core3ops4drop4Drop4drop*5gimli
     .text*._RNvXs1_NtNtNt*3std2os2fd3netNtNtNtBb_3net3tcp9TcpStreamNtNtB7_3raw9FromRawFd11from_raw_fd
     .text*._RNvXs1g_Nt*4core3fmtRDNtB6_5DebugEL_Bx_3fmtB8_
+    .text*._RNvXs1h_Nt*5alloc6stringNtB6_6StringNtNt*4core3cmp9PartialEq2eq
+    .text*._RNvXs1i_Nt*4core3fmtReNtB6_7Display3fmt*14rustc_demangle
     .text*._RNvXs1i_Nt*4core3fmtReNtB6_7Display3fmtB8_
+    .text*._RNvXs1i_Nt*5alloc6stringNtB6_6StringNtNt*4core3cmp10PartialOrd11partial_cmp
+    .text*._RNvXs1i_Nt*5alloc6stringNtB6_6StringNtNt*4core3cmp10PartialOrd11partial_cmp*
+    .text*._RNvXs1t_Nt*5alloc6stringNtB6_6StringINtNt*4core3cmp9PartialEqReE2eq
     .text*._RNvXs1t_Nt*5alloc6stringNtB6_6StringINtNt*4core3cmp9PartialEqReE2ne
+    .text*._RNvXs2_NtNt*3std4hash6randomNtB5_13DefaultHasherNtNt*4core4hash6Hasher5write
+    .text*._RNvXs2_NtNt*3std4hash6randomNtB5_13DefaultHasherNtNt*4core4hash6Hasher5write*
     .text*._RNvXs2_NtNt*3std4hash6randomNtB5_13DefaultHasherNtNt*4core4hash6Hasher6finish
     .text*._RNvXs2_NtNt*3std4hash6randomNtB5_13DefaultHasherNtNt*4core4hash6Hasher9write_str
     .text*._RNvXs2_NtNt*4core3net6parserNtNtB7_7ip_addr8Ipv4AddrNtNtNtB9_3str6traits7FromStr8from_str
     .text*._RNvXs2_NtNt*4core3num7dec2fltdNtNtNtB9_3str6traits7FromStr8from_str
     .text*._RNvXs2_NtNt*4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
     .text*._RNvXs2_NtNt*4core3str7patterncNtB5_7Pattern13into_searcher
-    .text*._RNvXs2_NtNt*4core3str7patterncNtB5_7Pattern13into_searcher.1640
-    .text*._RNvXs2_NtNt*4core3str7patterncNtB5_7Pattern13into_searcher.441
+    .text*._RNvXs2_NtNt*4core3str7patterncNtB5_7Pattern13into_searcher*
     .text*._RNvXs2_NtNtNtNt*3std2os4unix3net6streamRNtB5_10UnixStreamNtNtBd_2io4Read4read
     .text*._RNvXs3_Nt*3std4timeNtB5_7InstantNtNtNt*4core3ops5arith3Sub3sub
     .text*._RNvXs3_Nt*4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3MulmE3mul
     .text*._RNvXs3_NtNt*3std4hash6randomNtB5_11RandomStateNtNt*4core7default7Default7default
     .text*._RNvXs3_NtNt*4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits8iterator8Iterator4next
-    .text*._RNvXs3_NtNt*4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits8iterator8Iterator4next.1237
+    .text*._RNvXs3_NtNt*4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
+    .text*._RNvXs3_NtNtNt*3std3sys5stdio4unixNtB5_6StderrNtNtBb_2io5Write17is_write_vectored
+    .text*._RNvXs3_NtNtNt*3std3sys5stdio4unixNtB5_6StderrNtNtBb_2io5Write5flush
     .text*._RNvXs3_NtNtNt*4core3fmt3num3imptNtB9_7Display3fmt
     .text*._RNvXs4_Nt*4core3strNtB5_8LinesMapINtNtNtB7_3ops8function5FnMutTReEE8call_mut
+    .text*._RNvXs4_Nt*5alloc6stringNtB5_6StringNtNt*4core5clone5Clone5clone
     .text*._RNvXs4_NtNt*4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits12double_ended19DoubleEndedIterator9next_back
     .text*._RNvXs5_NtNt*4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE3get
     .text*._RNvXs5_NtNt*4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index
-    .text*._RNvXs5_NtNt*4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index.2931
+    .text*._RNvXs5_NtNt*4core3str6traitsINtNtNtB9_3ops5range5RangejEINtNtNtB9_5slice5index10SliceIndexeE5index*
     .text*._RNvXs6_Nt*4core4timeNtB5_8DurationINtNtNtB7_3ops5arith3DivmE3div
     .text*._RNvXs6_NtNt*4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
     .text*._RNvXs6_NtNt*4core4hash3sipNtB5_11Sip13RoundsNtB5_3Sip8c_rounds
@@ -224,26 +237,27 @@ SECTIONS { .text.idle : {
     .text*._RNvXs7_NtNt*4core3fmt5floatdNtB7_7Display3fmt
     .text*._RNvXs8_NtNt*4core3str6traitsINtNtNtB9_3ops5range7RangeTojEINtNtNtB9_5slice5index10SliceIndexeE3get
     .text*._RNvXs8_NtNt*4core3str6traitsINtNtNtB9_3ops5range7RangeTojEINtNtNtB9_5slice5index10SliceIndexeE5index
-    .text*._RNvXs8_NtNt*4core3str6traitsINtNtNtB9_3ops5range7RangeTojEINtNtNtB9_5slice5index10SliceIndexeE5index.4797
+    .text*._RNvXs8_NtNt*4core3str6traitsINtNtNtB9_3ops5range7RangeTojEINtNtNtB9_5slice5index10SliceIndexeE5index*
     .text*._RNvXs8_NtNtNt*4core3fmt3num3impmNtB9_7Display3fmt
     .text*._RNvXs9_NtNt*4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE3get
     .text*._RNvXs9_NtNt*4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE5index
-    .text*._RNvXs9_NtNt*4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE5index.1630
+    .text*._RNvXs9_NtNt*4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE5index*
     .text*._RNvXsD_Nt*5alloc3vecINtB5_3VechEINtNt*4core7convert4FromReE4from
+    .text*._RNvXsG_NtNt*3std3ffi6os_strNtB5_5OsStrNtNt*4core3cmp9PartialEq2eq
     .text*._RNvXsL_NtNt*4core5slice3cmpcNtB5_13SliceContains14slice_contains
     .text*._RNvXsP_Nt*5alloc6stringNtB5_6StringINtNt*4core7convert4FromINtNtB7_6borrow3CoweEE4from
-    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write10write_char.216
-    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write10write_char.262
+    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write10write_char*
     .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str
-    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str.1181
-    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str.215
-    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str.3908
+    .text*._RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str*
     .text*._RNvXs_Nt*3std4timeNtB4_7InstantINtNtNt*4core3ops5arith3AddNtNtBN_4time8DurationE3add
-    .text*._RNvXs_NtNt*4core3str6traitseNtNtB8_3cmp9PartialEq2eq.1956
+    .text*._RNvXs_Nt*5alloc5allocNtB4_6GlobalNtNt*4core5alloc9Allocator8allocate*
+    .text*._RNvXs_NtNt*4core3str6traitseNtNtB8_3cmp9PartialEq2eq*
     .text*._RNvXs_NtNt*4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
     .text*._RNvXs_NvMs_NtNt*5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
+    .text*._RNvXsa_Nt*3std2fsNtB5_4FileNtNtB7_2io4Read4read
     .text*._RNvXsa_Nt*3std2fsNtB5_4FileNtNtB7_2io4Read8read_buf
     .text*._RNvXsb_Nt*3std2fsNtB5_4FileNtNtB7_2io5Write5write
+    .text*._RNvXsd_NtNt*3std3ffi6os_strNtB5_8OsStringINtNt*4core3cmp9PartialEqReE2eq
     .text*._RNvXsd_NtNtNt*4core3fmt3num3impyNtB9_7Display3fmt
     .text*._RNvXsi_Nt*3std4pathNtB5_10ComponentsNtNtNtNt*4core4iter6traits8iterator8Iterator4next
     .text*._RNvXsj_Nt*3std4pathNtB5_10ComponentsNtNtNtNt*4core4iter6traits12double_ended19DoubleEndedIterator9next_back
@@ -260,6 +274,12 @@ SECTIONS { .text.idle : {
     .text*._RNvXsv_NtNt*4core3str7patternNtB5_11StrSearcherNtB5_8Searcher4next
     .text*._RNvXsw_NtNt*4core3str7patternNtB5_11StrSearcherNtB5_15ReverseSearcher15next_match_back
     .text*._RNvXsz_NtNt*4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next
+    .text*._RNvXsz_NtNt*4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
+    .text*._RNvYINtNvNt*3std9panicking11begin_panic7PayloadReENtNt*4core5panic12PanicPayload6as_strB9_
+    .text*._RNvYNtNtNt*4core3num5error15TryFromIntErrorNtNtB8_5error5Error5cause*3std
+    .text*._RNvYNtNtNt*4core3num5error15TryFromIntErrorNtNtB8_5error5Error7provide*3std
+    .text*._RNvYNtNvXsf_NtNt*5alloc5boxed7convertINtBc_3BoxDNtNt*4core5error5ErrorNtNtB11_6marker4SyncNtB1y_4SendEL_EINtNtB11_7convert4FromNtNtBe_6string6StringE4from11StringErrorBX_5causeBe_
+    .text*._RNvYNtNvXsf_NtNt*5alloc5boxed7convertINtBc_3BoxDNtNt*4core5error5ErrorNtNtB11_6marker4SyncNtB1y_4SendEL_EINtNtB11_7convert4FromNtNtBe_6string6StringE4from11StringErrorBX_7provideBe_
     .text*._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map*
     .text*._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq*
     .text*._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str*
@@ -274,6 +294,7 @@ SECTIONS { .text.idle : {
     .text*._ZN101_$LT$agent_worker..ui..web..server..Dashboard$u20$as$u20$agent_worker..daemon..frontend..Frontend$GT$4name*
     .text*._ZN101_$LT$agent_worker..ui..web..server..Dashboard$u20$as$u20$agent_worker..daemon..frontend..Frontend$GT$6follow*
     .text*._ZN101_$LT$aho_corasick..packed..pattern..PatternIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
+    .text*._ZN101_$LT$rustls..crypto..aws_lc_rs..sign..RsaSigningKey$u20$as$u20$rustls..crypto..signer..SigningKey$GT$9algorithm*
     .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint*
     .text*._ZN102_$LT$core..str..pattern..CharArraySearcher$LT$_$GT$$u20$as$u20$core..str..pattern..ReverseSearcher$GT$16next_reject_back*
@@ -295,10 +316,13 @@ SECTIONS { .text.idle : {
     .text*._ZN107_$LT$std..collections..hash..map..Values$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
+    .text*._ZN108_$LT$core..ops..range..RangeTo$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$9index_mut*
+    .text*._ZN108_$LT$rustls..crypto..signer..SingleCertAndKey$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$9has_certs*
     .text*._ZN108_$LT$tower..retry..future..ResponseFuture$LT$P$C$S$C$Request$GT$$u20$as$u20$core..future..future..Future$GT$4poll*
     .text*._ZN109_$LT$alloc..vec..extract_if..ExtractIf$LT$T$C$F$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN109_$LT$hashlink..linked_hash_map..drop_value_nodes..Remainder$LT$K$C$V$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN109_$LT$hyper_rustls..connector..HttpsConnector$LT$H$GT$$u20$as$u20$core..convert..From$LT$$LP$H$C$C$RP$$GT$$GT$4from*
+    .text*._ZN109_$LT$rustls..crypto..aws_lc_rs..tls12..GcmAlgorithm$u20$as$u20$rustls..crypto..cipher..Tls12AeadAlgorithm$GT$4fips*
     .text*._ZN10hyper_util6client19strip_ipv6_brackets*
     .text*._ZN10hyper_util6client6legacy4lazy1_70_$LT$impl$u20$hyper_util..client..legacy..lazy..Inner$LT$F$C$R$GT$$GT$7project*
     .text*._ZN10hyper_util6client6legacy4pool16WeakOpt$LT$T$GT$7upgrade*
@@ -316,6 +340,7 @@ SECTIONS { .text.idle : {
     .text*._ZN10hyper_util6client6legacy7connect4http19ConnectingTcpRemote7connect28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN10hyper_util6client6legacy7connect4http22HttpConnector$LT$R$GT$10config_mut*
     .text*._ZN10hyper_util6client6legacy7connect9Connected3new*
+    .text*._ZN10regex_lite3hir5parse6Parser16add_capture_name28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize*
     .text*._ZN10serde_core3ser12SerializeMap15serialize_entry*
     .text*._ZN10serde_core3ser5impls60_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$u32$GT$9serialize*
@@ -376,6 +401,8 @@ SECTIONS { .text.idle : {
     .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter*
     .text*._ZN111_$LT$tokio..runtime..scheduler..inject..pop..Pop$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN112_$LT$http..header..name..HeaderName$u20$as$u20$core..convert..From$LT$$RF$http..header..name..HeaderName$GT$$GT$4from*
+    .text*._ZN112_$LT$rustls..client..handy..FailResolveClientCert$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$7resolve*
+    .text*._ZN112_$LT$rustls..client..handy..FailResolveClientCert$u20$as$u20$rustls..client..client_conn..ResolvesClientCert$GT$9has_certs*
     .text*._ZN113_$LT$hyper_rustls..connector..HttpsConnector$LT$T$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call*
     .text*._ZN113_$LT$hyper_rustls..connector..HttpsConnector$LT$T$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12downcast_raw*
@@ -383,6 +410,8 @@ SECTIONS { .text.idle : {
     .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint*
     .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite*
     .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite28_$u7b$$u7b$closure$u7d$$u7d$*
+    .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$19record_follows_from*
+    .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$20on_register_dispatch*
     .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event*
     .text*._ZN114_$LT$core..iter..adapters..flatten..FlatMap$LT$I$C$U$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN114_$LT$core..iter..adapters..flatten..FlatMap$LT$I$C$U$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint*
@@ -394,13 +423,18 @@ SECTIONS { .text.idle : {
     .text*._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$*
+    .text*._ZN117_$LT$rustls..crypto..aws_lc_rs..tls13..Chacha20Poly1305Aead$u20$as$u20$rustls..crypto..cipher..Tls13AeadAlgorithm$GT$4fips*
     .text*._ZN118_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u5d$$u20$as$u20$core..array..iter..iter_inner..PartialDrop$GT$12partial_drop*
     .text*._ZN118_$LT$hyper_util..client..legacy..client..PoolClient$LT$B$GT$$u20$as$u20$hyper_util..client..legacy..pool..Poolable$GT$7is_open*
     .text*._ZN118_$LT$hyper_util..client..legacy..client..PoolClient$LT$B$GT$$u20$as$u20$hyper_util..client..legacy..pool..Poolable$GT$7reserve*
     .text*._ZN119_$LT$$LT$serde_json..value..Value$u20$as$u20$core..fmt..Display$GT$..fmt..WriterFormatter$u20$as$u20$std..io..Write$GT$5flush*
+    .text*._ZN119_$LT$aws_lc_rs..pqdsa..signature..PqdsaVerificationAlgorithm$u20$as$u20$aws_lc_rs..signature..VerificationAlgorithm$GT$17verify_digest_sig*
     .text*._ZN11core_detect9check_for*
     .text*._ZN11encoding_rs5utf_816utf8_valid_up_to*
+    .text*._ZN11parking_lot9raw_mutex8RawMutex9lock_slow*
+    .text*._ZN122_$LT$agent_worker..services..runner..codex..runner..Codex$u20$as$u20$agent_worker..services..runner..interface..Runner$GT$8provider*
     .text*._ZN123_$LT$url..host..HostInternal$u20$as$u20$core..convert..From$LT$url..host..Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$$GT$4from*
+    .text*._ZN127_$LT$agent_worker..services..board..folder..board..FolderBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$8is_local*
     .text*._ZN127_$LT$agent_worker..services..board..notion..board..NotionBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$13requests_made*
     .text*._ZN127_$LT$agent_worker..services..board..notion..board..NotionBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$3key*
     .text*._ZN127_$LT$agent_worker..services..board..notion..board..NotionBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$8cards_in*
@@ -424,6 +458,7 @@ SECTIONS { .text.idle : {
     .text*._ZN12agent_worker3run9admission5holds3all*
     .text*._ZN12agent_worker3run9admission6budget6meters*
     .text*._ZN12agent_worker3run9admission6budget9of_budget*
+    .text*._ZN12agent_worker4base3mcp5Tools6gating*
     .text*._ZN12agent_worker4base4http12read_bounded28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN12agent_worker4base4http6client*
     .text*._ZN12agent_worker4base4sort5swaps*
@@ -464,11 +499,13 @@ SECTIONS { .text.idle : {
     .text*._ZN12agent_worker4base5clock6before*
     .text*._ZN12agent_worker4base5clock7between*
     .text*._ZN12agent_worker4base5clock7rfc3339*
+    .text*._ZN12agent_worker4base7process10foreground10do_nothing*
     .text*._ZN12agent_worker4base7process4vars4Vars10of_process*
     .text*._ZN12agent_worker4base7process4vars4Vars16register_secrets*
     .text*._ZN12agent_worker4base7process4vars4Vars3get*
     .text*._ZN12agent_worker4base7process6socket6listen*
     .text*._ZN12agent_worker4base7process6socket7address*
+    .text*._ZN12agent_worker4base7process7capture59_$LT$impl$u20$agent_worker..base..process..spawn..Spawn$GT$10output_fed28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN12agent_worker4main*
     .text*._ZN12agent_worker4work2gc4pass11collect_org28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN12agent_worker4work2gc4pass7collect28_$u7b$$u7b$closure$u7d$$u7d$*
@@ -673,6 +710,8 @@ SECTIONS { .text.idle : {
     .text*._ZN12agent_worker8services5board6notion7tracker14TrackerColumns6option*
     .text*._ZN12agent_worker8services5board6notion8requests16rows_with_option*
     .text*._ZN12agent_worker8services5board6notion8requests5query*
+    .text*._ZN12agent_worker8services5board9interface7Tracker13requests_made*
+    .text*._ZN12agent_worker8services5board9interface7Tracker8is_local*
     .text*._ZN12agent_worker8services5lease4open4open*
     .text*._ZN12agent_worker8services6outbox6sender6Outbox5flush28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN12agent_worker8services8telegram6client6Client4open*
@@ -737,11 +776,11 @@ SECTIONS { .text.idle : {
     .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry*
     .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get*
     .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$6insert*
-    .text*._ZN12clap_builder4util8flat_set16FlatSet$LT$T$GT$8contains*
     .text*._ZN12clap_builder6output5usage5Usage23get_required_usage_from*
     .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand*
     .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher14check_explicit*
     .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values*
+    .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher8contains*
     .text*._ZN12clap_builder6parser6parser6Parser12add_defaults*
     .text*._ZN12clap_builder6parser6parser6Parser15resolve_pending*
     .text*._ZN12clap_builder6parser6parser6Parser16get_matches_with*
@@ -784,8 +823,13 @@ SECTIONS { .text.idle : {
     .text*._ZN12clap_builder7builder9arg_group8ArgGroup3new*
     .text*._ZN12clap_builder7builder9arg_group8ArgGroup4args*
     .text*._ZN12clap_builder7mkeymap7MKeyMap4push*
+    .text*._ZN12futures_task10noop_waker4noop*
     .text*._ZN12hybrid_array7from_fn50_$LT$impl$u20$hybrid_array..Array$LT$T$C$U$GT$$GT$11try_from_fn*
     .text*._ZN12tracing_core10dispatcher9Registrar7upgrade*
+    .text*._ZN12tracing_core10subscriber10Subscriber13event_enabled*
+    .text*._ZN12tracing_core10subscriber10Subscriber20on_register_dispatch*
+    .text*._ZN12tracing_core10subscriber10Subscriber9drop_span*
+    .text*._ZN12tracing_core10subscriber10Subscriber9try_close*
     .text*._ZN12tracing_core5event5Event8dispatch*
     .text*._ZN12tracing_core8callsite15DefaultCallsite8interest*
     .text*._ZN12tracing_core8callsite15DefaultCallsite8register*
@@ -801,6 +845,8 @@ SECTIONS { .text.idle : {
     .text*._ZN13notion_client9endpoints9databases5query7request1_125_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$notion_client..endpoints..databases..query..request..SelectCondition$GT$9serialize*
     .text*._ZN141_$LT$$LT$serde_yaml..mapping..Mapping$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Visitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map*
     .text*._ZN141_$LT$agent_worker..services..board..notion..tracker..TrackerColumns$u20$as$u20$agent_worker..services..board..notion..collection..Binding$GT$4bind*
+    .text*._ZN14postgres_types5ToSql13encode_format*
+    .text*._ZN14pulldown_cmark5parse15scan_link_label28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN14unsafe_libyaml3api11yaml_strdup*
     .text*._ZN14unsafe_libyaml3api12yaml_realloc*
     .text*._ZN14unsafe_libyaml3api17yaml_event_delete*
@@ -841,6 +887,7 @@ SECTIONS { .text.idle : {
     .text*._ZN16tracing_appender7rolling5Inner9join_date*
     .text*._ZN16tracing_appender7rolling8Rotation9next_date*
     .text*._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str*
+    .text*._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
     .text*._ZN175_$LT$serde_yaml..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_yaml..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
     .text*._ZN178_$LT$futures_util..future..try_future..try_flatten..TryFlatten$LT$Fut$C$$LT$Fut$u20$as$u20$futures_core..future..TryFuture$GT$..Ok$GT$$u20$as$u20$core..future..future..Future$GT$4poll*
     .text*._ZN18tracing_subscriber6filter7targets7Targets11with_target*
@@ -861,13 +908,11 @@ SECTIONS { .text.idle : {
     .text*._ZN239_$LT$agent_worker..services..board..notion..replies.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_worker..services..board..notion..replies..DataSource$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
     .text*._ZN242_$LT$agent_worker..services..board..notion..replies.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$agent_worker..services..board..notion..replies..List$LT$T$GT$$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
     .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id*
-    .text*._ZN38_$LT$T$u20$as$u20$digest..mac..Mac$GT$6update*
     .text*._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt*
     .text*._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt*
     .text*._ZN3mio3net3tcp6stream9TcpStream10take_error*
     .text*._ZN3mio3sys4unix3net10new_socket*
     .text*._ZN3mio3sys4unix3uds9unix_addr*
-    .text*._ZN3mio3sys4unix5waker5Waker4wake*
     .text*._ZN3mio3sys4unix8selector8Selector10deregister*
     .text*._ZN3mio3sys4unix8selector8Selector8register*
     .text*._ZN3mio5event6events6Events13with_capacity*
@@ -885,6 +930,8 @@ SECTIONS { .text.idle : {
     .text*._ZN3std2io4Read11read_to_end*
     .text*._ZN3std2io5Write9write_all*
     .text*._ZN3std2io5error14repr_bitpacked11decode_repr*
+    .text*._ZN3std2io5impls58_$LT$impl$u20$std..io..Write$u20$for$u20$$RF$mut$u20$W$GT$17is_write_vectored*
+    .text*._ZN3std2io5impls58_$LT$impl$u20$std..io..Write$u20$for$u20$$RF$mut$u20$W$GT$5flush*
     .text*._ZN3std2io5impls58_$LT$impl$u20$std..io..Write$u20$for$u20$$RF$mut$u20$W$GT$9write_all*
     .text*._ZN3std2os4unix3net4addr10SocketAddr13from_pathname*
     .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow*
@@ -926,12 +973,17 @@ SECTIONS { .text.idle : {
     .text*._ZN44_$LT$D$u20$as$u20$digest..digest..Digest$GT$6digest*
     .text*._ZN44_$LT$D$u20$as$u20$digest..digest..Digest$GT$8finalize*
     .text*._ZN45_$LT$T$u20$as$u20$alloc..string..ToString$GT$9to_string*
+    .text*._ZN47_$LT$sha2..Sha256$u20$as$u20$digest..Update$GT$6update*
     .text*._ZN47_$LT$sha2..Sha256$u20$as$u20$digest..Update$GT$6update28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN47_$LT$url..Url$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN47_$LT$url..Url$u20$as$u20$core..fmt..Display$GT$3fmt*
     .text*._ZN48_$LT$$RF$A$u20$as$u20$core..alloc..Allocator$GT$10deallocate*
+    .text*._ZN48_$LT$A$u20$as$u20$core..slice..cmp..SliceOrd$GT$7compare*
     .text*._ZN48_$LT$F$u20$as$u20$tracing_core..field..Visit$GT$12record_debug*
+    .text*._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$10as_any_mut*
     .text*._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$6as_any*
+    .text*._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$8into_any*
+    .text*._ZN4cmov5slice13slice_to_word*
     .text*._ZN4core10intrinsics25typed_swap_nonoverlapping*
     .text*._ZN4core3cmp3Ord5clamp*
     .text*._ZN4core3cmp5impls69_$LT$impl$u20$core..cmp..PartialEq$LT$$RF$B$GT$$u20$for$u20$$RF$A$GT$2eq*
@@ -949,24 +1001,38 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr100drop_in_place$LT$$LP$alloc..string..String$C$agent_worker..daemon..board_poller..BoardPoller$RP$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$u5d$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$agent_worker..work..task..backlog..Backlog..survey..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+    .text*._ZN4core3ptr100drop_in_place$LT$agent_worker..work..tools..reminders..add_reminder..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+    .text*._ZN4core3ptr100drop_in_place$LT$alloc..sync..Arc$LT$agent_worker..services..board..notion..limiter..Limiter$GT$$GT$*
+    .text*._ZN4core3ptr100drop_in_place$LT$alloc..sync..Arc$LT$dyn$u20$agent_worker..services..forge..interface..Forge$GT$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$core..array..iter..IntoIter$LT$agent_worker..config..table..Table$C$2_usize$GT$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$core..option..Option$LT$agent_worker..services..board..linear..issue..Group$GT$$GT$*
+    .text*._ZN4core3ptr100drop_in_place$LT$core..option..Option$LT$core..option..IntoIter$LT$alloc..string..String$GT$$GT$$GT$*
+    .text*._ZN4core3ptr100drop_in_place$LT$core..option..Option$LT$hyper..proto..h2..Peeked$LT$bytes..bytes..Bytes$GT$$GT$$GT$*
+    .text*._ZN4core3ptr100drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$agent_worker..work..task..check..Failure$GT$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$hyper_util..client..legacy..connect..http..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$tokio..loom..std..mutex..Mutex$LT$tokio..runtime..io..scheduled_io..Waiters$GT$$GT$*
     .text*._ZN4core3ptr100drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..acquire..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr101drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$hyper_util..client..legacy..connect..ExtraInner$GT$$GT$*
     .text*._ZN4core3ptr101drop_in_place$LT$alloc..vec..Vec$LT$notion_client..endpoints..databases..query..request..Sort$GT$$GT$*
+    .text*._ZN4core3ptr101drop_in_place$LT$core..option..Option$LT$agent_worker..services..board..issues..release..Text$GT$$GT$*
     .text*._ZN4core3ptr101drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$serde_yaml..error..ErrorImpl$GT$$GT$$GT$*
     .text*._ZN4core3ptr101drop_in_place$LT$core..option..Option$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$*
     .text*._ZN4core3ptr101drop_in_place$LT$core..result..Result$LT$agent_worker..work..gc..pass..Report$C$anyhow..Error$GT$$GT$*
     .text*._ZN4core3ptr102drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$agent_worker..model..request..Request$GT$$GT$*
+    .text*._ZN4core3ptr102drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$agent_worker..model..write..EntryLink$GT$$GT$*
     .text*._ZN4core3ptr102drop_in_place$LT$hyper..client..conn..http2..Builder$LT$hyper_util..client..legacy..exec..Exec$GT$$GT$*
     .text*._ZN4core3ptr102drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$rustls..key_log_file..KeyLogFileInner$GT$$GT$*
+    .text*._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$*
     .text*._ZN4core3ptr103drop_in_place$LT$agent_worker..services..outbox..sender..Outbox..flush..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$agent_worker..services..board..notion..replies..Column$GT$$GT$*
+    .text*._ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$std..thread..scoped..ScopeData$GT$$GT$$GT$*
+    .text*._ZN4core3ptr103drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..sync..batch_semaphore..Waitlist$GT$$GT$*
     .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$u64$C$anyhow..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$..changed..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr104drop_in_place$LT$$u5b$alloc..boxed..Box$LT$dyn$u20$agent_worker..daemon..frontend..Frontend$GT$$u5d$$GT$*
+    .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$*
+    .text*._ZN4core3ptr104drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$agent_worker..model..decision..Decision$GT$$GT$*
+    .text*._ZN4core3ptr104drop_in_place$LT$core..option..Option$LT$agent_worker..services..board..linear..client..PageInfo$GT$$GT$*
     .text*._ZN4core3ptr104drop_in_place$LT$core..option..Option$LT$agent_worker..services..board..notion..replies..Options$GT$$GT$*
     .text*._ZN4core3ptr104drop_in_place$LT$core..option..Option$LT$hyper_util..client..legacy..connect..http..ConnectError$GT$$GT$*
     .text*._ZN4core3ptr104drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$u64$C$anyhow..Error$GT$$GT$$GT$*
@@ -985,20 +1051,25 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$agent_worker..work..job..definition..Job$GT$$GT$$GT$*
     .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$aho_corasick..util..primitives..PatternID$GT$$GT$$GT$*
     .text*._ZN4core3ptr108drop_in_place$LT$core..option..IntoIter$LT$notion_client..endpoints..databases..query..request..Sort$GT$$GT$*
+    .text*._ZN4core3ptr108drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..blocking..pool..LockedInner$GT$$GT$*
     .text*._ZN4core3ptr108drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr109drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$agent_worker..services..board..card..Card$GT$$GT$*
     .text*._ZN4core3ptr109drop_in_place$LT$alloc..sync..Arc$LT$futures_channel..oneshot..Inner$LT$core..convert..Infallible$GT$$GT$$GT$*
     .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$GT$$GT$*
+    .text*._ZN4core3ptr109drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$*
+    .text*._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$agent_worker..model..telegram..Button$GT$$GT$$GT$*
     .text*._ZN4core3ptr109drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$agent_worker..services..board..notion..client..Client..fetch..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$agent_worker..services..board..notion..collection..source_id..$u7b$$u7b$closure$u7d$$u7d$$GT$*
-    .text*._ZN4core3ptr110drop_in_place$LT$alloc..vec..Vec$LT$$LP$$RF$agent_worker..config..org..Org$C$alloc..string..String$RP$$GT$$GT$*
+    .text*._ZN4core3ptr110drop_in_place$LT$alloc..vec..Vec$LT$$LP$agent_worker..config..schema..Fact$C$alloc..string..String$RP$$GT$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$agent_worker..config..problem..Problem$GT$$GT$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$core..option..Option$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr110drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$agent_worker..daemon..signals..Asked$GT$$GT$*
     .text*._ZN4core3ptr111drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$aho_corasick..ahocorasick..AhoCorasick$GT$$GT$$GT$*
+    .text*._ZN4core3ptr111drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$dyn$u20$reqwest..dns..resolve..Resolve$GT$$GT$$GT$*
+    .text*._ZN4core3ptr111drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$agent_worker..config..runners..Provider$GT$$GT$$GT$*
     .text*._ZN4core3ptr111drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr111drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr111drop_in_place$LT$tokio..task..join_set..JoinSet$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$*
@@ -1006,17 +1077,23 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr112drop_in_place$LT$agent_worker..services..board..notion..limiter..Limiter..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr112drop_in_place$LT$alloc..vec..Vec$LT$$LP$core..ops..range..Range$LT$usize$GT$$C$alloc..string..String$RP$$GT$$GT$*
     .text*._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$agent_worker..work..task..backlog..Ready$GT$$GT$$GT$*
-    .text*._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$1_usize$GT$$GT$$GT$*
+    .text*._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$2_usize$GT$$GT$$GT$*
     .text*._ZN4core3ptr112drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..runtime..task..join..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$*
     .text*._ZN4core3ptr113drop_in_place$LT$agent_worker..daemon..serve..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr113drop_in_place$LT$agent_worker..services..board..notion..client..Client..try_once..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+    .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$*
+    .text*._ZN4core3ptr113drop_in_place$LT$core..option..Option$LT$$LP$agent_worker..services..board..notion..replies..Named$C$$RP$$GT$$GT$*
     .text*._ZN4core3ptr113drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$agent_worker..services..board..card..Card$GT$$GT$$GT$*
     .text*._ZN4core3ptr113drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$agent_worker..model..telegram..Press$GT$$GT$$GT$*
     .text*._ZN4core3ptr114drop_in_place$LT$agent_worker..run..attention..notify..announcer..keep_announcing..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr114drop_in_place$LT$agent_worker..services..board..notion..board..NotionBoard..query..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr114drop_in_place$LT$core..option..Option$LT$futures_channel..oneshot..Sender$LT$core..convert..Infallible$GT$$GT$$GT$*
     .text*._ZN4core3ptr114drop_in_place$LT$tower..retry..Retry$LT$reqwest..retry..Policy$C$reqwest..async_impl..client..HyperService$GT$$GT$*
-    .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT$$GT$*
+    .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$2_usize$GT$$GT$$GT$*
+    .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$4_usize$GT$$GT$$GT$*
+    .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$5_usize$GT$$GT$$GT$*
+    .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$6_usize$GT$$GT$$GT$*
+    .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$9_usize$GT$$GT$$GT$*
     .text*._ZN4core3ptr115drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectingTcp..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr116drop_in_place$LT$$u5b$$LP$alloc..string..String$C$agent_worker..services..board..notion..board..Details$RP$$u5d$$GT$*
     .text*._ZN4core3ptr116drop_in_place$LT$agent_worker..run..attention..notify..announcer..Announcer..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -1037,19 +1114,23 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr120drop_in_place$LT$core..option..Option$LT$$LP$$RF$str$C$$LP$alloc..string..String$C$alloc..string..String$RP$$RP$$GT$$GT$*
     .text*._ZN4core3ptr120drop_in_place$LT$hyper_util..client..legacy..connect..http..HttpConnecting$LT$reqwest..dns..resolve..DynResolver$GT$$GT$*
     .text*._ZN4core3ptr120drop_in_place$LT$tokio..task..join_set..JoinSet$LT$agent_worker..work..task..pull_request..forge_poll..ForgePoll$GT$$GT$*
+    .text*._ZN4core3ptr121drop_in_place$LT$$u5b$$LP$alloc..string..String$C$chrono..datetime..DateTime$LT$chrono..offset..utc..Utc$GT$$RP$$u5d$$GT$*
     .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$tokio..runtime..scheduler..current_thread..Core$GT$$GT$$GT$*
     .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr121drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectingTcpRemote..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr122drop_in_place$LT$hyper..proto..h1..io..WriteBuf$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$$GT$*
     .text*._ZN4core3ptr123drop_in_place$LT$core..array..iter..IntoIter$LT$notion_client..endpoints..databases..query..request..Sort$C$1_usize$GT$$GT$*
+    .text*._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..option..IntoIter$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$*
     .text*._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr124drop_in_place$LT$$u5b$$LP$agent_worker..daemon..rotation..Candidate$C$agent_worker..daemon..rotation..Readiness$RP$$u5d$$GT$*
     .text*._ZN4core3ptr124drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$agent_worker..services..board..notion..replies..Page$GT$$GT$$GT$*
+    .text*._ZN4core3ptr124drop_in_place$LT$core..result..Result$LT$$RF$agent_worker..config..org..Org$C$agent_worker..config..problem..Problem$GT$$GT$*
     .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$agent_worker..config..task_settings..TaskSettings$RP$$GT$$GT$*
     .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$agent_worker..services..board..interface..Inspect$GT$$GT$$GT$*
     .text*._ZN4core3ptr125drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$$GT$*
     .text*._ZN4core3ptr125drop_in_place$LT$core..result..Result$LT$tokio..task..coop..with_budget..ResetGuard$C$std..thread..local..AccessError$GT$$GT$*
     .text*._ZN4core3ptr1262drop_in_place$LT$futures_util..future..try_future..try_flatten..TryFlatten$LT$futures_util..future..try_future..MapOk$LT$futures_util..future..try_future..MapErr$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..either..Either$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$GT$$GT$*
+    .text*._ZN4core3ptr126drop_in_place$LT$agent_worker..ui..telegram..feedback..send_back..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr126drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$agent_worker..config..problem..Problem$GT$$GT$$GT$*
     .text*._ZN4core3ptr126drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr127drop_in_place$LT$alloc..sync..Arc$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$u64$C$anyhow..Error$GT$$GT$$GT$$GT$*
@@ -1057,9 +1138,12 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..convert..Infallible$C$rusqlite..error..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr127drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr127drop_in_place$LT$tokio..runtime..task..core..Stage$LT$agent_worker..daemon..control..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
+    .text*._ZN4core3ptr128drop_in_place$LT$agent_worker..services..workspace..restore..merge..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$clap_builder..parser..matches..arg_matches..SubCommand$GT$$GT$$GT$*
     .text*._ZN4core3ptr128drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$$LP$$RP$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$*
     .text*._ZN4core3ptr129drop_in_place$LT$$LP$alloc..string..String$C$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$RP$$GT$*
+    .text*._ZN4core3ptr129drop_in_place$LT$agent_worker..work..task..attachments..Saver..save..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
+    .text*._ZN4core3ptr129drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$dyn$u20$agent_worker..services..runner..gate..Gatekeeper$GT$$GT$$GT$*
     .text*._ZN4core3ptr129drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$notion_client..endpoints..databases..query..request..Sort$GT$$GT$$GT$*
     .text*._ZN4core3ptr129drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..changed_impl$LT$$LP$$RP$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
     .text*._ZN4core3ptr130drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$*
@@ -1068,6 +1152,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr131drop_in_place$LT$core..result..Result$LT$alloc..vec..Vec$LT$agent_worker..run..live..LiveRun$GT$$C$serde_json..error..Error$GT$$GT$*
     .text*._ZN4core3ptr131drop_in_place$LT$hyper..client..conn..http1..Connection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$GT$*
     .text*._ZN4core3ptr132drop_in_place$LT$alloc..sync..Arc$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$$GT$*
+    .text*._ZN4core3ptr132drop_in_place$LT$core..option..IntoIter$LT$alloc..sync..Arc$LT$dyn$u20$agent_worker..services..board..interface..Inspect$GT$$GT$$GT$*
     .text*._ZN4core3ptr132drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$$GT$*
     .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..Vec$LT$$LP$agent_worker..services..board..card..Card$C$agent_worker..work..task..queue..Wait$RP$$GT$$GT$*
     .text*._ZN4core3ptr133drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$hyper..rt..timer..Sleep$u2b$Output$u20$$u3d$$u20$$LP$$RP$$GT$$GT$$GT$*
@@ -1105,6 +1190,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr155drop_in_place$LT$tokio..runtime..task..core..Stage$LT$agent_worker..run..attention..notify..announcer..keep_announcing..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
     .text*._ZN4core3ptr1563drop_in_place$LT$futures_util..future..either..Either$LT$futures_util..future..try_future..AndThen$LT$futures_util..future..try_future..MapErr$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..either..Either$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr156drop_in_place$LT$$u5b$futures_channel..oneshot..Sender$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$u5d$$GT$*
+    .text*._ZN4core3ptr158drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$$LP$$RP$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr160drop_in_place$LT$alloc..sync..Arc$LT$tokio..sync..mpsc..chan..Chan$LT$agent_worker..daemon..signals..Asked$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$$GT$*
     .text*._ZN4core3ptr160drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr160drop_in_place$LT$core..option..Option$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$*
@@ -1114,12 +1200,14 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr161drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$*
     .text*._ZN4core3ptr162drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$hyper..body..incoming..Incoming$C$axum_core..error..Error..new$LT$hyper..error..Error$GT$$GT$$GT$*
     .text*._ZN4core3ptr166drop_in_place$LT$hyper_rustls..connector..HttpsConnector$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$reqwest..dns..resolve..DynResolver$GT$$GT$$GT$*
+    .text*._ZN4core3ptr168drop_in_place$LT$axum..util..MapIntoResponseFuture$LT$axum..routing..method_routing..MethodRouter..new..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
     .text*._ZN4core3ptr168drop_in_place$LT$hyper..client..conn..http1..Builder..handshake$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr168drop_in_place$LT$tokio..task..join_set..JoinSet$LT$$LP$agent_worker..daemon..board_poller..PollResult$C$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$RP$$GT$$GT$*
     .text*._ZN4core3ptr169drop_in_place$LT$alloc..sync..Arc$LT$futures_channel..oneshot..Inner$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr170drop_in_place$LT$core..option..Option$LT$$LP$agent_worker..daemon..control..Command$C$tokio..sync..oneshot..Sender$LT$agent_worker..daemon..control..Reply$GT$$RP$$GT$$GT$*
     .text*._ZN4core3ptr170drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$*
     .text*._ZN4core3ptr170drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$agent_worker..work..gc..pass..Report$C$anyhow..Error$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$*
+    .text*._ZN4core3ptr171drop_in_place$LT$alloc..boxed..Box$LT$$u5b$sharded_slab..shard..Ptr$LT$tracing_subscriber..registry..sharded..DataInner$C$sharded_slab..cfg..DefaultConfig$GT$$u5d$$GT$$GT$*
     .text*._ZN4core3ptr172drop_in_place$LT$$u5b$time..format_description..parse..lexer_ast..NestedFormatDescription$LT$time..format_description..borrowed_format_item..BorrowedFormatItem$GT$$u5d$$GT$*
     .text*._ZN4core3ptr172drop_in_place$LT$core..option..Option$LT$$LP$core..option..Option$LT$agent_worker..work..task..queue..Pick$GT$$C$agent_worker..work..task..queue..RemainingCards$RP$$GT$$GT$*
     .text*._ZN4core3ptr173drop_in_place$LT$core..option..Option$LT$agent_worker..services..board..notion..collection..Loaded$LT$agent_worker..services..board..notion..journal..ActivityLog$GT$$GT$$GT$*
@@ -1189,6 +1277,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr229drop_in_place$LT$tokio..runtime..task..core..Cell$LT$agent_worker..daemon..serve..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$*
     .text*._ZN4core3ptr230drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$alloc..string..String$C$alloc..string..String$C$alloc..vec..into_iter..IntoIter$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$$GT$*
     .text*._ZN4core3ptr230drop_in_place$LT$tokio..runtime..task..core..Cell$LT$agent_worker..run..attention..notify..announcer..keep_announcing..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$*
+    .text*._ZN4core3ptr231drop_in_place$LT$$LT$agent_worker..ui..web..routes..router..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$u20$as$u20$axum..handler..Handler$LT$$LP$$LP$$RP$$C$$RP$$C$$LP$$RP$$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr231drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr231drop_in_place$LT$tokio..util..idle_notified_set..IdleNotifiedSet$LT$tokio..runtime..task..join..JoinHandle$LT$$LP$agent_worker..daemon..board_poller..PollResult$C$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$RP$$GT$$GT$$GT$*
     .text*._ZN4core3ptr232drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$$LP$agent_worker..daemon..control..Command$C$tokio..sync..oneshot..Sender$LT$agent_worker..daemon..control..Reply$GT$$RP$$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -1253,6 +1342,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr42drop_in_place$LT$rustls_pki_types..Der$GT$*
     .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$*
     .text*._ZN4core3ptr43drop_in_place$LT$reqwest..retry..Policy$GT$*
+    .text*._ZN4core3ptr442drop_in_place$LT$$LT$agent_worker..services..runner..codex..scripted_model..routes$LT$agent_worker..ui..setup..doctor..rehearsal..start_model_for..$u7b$$u7b$closure$u7d$$u7d$$C$agent_worker..ui..setup..doctor..rehearsal..start_model_for..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$u20$as$u20$axum..handler..Handler$LT$$LP$$LP$$RP$$C$$RP$$C$$LP$$RP$$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr44drop_in_place$LT$reqwest..connect..Inner$GT$*
     .text*._ZN4core3ptr453drop_in_place$LT$$LP$tokio..net..unix..listener..UnixListener..accept..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..task..join_set..JoinSet$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$..join_next..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedSender$LT$$LP$agent_worker..daemon..control..Command$C$tokio..sync..oneshot..Sender$LT$agent_worker..daemon..control..Reply$GT$$RP$$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$*
     .text*._ZN4core3ptr45drop_in_place$LT$hyper..proto..Dispatched$GT$*
@@ -1275,6 +1365,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr48drop_in_place$LT$alloc..vec..Vec$LT$char$GT$$GT$*
     .text*._ZN4core3ptr48drop_in_place$LT$reqwest..connect..Connector$GT$*
     .text*._ZN4core3ptr48drop_in_place$LT$std..thread..thread..Thread$GT$*
+    .text*._ZN4core3ptr490drop_in_place$LT$tower..util..boxed..layer_clone_sync..BoxCloneSyncServiceLayer$LT$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$C$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$*
     .text*._ZN4core3ptr49drop_in_place$LT$$u5b$std..path..PathBuf$u5d$$GT$*
     .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$*
     .text*._ZN4core3ptr49drop_in_place$LT$serde_json..error..ErrorCode$GT$*
@@ -1291,6 +1382,8 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr51drop_in_place$LT$http..header..name..HeaderName$GT$*
     .text*._ZN4core3ptr51drop_in_place$LT$reqwest..connect..sealed..Conn$GT$*
     .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$*
+    .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$*
+    .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$*
     .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$*
     .text*._ZN4core3ptr52drop_in_place$LT$$u5b$alloc..string..String$u5d$$GT$*
     .text*._ZN4core3ptr52drop_in_place$LT$alloc..vec..Vec$LT$url..Url$GT$$GT$*
@@ -1305,6 +1398,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr53drop_in_place$LT$agent_worker..daemon..lock..Lock$GT$*
     .text*._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$*
     .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$*
+    .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..driver..IoHandle$GT$*
     .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$*
     .text*._ZN4core3ptr540drop_in_place$LT$futures_util..future..future..map..Map$LT$futures_util..future..try_future..into_future..IntoFuture$LT$hyper..client..conn..http1..upgrades..UpgradeableConnection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$GT$$C$futures_util..fns..MapErrFn$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$*
     .text*._ZN4core3ptr54drop_in_place$LT$$u5b$core..task..wake..Waker$u5d$$GT$*
@@ -1322,6 +1416,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr55drop_in_place$LT$rusqlite..transaction..Transaction$GT$*
     .text*._ZN4core3ptr55drop_in_place$LT$tokio..net..tcp..stream..TcpStream$GT$*
     .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Driver$GT$*
+    .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Handle$GT$*
     .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$*
     .text*._ZN4core3ptr55drop_in_place$LT$tracing_core..dispatcher..Dispatch$GT$*
     .text*._ZN4core3ptr56drop_in_place$LT$$u5b$alloc..vec..Vec$LT$u8$GT$$u5d$$GT$*
@@ -1329,28 +1424,31 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr56drop_in_place$LT$agent_worker..run..context..Context$GT$*
     .text*._ZN4core3ptr56drop_in_place$LT$serde_yaml..libyaml..parser..Scalar$GT$*
     .text*._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$*
+    .text*._ZN4core3ptr57drop_in_place$LT$$u5b$std..ffi..os_str..OsString$u5d$$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..config..schema..Schema$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..daemon..alerts..Alerts$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..daemon..worker..Worker$GT$*
-    .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..store..damage..Damaged$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..store..database..Inner$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..store..database..Store$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..work..gc..pass..Report$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$reqwest..async_impl..client..Pending$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$reqwest..retry..classify..Classifier$GT$*
     .text*._ZN4core3ptr58drop_in_place$LT$aho_corasick..nfa..noncontiguous..NFA$GT$*
-    .text*._ZN4core3ptr58drop_in_place$LT$aho_corasick..packed..api..SearchKind$GT$*
+    .text*._ZN4core3ptr58drop_in_place$LT$alloc..boxed..Box$LT$$u5b$u8$u5d$$GT$$GT$*
     .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$*
+    .text*._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$*
+    .text*._ZN4core3ptr58drop_in_place$LT$tokio..runtime..task_hooks..TaskHooks$GT$*
     .text*._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$agent_worker..config..settings..Config$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$agent_worker..daemon..signals..Signals$GT$*
-    .text*._ZN4core3ptr59drop_in_place$LT$aho_corasick..ahocorasick..AhoCorasick$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$aho_corasick..util..prefilter..Builder$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$clap_builder..builder..ext..Extensions$GT$*
+    .text*._ZN4core3ptr59drop_in_place$LT$hyper_util..client..legacy..exec..Exec$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$reqwest..redirect..TowerRedirectPolicy$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$tokio..net..tcp..listener..TcpListener$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$tokio..runtime..task..error..JoinError$GT$*
     .text*._ZN4core3ptr60drop_in_place$LT$$u5b$agent_worker..model..run..Run$u5d$$GT$*
+    .text*._ZN4core3ptr60drop_in_place$LT$agent_worker..model..decision..Decision$GT$*
     .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$*
     .text*._ZN4core3ptr60drop_in_place$LT$reqwest..async_impl..response..Response$GT$*
     .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..blocking..pool..Spawner$GT$*
@@ -1365,6 +1463,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr62drop_in_place$LT$agent_worker..daemon..rotation..Candidate$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$agent_worker..work..agent..roster..Roster$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$agent_worker..work..task..queue..Blockers$GT$*
+    .text*._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$core..option..Option$LT$std..fs..File$GT$$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$reqwest..async_impl..client..HyperService$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$serde_yaml..libyaml..parser..MappingStart$GT$*
@@ -1393,12 +1492,18 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr65drop_in_place$LT$$u5b$agent_worker..work..gc..item..Item$u5d$$GT$*
     .text*._ZN4core3ptr65drop_in_place$LT$agent_worker..config..notify..NotifySettings$GT$*
     .text*._ZN4core3ptr65drop_in_place$LT$agent_worker..config..place..TrackerLocation$GT$*
+    .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$*
     .text*._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$*
+    .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$*
     .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$*
     .text*._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$*
+    .text*._ZN4core3ptr66drop_in_place$LT$core..option..Option$LT$h2..ext..Protocol$GT$$GT$*
     .text*._ZN4core3ptr66drop_in_place$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$*
+    .text*._ZN4core3ptr67drop_in_place$LT$$u5b$tokio..runtime..blocking..pool..Task$u5d$$GT$*
     .text*._ZN4core3ptr67drop_in_place$LT$agent_worker..ui..telegram..frontend..Telegram$GT$*
+    .text*._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$*
     .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$*
+    .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..task..TaskHarnessScheduleHooks$GT$*
     .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$*
     .text*._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$$u5b$agent_worker..model..request..Request$u5d$$GT$*
@@ -1408,8 +1513,8 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr68drop_in_place$LT$agent_worker..services..board..interface..Board$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$agent_worker..work..task..queue..RemainingCards$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$serde_json..value..Value$GT$$GT$*
+    .text*._ZN4core3ptr68drop_in_place$LT$core..option..Option$LT$bytes..bytes..Bytes$GT$$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$core..option..Option$LT$hyper..error..Error$GT$$GT$*
-    .text*._ZN4core3ptr68drop_in_place$LT$hyper_util..client..legacy..connect..PoisonPill$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$tokio..runtime..scheduler..current_thread..Core$GT$*
     .text*._ZN4core3ptr69drop_in_place$LT$$u5b$agent_worker..config..problem..Problem$u5d$$GT$*
     .text*._ZN4core3ptr69drop_in_place$LT$agent_worker..services..board..mixed..Inspectors$GT$*
@@ -1424,10 +1529,11 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr70drop_in_place$LT$alloc..sync..Arc$LT$hyper..body..chan..Shared$GT$$GT$*
     .text*._ZN4core3ptr70drop_in_place$LT$alloc..sync..Arc$LT$reqwest..redirect..Policy$GT$$GT$*
     .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$alloc..string..String$GT$$GT$*
-    .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$rustls_pki_types..Der$GT$$GT$*
     .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$std..io..error..Error$GT$$GT$*
     .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$*
     .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..context..current..SetCurrentGuard$GT$*
+    .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Handle$GT$*
+    .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Shared$GT$*
     .text*._ZN4core3ptr71drop_in_place$LT$$u5b$agent_worker..work..task..backlog..Ready$u5d$$GT$*
     .text*._ZN4core3ptr725drop_in_place$LT$futures_util..future..future..Map$LT$futures_util..future..try_future..MapErr$LT$hyper..client..conn..http1..upgrades..UpgradeableConnection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
     .text*._ZN4core3ptr72drop_in_place$LT$$u5b$agent_worker..daemon..rotation..Candidate$u5d$$GT$*
@@ -1438,7 +1544,6 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr72drop_in_place$LT$agent_worker..services..board..notion..notes..Notes$GT$*
     .text*._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$*
     .text*._ZN4core3ptr730drop_in_place$LT$futures_util..future..future..map..Map$LT$futures_util..future..try_future..MapErr$LT$hyper..client..conn..http1..upgrades..UpgradeableConnection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
-    .text*._ZN4core3ptr73drop_in_place$LT$$u5b$agent_worker..services..memory..rank..Term$u5d$$GT$*
     .text*._ZN4core3ptr73drop_in_place$LT$$u5b$agent_worker..work..job..progress..Attempt$u5d$$GT$*
     .text*._ZN4core3ptr73drop_in_place$LT$$u5b$agent_worker..work..task..backlog..Backlog$u5d$$GT$*
     .text*._ZN4core3ptr73drop_in_place$LT$agent_worker..services..board..mixed..MixedDocuments$GT$*
@@ -1448,11 +1553,14 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$*
     .text*._ZN4core3ptr73drop_in_place$LT$url..host..Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$$u5b$agent_worker..run..admission..budget..Meter$u5d$$GT$*
+    .text*._ZN4core3ptr74drop_in_place$LT$agent_worker..services..board..linear..client..Client$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$agent_worker..services..board..notion..client..Client$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..config..org..Org$GT$$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$core..option..Option$LT$http..uri..scheme..Scheme$GT$$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$core..option..Option$LT$hyper..body..chan..Sender$GT$$GT$*
+    .text*._ZN4core3ptr74drop_in_place$LT$core..option..Option$LT$rustyline..tty..unix..Sig$GT$$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$core..option..Option$LT$tokio..time..sleep..Sleep$GT$$GT$*
+    .text*._ZN4core3ptr74drop_in_place$LT$tokio..runtime..blocking..pool..ThreadManagementState$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$$u5b$agent_worker..work..agent..definition..Agent$u5d$$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$$u5b$alloc..vec..Vec$LT$alloc..string..String$GT$$u5d$$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$agent_worker..services..board..notion..replies..Column$GT$*
@@ -1460,6 +1568,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..model..task..Task$GT$$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$*
+    .text*._ZN4core3ptr75drop_in_place$LT$core..option..Option$LT$h2..frame..go_away..GoAway$GT$$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$tokio..runtime..scheduler..current_thread..DriverGuard$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$tokio..sync..oneshot..Inner$LT$hyper..error..Error$GT$$GT$*
     .text*._ZN4core3ptr76drop_in_place$LT$agent_worker..config..session_settings..SessionSettings$GT$*
@@ -1476,11 +1585,14 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr78drop_in_place$LT$agent_worker..services..board..notion..board..NotionBoard$GT$*
     .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..work..gc..item..Item$GT$$GT$*
     .text*._ZN4core3ptr78drop_in_place$LT$core..option..Option$LT$agent_worker..model..run..Run$GT$$GT$*
+    .text*._ZN4core3ptr78drop_in_place$LT$core..option..Option$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$*
+    .text*._ZN4core3ptr78drop_in_place$LT$core..option..Option$LT$http..uri..path..PathAndQuery$GT$$GT$*
     .text*._ZN4core3ptr78drop_in_place$LT$core..result..Result$LT$usize$C$std..io..error..Error$GT$$GT$*
     .text*._ZN4core3ptr78drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$hyper..error..Error$GT$$GT$*
     .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..run..context..Context$GT$$GT$*
     .text*._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$rusqlite..statement..Statement$GT$$GT$*
     .text*._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$tokio..runtime..driver..Driver$GT$$GT$*
+    .text*._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$tokio..runtime..signal..Handle$GT$$GT$*
     .text*._ZN4core3ptr80drop_in_place$LT$agent_worker..services..board..folder..journal..ActivityLog$GT$*
     .text*._ZN4core3ptr80drop_in_place$LT$core..option..Option$LT$agent_worker..model..task..Task$GT$$GT$*
     .text*._ZN4core3ptr80drop_in_place$LT$core..option..Option$LT$reqwest..async_impl..body..Body$GT$$GT$*
@@ -1496,6 +1608,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..config..problem..Problem$GT$$GT$*
     .text*._ZN4core3ptr82drop_in_place$LT$core..option..Option$LT$tokio..runtime..scheduler..Handle$GT$$GT$*
     .text*._ZN4core3ptr82drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$GT$*
+    .text*._ZN4core3ptr83drop_in_place$LT$$u5b$$LP$alloc..string..String$C$$LP$bool$C$usize$RP$$RP$$u5d$$GT$*
     .text*._ZN4core3ptr83drop_in_place$LT$$u5b$agent_worker..services..board..notion..replies..Page$u5d$$GT$*
     .text*._ZN4core3ptr83drop_in_place$LT$agent_worker..daemon..holder..run..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr83drop_in_place$LT$agent_worker..services..board..notion..tracker..TrackerColumns$GT$*
@@ -1517,7 +1630,9 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr84drop_in_place$LT$alloc..sync..Arc$LT$aho_corasick..packed..pattern..Patterns$GT$$GT$*
     .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$$LP$i32$C$signal_hook_registry..Slot$RP$$GT$$GT$*
     .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..work..task..backlog..Ready$GT$$GT$*
-    .text*._ZN4core3ptr84drop_in_place$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$1_usize$GT$$GT$*
+    .text*._ZN4core3ptr84drop_in_place$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$2_usize$GT$$GT$*
+    .text*._ZN4core3ptr84drop_in_place$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$3_usize$GT$$GT$*
+    .text*._ZN4core3ptr84drop_in_place$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$8_usize$GT$$GT$*
     .text*._ZN4core3ptr84drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$serde_yaml..error..Error$GT$$GT$*
     .text*._ZN4core3ptr84drop_in_place$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$*
     .text*._ZN4core3ptr84drop_in_place$LT$notion_client..endpoints..databases..query..request..FilterType$GT$*
@@ -1525,6 +1640,8 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr85drop_in_place$LT$$LP$serde_yaml..de..Event$C$serde_yaml..libyaml..error..Mark$RP$$GT$*
     .text*._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..daemon..rotation..Candidate$GT$$GT$*
     .text*._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..run..admission..holds..Hold$GT$$GT$*
+    .text*._ZN4core3ptr85drop_in_place$LT$core..option..Option$LT$agent_worker..config..follow..Follow$GT$$GT$*
+    .text*._ZN4core3ptr85drop_in_place$LT$core..option..Option$LT$tokio..runtime..time..handle..Handle$GT$$GT$*
     .text*._ZN4core3ptr86drop_in_place$LT$agent_worker..daemon..control..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr86drop_in_place$LT$alloc..sync..Arc$LT$rustls..client..client_conn..ClientConfig$GT$$GT$*
     .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$*
@@ -1534,8 +1651,14 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr86drop_in_place$LT$core..task..poll..Poll$LT$tokio..task..coop..RestoreOnPending$GT$$GT$*
     .text*._ZN4core3ptr86drop_in_place$LT$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$GT$*
     .text*._ZN4core3ptr87drop_in_place$LT$agent_worker..work..gc..pass..collect..$u7b$$u7b$closure$u7d$$u7d$$GT$*
-    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT$*
-    .text*._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$agent_worker..config..problem..Fixable$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$alloc..boxed..Box$LT$http_body_util..limited..LengthLimitError$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$alloc..sync..Arc$LT$dyn$u20$rustls..crypto..signer..SigningKey$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$2_usize$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$3_usize$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$4_usize$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$5_usize$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$6_usize$GT$$GT$*
+    .text*._ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$9_usize$GT$$GT$*
     .text*._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$agent_worker..config..sandbox..Sandbox$GT$$GT$*
     .text*._ZN4core3ptr88drop_in_place$LT$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$*
     .text*._ZN4core3ptr88drop_in_place$LT$agent_worker..base..http..read_bounded..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -1548,13 +1671,14 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr89drop_in_place$LT$agent_worker..daemon..board_poller..run..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr89drop_in_place$LT$agent_worker..work..task..audit..of_org..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$agent_worker..config..codex..ModelServer$GT$$GT$*
+    .text*._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$aho_corasick..util..prefilter..Prefilter$GT$$GT$*
     .text*._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$clap_builder..parser..parser..PendingArg$GT$$GT$*
     .text*._ZN4core3ptr89drop_in_place$LT$core..result..Result$LT$std..fs..ReadDir$C$std..io..error..Error$GT$$GT$*
     .text*._ZN4core3ptr90drop_in_place$LT$agent_worker..work..gc..pass..done_cards..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr90drop_in_place$LT$agent_worker..work..task..after..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr90drop_in_place$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$*
-    .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$agent_worker..work..agent..roster..Opened$GT$$GT$*
     .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$agent_worker..work..job..attempts..Layout$GT$$GT$*
+    .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$$GT$*
     .text*._ZN4core3ptr90drop_in_place$LT$core..result..Result$LT$std..fs..Metadata$C$std..io..error..Error$GT$$GT$*
     .text*._ZN4core3ptr91drop_in_place$LT$$u5b$alloc..vec..Vec$LT$agent_worker..store..watched..Watched$GT$$u5d$$GT$*
     .text*._ZN4core3ptr91drop_in_place$LT$agent_worker..work..gc..pass..collect_org..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -1577,11 +1701,11 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr93drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..scheduler..current_thread..Core$GT$$GT$*
     .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..config..session_settings..McpServer$GT$$GT$*
     .text*._ZN4core3ptr93drop_in_place$LT$core..option..Option$LT$agent_worker..config..notify..NotifySettings$GT$$GT$*
-    .text*._ZN4core3ptr93drop_in_place$LT$core..option..Option$LT$agent_worker..services..telegram..wire..User$GT$$GT$*
     .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$*
     .text*._ZN4core3ptr93drop_in_place$LT$tokio..net..tcp..socket..TcpSocket..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr94drop_in_place$LT$$u5b$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$u5d$$GT$*
     .text*._ZN4core3ptr94drop_in_place$LT$alloc..sync..Arc$LT$hyper_util..client..legacy..connect..http..Config$GT$$GT$*
+    .text*._ZN4core3ptr94drop_in_place$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$*
     .text*._ZN4core3ptr94drop_in_place$LT$core..option..Option$LT$agent_worker..ui..telegram..frontend..Running$GT$$GT$*
     .text*._ZN4core3ptr94drop_in_place$LT$hyper..proto..h1..dispatch..Client$LT$reqwest..async_impl..body..Body$GT$$GT$*
     .text*._ZN4core3ptr94drop_in_place$LT$notion_client..endpoints..databases..query..request..QueryDatabaseRequest$GT$*
@@ -1591,9 +1715,11 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr95drop_in_place$LT$agent_worker..work..gc..unmerged..judge_again..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr95drop_in_place$LT$std..sync..once_lock..OnceLock$LT$agent_worker..store..damage..Damaged$GT$$GT$*
     .text*._ZN4core3ptr96drop_in_place$LT$$LP$alloc..sync..Arc$LT$str$GT$$C$rusqlite..raw_statement..RawStatement$RP$$GT$*
+    .text*._ZN4core3ptr96drop_in_place$LT$$u5b$$LP$alloc..string..String$C$agent_worker..store..review..Move$RP$$u5d$$GT$*
     .text*._ZN4core3ptr96drop_in_place$LT$agent_worker..work..task..audit..check_watched..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$*
     .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$core..result..Result$LT$$LP$$RP$$C$anyhow..Error$GT$$GT$$GT$*
+    .text*._ZN4core3ptr96drop_in_place$LT$core..option..Option$LT$notion_client..objects..page..DatePropertyValue$GT$$GT$*
     .text*._ZN4core3ptr96drop_in_place$LT$indexmap..Bucket$LT$serde_yaml..value..Value$C$serde_yaml..value..Value$GT$$GT$*
     .text*._ZN4core3ptr96drop_in_place$LT$tokio..net..tcp..listener..TcpListener..accept..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$*
@@ -1601,13 +1727,16 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$*
     .text*._ZN4core3ptr97drop_in_place$LT$tokio..net..tcp..stream..TcpStream..connect_mio..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr97drop_in_place$LT$tower_http..follow_redirect..BodyRepr$LT$reqwest..async_impl..body..Body$GT$$GT$*
+    .text*._ZN4core3ptr98drop_in_place$LT$$u5b$$LP$alloc..string..String$C$core..option..Option$LT$$RF$str$GT$$RP$$u5d$$GT$*
     .text*._ZN4core3ptr98drop_in_place$LT$agent_worker..daemon..board_poller..keep_backlog..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr98drop_in_place$LT$alloc..sync..Arc$LT$agent_worker..services..board..notion..client..Client$GT$$GT$*
     .text*._ZN4core3ptr98drop_in_place$LT$alloc..vec..Vec$LT$agent_worker..services..board..notion..replies..Column$GT$$GT$*
     .text*._ZN4core3ptr98drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$*
     .text*._ZN4core3ptr98drop_in_place$LT$core..option..Option$LT$tokio..runtime..context..current..SetCurrentGuard$GT$$GT$*
     .text*._ZN4core3ptr98drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$tokio..runtime..task..error..JoinError$GT$$GT$*
+    .text*._ZN4core3ptr99drop_in_place$LT$$u5b$$LP$alloc..string..String$C$core..ops..range..Range$LT$usize$GT$$RP$$u5d$$GT$*
     .text*._ZN4core3ptr99drop_in_place$LT$alloc..sync..Arc$LT$tokio..sync..oneshot..Inner$LT$hyper..error..Error$GT$$GT$$GT$*
+    .text*._ZN4core3ptr99drop_in_place$LT$core..option..Option$LT$agent_worker..config..dashboard..DashboardSettings$GT$$GT$*
     .text*._ZN4core3str11validations15next_code_point*
     .text*._ZN4core3str11validations23next_code_point_reverse*
     .text*._ZN4core3str21_$LT$impl$u20$str$GT$10split_once*
@@ -1621,6 +1750,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3str21_$LT$impl$u20$str$GT$4find*
     .text*._ZN4core3str21_$LT$impl$u20$str$GT$5parse*
     .text*._ZN4core3str21_$LT$impl$u20$str$GT$5split*
+    .text*._ZN4core3str21_$LT$impl$u20$str$GT$6rsplit*
     .text*._ZN4core3str21_$LT$impl$u20$str$GT$8contains*
     .text*._ZN4core3str21_$LT$impl$u20$str$GT$9ends_with*
     .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$4next*
@@ -1636,6 +1766,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core4hash11BuildHasher8hash_one*
     .text*._ZN4core4hash5impls50_$LT$impl$u20$core..hash..Hash$u20$for$u20$str$GT$4hash*
     .text*._ZN4core4hash5impls52_$LT$impl$u20$core..hash..Hash$u20$for$u20$isize$GT$4hash*
+    .text*._ZN4core4hash6Hasher11write_usize*
     .text*._ZN4core4hash6Hasher8write_u8*
     .text*._ZN4core4hash6Hasher9write_u64*
     .text*._ZN4core4iter5range101_$LT$impl$u20$core..iter..traits..iterator..Iterator$u20$for$u20$core..ops..range..Range$LT$A$GT$$GT$4next*
@@ -1655,9 +1786,14 @@ SECTIONS { .text.idle : {
     .text*._ZN4core5array75_$LT$impl$u20$core..default..Default$u20$for$u20$$u5b$T$u3b$$u20$8$u5d$$GT$7default*
     .text*._ZN4core5array85_$LT$impl$u20$core..ops..index..Index$LT$I$GT$$u20$for$u20$$u5b$T$u3b$$u20$N$u5d$$GT$5index*
     .text*._ZN4core5clone5Clone5clone*
+    .text*._ZN4core5error5Error5cause*
+    .text*._ZN4core5error5Error7provide*
     .text*._ZN4core5slice20copy_from_slice_impl*
     .text*._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$12split_at_mut*
+    .text*._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8contains*
     .text*._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at*
+    .text*._ZN4core5slice3cmp56_$LT$impl$u20$core..cmp..Ord$u20$for$u20$$u5b$T$u5d$$GT$3cmp*
+    .text*._ZN4core5slice3cmp81_$LT$impl$u20$core..cmp..PartialEq$LT$$u5b$U$u5d$$GT$$u20$for$u20$$u5b$T$u5d$$GT$2eq*
     .text*._ZN4core5slice4sort6shared9smallsort11insert_tail*
     .text*._ZN4core5slice4sort6stable14driftsort_main*
     .text*._ZN4core5slice4sort6stable5drift4sort*
@@ -1774,6 +1910,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4want5Taker6cancel*
     .text*._ZN4want5Taker6signal*
     .text*._ZN50_$LT$T$u20$as$u20$alloc..string..SpecExtendStr$GT$16spec_extend_into*
+    .text*._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent*
     .text*._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash*
     .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains*
     .text*._ZN53_$LT$fnv..FnvHasher$u20$as$u20$core..hash..Hasher$GT$5write*
@@ -1817,16 +1954,19 @@ SECTIONS { .text.idle : {
     .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9pop_front*
     .text*._ZN5alloc3str17join_generic_copy*
     .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace*
+    .text*._ZN5alloc3vec10partial_eq117_$LT$impl$u20$core..cmp..PartialEq$LT$alloc..vec..Vec$LT$U$C$A2$GT$$GT$$u20$for$u20$alloc..vec..Vec$LT$T$C$A1$GT$$GT$2eq*
     .text*._ZN5alloc3vec111_$LT$impl$u20$core..convert..TryFrom$LT$alloc..vec..Vec$LT$T$C$A$GT$$GT$$u20$for$u20$$u5b$T$u3b$$u20$N$u5d$$GT$8try_from*
     .text*._ZN5alloc3vec12Vec$LT$T$GT$13with_capacity*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$13reserve_exact*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$13shrink_to_fit*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted*
+    .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$15append_elements*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$16into_boxed_slice*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$3pop*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$4push*
     .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$7reserve*
+    .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$8push_mut*
     .text*._ZN5alloc3vec9from_elem*
     .text*._ZN5alloc4sync12Arc$LT$T$GT$3new*
     .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9downgrade*
@@ -1851,6 +1991,7 @@ SECTIONS { .text.idle : {
     .text*._ZN5bytes3buf8buf_impl3Buf13has_remaining*
     .text*._ZN5bytes3buf8buf_impl3Buf15chunks_vectored*
     .text*._ZN5bytes5bytes11shared_drop*
+    .text*._ZN5bytes5bytes11static_drop*
     .text*._ZN5bytes5bytes12shared_clone*
     .text*._ZN5bytes5bytes12static_clone*
     .text*._ZN5bytes5bytes14release_shared*
@@ -1991,7 +2132,6 @@ SECTIONS { .text.idle : {
     .text*._ZN5tokio7runtime2io16registration_set15RegistrationSet6remove*
     .text*._ZN5tokio7runtime2io16registration_set15RegistrationSet8allocate*
     .text*._ZN5tokio7runtime2io6driver6Driver4turn*
-    .text*._ZN5tokio7runtime2io6driver6Handle6unpark*
     .text*._ZN5tokio7runtime4task20UnownedTask$LT$S$GT$3run*
     .text*._ZN5tokio7runtime4task2id2Id4next*
     .text*._ZN5tokio7runtime4task3raw15try_read_output*
@@ -2027,6 +2167,7 @@ SECTIONS { .text.idle : {
     .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$7dealloc*
     .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete*
     .text*._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$12remote_abort*
+    .text*._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$14drop_reference*
     .text*._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$18try_set_join_waker*
     .text*._ZN5tokio7runtime4task7harness9wake_join*
     .text*._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$10reregister*
@@ -2098,7 +2239,10 @@ SECTIONS { .text.idle : {
     .text*._ZN63_$LT$url..host..Host$LT$S$GT$$u20$as$u20$core..fmt..Display$GT$3fmt*
     .text*._ZN64_$LT$http..uri..scheme..Scheme$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN64_$LT$want..State$u20$as$u20$core..convert..From$LT$usize$GT$$GT$4from*
+    .text*._ZN65_$LT$alloc..boxed..Box$LT$E$GT$$u20$as$u20$core..error..Error$GT$5cause*
+    .text*._ZN65_$LT$alloc..boxed..Box$LT$T$C$A$GT$$u20$as$u20$core..cmp..Ord$GT$3cmp*
     .text*._ZN65_$LT$bytes..bytes..Bytes$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance*
+    .text*._ZN65_$LT$serde_yaml..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq*
     .text*._ZN66_$LT$http..uri..scheme..Scheme$u20$as$u20$core..cmp..PartialEq$GT$2eq*
     .text*._ZN66_$LT$reqwest..connect..Connector$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN66_$LT$reqwest..redirect..PolicyKind$u20$as$u20$core..fmt..Debug$GT$3fmt*
@@ -2118,8 +2262,11 @@ SECTIONS { .text.idle : {
     .text*._ZN69_$LT$agent_worker..config..org..Org$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN69_$LT$http..uri..port..Port$LT$T$GT$$u20$as$u20$core..fmt..Display$GT$3fmt*
     .text*._ZN69_$LT$hyper..body..chan..Receiver$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+    .text*._ZN69_$LT$rustls..key_log..NoKeyLog$u20$as$u20$rustls..key_log..KeyLog$GT$3log*
+    .text*._ZN69_$LT$rustls..key_log..NoKeyLog$u20$as$u20$rustls..key_log..KeyLog$GT$8will_log*
     .text*._ZN69_$LT$rustls_pki_types..BytesInner$u20$as$u20$core..cmp..PartialEq$GT$2eq*
     .text*._ZN69_$LT$smallvec..SmallVec$LT$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+    .text*._ZN6anyhow5error12no_backtrace*
     .text*._ZN6chrono10time_delta9TimeDelta3new*
     .text*._ZN6chrono10time_delta9TimeDelta6to_std*
     .text*._ZN6chrono10time_delta9TimeDelta8from_std*
@@ -2132,7 +2279,6 @@ SECTIONS { .text.idle : {
     .text*._ZN6chrono5naive4date9NaiveDate21signed_duration_since*
     .text*._ZN6chrono5naive4date9NaiveDate22from_ordinal_and_flags*
     .text*._ZN6chrono5naive4date9NaiveDate25from_num_days_from_ce_opt*
-    .text*._ZN6chrono5naive4date9NaiveDate3day*
     .text*._ZN6chrono5naive4date9NaiveDate3mdf*
     .text*._ZN6chrono5naive4date9NaiveDate5month*
     .text*._ZN6chrono5naive4date9NaiveDate8add_days*
@@ -2198,18 +2344,20 @@ SECTIONS { .text.idle : {
     .text*._ZN6rustix2fs2at13renameat_with28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN6rustix2fs2at13renameat_with28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN6rustix2fs3abs6rename28_$u7b$$u7b$closure$u7d$$u7d$*
+    .text*._ZN6rustls12common_state5State20handle_decrypt_error*
     .text*._ZN6rustls4msgs5enums10NamedGroup22key_exchange_algorithm*
     .text*._ZN6rustls4msgs5enums92_$LT$impl$u20$core..convert..From$LT$rustls..msgs..enums..NamedGroup$GT$$u20$for$u20$u16$GT$4from*
     .text*._ZN6rustls6client11client_conn12ClientConfig21builder_with_provider*
     .text*._ZN6rustls6client7builder140_$LT$impl$u20$rustls..builder..ConfigBuilder$LT$rustls..client..client_conn..ClientConfig$C$rustls..client..builder..WantsClientCert$GT$$GT$19with_no_client_auth*
     .text*._ZN6rustls6client7builder140_$LT$impl$u20$rustls..builder..ConfigBuilder$LT$rustls..client..client_conn..ClientConfig$C$rustls..client..builder..WantsClientCert$GT$$GT$25with_client_cert_resolver*
     .text*._ZN6rustls6crypto14CryptoProvider4fips*
+    .text*._ZN6rustls6crypto16SupportedKxGroup18usable_for_version*
     .text*._ZN6rustls6crypto9aws_lc_rs16default_provider*
     .text*._ZN6rustls6crypto9aws_lc_rs4fips*
     .text*._ZN6rustls7builder55ConfigBuilder$LT$S$C$rustls..builder..WantsVersions$GT$22with_protocol_versions*
-    .text*._ZN6rustls7key_log6KeyLog8will_log*
     .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN70_$LT$clap_builder..builder..arg..Arg$u20$as$u20$core..clone..Clone$GT$5clone*
+    .text*._ZN70_$LT$clap_builder..builder..str..Str$u20$as$u20$core..fmt..Display$GT$3fmt*
     .text*._ZN70_$LT$hyper..proto..h1..role..FastWrite$u20$as$u20$core..fmt..Write$GT$9write_fmt*
     .text*._ZN70_$LT$hyper..proto..h1..role..FastWrite$u20$as$u20$core..fmt..Write$GT$9write_str*
     .text*._ZN70_$LT$percent_encoding..PercentEncode$u20$as$u20$core..fmt..Display$GT$3fmt*
@@ -2230,6 +2378,7 @@ SECTIONS { .text.idle : {
     .text*._ZN72_$LT$$RF$mio..net..uds..stream..UnixStream$u20$as$u20$std..io..Write$GT$5write*
     .text*._ZN72_$LT$alloc..boxed..Box$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+    .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll*
     .text*._ZN72_$LT$core..result..Result$LT$T$C$E$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN73_$LT$agent_worker..config..place..Place$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN73_$LT$agent_worker..config..yaml..Node$u20$as$u20$core..cmp..PartialEq$GT$2eq*
@@ -2251,6 +2400,7 @@ SECTIONS { .text.idle : {
     .text*._ZN75_$LT$agent_worker..config..schema..Schema$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN75_$LT$agent_worker..config..schema..Stages$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN75_$LT$agent_worker..ops..diff..index..Side$u20$as$u20$core..clone..Clone$GT$5clone*
+    .text*._ZN75_$LT$chrono..naive..date..NaiveDate$u20$as$u20$chrono..traits..Datelike$GT$3day*
     .text*._ZN76_$LT$agent_worker..config..place..Location$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN76_$LT$alloc..string..String$u20$as$u20$rusqlite..types..from_sql..FromSql$GT$13column_result*
     .text*._ZN76_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
@@ -2266,12 +2416,14 @@ SECTIONS { .text.idle : {
     .text*._ZN77_$LT$url..parser..Input$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN78_$LT$parking_lot..raw_mutex..RawMutex$u20$as$u20$lock_api..mutex..RawMutex$GT$4lock*
     .text*._ZN78_$LT$parking_lot..raw_mutex..RawMutex$u20$as$u20$lock_api..mutex..RawMutex$GT$6unlock*
+    .text*._ZN78_$LT$tokio..sync..oneshot..Inner$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN79_$LT$agent_worker..config..approval..Approval$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN79_$LT$agent_worker..config..schema..Properties$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN79_$LT$alloc..boxed..Box$LT$$u5b$T$u5d$$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN79_$LT$hashbrown..raw..RawTable$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN79_$LT$hyper_util..rt..tokio..TokioIo$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read*
     .text*._ZN79_$LT$rusqlite..cache..CachedStatement$u20$as$u20$core..ops..deref..DerefMut$GT$9deref_mut*
+    .text*._ZN79_$LT$tokio..sync..oneshot..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN79_$LT$tokio..sync..watch..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN7reqwest10async_impl4body4Body9try_clone*
     .text*._ZN7reqwest10async_impl6client13ClientBuilder5build*
@@ -2306,11 +2458,11 @@ SECTIONS { .text.idle : {
     .text*._ZN80_$LT$tokio..sync..notify..NotifyWaitersList$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN81_$LT$agent_worker..ui..cli..runs..Which$u20$as$u20$clap_builder..derive..Args$GT$12augment_args*
     .text*._ZN81_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..index..Index$LT$I$GT$$GT$5index*
+    .text*._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN81_$LT$tokio..sync..mutex..MutexGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN81_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN82_$LT$hyper..common..buf..BufList$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$9remaining*
     .text*._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..future..Future$GT$4poll*
-    .text*._ZN82_$LT$rustls..crypto..aws_lc_rs..AwsLcRs$u20$as$u20$rustls..crypto..KeyProvider$GT$4fips*
     .text*._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str*
     .text*._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$16serialize_struct*
     .text*._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$25serialize_newtype_variant*
@@ -2319,6 +2471,7 @@ SECTIONS { .text.idle : {
     .text*._ZN83_$LT$http..header..value..HeaderValue$u20$as$u20$core..convert..From$LT$u64$GT$$GT$4from*
     .text*._ZN83_$LT$hyper..proto..h1..io..Cursor$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$5chunk*
     .text*._ZN84_$LT$agent_worker..work..task..queue..Blockers$u20$as$u20$core..default..Default$GT$7default*
+    .text*._ZN84_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..index..IndexMut$LT$I$GT$$GT$9index_mut*
     .text*._ZN84_$LT$chrono..datetime..serde..DateTimeVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
     .text*._ZN84_$LT$hyper..client..conn..http2..Builder$LT$Ex$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt..timer..Timer$GT$11sleep_until*
@@ -2448,6 +2601,7 @@ SECTIONS { .text.idle : {
     .text*._ZN92_$LT$hashbrown..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN92_$LT$http..header..name..HeaderName$u20$as$u20$http..header..map..as_header_name..Sealed$GT$4find*
     .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$12set_interest*
+    .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$8metadata*
     .text*._ZN93_$LT$agent_worker..services..board..notion..replies..Column$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN93_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..collect..Extend$LT$T$GT$$GT$6extend*
     .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$10poll_frame*
@@ -2465,6 +2619,9 @@ SECTIONS { .text.idle : {
     .text*._ZN94_$LT$tokio..sync..mpsc..unbounded..Semaphore$u20$as$u20$tokio..sync..mpsc..chan..Semaphore$GT$10add_permit*
     .text*._ZN95_$LT$core..str..pattern..CharArraySearcher$LT$_$GT$$u20$as$u20$core..str..pattern..Searcher$GT$11next_reject*
     .text*._ZN95_$LT$tokio..util..wake_list..WakeList..wake_all..DropGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+    .text*._ZN95_$LT$tracing_core..subscriber..NoSubscriber$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite*
+    .text*._ZN95_$LT$tracing_core..subscriber..NoSubscriber$u20$as$u20$tracing_core..subscriber..Subscriber$GT$19record_follows_from*
+    .text*._ZN95_$LT$tracing_core..subscriber..NoSubscriber$u20$as$u20$tracing_core..subscriber..Subscriber$GT$7enabled*
     .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree*
     .text*._ZN96_$LT$http..header..map..GetAll$LT$T$GT$$u20$as$u20$core..iter..traits..collect..IntoIterator$GT$9into_iter*
@@ -2490,12 +2647,14 @@ SECTIONS { .text.idle : {
     .text*._ZN99_$LT$aho_corasick..util..prefilter..Packed$u20$as$u20$aho_corasick..util..prefilter..PrefilterI$GT$7find_in*
     .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
+    .text*._ZN99_$LT$aws_lc_rs..ed25519..EdDSAParameters$u20$as$u20$aws_lc_rs..signature..VerificationAlgorithm$GT$17verify_digest_sig*
     .text*._ZN99_$LT$chrono..naive..date..NaiveDate$u20$as$u20$core..ops..arith..Sub$LT$chrono..naive..Days$GT$$GT$3sub*
     .text*._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from*
     .text*._ZN99_$LT$core..array..iter..IntoIter$LT$T$C$_$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN99_$LT$core..str..iter..SplitInclusive$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN99_$LT$hashbrown..control..bitmask..BitMaskIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
     .text*._ZN99_$LT$reqwest..connect..ConnectorService$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$4call*
+    .text*._ZN99_$LT$tower..util..map_future..MapFuture$LT$S$C$F$GT$$u20$as$u20$tower_service..Service$LT$R$GT$$GT$10poll_ready*
     .text*._ZN9aws_lc_rs13try_fips_mode*
     .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$12contains_key*
     .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert*
@@ -2511,6 +2670,7 @@ SECTIONS { .text.idle : {
     .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13erase_no_drop*
     .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash*
     .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash28_$u7b$$u7b$closure$u7d$$u7d$*
+    .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$25find_or_find_insert_index28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$4find*
     .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$5clear*
     .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$7reserve*
@@ -2524,6 +2684,10 @@ SECTIONS { .text.idle : {
     .text*.addModuleArgument
     .text*.addOp4IntSlow
     .text*.addToSavepointBitvecs
+    .text*.aead_aes_gcm_cleanup
+    .text*.aead_aes_gcm_siv_asm_cleanup
+    .text*.aead_aes_gcm_siv_cleanup
+    .text*.aead_chacha20_poly1305_cleanup
     .text*.agginfoFree
     .text*.allocSpace*
     .text*.allocateBtreePage
@@ -2535,11 +2699,18 @@ SECTIONS { .text.idle : {
     .text*.appendOnePathElement
     .text*.applyAffinity
     .text*.autoIncBegin
-    .text*.aws_lc_0_48_0_CBS_data
-    .text*.aws_lc_0_48_0_CRYPTO_MUTEX_lock_write
-    .text*.aws_lc_0_48_0_CRYPTO_MUTEX_unlock_read
-    .text*.aws_lc_0_48_0_CRYPTO_MUTEX_unlock_write
+    .text*.aws_lc_0_48_0_CRYPTO_STATIC_MUTEX_lock_write
+    .text*.aws_lc_0_48_0_CRYPTO_STATIC_MUTEX_unlock_read
+    .text*.aws_lc_0_48_0_CRYPTO_STATIC_MUTEX_unlock_read.localalias
+    .text*.aws_lc_0_48_0_CRYPTO_STATIC_MUTEX_unlock_write
+    .text*.aws_lc_0_48_0_CRYPTO_library_init
+    .text*.aws_lc_0_48_0_DH_get0_p
+    .text*.aws_lc_0_48_0_ECDSA_SIG_get0_r
+    .text*.aws_lc_0_48_0_EC_KEY_get0_group
+    .text*.aws_lc_0_48_0_FIPS_mode
+    .text*.aws_lc_0_48_0_KEM_KEY_get0_kem
     .text*.aws_lc_0_48_0_OPENSSL_cpuid_setup
+    .text*.aws_lc_0_48_0_is_fips_build
     .text*.balance
     .text*.balance_nonroot
     .text*.bindText
@@ -2641,17 +2812,22 @@ SECTIONS { .text.idle : {
     .text*.freeP4FuncCtx
     .text*.freeSpace
     .text*.freeTempSpace
+    .text*.fts3CommitMethod
     .text*.fts3FindElementByHash
     .text*.fts3HashInsertElement
     .text*.fts3HashMalloc
     .text*.fts3Rehash
     .text*.fts3StrCompare
     .text*.fts3StrHash
+    .text*.fts5CommitMethod
     .text*.fts5CreateAux
     .text*.fts5CreateTokenizer
     .text*.fts5CreateTokenizer_v2
+    .text*.fts5IterSetOutputs_Noop
     .text*.fts5ModuleDestroy
     .text*.fts5NewTokenizerModule
+    .text*.fts5VocabDestroyMethod
+    .text*.fts5VocabDisconnectMethod
     .text*.functionDestroy*
     .text*.generateSortTail
     .text*.getAndInitPage
@@ -2691,6 +2867,7 @@ SECTIONS { .text.idle : {
     .text*.memdbSync
     .text*.memjrnlClose
     .text*.memjrnlFreeChunks
+    .text*.memjrnlSync
     .text*.memjrnlTruncate
     .text*.memjrnlWrite
     .text*.moveToChild
@@ -2701,10 +2878,21 @@ SECTIONS { .text.idle : {
     .text*.multiSelect
     .text*.newDatabase
     .text*.nolockClose
-    .text*.noopStepFunc
+    .text*.nolockLock
+    .text*.nolockUnlock
+    .text*.noopMutexEnd
+    .text*.noopMutexEnter
+    .text*.noopMutexFree
+    .text*.noopMutexInit
+    .text*.noopMutexLeave
+    .text*.noopMutexTry
+    .text*.noopValueFunc
     .text*.numberOfCachePages
     .text*.openDatabase
     .text*.openDirectory
+    .text*.opt_out_cpu_jitter_free_thread
+    .text*.opt_out_cpu_jitter_initialize
+    .text*.opt_out_cpu_jitter_zeroize_thread
     .text*.out2Prerelease*
     .text*.pageFindSlot
     .text*.pageFreeArray
@@ -2748,8 +2936,7 @@ SECTIONS { .text.idle : {
     .text*.pcacheManageDirtyList
     .text*.pcacheMergeDirtyList
     .text*.pcacheUnpin
-    .text*.pkey_x25519_copy
-    .text*.porterDestroy
+    .text*.pkey_ed25519_copy
     .text*.posixIoFinderImpl
     .text*.posixOpen
     .text*.pragmaLocate
@@ -2758,6 +2945,7 @@ SECTIONS { .text.idle : {
     .text*.pragmaVtabColumn
     .text*.pragmaVtabConnect
     .text*.pragmaVtabCursorClear
+    .text*.pragmaVtabDisconnect
     .text*.pragmaVtabEof
     .text*.pragmaVtabFilter
     .text*.pragmaVtabNext
@@ -2766,8 +2954,10 @@ SECTIONS { .text.idle : {
     .text*.propagateConstantExprRewrite
     .text*.propagateConstantExprRewriteOne
     .text*.pthreadMutexAlloc
+    .text*.pthreadMutexEnd
     .text*.pthreadMutexEnter
     .text*.pthreadMutexFree
+    .text*.pthreadMutexInit
     .text*.pthreadMutexLeave
     .text*.ptrmapPageno
     .text*.pushDownWhereTerms*
@@ -2808,6 +2998,7 @@ SECTIONS { .text.idle : {
     .text*.setPragmaResultColumnNames
     .text*.setSectorSize
     .text*.setupLookaside
+    .text*.simpleDestroy
     .text*.sqlite3AddColumn
     .text*.sqlite3AddDefaultValue
     .text*.sqlite3AddPrimaryKey
@@ -2935,6 +3126,7 @@ SECTIONS { .text.idle : {
     .text*.sqlite3ExprDataType
     .text*.sqlite3ExprDeferredDelete
     .text*.sqlite3ExprDelete
+    .text*.sqlite3ExprDeleteGeneric
     .text*.sqlite3ExprDeleteNN
     .text*.sqlite3ExprDup
     .text*.sqlite3ExprFunction
@@ -2952,6 +3144,7 @@ SECTIONS { .text.idle : {
     .text*.sqlite3ExprListAppendNew
     .text*.sqlite3ExprListCompare
     .text*.sqlite3ExprListDelete
+    .text*.sqlite3ExprListDeleteGeneric
     .text*.sqlite3ExprListDup
     .text*.sqlite3ExprListSetName
     .text*.sqlite3ExprListSetSortOrder
@@ -2965,6 +3158,7 @@ SECTIONS { .text.idle : {
     .text*.sqlite3ExprSkipCollateAndLikely
     .text*.sqlite3ExprTextMayBeNumeric
     .text*.sqlite3ExprVectorSize
+    .text*.sqlite3ExprWalkNoop
     .text*.sqlite3FailIfConcurrentWriter
     .text*.sqlite3FaultSim
     .text*.sqlite3FindCollSeq
@@ -2986,8 +3180,10 @@ SECTIONS { .text.idle : {
     .text*.sqlite3Fts3HashClear
     .text*.sqlite3Fts3HashInsert
     .text*.sqlite3Fts3Init
+    .text*.sqlite3Fts3MallocZero
     .text*.sqlite3Fts5Init
     .text*.sqlite3Fts5MallocZero
+    .text*.sqlite3Fts5PutVarint
     .text*.sqlite3FunctionSearch
     .text*.sqlite3GenerateColumnNames
     .text*.sqlite3GenerateConstraintChecks
@@ -3040,15 +3236,18 @@ SECTIONS { .text.idle : {
     .text*.sqlite3MayAbort
     .text*.sqlite3MemCompare
     .text*.sqlite3MemFree
+    .text*.sqlite3MemInit
     .text*.sqlite3MemMalloc
     .text*.sqlite3MemRealloc
     .text*.sqlite3MemRoundup
+    .text*.sqlite3MemShutdown
     .text*.sqlite3MemSize
     .text*.sqlite3MultiWrite
     .text*.sqlite3MutexAlloc
     .text*.sqlite3MutexInit
     .text*.sqlite3NameFromToken
     .text*.sqlite3NestedParse
+    .text*.sqlite3NoopDestructor
     .text*.sqlite3OpenTable
     .text*.sqlite3OpenTableAndIndices
     .text*.sqlite3OpenTempDatabase
@@ -3124,11 +3323,13 @@ SECTIONS { .text.idle : {
     .text*.sqlite3SchemaToIndex
     .text*.sqlite3Select
     .text*.sqlite3SelectDelete
+    .text*.sqlite3SelectDeleteGeneric
     .text*.sqlite3SelectDup
     .text*.sqlite3SelectNew
     .text*.sqlite3SelectPopWith
     .text*.sqlite3SelectPrep
     .text*.sqlite3SelectWalkFail
+    .text*.sqlite3SelectWalkNoop
     .text*.sqlite3SetJoinExpr
     .text*.sqlite3SetTextEncoding
     .text*.sqlite3ShadowTableName
@@ -3261,6 +3462,7 @@ SECTIONS { .text.idle : {
     .text*.sqlite3WalkExprList
     .text*.sqlite3WalkExprNN
     .text*.sqlite3WalkSelect
+    .text*.sqlite3WalkWinDefnDummyCallback
     .text*.sqlite3WhereAddLimit
     .text*.sqlite3WhereBegin
     .text*.sqlite3WhereClauseClear
@@ -3326,6 +3528,7 @@ SECTIONS { .text.idle : {
     .text*.sqlite3_prepare_v3
     .text*.sqlite3_randomness
     .text*.sqlite3_realloc64
+    .text*.sqlite3_release_memory
     .text*.sqlite3_reset
     .text*.sqlite3_result_int
     .text*.sqlite3_result_value
@@ -3340,6 +3543,8 @@ SECTIONS { .text.idle : {
     .text*.sqlite3_str_vappendf
     .text*.sqlite3_stricmp
     .text*.sqlite3_strnicmp
+    .text*.sqlite3_thread_cleanup
+    .text*.sqlite3_threadsafe
     .text*.sqlite3_uri_boolean
     .text*.sqlite3_uri_parameter
     .text*.sqlite3_value_bytes
@@ -3351,6 +3556,7 @@ SECTIONS { .text.idle : {
     .text*.sqlite3_vmprintf
     .text*.sqlite3_wal_autocheckpoint
     .text*.sqlite3_wal_hook
+    .text*.statDisconnect
     .text*.strAccumFinishRealloc
     .text*.subjournalPageIfRequired
     .text*.syncJournal
@@ -3465,12 +3671,11 @@ SECTIONS { .text.idle : {
     .text*.zeroPage
   )
   *(
-    .text*._RNvMNtNtNtNt*3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
     .text*._RNvMsn_Nt*5alloc4syncINtB5_3ArcNtNtNtNt*3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
     .text*._RNvNtNt*4core3str5count14do_count_chars
-    .text*._RNvNtNtNtNt*3std3sys3pal4unix5futex10futex_wake
     .text*._RNvXs1b_Nt*3std4pathNtB6_7DisplayNtNt*4core3fmt7Display3fmt
     .text*._RNvXs3_Nt*4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
+    .text*._RNvXs8_Nt*3std2fsRNtB5_4FileNtNtB7_2io5Write5write
     .text*._RNvXsB_Nt*3std2fsNtB5_7ReadDirNtNtNtNt*4core4iter6traits8iterator8Iterator4next
     .text*._RNvXsc_NtNtNt*3std3sys2fs4unixNtB5_9DirStreamNtNtNt*4core3ops4drop4Drop4drop
     .text*._ZN110_$LT$core..iter..adapters..enumerate..Enumerate$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
@@ -3478,6 +3683,7 @@ SECTIONS { .text.idle : {
     .text*._ZN127_$LT$agent_worker..services..board..folder..board..FolderBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$8cards_in*
     .text*._ZN127_$LT$agent_worker..services..board..folder..board..FolderBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$8cards_in28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN12agent_worker6config6schema8settings28_$u7b$$u7b$closure$u7d$$u7d$*
+    .text*._ZN3mio3sys4unix5waker5Waker4wake*
     .text*._ZN3std11collections4hash3map20HashMap$LT$K$C$V$GT$13with_capacity*
     .text*._ZN4core3mem4take*
     .text*._ZN4core3ptr103drop_in_place$LT$agent_worker..run..conversation..Conversation..recall..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -3485,7 +3691,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr315drop_in_place$LT$agent_worker..services..board..folder..board..FolderBoard..scan$LT$$LT$agent_worker..services..board..folder..board..FolderBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$..cards_in..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr77drop_in_place$LT$alloc..sync..Arc$LT$std..sys..fs..unix..InnerReadDir$GT$$GT$*
     .text*._ZN4core3ptr819drop_in_place$LT$agent_worker..services..board..folder..markdown_files..FileCache$LT$core..result..Result$LT$core..option..Option$LT$alloc..boxed..Box$LT$agent_worker..services..board..card..Card$GT$$GT$$C$agent_worker..config..problem..Problem$GT$$GT$..scan$LT$agent_worker..services..board..folder..board..FolderBoard..scan$LT$$LT$agent_worker..services..board..folder..board..FolderBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$..cards_in..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$$LT$agent_worker..services..board..folder..board..FolderBoard$u20$as$u20$agent_worker..services..board..interface..Tracker$GT$..cards_in..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$*
-    .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$25find_or_find_insert_index28_$u7b$$u7b$closure$u7d$$u7d$*
+    .text*._ZN5tokio7runtime2io6driver6Handle6unpark*
   )
   *(
     .text*.AWSLC_fips_evp_pkey_methods_init
@@ -3500,9 +3706,12 @@ SECTIONS { .text.idle : {
     .text*.CRYPTO_load_u32_be
     .text*.CRYPTO_load_u64_be
     .text*.CRYPTO_load_u64_le
+    .text*.CRYPTO_load_word_be
+    .text*.CRYPTO_load_word_le
     .text*.CRYPTO_store_u32_be
     .text*.CRYPTO_store_u64_be
     .text*.CRYPTO_store_u64_le
+    .text*.CRYPTO_store_word_le
     .text*.CRYPTO_xor16
     .text*.EVP_MD_pctx_ops_init
     .text*.KEM_KEY_clear
@@ -3515,21 +3724,24 @@ SECTIONS { .text.idle : {
     .text*.OPENSSL_memcpy*
     .text*.OPENSSL_memset*
     .text*._RNvMs3_Nt*5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_
-    .text*._RNvNtNt*4core4hash3sip9u8to64_le.4602
+    .text*._RNvXNvNt*3std9panicking13resume_unwindNtB2_9RewrapBoxNtNt*4core5panic12PanicPayload3get
+    .text*._RNvXs1_NvNt*3std9panicking13panic_handlerNtB5_16StaticStrPayloadNtNt*4core5panic12PanicPayload6as_str
     .text*._ZN101_$LT$tokio_rustls..client..TlsStream$LT$IO$GT$$u20$as$u20$tokio..io..async_buf_read..AsyncBufRead$GT$13poll_fill_buf*
     .text*._ZN105_$LT$rustls..crypto..aws_lc_rs..pq..hybrid..ActiveHybrid$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$16hybrid_component*
     .text*._ZN105_$LT$rustls..crypto..aws_lc_rs..pq..hybrid..ActiveHybrid$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$5group*
+    .text*._ZN105_$LT$rustls..crypto..aws_lc_rs..pq..hybrid..ActiveHybrid$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$7pub_key*
     .text*._ZN105_$LT$rustls..crypto..aws_lc_rs..pq..hybrid..ActiveHybrid$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$8complete*
     .text*._ZN107_$LT$rustls..crypto..aws_lc_rs..tls13..AwsLcHkdfExpander$u20$as$u20$rustls..crypto..tls13..HkdfExpander$GT$12expand_block*
     .text*._ZN107_$LT$rustls..crypto..aws_lc_rs..tls13..AwsLcHkdfExpander$u20$as$u20$rustls..crypto..tls13..HkdfExpander$GT$12expand_slice*
     .text*._ZN107_$LT$rustls..crypto..aws_lc_rs..tls13..AwsLcHkdfExpander$u20$as$u20$rustls..crypto..tls13..HkdfExpander$GT$8hash_len*
-    .text*._ZN108_$LT$core..ops..range..RangeTo$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$9index_mut*
     .text*._ZN108_$LT$rustls..webpki..server_verifier..WebPkiServerVerifier$u20$as$u20$rustls..verify..ServerCertVerifier$GT$18verify_server_cert*
     .text*._ZN108_$LT$rustls..webpki..server_verifier..WebPkiServerVerifier$u20$as$u20$rustls..verify..ServerCertVerifier$GT$22verify_tls13_signature*
     .text*._ZN108_$LT$rustls..webpki..server_verifier..WebPkiServerVerifier$u20$as$u20$rustls..verify..ServerCertVerifier$GT$24supported_verify_schemes*
     .text*._ZN109_$LT$rustls..msgs..message..outbound..PrefixedPayload$u20$as$u20$core..convert..AsMut$LT$$u5b$u8$u5d$$GT$$GT$6as_mut*
     .text*._ZN109_$LT$webpki..aws_lc_rs_algs..AwsLcRsAlgorithm$u20$as$u20$rustls_pki_types..SignatureVerificationAlgorithm$GT$16signature_alg_id*
     .text*._ZN109_$LT$webpki..aws_lc_rs_algs..AwsLcRsAlgorithm$u20$as$u20$rustls_pki_types..SignatureVerificationAlgorithm$GT$16verify_signature*
+    .text*._ZN109_$LT$webpki..aws_lc_rs_algs..AwsLcRsAlgorithm$u20$as$u20$rustls_pki_types..SignatureVerificationAlgorithm$GT$17public_key_alg_id*
+    .text*._ZN110_$LT$rustls..crypto..aws_lc_rs..tls13..Aes128GcmAead$u20$as$u20$rustls..crypto..cipher..Tls13AeadAlgorithm$GT$7key_len*
     .text*._ZN110_$LT$rustls..crypto..aws_lc_rs..tls13..Aes128GcmAead$u20$as$u20$rustls..crypto..cipher..Tls13AeadAlgorithm$GT$9decrypter*
     .text*._ZN110_$LT$rustls..crypto..aws_lc_rs..tls13..Aes128GcmAead$u20$as$u20$rustls..crypto..cipher..Tls13AeadAlgorithm$GT$9encrypter*
     .text*._ZN111_$LT$rustls_platform_verifier..verification..others..Verifier$u20$as$u20$rustls..verify..ServerCertVerifier$GT$18verify_server_cert*
@@ -3584,7 +3796,6 @@ SECTIONS { .text.idle : {
     .text*._ZN234_$LT$reqwest..connect..rustls_tls_conn..RustlsTlsConn$LT$hyper_util..rt..tokio..TokioIo$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$GT$$u20$as$u20$hyper_util..client..legacy..connect..Connection$GT$9connected*
     .text*._ZN24rustls_platform_verifier12verification6others8Verifier3new*
     .text*._ZN3std2io8buffered9bufreader6buffer6Buffer8fill_buf*
-    .text*._ZN43_$LT$T$u20$as$u20$rustyline..hint..Hint$GT$10completion*
     .text*._ZN43_$LT$u8$u20$as$u20$webpki..der..FromDer$GT$8from_der*
     .text*._ZN45_$LT$bool$u20$as$u20$webpki..der..FromDer$GT$8from_der*
     .text*._ZN49_$LT$u8$u20$as$u20$rustls..msgs..codec..Codec$GT$4read*
@@ -3601,6 +3812,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr114drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$rustls..msgs..handshake..DistinguishedName$GT$$GT$$GT$*
     .text*._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$rustls..msgs..base..PayloadU16$LT$rustls..msgs..base..NonEmpty$GT$$GT$$GT$*
     .text*._ZN4core3ptr118drop_in_place$LT$core..result..Result$LT$aws_lc_rs..kem..EncapsulationKeyBytes$C$aws_lc_rs..error..Unspecified$GT$$GT$*
+    .text*._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$rustls..msgs..persist..Retrieved$LT$rustls..client..hs..ClientSessionValue$GT$$GT$$GT$*
     .text*._ZN4core3ptr155drop_in_place$LT$rustls_pki_types..pem..ReadIter$LT$std..io..buffered..bufreader..BufReader$LT$std..fs..File$GT$$C$rustls_pki_types..CertificateDer$GT$$GT$*
     .text*._ZN4core3ptr170drop_in_place$LT$tokio_rustls..client..TlsStream$LT$hyper_util..rt..tokio..TokioIo$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr172drop_in_place$LT$core..result..Result$LT$aws_lc_rs..ptr..ManagedPointer$LT$$BP$mut$u20$aws_lc_sys..universal_crypto..evp_pkey_st$GT$$C$aws_lc_rs..error..KeyRejected$GT$$GT$*
@@ -3636,18 +3848,22 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr63drop_in_place$LT$$u5b$rustls_pki_types..CertificateDer$u5d$$GT$*
     .text*._ZN4core3ptr63drop_in_place$LT$rustls..client..common..ClientHelloDetails$GT$*
     .text*._ZN4core3ptr63drop_in_place$LT$rustls..crypto..aws_lc_rs..kx..KeyExchange$GT$*
-    .text*._ZN4core3ptr63drop_in_place$LT$rustls..crypto..aws_lc_rs..quic..PacketKey$GT$*
     .text*._ZN4core3ptr64drop_in_place$LT$rustls..msgs..handshake..ClientHelloPayload$GT$*
     .text*._ZN4core3ptr65drop_in_place$LT$rustls..crypto..aws_lc_rs..pq..mlkem..Active$GT$*
     .text*._ZN4core3ptr67drop_in_place$LT$core..option..Option$LT$webpki..cert..Cert$GT$$GT$*
     .text*._ZN4core3ptr67drop_in_place$LT$rustls..msgs..handshake..ClientExtensionsInput$GT$*
+    .text*._ZN4core3ptr68drop_in_place$LT$$u5b$rustls..msgs..handshake..ProtocolName$u5d$$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$rustls..tls13..key_schedule..KeyScheduleTraffic$GT$*
     .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$reqwest..tls..Certificate$GT$$GT$*
     .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$rustls..quic..Secrets$GT$$GT$*
+    .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$rustls_pki_types..Der$GT$$GT$*
     .text*._ZN4core3ptr71drop_in_place$LT$$u5b$$LP$bool$C$alloc..vec..Vec$LT$u8$GT$$RP$$u5d$$GT$*
     .text*._ZN4core3ptr72drop_in_place$LT$$u5b$rustls..msgs..handshake..CertificateEntry$u5d$$GT$*
     .text*._ZN4core3ptr72drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$usize$GT$$GT$$GT$*
     .text*._ZN4core3ptr72drop_in_place$LT$rustls..crypto..aws_lc_rs..tls13..AwsLcHkdfExpander$GT$*
+    .text*._ZN4core3ptr72drop_in_place$LT$zeroize..Zeroizing$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$*
+    .text*._ZN4core3ptr74drop_in_place$LT$rustls..crypto..aws_lc_rs..tls12..GcmMessageDecrypter$GT$*
+    .text*._ZN4core3ptr74drop_in_place$LT$rustls..crypto..aws_lc_rs..tls12..GcmMessageEncrypter$GT$*
     .text*._ZN4core3ptr74drop_in_place$LT$rustls..msgs..handshake..NewSessionTicketPayloadTls13$GT$*
     .text*._ZN4core3ptr75drop_in_place$LT$alloc..sync..Arc$LT$rustls..msgs..base..PayloadU16$GT$$GT$*
     .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$rustls_pki_types..CertificateDer$GT$$GT$*
@@ -3673,7 +3889,6 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr98drop_in_place$LT$core..option..Option$LT$rustls..msgs..handshake..CertificateStatusRequest$GT$$GT$*
     .text*._ZN4core4hash5impls50_$LT$impl$u20$core..hash..Hash$u20$for$u20$u64$GT$4hash*
     .text*._ZN4core5array88_$LT$impl$u20$core..ops..index..IndexMut$LT$I$GT$$u20$for$u20$$u5b$T$u3b$$u20$N$u5d$$GT$9index_mut*
-    .text*._ZN4core5error5Error5cause*
     .text*._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$11copy_within*
     .text*._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$16sort_unstable_by28_$u7b$$u7b$closure$u7d$$u7d$*
     .text*._ZN4core5slice4sort6shared5pivot11median3_rec*
@@ -3701,9 +3916,9 @@ SECTIONS { .text.idle : {
     .text*._ZN5tokio2io8read_buf7ReadBuf9put_slice*
     .text*._ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6concat*
     .text*._ZN61_$LT$alloc..vec..Vec$LT$Z$GT$$u20$as$u20$zeroize..Zeroize$GT$7zeroize*
+    .text*._ZN62_$LT$axum_core..error..Error$u20$as$u20$core..error..Error$GT$6source*
     .text*._ZN64_$LT$webpki..x509..Extension$u20$as$u20$webpki..der..FromDer$GT$8from_der*
     .text*._ZN65_$LT$aws_lc_rs..digest..Context$u20$as$u20$core..clone..Clone$GT$5clone*
-    .text*._ZN65_$LT$serde_yaml..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq*
     .text*._ZN69_$LT$rustls..conn..connection..Reader$u20$as$u20$std..io..BufRead$GT$7consume*
     .text*._ZN6rustls12common_state11CommonState10wants_read*
     .text*._ZN6rustls12common_state11CommonState13alpn_protocol*
@@ -3868,6 +4083,7 @@ SECTIONS { .text.idle : {
     .text*._ZN78_$LT$rustls..msgs..handshake..Random$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode*
     .text*._ZN79_$LT$rustls..msgs..enums..Compression$u20$as$u20$rustls..msgs..codec..Codec$GT$4read*
     .text*._ZN79_$LT$rustls..msgs..enums..Compression$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode*
+    .text*._ZN80_$LT$hyper_util..client..legacy..client..Error$u20$as$u20$core..error..Error$GT$6source*
     .text*._ZN80_$LT$rustls_pki_types..server_name..ServerName$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN80_$LT$tokio_rustls..common..SyncReadAdapter$LT$T$GT$$u20$as$u20$std..io..Read$GT$4read*
     .text*._ZN81_$LT$rustls..msgs..enums..ExtensionType$u20$as$u20$rustls..msgs..codec..Codec$GT$4read*
@@ -3878,7 +4094,6 @@ SECTIONS { .text.idle : {
     .text*._ZN82_$LT$tokio_rustls..common..SyncWriteAdapter$LT$T$GT$$u20$as$u20$std..io..Write$GT$14write_vectored*
     .text*._ZN83_$LT$rustls..crypto..aws_lc_rs..AwsLcRs$u20$as$u20$rustls..crypto..SecureRandom$GT$4fill*
     .text*._ZN83_$LT$rustls..msgs..codec..LengthPrefixedBuffer$u20$as$u20$core..ops..drop..Drop$GT$4drop*
-    .text*._ZN84_$LT$rustls..crypto..aws_lc_rs..hash..Hash$u20$as$u20$rustls..crypto..hash..Hash$GT$10output_len*
     .text*._ZN84_$LT$rustls..crypto..aws_lc_rs..hash..Hash$u20$as$u20$rustls..crypto..hash..Hash$GT$5start*
     .text*._ZN84_$LT$rustls..crypto..aws_lc_rs..hash..Hash$u20$as$u20$rustls..crypto..hash..Hash$GT$9algorithm*
     .text*._ZN84_$LT$rustls..verify..DigitallySignedStruct$u20$as$u20$rustls..msgs..codec..Codec$GT$4read*
@@ -3892,6 +4107,7 @@ SECTIONS { .text.idle : {
     .text*._ZN86_$LT$rustls..crypto..hmac..Tag$u20$as$u20$core..convert..AsRef$LT$$u5b$u8$u5d$$GT$$GT$6as_ref*
     .text*._ZN86_$LT$rustls..msgs..base..PayloadU16$LT$C$GT$$u20$as$u20$rustls..msgs..codec..Codec$GT$4read*
     .text*._ZN86_$LT$rustls..msgs..base..PayloadU16$LT$C$GT$$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode*
+    .text*._ZN87_$LT$rustls..crypto..aws_lc_rs..quic..KeyBuilder$u20$as$u20$rustls..quic..Algorithm$GT$12aead_key_len*
     .text*._ZN88_$LT$rustls..msgs..handshake..ClientExtensions$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode*
     .text*._ZN88_$LT$rustls..msgs..handshake..ServerExtensions$u20$as$u20$rustls..msgs..codec..Codec$GT$4read*
     .text*._ZN88_$LT$webpki..verify_cert..PathIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
@@ -3914,6 +4130,7 @@ SECTIONS { .text.idle : {
     .text*._ZN95_$LT$rustls..msgs..handshake..HandshakeMessagePayload$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode*
     .text*._ZN95_$LT$rustls..msgs..handshake..SupportedEcPointFormats$u20$as$u20$rustls..msgs..codec..Codec$GT$6encode*
     .text*._ZN95_$LT$rustls_pki_types..server_name..IpAddr$u20$as$u20$core..convert..TryFrom$LT$$RF$str$GT$$GT$8try_from*
+    .text*._ZN96_$LT$aws_lc_rs..hkdf..ZeroizeBoxSlice$u20$as$u20$core..convert..From$LT$$RF$$u5b$u8$u5d$$GT$$GT$4from*
     .text*._ZN96_$LT$rustls..crypto..aws_lc_rs..kx..KeyExchange$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$5group*
     .text*._ZN96_$LT$rustls..crypto..aws_lc_rs..kx..KeyExchange$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$7pub_key*
     .text*._ZN96_$LT$rustls..crypto..aws_lc_rs..kx..KeyExchange$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$8complete*
@@ -3927,6 +4144,7 @@ SECTIONS { .text.idle : {
     .text*._ZN98_$LT$reqwest..connect..rustls_tls_conn..RustlsTlsConn$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$10poll_flush*
     .text*._ZN98_$LT$reqwest..connect..rustls_tls_conn..RustlsTlsConn$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$19poll_write_vectored*
     .text*._ZN98_$LT$rustls..crypto..aws_lc_rs..pq..hybrid..Hybrid$u20$as$u20$rustls..crypto..SupportedKxGroup$GT$5start*
+    .text*._ZN98_$LT$rustls..crypto..aws_lc_rs..pq..mlkem..Active$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$7pub_key*
     .text*._ZN98_$LT$rustls..crypto..aws_lc_rs..pq..mlkem..Active$u20$as$u20$rustls..crypto..ActiveKeyExchange$GT$8complete*
     .text*._ZN98_$LT$rustls..time_provider..DefaultTimeProvider$u20$as$u20$rustls..time_provider..TimeProvider$GT$12current_time*
     .text*._ZN99_$LT$rustls..conn..ConnectionCommon$LT$T$GT$$u20$as$u20$rustls..conn..connection..PlaintextSink$GT$14write_vectored*
@@ -3961,6 +4179,7 @@ SECTIONS { .text.idle : {
     .text*._ZN9untrusted6reader6Reader10read_bytes*
     .text*._ZN9untrusted6reader6Reader17read_bytes_to_end*
     .text*._ZN9untrusted6reader6Reader9read_byte*
+    .text*.__aesni_set_encrypt_key
     .text*._aesni_ctr32_6x
     .text*._aesni_ctr32_ghash_6x
     .text*._aesni_encrypt8
@@ -3976,6 +4195,8 @@ SECTIONS { .text.idle : {
     .text*.aes_hw_encrypt_wrapper
     .text*.aws_lc_0_48_0_AWSLC_non_fips_pkey_evp_asn1_methods
     .text*.aws_lc_0_48_0_AWSLC_non_fips_pkey_evp_methods
+    .text*.aws_lc_0_48_0_BN_BLINDING_free
+    .text*.aws_lc_0_48_0_BN_GENCB_get_arg
     .text*.aws_lc_0_48_0_BN_bin2bn
     .text*.aws_lc_0_48_0_BN_bn2bin_padded
     .text*.aws_lc_0_48_0_BN_bn2cbb_padded
@@ -3995,9 +4216,11 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_CBB_cleanup
     .text*.aws_lc_0_48_0_CBB_finish
     .text*.aws_lc_0_48_0_CBB_flush
+    .text*.aws_lc_0_48_0_CBB_flush.localalias
     .text*.aws_lc_0_48_0_CBB_init
     .text*.aws_lc_0_48_0_CBB_init_fixed
     .text*.aws_lc_0_48_0_CBB_zero
+    .text*.aws_lc_0_48_0_CBS_data
     .text*.aws_lc_0_48_0_CBS_get_any_asn1_element
     .text*.aws_lc_0_48_0_CBS_get_asn1
     .text*.aws_lc_0_48_0_CBS_get_bytes
@@ -4008,6 +4231,10 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_CBS_skip
     .text*.aws_lc_0_48_0_CRYPTO_MUTEX_init
     .text*.aws_lc_0_48_0_CRYPTO_MUTEX_lock_read
+    .text*.aws_lc_0_48_0_CRYPTO_MUTEX_lock_write
+    .text*.aws_lc_0_48_0_CRYPTO_MUTEX_unlock_read
+    .text*.aws_lc_0_48_0_CRYPTO_MUTEX_unlock_read.localalias
+    .text*.aws_lc_0_48_0_CRYPTO_STATIC_MUTEX_lock_read
     .text*.aws_lc_0_48_0_CRYPTO_free_ex_data
     .text*.aws_lc_0_48_0_CRYPTO_gcm128_aad
     .text*.aws_lc_0_48_0_CRYPTO_gcm128_decrypt_ctr32
@@ -4036,8 +4263,10 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_CTR_DRBG_generate
     .text*.aws_lc_0_48_0_CTR_DRBG_init
     .text*.aws_lc_0_48_0_CTR_DRBG_reseed
-    .text*.aws_lc_0_48_0_DSA_SIG_free
+    .text*.aws_lc_0_48_0_DH_get0_g
+    .text*.aws_lc_0_48_0_ECDSA_SIG_free
     .text*.aws_lc_0_48_0_ECDSA_SIG_from_bytes
+    .text*.aws_lc_0_48_0_ECDSA_SIG_get0_s
     .text*.aws_lc_0_48_0_ECDSA_SIG_marshal
     .text*.aws_lc_0_48_0_ECDSA_SIG_new
     .text*.aws_lc_0_48_0_ECDSA_SIG_parse
@@ -4056,10 +4285,12 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_EC_GROUP_new_by_curve_name
     .text*.aws_lc_0_48_0_EC_GROUP_order_bits
     .text*.aws_lc_0_48_0_EC_KEY_OpenSSL
+    .text*.aws_lc_0_48_0_EC_KEY_OpenSSL_do_init
     .text*.aws_lc_0_48_0_EC_KEY_OpenSSL_init
     .text*.aws_lc_0_48_0_EC_KEY_check_key
     .text*.aws_lc_0_48_0_EC_KEY_free
     .text*.aws_lc_0_48_0_EC_KEY_generate_key
+    .text*.aws_lc_0_48_0_EC_KEY_get0_public_key
     .text*.aws_lc_0_48_0_EC_KEY_get_default_method
     .text*.aws_lc_0_48_0_EC_KEY_new
     .text*.aws_lc_0_48_0_EC_KEY_new_method
@@ -4204,6 +4435,7 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_OPENSSL_realloc
     .text*.aws_lc_0_48_0_OPENSSL_zalloc
     .text*.aws_lc_0_48_0_PQDSA_KEY_new
+    .text*.aws_lc_0_48_0_PQDSA_KEY_new.localalias
     .text*.aws_lc_0_48_0_RAND_bytes
     .text*.aws_lc_0_48_0_RAND_bytes_with_user_prediction_resistance
     .text*.aws_lc_0_48_0_SHA256_Final
@@ -4217,6 +4449,7 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_SHA3_Final
     .text*.aws_lc_0_48_0_SHA3_Init
     .text*.aws_lc_0_48_0_SHA3_Update
+    .text*.aws_lc_0_48_0_SHA3_Update.localalias
     .text*.aws_lc_0_48_0_SHA512_Update
     .text*.aws_lc_0_48_0_SHAKE128_Absorb_once_x4
     .text*.aws_lc_0_48_0_SHAKE128_Squeezeblocks_x4
@@ -4267,7 +4500,9 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_cbs_get_any_asn1_element
     .text*.aws_lc_0_48_0_crypto_gcm_clmul_enabled
     .text*.aws_lc_0_48_0_curve25519_x25519_alt
+    .text*.aws_lc_0_48_0_curve25519_x25519_byte_alt
     .text*.aws_lc_0_48_0_curve25519_x25519base_alt
+    .text*.aws_lc_0_48_0_curve25519_x25519base_byte_alt
     .text*.aws_lc_0_48_0_ec_GFp_mont_add
     .text*.aws_lc_0_48_0_ec_GFp_mont_dbl
     .text*.aws_lc_0_48_0_ec_GFp_mont_felem_from_bytes
@@ -4289,6 +4524,7 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_ec_compute_wNAF
     .text*.aws_lc_0_48_0_ec_felem_add
     .text*.aws_lc_0_48_0_ec_felem_equal
+    .text*.aws_lc_0_48_0_ec_felem_from_bytes
     .text*.aws_lc_0_48_0_ec_felem_neg
     .text*.aws_lc_0_48_0_ec_felem_non_zero_mask
     .text*.aws_lc_0_48_0_ec_felem_one
@@ -4311,6 +4547,7 @@ SECTIONS { .text.idle : {
     .text*.aws_lc_0_48_0_ec_scalar_inv0_montgomery
     .text*.aws_lc_0_48_0_ec_scalar_is_zero
     .text*.aws_lc_0_48_0_ec_scalar_mul_montgomery
+    .text*.aws_lc_0_48_0_ec_scalar_to_montgomery_inv_vartime
     .text*.aws_lc_0_48_0_ec_simple_scalar_inv0_montgomery
     .text*.aws_lc_0_48_0_ec_simple_scalar_to_montgomery_inv_vartime
     .text*.aws_lc_0_48_0_ecdsa_do_verify_no_self_test
@@ -4396,6 +4633,8 @@ SECTIONS { .text.idle : {
     .text*.evp_pkey_asn1_find
     .text*.evp_pkey_ctx_new
     .text*.fe_0
+    .text*.fe_loose_0
+    .text*.fiat_25519_cmovznz_u64
     .text*.fiat_p256_add
     .text*.fiat_p256_cmovznz_u64
     .text*.fiat_p256_from_words
@@ -4406,6 +4645,7 @@ SECTIONS { .text.idle : {
     .text*.fiat_p256_point_double
     .text*.fiat_p256_square
     .text*.fiat_p256_sub
+    .text*.fiat_p256_to_generic
     .text*.fill_with_entropy*
     .text*.fits_in_bytes
     .text*.free_it
@@ -4445,11 +4685,12 @@ SECTIONS { .text.idle : {
     .text*.jent_memaccess
     .text*.jent_memset_secure
     .text*.jent_memsize
+    .text*.jent_notime_block_switch
     .text*.jent_notime_disable
     .text*.jent_notime_enable
-    .text*.jent_notime_force
     .text*.jent_notime_forced
     .text*.jent_notime_settick
+    .text*.jent_notime_unsettick
     .text*.jent_rct_insert
     .text*.jent_sha3_fill_state
     .text*.jent_sha3_init
@@ -4468,6 +4709,7 @@ SECTIONS { .text.idle : {
     .text*.mlk_poly_permute_bitrev_to_custom
     .text*.mlk_rej_uniform*
     .text*.mlk_sys_check_capability*
+    .text*.mlkem1024_poly_getnoise_eta1_4x
     .text*.mlkem768_check_sk
     .text*.mlkem768_dec
     .text*.mlkem768_gen_matrix
@@ -4518,6 +4760,7 @@ SECTIONS { .text.idle : {
     .text*.rand_get_ctr_drbg_seed_entropy*
     .text*.rol64
     .text*.sha1_avx_capable
+    .text*.sha256_avx_capable
     .text*.sha256_block_data_order
     .text*.sha256_final
     .text*.sha256_init
@@ -4525,8 +4768,8 @@ SECTIONS { .text.idle : {
     .text*.sha384_final
     .text*.sha384_init
     .text*.sha384_update
+    .text*.sha512_avx_capable
     .text*.sha512_final_impl
-    .text*.sqlite3OsUnfetch*
     .text*.thread_local_init
     .text*.tree_jitter_drbg_derive_seed
     .text*.tree_jitter_entropy_source_methods_init
@@ -4552,7 +4795,7 @@ SECTIONS { .text.idle : {
     .text*._RNvMNt*4core4timeNtB2_8Duration11checked_add
     .text*._RNvMs0_NtNtNtNt*3std3sys7process4unix6commonNtB5_5Stdio14to_child_stdio
     .text*._RNvMs16_Nt*3std4pathNtB6_4Path9extension
-    .text*._RNvMs3_Nt*5alloc7raw_vecINtB5_6RawVecNtNtNtNtNt*3std12backtrace_rs9symbolize5gimli4mmap4MmapE8grow_oneBW_
+    .text*._RNvMs3_Nt*5alloc7raw_vecINtB5_6RawVecINtNtB7_5boxed3BoxDINtNtNt*4core3ops8function5FnMutuEp6OutputINtNtB1c_6result6ResultuNtNtNt*3std2io5error5ErrorENtNtB1c_6marker4SyncNtB32_4SendEL_EE8grow_oneB2s_
     .text*._RNvMs3_Nt*5alloc7raw_vecINtB5_6RawVecPaE8grow_one*3std
     .text*._RNvMs5_NtNt*3std2io5errorNtB5_5Error12raw_os_error
     .text*._RNvMsC_Nt*3std2fsNtB5_8DirEntry4path
@@ -4564,6 +4807,7 @@ SECTIONS { .text.idle : {
     .text*._RNvMs_NtNtNtNt*3std3sys7process4unix6commonNtB4_7Command3arg
     .text*._RNvMs_NtNtNtNt*3std3sys7process4unix6commonNtB4_7Command3new
     .text*._RNvMs_NtNtNtNt*3std3sys7process4unix6commonNtB4_7Command8pre_exec
+    .text*._RNvMsi_NtNtNt*3std3sys2fs4unixNtB5_4File4read
     .text*._RNvMsi_NtNtNt*5alloc11collections5btree3mapINtB5_8BTreeMapNtNtNt*3std3ffi6os_str8OsStringB17_E6insertB1d_
     .text*._RNvMsk_Nt*3std7processNtB5_7Command5spawn
     .text*._RNvMsk_Nt*3std7processNtB5_7Command9env_clear
@@ -4576,12 +4820,12 @@ SECTIONS { .text.idle : {
     .text*._RNvXNtNt*4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator5count
     .text*._RNvXs0_Nt*4core4timeNtB5_8DurationNtNtNtB7_3ops5arith9AddAssign10add_assign
     .text*._RNvXs18_Nt*5alloc6stringNtB6_5DrainNtNtNt*4core3ops4drop4Drop4drop
-    .text*._RNvXs1c_Nt*3std4pathNtB6_4PathNtNt*4core3cmp9PartialEq2eq
+    .text*._RNvXs2m_Nt*3std4pathNtB6_7PathBufINtNt*4core3cmp9PartialEqRNtB6_4PathE2eq
     .text*._RNvXs4_Nt*3std3envNtB5_10SplitPathsNtNtNtNt*4core4iter6traits8iterator8Iterator4next
     .text*._RNvXs9_NtNtNt*4core3fmt3num3implNtB9_7Display3fmt
     .text*._RNvXs_Nt*4core4timeNtB4_8DurationNtNtNtB6_3ops5arith3Add3add
-    .text*._RNvXsf_Nt*5alloc5boxedINtB5_3BoxeENtNt*4core5clone5Clone5clone
     .text*._RNvXsl_Nt*3std4pathNtB5_10ComponentsNtNt*4core3cmp9PartialEq2eq
+    .text*._RNvXsw_NtNt*5alloc3ffi5c_strNtNtNt*4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned
     .text*._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$14serialize_bool*
     .text*._ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint*
     .text*._ZN101_$LT$chrono..datetime..DateTime$LT$chrono..offset..utc..Utc$GT$$u20$as$u20$core..default..Default$GT$7default*
@@ -4598,6 +4842,7 @@ SECTIONS { .text.idle : {
     .text*._ZN111_$LT$agent_worker..base..clock..awake..Instant$u20$as$u20$core..ops..arith..Add$LT$core..time..Duration$GT$$GT$3add*
     .text*._ZN114_$LT$agent_worker..base..process..capture..Exit$u20$as$u20$core..convert..From$LT$std..process..ExitStatus$GT$$GT$4from*
     .text*._ZN11encoding_rs5ascii8is_ascii*
+    .text*._ZN123_$LT$chrono..datetime..DateTime$LT$Tz$GT$$u20$as$u20$core..cmp..PartialOrd$LT$chrono..datetime..DateTime$LT$Tz2$GT$$GT$$GT$11partial_cmp*
     .text*._ZN127_$LT$agent_worker..base..process..system..SystemProcesses$u20$as$u20$agent_worker..base..process..descendants..ProcessTable$GT$6of_run*
     .text*._ZN12agent_worker3run4live8LiveRuns6handle*
     .text*._ZN12agent_worker3run4live8LiveRuns6insert*
@@ -4746,6 +4991,7 @@ SECTIONS { .text.idle : {
     .text*._ZN3nix5errno43_$LT$impl$u20$nix..errno..consts..Errno$GT$6result*
     .text*._ZN3std2fs14remove_dir_all*
     .text*._ZN3std2fs4read*
+    .text*._ZN3std3ffi6os_str5OsStr20eq_ignore_ascii_case*
     .text*._ZN3std4path4Path11starts_with*
     .text*._ZN4core3cmp10PartialOrd2ge*
     .text*._ZN4core3cmp10PartialOrd2gt*
@@ -4753,6 +4999,7 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3cmp10PartialOrd2lt*
     .text*._ZN4core3cmp3Ord3min*
     .text*._ZN4core3ptr100drop_in_place$LT$core..option..Option$LT$agent_worker..base..process..supervisor..Supervisor$GT$$GT$*
+    .text*._ZN4core3ptr102drop_in_place$LT$alloc..sync..Arc$LT$tokio_util..sync..cancellation_token..tree_node..TreeNode$GT$$GT$*
     .text*._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$u5d$$GT$*
     .text*._ZN4core3ptr104drop_in_place$LT$agent_worker..work..job..perform..JobWork..pass_guards..$u7b$$u7b$closure$u7d$$u7d$$GT$*
     .text*._ZN4core3ptr105drop_in_place$LT$agent_worker..work..job..perform..mention_missing_entry..$u7b$$u7b$closure$u7d$$u7d$$GT$*
@@ -4764,11 +5011,13 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr113drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$agent_worker..work..job..definition..Job$GT$$GT$$GT$*
     .text*._ZN4core3ptr114drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$agent_worker..base..process..spawn..Group$GT$$GT$$GT$*
     .text*._ZN4core3ptr117drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync..Arc$LT$agent_worker..work..job..definition..Job$GT$$RP$$GT$*
+    .text*._ZN4core3ptr117drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$alloc..collections..vec_deque..VecDeque$LT$usize$GT$$GT$$GT$*
     .text*._ZN4core3ptr119drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync..Weak$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$$GT$$RP$$GT$*
     .text*._ZN4core3ptr119drop_in_place$LT$core..array..iter..IntoIter$LT$agent_worker..base..text..masked_stream..MaskedStream$C$2_usize$GT$$GT$*
     .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$alloc..collections..btree..map..BTreeMap$LT$std..path..PathBuf$C$u64$GT$$GT$$GT$*
     .text*._ZN4core3ptr122drop_in_place$LT$core..result..Result$LT$core..option..Option$LT$agent_worker..model..run..Run$GT$$C$anyhow..Error$GT$$GT$*
     .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio_util..sync..cancellation_token..tree_node..TreeNode$GT$$GT$$GT$*
+    .text*._ZN4core3ptr125drop_in_place$LT$core..result..Result$LT$core..option..Option$LT$std..process..ExitStatus$GT$$C$std..io..error..Error$GT$$GT$*
     .text*._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$agent_worker..config..runners..Provider$GT$$GT$$GT$*
     .text*._ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$$LP$agent_worker..run..live..LiveRun$C$agent_worker..run..handle..RunHandle$RP$$GT$$GT$*
     .text*._ZN4core3ptr129drop_in_place$LT$std..sync..once_lock..OnceLock$LT$core..result..Result$LT$$LP$$RP$$C$core..option..Option$LT$i32$GT$$GT$$GT$$GT$*
@@ -4806,26 +5055,29 @@ SECTIONS { .text.idle : {
     .text*._ZN4core3ptr50drop_in_place$LT$agent_worker..model..run..Run$GT$*
     .text*._ZN4core3ptr513drop_in_place$LT$tokio..runtime..task..core..Stage$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$agent_worker..daemon..dispatch..$LT$impl$u20$agent_worker..daemon..worker..Worker$GT$..launch$LT$agent_worker..daemon..jobs..$LT$impl$u20$agent_worker..daemon..worker..Worker$GT$..start_job..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$agent_worker..daemon..jobs..$LT$impl$u20$agent_worker..daemon..worker..Worker$GT$..start_job..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$$GT$*
     .text*._ZN4core3ptr51drop_in_place$LT$agent_worker..run..live..Needs$GT$*
-    .text*._ZN4core3ptr53drop_in_place$LT$agent_worker..model..run..StepOf$GT$*
     .text*._ZN4core3ptr53drop_in_place$LT$agent_worker..run..handle..Inner$GT$*
     .text*._ZN4core3ptr53drop_in_place$LT$agent_worker..run..live..LiveRun$GT$*
     .text*._ZN4core3ptr53drop_in_place$LT$tokio..process..imp..ChildStdout$GT$*
-    .text*._ZN4core3ptr54drop_in_place$LT$agent_worker..model..lease..Lease$GT$*
     .text*._ZN4core3ptr55drop_in_place$LT$agent_worker..model..job..JobState$GT$*
     .text*._ZN4core3ptr561drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..iter..adapters..chain..Chain$LT$core..iter..sources..once..Once$LT$$RF$agent_worker..config..task_settings..TaskSettings$GT$$C$core..iter..adapters..map..Map$LT$core..slice..iter..Iter$LT$$LP$alloc..string..String$C$agent_worker..config..task_settings..TaskSettings$RP$$GT$$C$agent_worker..config..org..Org..runners..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$alloc..vec..Vec$LT$agent_worker..config..runners..Provider$GT$$C$agent_worker..config..org..Org..runners..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$*
     .text*._ZN4core3ptr56drop_in_place$LT$agent_worker..model..ending..Ending$GT$*
     .text*._ZN4core3ptr56drop_in_place$LT$agent_worker..model..job..JobResult$GT$*
+    .text*._ZN4core3ptr56drop_in_place$LT$agent_worker..model..write..Address$GT$*
     .text*._ZN4core3ptr57drop_in_place$LT$agent_worker..run..live..Reservation$GT$*
     .text*._ZN4core3ptr588drop_in_place$LT$tokio..runtime..task..core..Cell$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$agent_worker..daemon..dispatch..$LT$impl$u20$agent_worker..daemon..worker..Worker$GT$..launch$LT$agent_worker..daemon..jobs..$LT$impl$u20$agent_worker..daemon..worker..Worker$GT$..start_job..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$agent_worker..daemon..jobs..$LT$impl$u20$agent_worker..daemon..worker..Worker$GT$..start_job..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$*
+    .text*._ZN4core3ptr59drop_in_place$LT$agent_worker..config..problem..Problem$GT$*
     .text*._ZN4core3ptr59drop_in_place$LT$std..sys..process..unix..common..Stdio$GT$*
     .text*._ZN4core3ptr60drop_in_place$LT$agent_worker..daemon..job_queue..DueJob$GT$*
+    .text*._ZN4core3ptr60drop_in_place$LT$agent_worker..store..unmerged..Unmerged$GT$*
     .text*._ZN4core3ptr60drop_in_place$LT$agent_worker..work..job..schedule..Rule$GT$*
+    .text*._ZN4core3ptr61drop_in_place$LT$agent_worker..ops..report..shape..Queued$GT$*
     .text*._ZN4core3ptr61drop_in_place$LT$agent_worker..work..job..definition..Job$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$agent_worker..base..process..spawn..Group$GT$*
     .text*._ZN4core3ptr62drop_in_place$LT$agent_worker..base..process..spawn..Spawn$GT$*
     .text*._ZN4core3ptr63drop_in_place$LT$$u5b$agent_worker..model..run..Denial$u5d$$GT$*
     .text*._ZN4core3ptr63drop_in_place$LT$agent_worker..base..text..cut..HeadAndTail$GT$*
     .text*._ZN4core3ptr64drop_in_place$LT$agent_worker..work..job..definition..Action$GT$*
+    .text*._ZN4core3ptr65drop_in_place$LT$agent_worker..base..process..capture..Output$GT$*
     .text*._ZN4core3ptr65drop_in_place$LT$core..option..Option$LT$std..fs..ReadDir$GT$$GT$*
     .text*._ZN4core3ptr66drop_in_place$LT$core..option..Option$LT$std..fs..DirEntry$GT$$GT$*
     .text*._ZN4core3ptr68drop_in_place$LT$core..option..Option$LT$std..process..Child$GT$$GT$*
@@ -4879,7 +5131,6 @@ SECTIONS { .text.idle : {
     .text*._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14remove_leaf_kv*
     .text*._ZN5alloc11collections5btree8navigate227_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$$GT$7next_kv*
     .text*._ZN5alloc11collections5btree8navigate235_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$alloc..collections..btree..node..marker..LeafOrInternal$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14next_leaf_edge*
-    .text*._ZN5alloc3vec10partial_eq117_$LT$impl$u20$core..cmp..PartialEq$LT$alloc..vec..Vec$LT$U$C$A2$GT$$GT$$u20$for$u20$alloc..vec..Vec$LT$T$C$A1$GT$$GT$2eq*
     .text*._ZN5alloc5slice11stable_sort*
     .text*._ZN5alloc6string6String5drain*
     .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$14poll_read_pipe*
@@ -4902,8 +5153,6 @@ SECTIONS { .text.idle : {
     .text*._ZN71_$LT$agent_worker..model..run..RunKey$u20$as$u20$core..fmt..Display$GT$3fmt*
     .text*._ZN71_$LT$alloc..sync..Arc$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
     .text*._ZN72_$LT$agent_worker..model..run..Run$u20$as$u20$core..default..Default$GT$7default*
-    .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll*
-    .text*._ZN73_$LT$chrono..naive..datetime..NaiveDateTime$u20$as$u20$core..cmp..Ord$GT$3cmp*
     .text*._ZN74_$LT$agent_worker..model..ending..Ending$u20$as$u20$core..clone..Clone$GT$5clone*
     .text*._ZN76_$LT$agent_worker..model..ending..Ending$u20$as$u20$core..cmp..PartialEq$GT$2eq*
     .text*._ZN78_$LT$agent_worker..daemon..job_queue..DueJob$u20$as$u20$core..clone..Clone$GT$5clone*

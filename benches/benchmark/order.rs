@@ -33,21 +33,26 @@ fn called_in(world: &mut World) -> HashSet<String> {
 }
 
 pub fn write() {
-    let symbols =
-        Command::new("nm").args(["--defined-only", "-j", &measure::binary()]).output().unwrap().stdout;
-    let symbols: HashSet<_> = std::str::from_utf8(&symbols).unwrap().lines().collect();
+    let symbols = Command::new("nm").args(["--defined-only", &measure::binary()]).output().unwrap().stdout;
+    let rows = std::str::from_utf8(&symbols).unwrap().lines();
+    let symbols = Vec::from_iter(rows.filter_map(|row| row.split(' ').next().zip(row.rsplit(' ').next())));
     assert!(!symbols.is_empty(), "the binary is stripped; run scripts/order-code.sh");
     // These parts of a name change from build to build.
     let hashes =
-        Regex::new(r"17h[0-9a-f]{16}E.*|Cs[0-9A-Za-z]{9,12}_|\.(llvm|part|isra|constprop)\..*").unwrap();
+        Regex::new(r"17h[0-9a-f]{16}E.*|Cs[0-9A-Za-z]{9,12}_|\.(\d+$|(llvm|part|isra|constprop)\..*)")
+            .unwrap();
 
     let (mut https, _front) = measure::world_over_https();
     let mut with_job = World::new(Board::Folder);
     with_job.add_job("tick", "every_minutes: 60\nargv: [\"true\"]");
     let (mut listed, mut lines) = (BTreeSet::new(), String::new());
     for world in [&mut World::new(Board::Notion), &mut World::new(Board::Folder), &mut https, &mut with_job] {
-        let own = called_in(world).into_iter().filter(|name| symbols.contains(name.as_str()));
-        let patterns = BTreeSet::from_iter(own.map(|name| hashes.replace_all(&name, "*").into_owned()));
+        // Identical functions share an address, and callgrind reports only one of their names.
+        let called = called_in(world);
+        let addresses: HashSet<_> =
+            symbols.iter().filter(|(_, name)| called.contains(*name)).map(|(address, _)| address).collect();
+        let names = symbols.iter().filter(|(address, _)| addresses.contains(address));
+        let patterns = BTreeSet::from_iter(names.map(|(_, name)| hashes.replace_all(name, "*").into_owned()));
         let new = patterns.into_iter().filter(|pattern| listed.insert(pattern.clone()));
         lines += &format!("  *(\n{}  )\n", String::from_iter(new.map(|it| format!("    .text*.{it}\n"))));
     }
