@@ -7,7 +7,7 @@ use super::world::{
 };
 use crate::base::clock;
 use crate::config::Config;
-use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review};
+use crate::config::schema::Stage::{self, Blocked, Done, InProgress, Ready, Review, Unreleased};
 use crate::model::{Address, Ending, Fault, Kind, Outcome, RequestKind, Run};
 use crate::run::journal;
 use crate::services::forge::PullState;
@@ -35,7 +35,7 @@ impl World {
             (Review, InProgress) if pull.is_some_and(|pull| pull.calls_for_rounds() > 0) => true,
             (Review | Blocked, Done) => pull.is_some_and(|pull| pull.end == Some(PullState::Merged)),
             (Blocked | Review, InProgress) => page.was_answered,
-            (InProgress | Review | Blocked, Ready) if page.was_released_by_command => true,
+            (Unreleased | InProgress | Review | Blocked, Ready) if page.was_released_by_command => true,
             (InProgress, Ready) if page.is_in_round => false,
             (InProgress, Ready | Review | Blocked) => !page.is_persons_own,
             (Ready, Review | Blocked) => page.was_released_by_session,

@@ -70,10 +70,10 @@ fn every_history_keeps_the_contract() {
     println!("{count} seeds from {first} passed in {:.1?}", started.elapsed());
 }
 
-/// A sleep and then a crash during a write, and an unsure claim while In progress is renamed.
+/// A release of an unreleased card, a sleep and then a crash during a write, and an unsure claim while In progress is renamed.
 #[test]
 fn rare_histories_keep_the_contract() {
-    assert_eq!(play([4970, 7732, 9438, 10_352, 14_062].into_iter()).1, []);
+    assert_eq!(play([458, 4970, 7732, 9438, 10_352, 14_062].into_iter()).1, []);
 }
 
 #[test]
