@@ -37,9 +37,9 @@ fn after_sync(measure: impl FnOnce() -> f64) -> f64 {
 }
 
 pub fn run() {
-    let world = large_world();
-    let pair = |run| (after_sync(|| task::ours(&world).0), after_sync(|| by_hand(&world, run)));
-    // The first pair sets up the home, so it is not shown.
+    let worlds = [large_world(), large_world()];
+    let pair = |run| (after_sync(|| task::ours(&worlds[0]).0), after_sync(|| by_hand(&worlds[1], run)));
+    // The first pair sets up each home, so it is not shown.
     pair(0);
     targets::print_heading();
     for run in 1..=RUNS {

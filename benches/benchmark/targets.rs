@@ -61,7 +61,7 @@ fn verdict(is_met: bool) -> &'static str {
 fn shown(values: &[f64]) -> String {
     match values {
         [first, rest @ ..] if rest.iter().all(|value| value == first) => {
-            ((first * 10.0).round() / 10.0).to_string()
+            ((first * 100.0).round() / 100.0).to_string()
         }
         _ => spread(values.iter().copied()),
     }
