@@ -69,14 +69,16 @@ fn the_same_script_drives_codex_on_a_made_up_login() {
         command.args(&bin[1..]).env("CODEX_HOME", world.codex_home()).current_dir(&world.site.path);
         Running::start(command.args(["exec", "--sandbox", "workspace-write", "Begin."])).wait()
     };
+    // Codex runs the calls of one answer side by side, so neither may need the other.
     world
         .model
-        .script([say("One file.").and(write("a.txt", "a\n")).and(bash("cat a.txt")), say("It is written.")]);
+        .script([say("One file.").and(write("a.txt", "a\n")).and(bash("echo a")), say("It is written.")]);
 
     session().exits(0).says(&["It is written."]);
 
     let request = world.model.last_request();
     assert_eq!((request.turn(), request.tool_results()[1].as_str()), (1, "a"));
+    assert_eq!(read_file(&world.site.path.join("a.txt")), "a\n");
     assert_has(request.header("authorization").unwrap(), &[&CODEX_LOGIN_TOKEN]);
 
     world.model.script([usage_limit(chrono::Utc::now().timestamp() + 3600)]);
